@@ -47,6 +47,7 @@ pub struct Division {
     row_groups: usize,
     column_blocks: usize,
     pub parts: usize,
+    is_shared: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -64,14 +65,14 @@ pub struct Blocking {
 
 /// The division that is estimated to finish soonest.
 pub fn divide(form: &Form) -> Division {
-    let mut best = (f64::INFINITY, Division { row_groups: 1, column_blocks: 1, parts: 1 });
+    let is_shared = is_worth_sharing(form);
+    let mut best = (f64::INFINITY, Division { row_groups: 1, column_blocks: 1, parts: 1, is_shared });
     let powers = |most: usize| (0..=most.ilog2()).map(|log| 1 << log);
-    let most =
-        if is_worth_sharing(form) { chunk_count(form.product_cycles(form.sizes()), MOST_CHUNKS) } else { 1 };
+    let most = if is_shared { chunk_count(form.product_cycles(form.sizes()), MOST_CHUNKS) } else { 1 };
     for parts in powers(most.min(depth_cut(form, 1).blocks())) {
         for column_blocks in powers(most / parts) {
             for row_groups in powers(most / parts / column_blocks) {
-                let division = Division { row_groups, column_blocks, parts };
+                let division = Division { row_groups, column_blocks, parts, is_shared };
                 let blocking = Blocking::new(form, division);
                 let cost = blocking.cost(form);
                 if cost < best.0 && blocking.parts == parts {
@@ -111,6 +112,7 @@ fn depth_cut(form: &Form, parts: usize) -> Cut {
     let term_bytes = form.depth[0].lhs.unsigned_abs() * form.scalar.bytes();
     let most =
         if form.pack_lhs.is_none() && term_bytes >= ALIGNMENT { most.min(STRIDED_DEPTH) } else { most };
+    // Blocks hold whole bursts on every target, so that the cut does not depend on the routine.
     Cut::new(&form.depth, block_size(volume(&form.depth), parts, most), least.max(BURST), least)
 }
 
@@ -131,7 +133,7 @@ impl Blocking {
             |cut: &Cut, shares: usize, all: usize| (cut.blocks().div_ceil(shares) * cut.size()).min(all);
         let item_cycles =
             form.product_cycles([longest(&rows, row_groups, m), columns.size(), longest(&depth, parts, k)]);
-        let chunks = if is_worth_sharing(form) { chunk_count(item_cycles * items as f64, items) } else { 1 };
+        let chunks = if division.is_shared { chunk_count(item_cycles * items as f64, items) } else { 1 };
         Self { rows, columns, depth, row_groups, parts, items, chunks, item_cycles }
     }
 

@@ -116,7 +116,8 @@ impl<'p, 'b> Emitter<'p, 'b> {
 
     /// Takes and returns what travels in registers.
     fn block(&self, block: &Block, bindings: &Bindings, parameters: Vec<Packed<'b>>) -> Vec<Packed<'b>> {
-        let mut registers: Registers = block.register_parameters.iter().copied().zip(parameters).collect();
+        let mut registers = Registers::new(&block.function);
+        registers.define(&block.register_parameters, parameters);
         let address = |storage: Storage| self.pointer(bindings.resolve(block, storage));
         for step in &block.steps {
             let straight = |code: &Straight| {
@@ -180,9 +181,9 @@ impl<'p, 'b> Emitter<'p, 'b> {
                     continue;
                 }
             };
-            registers.extend(defines.iter().copied().zip(tensors));
+            registers.define(defines, tensors);
         }
-        block.register_results.iter().map(|result| registers[result].clone()).collect()
+        block.register_results.iter().map(|&result| registers.get(result).clone()).collect()
     }
 
     fn repeat(&self, parts: &Loop, initial: &[Packed<'b>]) -> Vec<Packed<'b>> {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use wootz_ir::Value;
+use wootz_ir::{Function, Value};
 use wootz_maths::Linkage;
 use wootz_plan::{Atom, Expr, ExprId, Exprs, Index, SmallTensor, Storage, Straight};
 use wootz_vir::{Builder, Cast, Scalar, V};
@@ -23,7 +23,22 @@ pub struct Packed<'b> {
     pub layout: Rc<[(usize, usize)]>,
 }
 
-pub type Registers<'b> = FxHashMap<Value, Packed<'b>>;
+/// What a block's steps have left in registers so far, by value.
+pub struct Registers<'b>(Vec<Option<Packed<'b>>>);
+
+impl<'b> Registers<'b> {
+    pub fn new(function: &Function) -> Self {
+        Self(vec![None; function.value_count()])
+    }
+
+    pub fn define(&mut self, values: &[Value], tensors: Vec<Packed<'b>>) {
+        values.iter().zip(tensors).for_each(|(value, tensor)| self.0[value.index()] = Some(tensor));
+    }
+
+    pub fn get(&self, value: Value) -> &Packed<'b> {
+        self.0[value.index()].as_ref().expect("a register is defined before it is read")
+    }
+}
 
 pub struct Surroundings<'s, 'b> {
     pub builder: &'b Builder<'b>,
@@ -162,7 +177,7 @@ impl<'b> Packer<'_, 'b> {
         let (exprs, element) = (self.exprs, self.exprs.element(id));
         let scalar = match &exprs[id] {
             Expr::Register { value, position } => {
-                let packed = &self.around.registers[value];
+                let packed = self.around.registers.get(*value);
                 let (vector, lane) = packed.layout[*position];
                 return Lane { vector: packed.vectors[vector], lane };
             }

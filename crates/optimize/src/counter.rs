@@ -7,19 +7,24 @@ use crate::range::Range;
 /// How many times the body of `node`, a `While` of `function`, runs, if a counter with constant ends
 /// decides it.
 pub fn trip_count(function: &Function, node: &Node) -> Option<u64> {
-    let Op::While { condition, body } = &node.op else { return None };
-    let operands: Vec<_> = node.operands.iter().map(|&operand| constant(function, operand)).collect();
-    Loop { condition, body, operands: &operands }.trip_count()
+    Loop::of(function, &node.op, node.operands.iter().copied())?.trip_count()
 }
 
 /// A `While`, and what is known of its operands.
 pub struct Loop<'a> {
     pub condition: &'a Function,
     pub body: &'a Function,
-    pub operands: &'a [Option<Range>],
+    pub operands: Vec<Option<Range>>,
 }
 
-impl Loop<'_> {
+impl<'a> Loop<'a> {
+    /// If `op` is a `While`, knows those of its operands that are constants of `function`.
+    pub fn of(function: &Function, op: &'a Op, operands: impl IntoIterator<Item = Value>) -> Option<Self> {
+        let Op::While { condition, body } = op else { return None };
+        let operands = operands.into_iter().map(|operand| constant(function, operand)).collect();
+        Some(Self { condition, body, operands })
+    }
+
     pub fn trip_count(&self) -> Option<u64> {
         self.trips()?.as_point().map(|trips| trips as u64)
     }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use wootz_ir::{Builder, Computation, Dims, Function, Node, Op, Result, Tensor, Value, Values};
 
 use crate::copy::{Copies, declare};
-use crate::counter::{Loop, constant};
+use crate::counter::Loop;
 use crate::rebuild::rebuild;
 use crate::search::any_node;
 
@@ -26,9 +26,8 @@ pub fn run(function: &Computation) -> Result<Computation> {
     }
     rebuild(function, |outer, op, operands| {
         let Op::While { condition, body } = op else { return Ok(None) };
-        let known: Vec<_> =
-            operands.iter().map(|operand| constant(&outer.so_far(), operand.value())).collect();
-        let trips = Loop { condition, body, operands: &known }.trip_count();
+        let values = operands.iter().map(|operand| operand.value());
+        let trips = Loop::of(&outer.so_far(), op, values).and_then(|known| known.trip_count());
         let regions = [condition, body].map(|region| Region::new(region, body.results().len(), trips));
         if regions.iter().all(|region| region.hoisted.is_empty()) {
             return Ok(None);

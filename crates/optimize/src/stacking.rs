@@ -7,11 +7,10 @@ use crate::range::Range;
 
 /// The parts of the state that `node`, a `While` of `function`, never reads, and writes whole a row at a time.
 pub fn stacked_outputs(function: &Function, node: &Node) -> Vec<usize> {
-    let Op::While { condition, body } = &node.op else { return Vec::new() };
-    let operands: Vec<_> = node.operands.iter().map(|&operand| constant(function, operand)).collect();
-    let known = Loop { condition, body, operands: &operands };
+    let Some(known) = Loop::of(function, &node.op, node.operands.iter().copied()) else { return Vec::new() };
+    let Loop { condition, body, .. } = known;
     let Some(trips) = known.trip_count() else { return Vec::new() };
-    let [tested, used] = [condition, body].map(|region| use_counts(region));
+    let [tested, used] = [condition, body].map(use_counts);
 
     let is_stacked = |&slot: &usize| {
         let (old, new) = (body.parameters()[slot], body.results()[slot]);

@@ -2,7 +2,7 @@
 
 use wootz_ir::{BinaryOp, Computation, Function, Node, Op, Result, UnaryOp, Value};
 
-use crate::counter::{Loop, constant};
+use crate::counter::Loop;
 use crate::rebuild::rebuild;
 use crate::search::any_node;
 
@@ -20,10 +20,10 @@ pub fn run(function: &Computation) -> Result<Computation> {
     }
     let mut budget = PROGRAM_BUDGET;
     rebuild(function, |builder, op, operands| {
-        let Op::While { condition, body } = op else { return Ok(None) };
+        let Op::While { body, .. } = op else { return Ok(None) };
         let mut values: Vec<Value> = operands.iter().map(|operand| operand.value()).collect();
-        let known: Vec<_> = values.iter().map(|&value| constant(&builder.so_far(), value)).collect();
-        let trips = Loop { condition, body, operands: &known }.trip_count();
+        let trips =
+            Loop::of(&builder.so_far(), op, values.iter().copied()).and_then(|known| known.trip_count());
         let Some(trips) = trips.filter(|&trips| trips <= MAX_TRIPS && !op.has_effects()) else {
             return Ok(None);
         };

@@ -169,7 +169,7 @@ impl<'p> Steps<'p> {
         let overwritable =
             writes.iter().flat_map(|&written| reads.iter().map(move |&read| (read, written))).collect();
         self.steps.push((
-            Step::Straight { code, defines },
+            Step::Straight { code: Box::new(code), defines },
             Accesses { reads, writes, overwritable, updates: Vec::new() },
         ));
     }
@@ -224,7 +224,7 @@ impl<'p> Steps<'p> {
                     &mut interface.checks,
                     Check { message: message.clone(), location: node.location.clone() },
                 );
-                let predicate = build::fetch(self.placements, [node.operands[0]]);
+                let predicate = Box::new(build::fetch(self.placements, [node.operands[0]]));
                 let accesses = Accesses { reads: predicate.loaded(), ..Accesses::default() };
                 self.steps.push((Step::Check { predicate, check }, accesses));
             }
@@ -299,7 +299,7 @@ impl<'p> Steps<'p> {
         node: &Node,
         boundary: &Boundary,
         blocks: impl IntoIterator<Item = &'b Block>,
-    ) -> (Frame, Accesses) {
+    ) -> (Box<Frame>, Accesses) {
         let in_memory = |values: &[Value], flags: &[bool]| -> Vec<_> {
             self.storages(values)
                 .into_iter()
@@ -322,7 +322,7 @@ impl<'p> Steps<'p> {
         let scratch = self.temporary(blocks.into_iter().map(|block| block.scratch_bytes).max().unwrap_or(0));
         let writes = results.iter().flatten().copied().chain([scratch]).collect();
         (
-            Frame { parameters, results, scratch },
+            Box::new(Frame { parameters, results, scratch }),
             Accesses { reads, writes, updates, overwritable: Vec::new() },
         )
     }
@@ -347,7 +347,7 @@ impl<'p> Steps<'p> {
         let stacked = node.results.iter().filter(|result| self.placements.stacked.contains(result));
         let stacked: FxHashSet<_> = stacked.map(|&result| self.placements.storage(result)).collect();
         accesses.updates.retain(|(_, state)| !stacked.contains(state));
-        let initial = build::fetch(self.placements, chosen(&node.operands, &boundary.parameters));
+        let initial = Box::new(build::fetch(self.placements, chosen(&node.operands, &boundary.parameters)));
         accesses.reads.extend(initial.loaded());
         let spare = |rotation: &Rotation| self.temporary(self.bytes[node.results[rotation[0]].index()]);
         let spares: Vec<_> = body.rotations.iter().map(spare).collect();
@@ -370,10 +370,8 @@ impl<'p> Steps<'p> {
         let branches: Vec<_> =
             branches.iter().map(|branch| self.planner.block(branch, &boundary, self.setting)).collect();
         let (frame, mut accesses) = self.frame(node, &boundary, &branches);
-        let arguments = build::fetch(
-            self.placements,
-            [node.operands[0]].into_iter().chain(chosen(&node.operands[1..], &boundary.parameters)),
-        );
+        let passed = [node.operands[0]].into_iter().chain(chosen(&node.operands[1..], &boundary.parameters));
+        let arguments = Box::new(build::fetch(self.placements, passed));
         accesses.reads.extend(arguments.loaded());
         let defines = chosen(&node.results, &boundary.results);
         self.steps.push((Step::Case { arguments, branches, frame, defines }, accesses));

@@ -1,6 +1,9 @@
 //! Formulas for single elements: what is left of tensor ops once their index maps are composed.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use wootz_ir::{BinaryOp, Direction, ElementType, Op, UnaryOp, Value};
 
@@ -130,7 +133,7 @@ struct Entry {
 pub struct Exprs {
     entries: Vec<Entry>,
     extents: Vec<usize>,
-    known: FxHashMap<(Expr, ElementType), ExprId>,
+    known: HashTable<ExprId>,
 }
 
 impl std::ops::Index<ExprId> for Exprs {
@@ -214,15 +217,18 @@ impl Exprs {
     }
 
     pub(crate) fn add(&mut self, expr: Expr, element: ElementType) -> ExprId {
-        let key = (expr, element);
-        if let Some(&id) = self.known.get(&key) {
+        let hash = FxBuildHasher.hash_one((&expr, element));
+        if let Some(&id) = self.known.find(hash, |&id| self[id] == expr && self.element(id) == element) {
             return id;
         }
-        let own_axes = key.0.index().map_or(0, |index| self.index_axes(index));
-        let axes = key.0.operands().fold(own_axes, |axes, operand| axes | self.axes(operand));
+        let own_axes = expr.index().map_or(0, |index| self.index_axes(index));
+        let axes = expr.operands().fold(own_axes, |axes, operand| axes | self.axes(operand));
         let id = ExprId(self.count() as u32);
-        self.entries.push(Entry { expr: key.0.clone(), element, axes });
-        self.known.insert(key, id);
+        self.entries.push(Entry { expr, element, axes });
+        self.known.insert_unique(hash, id, |id| {
+            let entry = &self.entries[id.index()];
+            FxBuildHasher.hash_one((&entry.expr, entry.element))
+        });
         id
     }
 

@@ -46,9 +46,10 @@ pub(crate) fn insert(block: &mut Block, calls: &mut Vec<HostCall>, probes: &mut 
         block.bytes.push(ty.bytes());
         if place.is_none() {
             block.scratch_bytes = block.scratch_bytes.max(spare + ty.bytes());
-            block
-                .steps
-                .push(Step::Straight { code: Straight::spill(value, storage, ty), defines: Vec::new() });
+            block.steps.push(Step::Straight {
+                code: Box::new(Straight::spill(value, storage, ty)),
+                defines: Vec::new(),
+            });
         }
         block.steps.push(Step::Host { call: calls.len(), operands: vec![storage], results: Vec::new() });
         let op = probe_op(probes.len());

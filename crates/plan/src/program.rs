@@ -106,11 +106,12 @@ pub struct Frame {
     pub scratch: Storage,
 }
 
+/// A long program has a step for each scalar op, so the large parts are in boxes.
 #[derive(Debug)]
 pub enum Step {
     /// From here on, the code's tensors are the registers of `defines`.
     Straight {
-        code: Straight,
+        code: Box<Straight>,
         defines: Vec<Value>,
     },
     /// `counter` is the kernel's number in the profile.
@@ -125,24 +126,24 @@ pub enum Step {
     },
     /// `initial` gives the state that is in registers, and `defines` takes its last value.
     While {
-        initial: Straight,
+        initial: Box<Straight>,
         condition: Box<Block>,
         body: Box<Block>,
-        frame: Frame,
+        frame: Box<Frame>,
         /// One for each of the body's rotations.
         spares: Vec<Storage>,
         defines: Vec<Value>,
     },
     /// `arguments` gives the index, then the arguments that are in registers.
     Case {
-        arguments: Straight,
+        arguments: Box<Straight>,
         branches: Vec<Block>,
-        frame: Frame,
+        frame: Box<Frame>,
         defines: Vec<Value>,
     },
     Call {
         callee: Rc<Block>,
-        frame: Frame,
+        frame: Box<Frame>,
     },
     Host {
         call: usize,
@@ -150,7 +151,7 @@ pub enum Step {
         results: Vec<Storage>,
     },
     Check {
-        predicate: Straight,
+        predicate: Box<Straight>,
         check: usize,
     },
 }

@@ -1,8 +1,10 @@
 //! Builds one function, numbering and hoisting pure instructions as they come.
 
 use std::cell::RefCell;
+use std::hash::BuildHasher;
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::{
@@ -29,7 +31,8 @@ struct State {
 struct OpenBlock {
     block: Block,
     is_loop: bool,
-    known: FxHashMap<(Op, Values, Ty), Value>,
+    /// The hash and position of each pure instruction. A table of whole instructions would outgrow the cache.
+    known: HashTable<(u64, usize)>,
     /// The types that `BreakIf` has given this loop's results.
     loop_results: Vec<Ty>,
 }
@@ -123,14 +126,19 @@ impl<'b> Builder<'b> {
     /// outside each loop that its operands do not depend on, but never leaves the branch that it is in.
     pub(crate) fn pure(&'b self, op: Op, operands: &[V<'b>], ty: Ty) -> V<'b> {
         let mut state = self.state.borrow_mut();
-        let key = (op, operands.iter().map(|operand| operand.value).collect::<Values>(), ty);
-        let earliest = key.1.iter().map(|operand| state.levels[operand.0 as usize]).max().unwrap_or(0);
-        let known = state.open[earliest..].iter().find_map(|open| open.known.get(&key).copied());
-        let value = known.unwrap_or_else(|| {
+        let operands: Values = operands.iter().map(|operand| operand.value).collect();
+        let hash = FxBuildHasher.hash_one((&op, &operands, ty));
+        let earliest = operands.iter().map(|operand| state.levels[operand.0 as usize]).max().unwrap_or(0);
+        let known = state.open[earliest..].iter().find_map(|open| {
+            let mut alike = open.known.iter_hash(hash).map(|entry| &open.block.instructions[entry.1]);
+            let result_type = |other: &Instruction| state.values[other.results[0].0 as usize].ty;
+            alike.find(|other| other.op == op && other.operands == operands && result_type(other) == ty)
+        });
+        let value = known.map(|instruction| instruction.results[0]).unwrap_or_else(|| {
             let level = earliest.max(state.open.iter().rposition(|open| !open.is_loop).unwrap_or(0));
-            let value = state.append(level, key.0.clone(), key.1.clone(), &[ty])[0];
-            state.open[level].known.insert(key, value);
-            value
+            let open = &mut state.open[level];
+            open.known.insert_unique(hash, (hash, open.block.instructions.len()), |entry| entry.0);
+            state.append(level, op, operands, &[ty])[0]
         });
         V { builder: self, value, ty }
     }

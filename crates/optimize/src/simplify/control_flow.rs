@@ -25,7 +25,7 @@ pub fn emit_loop(
 ) -> Result<Values> {
     let initial = &operands[..body.results().len()];
     let ranges: Vec<_> = operands.iter().map(|&operand| cx.facts(operand).range).collect();
-    let counters = Loop { condition, body, operands: &ranges };
+    let counters = Loop { condition, body, operands: ranges };
     let trips = counters.trips();
     match trips.and_then(Range::as_point).filter(|_| !condition.has_effects()) {
         Some(0) => return Ok(initial.into()),
@@ -66,7 +66,7 @@ pub fn emit_loop(
     let new_ranges: Vec<_> = new_operands.iter().map(|&operand| cx.facts(operand).range).collect();
     if (0..carried.len()).any(|slot| is_unchanged(&new_body, &new_operands, slot))
         || trips.is_none()
-            && (Loop { condition: &new_condition, body: &new_body, operands: &new_ranges }).trips().is_some()
+            && (Loop { condition: &new_condition, body: &new_body, operands: new_ranges }).trips().is_some()
     {
         cx.pass.again.set(true);
     }

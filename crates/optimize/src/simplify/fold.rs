@@ -90,17 +90,9 @@ fn work(cx: &Rewriter, expr: &Expr, result: &TensorType) -> usize {
         Op::ReduceWindow { window, .. } | Op::SelectAndScatter { window, .. } => {
             (largest, window.iter().fold(1, |size: usize, axis| size.saturating_mul(axis.size)))
         }
-        Op::Sort { .. }
-        | Op::TopK { .. }
-        | Op::Fft { .. }
-        | Op::Cholesky { .. }
-        | Op::TriangularSolve(_)
-        | Op::Lu
-        | Op::Qr
-        | Op::HouseholderProduct
-        | Op::HouseholderMultiply { .. }
-        | Op::Eigh { .. }
-        | Op::Svd { .. } => (largest, operand(0).dims.iter().copied().max().unwrap_or(1)),
+        op if op.is_linear_algebra() || matches!(op, Op::Sort { .. } | Op::TopK { .. } | Op::Fft { .. }) => {
+            (largest, operand(0).dims.iter().copied().max().unwrap_or(1))
+        }
         _ => (largest, 1),
     };
     let nested = expr.op.computations();
