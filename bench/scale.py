@@ -5,12 +5,15 @@ from __future__ import annotations
 import argparse
 import json
 import random
+import statistics
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 SIZES = (1_000, 10_000, 100_000)
+# A round takes the mean of this many runs, or only a short one could fall wholly in a quiet spell.
+RUNS = (10, 10, 1)
 LIVE = 32
 
 
@@ -47,9 +50,9 @@ KINDS = {
 }
 
 
-def compile_seconds(wootz: str, path: Path) -> float:
-    report = subprocess.check_output([wootz, "bench", path, "--json", "--seconds", "0.01"])
-    return float(json.loads(report)["compile_s"])
+def compile_seconds(wootz: str, path: Path, runs: int) -> float:
+    command = [wootz, "bench", str(path), "--json", "--seconds", "0.01"]
+    return statistics.mean(json.loads(subprocess.check_output(command))["compile_s"] for _ in range(runs))
 
 
 def main() -> None:
@@ -63,7 +66,10 @@ def main() -> None:
             for path, size in zip(paths, SIZES, strict=True):
                 head, tail = f"func.func @main(%v0: {ty}) -> {ty} {{", f"return %v{size} : {ty} }}"
                 path.write_text("\n".join([head, *body(size, ty), tail]))
-            rounds = [[compile_seconds(opts.wootz, path) for path in paths] for _ in range(opts.rounds)]
+            rounds = [
+                [compile_seconds(opts.wootz, path, runs) for path, runs in zip(paths, RUNS, strict=True)]
+                for _ in range(opts.rounds)
+            ]
             seconds = [min(times) for times in zip(*rounds, strict=True)]
             cells = [f"{size} ops: {time:.3f} s" for size, time in zip(SIZES, seconds, strict=True)]
             growth = [f"{after / before:.1f}x" for before, after in zip(seconds, seconds[1:], strict=False)]

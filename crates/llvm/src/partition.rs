@@ -148,13 +148,7 @@ impl<'m> Program<'m> {
 fn blocks(function: &Function) -> Vec<&Block> {
     let (mut blocks, mut visited) = (vec![&function.body], 0);
     while let Some(&block) = blocks.get(visited) {
-        for instruction in &block.instructions {
-            match &instruction.op {
-                Op::Loop(body) => blocks.push(body),
-                Op::If { then, otherwise, .. } => blocks.extend([&**then, otherwise]),
-                _ => {}
-            }
-        }
+        blocks.extend(block.instructions.iter().flat_map(|instruction| instruction.op.blocks()));
         visited += 1;
     }
     blocks

@@ -185,7 +185,7 @@ impl<'b> Builder<'b> {
 
     fn result_types(&self, function: FunctionId) -> Vec<Ty> {
         let callee = &self.module.module.borrow().functions[function.0].1;
-        callee.body.yielded.iter().map(|&result| callee.ty(result)).collect()
+        callee.types(&callee.body.yielded)
     }
 
     pub fn call_indirect(&'b self, address: V<'b>, arguments: &[V<'b>], results: &[Ty]) -> Vec<V<'b>> {
@@ -200,6 +200,12 @@ impl<'b> Builder<'b> {
         let mut open = self.state.borrow_mut().open.pop().expect("a block is open");
         open.block.yielded = yielded.iter().map(|v| v.value).collect();
         open
+    }
+
+    /// A block that nothing is hoisted out of.
+    pub(crate) fn nested_block(&self, body: impl FnOnce() -> Vec<V<'b>>) -> Box<Block> {
+        self.open(false);
+        Box::new(self.close(&body()).block)
     }
 
     /// Repeats `body`, from one state to the next, until it meets [`break_if`](Self::break_if).
@@ -295,14 +301,13 @@ impl<'b> Builder<'b> {
         if let Some(holds) = self.known_bits(condition.value) {
             return if holds != 0 { then() } else { otherwise() };
         }
-        self.open(false);
-        let if_true = then();
-        let then = Box::new(self.close(&if_true).block);
-        self.open(false);
-        let if_false = otherwise();
-        let otherwise = Box::new(self.close(&if_false).block);
-        assert_eq!(types(&if_true), types(&if_false), "both branches yield the same types");
-        self.ordered(Op::If { then, otherwise, rare }, &[condition], &types(&if_true))
+        let (then, otherwise) = (self.nested_block(then), self.nested_block(otherwise));
+        let [if_true, if_false] = [&then, &otherwise].map(|block| {
+            let state = self.state.borrow();
+            Vec::from_iter(block.yielded.iter().map(|value| state.values[value.0 as usize].ty))
+        });
+        assert_eq!(if_true, if_false, "both branches yield the same types");
+        self.ordered(Op::If { then, otherwise, rare }, &[condition], &if_true)
     }
 }
 

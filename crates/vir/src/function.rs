@@ -38,6 +38,10 @@ impl Function {
     pub fn ty(&self, value: Value) -> Ty {
         self.values[value.0 as usize].ty
     }
+
+    pub fn types(&self, values: &[Value]) -> Vec<Ty> {
+        values.iter().map(|&value| self.ty(value)).collect()
+    }
 }
 
 /// A value defined in a block is visible from there to the end of that block.
@@ -117,6 +121,17 @@ pub enum Op {
         otherwise: Box<Block>,
         rare: bool,
     },
+}
+
+impl Op {
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        let blocks = match self {
+            Op::Loop(body) => [Some(&**body), None],
+            Op::If { then, otherwise, .. } => [Some(&**then), Some(&**otherwise)],
+            _ => [None, None],
+        };
+        blocks.into_iter().flatten()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -10,6 +10,7 @@
 mod builder;
 mod function;
 mod module;
+mod outline;
 mod target;
 mod transpose;
 mod types;

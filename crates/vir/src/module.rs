@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::outline::outline;
 use crate::{Builder, Effort, Function, Scalar, Target, Ty, V};
 
 /// An index into [`Module::functions`].
@@ -48,10 +49,24 @@ impl ModuleBuilder {
         parameters: &[Ty],
         body: impl for<'b> FnOnce(&'b Builder<'b>, &[V<'b>]) -> Vec<V<'b>>,
     ) -> FunctionId {
+        let function = self.build(effort, parameters, body);
+        // Code that is worth optimising must keep its values in registers.
+        let outlined = (effort == Effort::Quick).then(|| outline(self, &function)).flatten();
+        self.add(name, outlined.unwrap_or(function))
+    }
+
+    pub(crate) fn build(
+        &self,
+        effort: Effort,
+        parameters: &[Ty],
+        body: impl for<'b> FnOnce(&'b Builder<'b>, &[V<'b>]) -> Vec<V<'b>>,
+    ) -> Function {
         let builder = Builder::new(self);
         let results = body(&builder, &builder.parameters(parameters));
-        let function = builder.finish(&results, effort);
+        builder.finish(&results, effort)
+    }
 
+    pub(crate) fn add(&self, name: &str, function: Function) -> FunctionId {
         let hash = FxBuildHasher.hash_one(&function);
         let (functions, mut by_hash) = (&mut self.module.borrow_mut().functions, self.by_hash.borrow_mut());
         if let Some(&id) = by_hash.get(&hash).filter(|id| functions[id.0].1 == function) {

@@ -37,6 +37,29 @@ fn branches_breaks_and_returns() {
     });
 }
 
+/// At the quick level it is cut into parts. A mask, a stack slot and a sum cross every cut.
+#[test]
+fn a_very_long_function_keeps_its_values_and_returns_early() {
+    const STEPS: i64 = 700;
+    for stop in [3, 400, STEPS] {
+        let sums = [0, 1, 2].map(|lane| (0..stop).map(|step| if lane == 1 { step } else { 2 * step }).sum());
+        let expected = [&sums[..], &[i64::from(stop == STEPS)]].concat();
+        check(&[5, -5, 5, stop], &expected, |b, input, output| {
+            let (x, stop) = (input.load(I64.lanes(3)), input.offset(24).load(I64));
+            let (is_negative, slot) = (x.lt(0), b.stack_slot(24));
+            let mut sum = x.like(0);
+            for step in 0..STEPS {
+                b.return_if(stop.eq(step), &[]);
+                slot.store(sum + step);
+                let twice = b.counted(b.index(0)..b.index(2), 1, &[sum], |_, sum| vec![sum[0] + step])[0];
+                sum = is_negative.select(slot.load(x.ty()), twice);
+                output.store(sum);
+            }
+            output.offset(24).store(b.index(1));
+        });
+    }
+}
+
 #[test]
 fn calls_pass_any_vectors_between_levels() {
     for lanes in [1, 3, 8, 40] {
