@@ -12,7 +12,9 @@ pub fn factor(u: Matrix<'_>, order: usize) {
     each(b.index(0)..b.index(order as i64), ROWS, |top| {
         let left = top & -(lanes(scalar) as i64);
         let (live, columns, last) = (u.at(0, left), b.index(order as i64) - left, b.index(ROWS as i64 - 1));
-        b.when(top.gt(0), || rows::subtract(live, u.transposed(), [top, top + last], top, columns));
+        b.when(top.gt(0), || {
+            rows::subtract(live.at(top, 0), [u.at(0, top).transposed(), live], [last, top, columns])
+        });
         let diagonal = factor_corner(u.at(top, top), corner);
         rows::substitute(live.at(top, 0), corner, last, columns, false);
         // A quotient is not quite the root, and what lies before it is noise that could grow subnormal.

@@ -1,4 +1,4 @@
-//! Generates `Cholesky`, `Lu` and `TriangularSolve` for real matrices that stay in a core's own cache.
+//! Generates factorisations, triangular solves and products with `Q`, for real matrices that stay in cache.
 //!
 //! Each copies its matrix to scratch, where rows are whole cache lines, works on it a few rows at a time
 //! with the subroutines of `rows`, and copies it out. Sizes are arguments of those subroutines, so a program
@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod cholesky;
+mod householder;
 mod lu;
 mod matrix;
 mod rows;
@@ -15,7 +16,8 @@ use wootz_abi::WORKER_SLOTS;
 use wootz_ir::{ElementType, Op, TensorType, Transposition, TriangularSolve};
 use wootz_vir::{Effort, Job, ModuleBuilder, Scalar, V};
 
-use crate::matrix::{LINE, Matrix, each, lanes};
+use crate::householder::{Panel, Product};
+use crate::matrix::{Matrix, each, lanes};
 use crate::rows::{ROWS, WIDE_LINES};
 
 /// A chunk has at least this many multiplications, which take several microseconds.
@@ -28,32 +30,46 @@ const ROW_WORK: usize = 500;
 enum Method {
     Cholesky,
     Lu,
+    Qr,
     Solve(TriangularSolve),
+    /// By the first `steps` reflections of a matrix that has `packed_columns`.
+    Multiply {
+        product: Product,
+        steps: usize,
+        packed_columns: usize,
+    },
 }
 
 #[derive(Clone, Debug)]
 pub struct Schedule {
     method: Method,
     scalar: Scalar,
+    operands: usize,
     batch: usize,
-    /// The sides of the matrix that is factored, or of the right-hand side.
+    /// The sides of the first result.
     rows: usize,
     columns: usize,
 }
 
-/// Takes an upper `Cholesky`, an `Lu` or a `TriangularSolve` from the left, of `f32` or `f64` operands that
-/// are not empty.
+/// Takes an upper `Cholesky`, an `Lu`, a `Qr`, a `HouseholderProduct`, or a `TriangularSolve` or
+/// `HouseholderMultiply` from the left, of `f32` or `f64` operands that are not empty.
 pub fn schedule(op: &Op, operands: &[TensorType]) -> Option<Schedule> {
-    let method = match *op {
-        Op::Cholesky { lower: false } => Method::Cholesky,
-        Op::Lu => Method::Lu,
-        Op::TriangularSolve(options) if options.left_side => Method::Solve(options),
+    let last_side = |operand: usize| operands[operand].dims.last().copied();
+    let multiply =
+        |product| Some(Method::Multiply { product, steps: last_side(1)?, packed_columns: last_side(0)? });
+    let (method, like_result) = match *op {
+        Op::Cholesky { lower: false } => (Method::Cholesky, 0),
+        Op::Lu => (Method::Lu, 0),
+        Op::Qr => (Method::Qr, 0),
+        Op::TriangularSolve(options) if options.left_side => (Method::Solve(options), 1),
+        Op::HouseholderProduct => (multiply(Product::WithIdentity)?, 0),
+        Op::HouseholderMultiply { left: true, adjoint: true } => (multiply(Product::Adjoint)?, 2),
+        Op::HouseholderMultiply { left: true, adjoint: false } => (multiply(Product::Plain)?, 2),
         _ => return None,
     };
-    let last = operands.last()?;
-    let (batch, &[rows, columns]) = last.dims.split_last_chunk()?;
-    let scalar = if last.element == ElementType::F32 { Scalar::F32 } else { Scalar::F64 };
-    Some(Schedule { method, scalar, batch: batch.iter().product(), rows, columns })
+    let (batch, &[rows, columns]) = operands[like_result].dims.split_last_chunk()?;
+    let scalar = if operands[0].element == ElementType::F32 { Scalar::F32 } else { Scalar::F64 };
+    Some(Schedule { method, scalar, operands: operands.len(), batch: batch.iter().product(), rows, columns })
 }
 
 impl Schedule {
@@ -67,14 +83,16 @@ impl Schedule {
 
     /// The job's arguments are the operands, the results and the scratch. No two overlap.
     pub fn emit(&self, module: &ModuleBuilder) -> Job {
-        let name = match self.method {
-            Method::Cholesky => "cholesky",
-            Method::Lu => "lu",
-            Method::Solve(_) => "triangular_solve",
+        let (name, results) = match self.method {
+            Method::Cholesky => ("cholesky", 1),
+            Method::Lu => ("lu", 2),
+            Method::Qr => ("qr", 2),
+            Method::Solve(_) => ("triangular_solve", 1),
+            Method::Multiply { .. } => ("householder", 1),
         };
         let task = module.define(name, Effort::Full, &Job::PARAMETERS, |b, parameters| {
             let &[arguments, chunk, worker] = parameters else { unreachable!("a task has three parameters") };
-            let count = if matches!(self.method, Method::Cholesky) { 3 } else { 4 };
+            let count = self.operands as i64 + results + 1;
             let mut buffers =
                 Vec::from_iter((0..count).map(|at: i64| arguments.offset(8 * at).load(Scalar::Ptr)));
             let scratch =
@@ -96,6 +114,8 @@ impl Schedule {
             Matrix::row_major(buffer, self.scalar, columns).at(member * rows as i64, 0)
         };
         let whole = (b.index(columns as i64), columns);
+        let taus = |buffer: V<'b>, steps: usize| buffer.offset(member * (steps * self.scalar.bytes()) as i64);
+        let panel = || Panel::new(work.at(rows.next_multiple_of(ROWS) as i64, 0));
         match self.method {
             Method::Cholesky => {
                 work.fill_from(matrix(buffers[0], columns), rows, whole);
@@ -110,6 +130,22 @@ impl Schedule {
                 lu::factor(work, [rows, columns], pivots);
                 matrix(buffers[1], columns).copy_from(work, rows, whole, |x, _, _| x);
             }
+            Method::Qr => {
+                work.fill_from(matrix(buffers[0], columns), rows, whole);
+                householder::factor(work, [rows, columns], taus(buffers[2], rows.min(columns)), panel());
+                matrix(buffers[1], columns).copy_from(work, rows, whole, |x, _, _| x);
+            }
+            Method::Multiply { product, steps, packed_columns } => {
+                if product == Product::WithIdentity {
+                    work.clear(b.index(0)..b.index(rows.next_multiple_of(ROWS) as i64), whole.0);
+                    each(b.index(0)..whole.0, 1, |at| work.at(at, at).store(b.float(self.scalar, 1.0)));
+                } else {
+                    work.fill_from(matrix(buffers[2], columns), rows, whole);
+                }
+                let (packed, taus) = (matrix(buffers[0], packed_columns), taus(buffers[1], steps));
+                householder::multiply([work, packed], taus, [rows, columns, steps], product, panel());
+                matrix(buffers[self.operands], columns).copy_from(work, rows, whole, |x, _, _| x);
+            }
             Method::Solve(TriangularSolve { lower, unit_diagonal, transposition, .. }) => {
                 // A last strip that is narrower than a vector starts early. Its neighbour stores the same values.
                 let (width, least) = (self.strip_columns() as i64, columns.min(lanes(self.scalar)));
@@ -121,9 +157,8 @@ impl Schedule {
                 if is_transposed {
                     a = a.transposed();
                 }
-                // An upper triangle, read backwards along both axes, is a lower one.
                 if lower == is_transposed {
-                    a = a.upside_down(rows).transposed().upside_down(rows).transposed();
+                    a = a.reversed(rows);
                     [given, solved] = [given, solved].map(|x| x.upside_down(rows));
                 }
                 work.fill_from(given, rows, (count, least));
@@ -137,7 +172,7 @@ impl Schedule {
     fn strip_columns(&self) -> usize {
         match self.method {
             Method::Solve(_) => self.columns.min(WIDE_LINES * lanes(self.scalar)),
-            Method::Cholesky | Method::Lu => self.columns,
+            _ => self.columns,
         }
     }
 
@@ -152,7 +187,13 @@ impl Schedule {
     }
 
     fn workspace_bytes(&self) -> usize {
-        self.rows.next_multiple_of(ROWS) * self.pitch() / lanes(self.scalar) * LINE
+        let matrix = self.rows.next_multiple_of(ROWS) * self.pitch() * self.scalar.bytes();
+        match self.method {
+            Method::Qr | Method::Multiply { .. } => {
+                matrix + householder::panel_bytes(self.scalar, self.rows, self.pitch())
+            }
+            _ => matrix,
+        }
     }
 
     fn multiplications(&self, columns: usize) -> usize {
@@ -160,6 +201,8 @@ impl Schedule {
         match self.method {
             Method::Cholesky => rows.pow(3) / 6,
             Method::Lu => steps * steps * (3 * rows.max(columns) - steps) / 6,
+            Method::Qr => steps * steps * (3 * rows.max(columns) - steps) / 3,
+            Method::Multiply { steps, .. } => (steps * (2 * rows - steps)).saturating_mul(columns),
             Method::Solve(_) => (rows * rows / 2).saturating_mul(columns),
         }
     }

@@ -28,7 +28,13 @@ pub fn factor<'b>(a: Matrix<'b>, [rows, columns]: [usize; 2], pivots: V<'b>) {
             rows::solve(right, panel, height.min(width as i64), rest, true);
             let depth = b.index(width as i64);
             b.when(depth.lt(height), || {
-                each(depth..height, ROWS, |top| rows::subtract(right, panel, [top, height - 1], depth, rest));
+                each(depth..height, ROWS, |top| {
+                    rows::subtract(
+                        right.at(top, 0),
+                        [panel.at(top, 0), right],
+                        [height - top - 1, depth, rest],
+                    );
+                });
             });
         });
     });

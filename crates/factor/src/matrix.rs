@@ -7,7 +7,7 @@ use wootz_vir::{Cast, Operand, Scalar, Ty, V};
 use crate::rows::ROWS;
 
 /// The bytes of a cache line. Arithmetic is on vectors of this size, however many registers that takes.
-pub const LINE: usize = 64;
+const LINE: usize = 64;
 
 pub fn lanes(scalar: Scalar) -> usize {
     LINE / scalar.bytes()
@@ -58,6 +58,11 @@ impl<'b> Matrix<'b> {
         Self { strides: [self.strides[0] * -1, self.strides[1]], ..self.at(rows as i64 - 1, 0) }
     }
 
+    /// A square, read backwards along both axes. That makes an upper triangle a lower one.
+    pub fn reversed(self, order: usize) -> Self {
+        self.upside_down(order).transposed().upside_down(order).transposed()
+    }
+
     /// The first entry.
     pub fn entry(self) -> V<'b> {
         self.start.load(self.scalar)
@@ -95,6 +100,16 @@ impl<'b> Matrix<'b> {
         });
     }
 
+    /// Fills whole lines with zeros.
+    pub fn clear(self, rows: Range<V<'b>>, columns: V<'b>) {
+        let b = self.start.builder();
+        each(rows, 1, |row| {
+            each(b.index(0)..columns, lanes(self.scalar), |column| {
+                self.at(row, column).store(b.float(self.line_type(), 0.0));
+            });
+        });
+    }
+
     /// Copies into scratch, and pads with zeros to whole lines and whole groups of rows.
     pub fn fill_from(self, source: Self, rows: usize, columns: (V<'b>, usize)) {
         let (b, lanes) = (self.start.builder(), lanes(self.scalar));
@@ -102,9 +117,7 @@ impl<'b> Matrix<'b> {
         let last_line = (columns.0 - 1) & -(lanes as i64);
         each(b.index(0)..b.index(rows as i64), 1, |row| self.at(row, last_line).store(zeros));
         if !rows.is_multiple_of(ROWS) {
-            each(b.index(rows as i64)..b.index(rows.next_multiple_of(ROWS) as i64), 1, |row| {
-                each(b.index(0)..columns.0, lanes, |column| self.at(row, column).store(zeros));
-            });
+            self.clear(b.index(rows as i64)..b.index(rows.next_multiple_of(ROWS) as i64), columns.0);
         }
         self.copy_from(source, rows, columns, |x, _, _| x);
     }

@@ -2,6 +2,8 @@
 //!
 //! They take whole lines, so they also compute on the padding, which never flows back into the matrix.
 
+use std::array::from_fn;
+
 use wootz_vir::{Isa, Scalar, V};
 
 use crate::matrix::{Matrix, each, lanes};
@@ -11,69 +13,65 @@ pub const ROWS: usize = 4;
 /// How many lines of each row a register tile holds, where there are registers enough.
 pub const WIDE_LINES: usize = 4;
 
-/// Calls the subroutine `name`, which `body` defines on first use. It takes the matrix in scratch, a matrix
+/// Calls the subroutine `name`, which `body` defines on first use. It takes matrices in scratch, a matrix
 /// of coefficients with any strides, and indices.
-fn subroutine<'b, const N: usize>(
+fn subroutine<'b, const M: usize, const N: usize>(
     name: &str,
-    [x, a]: [Matrix<'b>; 2],
-    indices: [V<'b>; N],
-    body: impl for<'c> FnOnce([Matrix<'c>; 2], [V<'c>; N]),
+    (in_scratch, a, indices): ([Matrix<'b>; M], Matrix<'b>, [V<'b>; N]),
+    body: impl for<'c> FnOnce([Matrix<'c>; M], Matrix<'c>, [V<'c>; N]),
 ) {
-    let (b, scalar) = (x.start.builder(), x.scalar);
-    let arguments = [&[x.start, x.strides[0], a.start, a.strides[0], a.strides[1]], &indices[..]].concat();
+    let (b, scalar) = (a.start.builder(), a.scalar);
+    let places = in_scratch.map(|x| [x.start, x.strides[0]]);
+    let arguments = [places.as_flattened(), &[a.start], &a.strides, &indices].concat();
     let types = Vec::from_iter(arguments.iter().map(|argument| argument.ty()));
     let name = format!("{name}_{}", if scalar == Scalar::F32 { "f32" } else { "f64" });
     let function = b.module().shared(&name, &types, |b, p| {
-        let x = Matrix { start: p[0], strides: [p[1], b.index(scalar.bytes() as i64)], scalar };
-        let a = Matrix { start: p[2], strides: [p[3], p[4]], scalar };
-        body([x, a], std::array::from_fn(|index| p[5 + index]));
+        let (places, p) = p.split_at(2 * M);
+        let element = b.index(scalar.bytes() as i64);
+        let x =
+            from_fn(|at| Matrix { start: places[2 * at], strides: [places[2 * at + 1], element], scalar });
+        body(x, Matrix { start: p[0], strides: [p[1], p[2]], scalar }, from_fn(|index| p[3 + index]));
         Vec::new()
     });
     b.call(function, &arguments);
 }
 
-/// For each row `i` of the group at `top`, `x[i] -= Σ a[i, k] x[k]` over `k < depth`, which is at least 1.
-/// Rows of `a` past `last` are not read.
-pub fn subtract<'b>(x: Matrix<'b>, a: Matrix<'b>, [top, last]: [V<'b>; 2], depth: V<'b>, columns: V<'b>) {
-    subroutine(
-        "subtract_rows",
-        [x, a],
-        [top, last, depth, columns],
-        |[x, a], [top, last, depth, columns]| {
-            let (b, lanes) = (top.builder(), lanes(x.scalar));
-            let factors = Vec::from_iter((0..ROWS as i64).map(|row| a.at((top + row).min(last), 0)));
-            let tile = |column, lines: usize| {
-                let place =
-                    |at: usize| x.at(top + (at / lines) as i64, column).at(0, (at % lines * lanes) as i64);
-                let initial = Vec::from_iter((0..ROWS * lines).map(|at| place(at).line()));
-                let sums = b.counted(b.index(0)..depth, 1, &initial, |k, sums| {
-                    let known = Vec::from_iter(
-                        (0..lines).map(|at| x.at(0, column).at(k, (at * lanes) as i64).line()),
-                    );
-                    let mut next = Vec::new();
-                    for (factors, sums) in factors.iter().zip(sums.chunks(lines)) {
-                        let factor = -factors.at(0, k).entry().splat(lanes);
-                        next.extend(known.iter().zip(sums).map(|(&known, &sum)| factor.mul_add(known, sum)));
-                    }
-                    next
-                });
-                sums.into_iter().enumerate().for_each(|(at, sum)| place(at).store(sum));
-            };
-            let mut done = b.index(0);
-            if b.target().isa == Isa::Avx512 {
-                let wide = WIDE_LINES * lanes;
-                done = (columns + (lanes as i64 - 1)) & -(wide as i64);
-                b.when(done.gt(0), || each(b.index(0)..done, wide, |column| tile(column, WIDE_LINES)));
+/// For each row `i` of a group, `y[i] -= Σ a[i, k] x[k]` over `k < depth`, which is at least 1. Rows of `a` past
+/// `last` are not read.
+pub fn subtract<'b>(y: Matrix<'b>, [a, x]: [Matrix<'b>; 2], [last, depth, columns]: [V<'b>; 3]) {
+    subroutine("subtract_rows", ([y, x], a, [last, depth, columns]), |[y, x], a, [last, depth, columns]| {
+        let (b, lanes) = (last.builder(), lanes(x.scalar));
+        let factors = Vec::from_iter((0..ROWS as i64).map(|row| a.at(last.min(row), 0)));
+        let tile = |column, lines: usize| {
+            let zeros = vec![b.float(x.line_type(), 0.0); ROWS * lines];
+            let sums = b.counted(b.index(0)..depth, 1, &zeros, |k, sums| {
+                let line = |at: usize| x.at(0, column).at(k, (at * lanes) as i64).line();
+                let (known, mut next) = (Vec::from_iter((0..lines).map(line)), Vec::new());
+                for (factors, sums) in factors.iter().zip(sums.chunks(lines)) {
+                    let factor = factors.at(0, k).entry().splat(lanes);
+                    next.extend(known.iter().zip(sums).map(|(&known, &sum)| factor.mul_add(known, sum)));
+                }
+                next
+            });
+            for (at, sum) in sums.into_iter().enumerate() {
+                let place = y.at((at / lines) as i64, column).at(0, (at % lines * lanes) as i64);
+                place.store(place.line() - sum);
             }
-            b.when(done.lt(columns), || each(done..columns, lanes, |column| tile(column, 1)));
-        },
-    );
+        };
+        let mut done = b.index(0);
+        if b.target().isa == Isa::Avx512 {
+            let wide = WIDE_LINES * lanes;
+            done = (columns + (lanes as i64 - 1)) & -(wide as i64);
+            b.when(done.gt(0), || each(b.index(0)..done, wide, |column| tile(column, WIDE_LINES)));
+        }
+        b.when(done.lt(columns), || each(done..columns, lanes, |column| tile(column, 1)));
+    });
 }
 
 /// Solves `a y = x` in place for one group of rows, where `a` is a lower triangle whose last row is `last`.
 pub fn substitute<'b>(x: Matrix<'b>, a: Matrix<'b>, last: V<'b>, columns: V<'b>, unit_diagonal: bool) {
     let name = if unit_diagonal { "substitute_unit" } else { "substitute" };
-    subroutine(name, [x, a], [last, columns], |[x, a], [last, columns]| {
+    subroutine(name, ([x], a, [last, columns]), |[x], a, [last, columns]| {
         let (b, lanes) = (last.builder(), lanes(x.scalar));
         let entry = |i: usize, k: usize| a.at(last.min(i as i64), last.min(k as i64)).entry();
         let triangle = Vec::from_iter((0..ROWS).map(|i| Vec::from_iter((0..=i).map(|k| entry(i, k)))));
@@ -93,7 +91,7 @@ pub fn substitute<'b>(x: Matrix<'b>, a: Matrix<'b>, last: V<'b>, columns: V<'b>,
 pub fn solve<'b>(x: Matrix<'b>, a: Matrix<'b>, order: V<'b>, columns: V<'b>, unit_diagonal: bool) {
     let (b, last) = (order.builder(), order - 1);
     each(b.index(0)..order, ROWS, |top| {
-        b.when(top.gt(0), || subtract(x, a, [top, last], top, columns));
+        b.when(top.gt(0), || subtract(x.at(top, 0), [a.at(top, 0), x], [last - top, top, columns]));
         substitute(x.at(top, 0), a.at(top, top), last - top, columns, unit_diagonal);
     });
 }

@@ -90,7 +90,8 @@ pub fn is_core(function: &Function, node: &Node) -> bool {
                 && types().all(|ty| ty.element == convolution.result)
                 && is_dense(&convolution.window)
         }
-        Op::Cholesky { lower: false } | Op::Lu => is_native_only,
+        Op::Cholesky { lower: false } | Op::Lu | Op::Qr | Op::HouseholderProduct => is_native_only,
+        Op::HouseholderMultiply { left, .. } => is_native_only && *left,
         Op::TriangularSolve(options) => is_native_only && options.left_side,
 
         Op::ReducePrecision { .. }
@@ -98,9 +99,6 @@ pub fn is_core(function: &Function, node: &Node) -> bool {
         | Op::SelectAndScatter { .. }
         | Op::Fft { .. }
         | Op::Cholesky { lower: true }
-        | Op::Qr
-        | Op::HouseholderProduct
-        | Op::HouseholderMultiply { .. }
         | Op::Eigh { .. }
         | Op::Svd { .. }
         | Op::RngBits { .. } => false,

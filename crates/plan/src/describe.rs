@@ -97,6 +97,8 @@ fn op_name(op: &Op) -> &'static str {
         Op::TopK { .. } => "top_k",
         Op::Cholesky { .. } => "cholesky",
         Op::Lu => "lu",
+        Op::Qr => "qr",
+        Op::HouseholderProduct | Op::HouseholderMultiply { .. } => "householder",
         Op::TriangularSolve(_) => "triangular_solve",
         Op::Dot { .. } => "dot",
         Op::Convolution(_) => "convolution",

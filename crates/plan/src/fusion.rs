@@ -178,7 +178,7 @@ fn pieces_of(placements: &Placements, position: usize) -> Vec<Piece> {
             vec![Work::Opaque]
         }
         Op::Infeed { .. } | Op::Outfeed | Op::CustomCall(_) | Op::Check { .. } => vec![Work::Opaque],
-        Op::Cholesky { .. } | Op::Lu | Op::TriangularSolve(_) => vec![Work::Opaque],
+        op if op.is_linear_algebra() => vec![Work::Opaque],
         _ if placements.products.contains_key(&position) => vec![Work::Opaque],
         _ if placements.outputs.contains_key(&position) => vec![Work::Fold],
         Op::Scan { .. } => vec![Work::Scan],

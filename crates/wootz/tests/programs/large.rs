@@ -43,12 +43,8 @@ fn real_factorisations_in_steps() {
 fn complex_factorisations_in_nested_panels() {
     check(&[260, 260], 1e-14, |x| cholesky_and_solve(x.convert(ElementType::C128)));
     check(&[260, 270], 1e-12, |x| x.builder().apply_many(Op::Lu, &[x.with_imag(x * x)]).unwrap());
-}
-
-#[test]
-fn qr_in_nested_panels() {
     check(&[270, 260], 1e-13, |x| {
-        let factors = x.builder().apply_many(Op::Qr, &[x]).unwrap();
+        let factors = x.builder().apply_many(Op::Qr, &[x.with_imag(x * x)]).unwrap();
         vec![factors[0], factors[1], x.builder().apply(Op::HouseholderProduct, &factors)]
     });
 }

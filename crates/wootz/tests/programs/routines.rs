@@ -4,6 +4,9 @@ use wootz::{Client, CompileOptions, InstructionSet, internal};
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::{Builder, ElementType, Literal, Op, TensorType, Transposition, TriangularSolve};
 
+const ROUTINES: [&str; 5] = ["cholesky", "lu", "qr", "householder", "triangular_solve"];
+const OBLONG: [[usize; 2]; 9] =
+    [[1, 70], [70, 1], [3, 9], [20, 7], [6, 21], [75, 35], [34, 90], [32, 33], [33, 32]];
 const ORDERS: [usize; 7] = [9, 15, 16, 17, 33, 66, 83];
 const ELEMENTS: [ElementType; 2] = [ElementType::F32, ElementType::F64];
 
@@ -50,8 +53,7 @@ fn check(cases: &[(Op, Vec<Literal>)], ulps: f64) {
     for set in InstructionSet::available() {
         let options = CompileOptions::new().instruction_set(set);
         let compiled = internal::compile(&Client::new().unwrap(), &function, &options).unwrap();
-        let is_routine =
-            |name: &str| ["cholesky of", "lu of", "triangular_solve of"].iter().any(|x| name.starts_with(x));
+        let is_routine = |name: &str| name.split_once(" of").is_some_and(|(op, _)| ROUTINES.contains(&op));
         assert_eq!(
             internal::kernels(&compiled).iter().filter(|kernel| is_routine(&kernel.name)).count(),
             cases.len()
@@ -124,9 +126,8 @@ fn triangular_solve() {
 #[test]
 fn lu() {
     let rng = &mut fastrand::Rng::with_seed(3);
-    let oblong = [[1, 70], [70, 1], [3, 9], [20, 7], [6, 21], [75, 35], [34, 90], [32, 33], [33, 32]];
     let mut cases = Vec::new();
-    for [rows, columns] in ORDERS.map(|order| [order; 2]).into_iter().chain(oblong) {
+    for [rows, columns] in ORDERS.map(|order| [order; 2]).into_iter().chain(OBLONG) {
         cases.extend(ELEMENTS.map(|element| {
             (Op::Lu, vec![matrices(element, [rng.usize(1..3), rows, columns], |_, _| rng.f64() - 0.5)])
         }));
@@ -139,4 +140,70 @@ fn lu_is_exact_on_ties_and_zero_columns() {
     let entries: [fn(usize, usize) -> f64; 4] =
         [|_, _| 49.0, |_, _| 0.0, |i, j| if i <= j { -2.0 } else { 0.0 }, |i, j| f64::from(i + j == 18)];
     check(&entries.map(|entry| (Op::Lu, vec![matrices(ElementType::F64, [1, 19, 19], entry)])), 0.0);
+}
+
+/// Well conditioned, so that the factors are as well determined as the matrix.
+fn dominant(rng: &mut fastrand::Rng, element: ElementType, dims: [usize; 3], scale: f64) -> Literal {
+    let diagonal = (dims[1].max(dims[2]) as f64).sqrt();
+    matrices(element, dims, |i, j| {
+        scale * (rng.f64() - 0.5 + if i == j { diagonal.copysign(rng.f64() - 0.5) } else { 0.0 })
+    })
+}
+
+#[test]
+fn qr() {
+    let rng = &mut fastrand::Rng::with_seed(4);
+    let mut cases = Vec::new();
+    for [rows, columns] in ORDERS.map(|order| [order; 2]).into_iter().chain(OBLONG).chain([[3000, 19]]) {
+        let batch = rng.usize(1..3);
+        cases.extend(
+            ELEMENTS.map(|element| (Op::Qr, vec![dominant(rng, element, [batch, rows, columns], 1.0)])),
+        );
+    }
+    check(&cases, 4.0);
+}
+
+#[test]
+fn qr_takes_entries_whose_squares_are_out_of_range() {
+    let rng = &mut fastrand::Rng::with_seed(5);
+    let scales =
+        ELEMENTS.into_iter().zip([1e30, 1e200]).flat_map(|(element, x)| [(element, x), (element, 1.0 / x)]);
+    check(
+        &Vec::from_iter(scales.map(|(element, x)| (Op::Qr, vec![dominant(rng, element, [1, 30, 20], x)]))),
+        4.0,
+    );
+}
+
+#[test]
+fn qr_leaves_clear_columns_alone() {
+    let entries: [fn(usize, usize) -> f64; 2] =
+        [|_, _| 0.0, |i, j| if i <= j { j as f64 - 7.0 } else { 0.0 }];
+    check(&entries.map(|entry| (Op::Qr, vec![matrices(ElementType::F64, [1, 21, 19], entry)])), 0.0);
+}
+
+#[test]
+fn products_with_q() {
+    let rng = &mut fastrand::Rng::with_seed(6);
+    let mut cases = Vec::new();
+    for (at, [rows, columns]) in ORDERS.map(|order| [order; 2]).into_iter().chain(OBLONG).enumerate() {
+        let (element, batch) = (ELEMENTS[at % 2], rng.usize(1..3));
+        let a = [dominant(rng, element, [batch, rows, columns], 1.0)];
+        // Only some of the reflections are taken.
+        let steps = if rng.bool() { rows.min(columns) } else { rng.usize(1..=rows.min(columns)) };
+        let factor = Builder::function("factor", &[a[0].ty().clone()], |builder, x| {
+            let factors = builder.apply_many(Op::Qr, x).unwrap();
+            vec![factors[0], factors[1].slice_axis(1, 0..steps)]
+        });
+        let factors = evaluate(&factor.unwrap(), &a, &mut NoHost).unwrap();
+        cases.extend((rows >= columns).then(|| (Op::HouseholderProduct, factors.clone())));
+        for (left, adjoint) in [(rng.bool(), false), (rng.bool(), true)] {
+            let count = rng.usize(1..80);
+            let c =
+                matrices(element, if left { [batch, rows, count] } else { [batch, count, rows] }, |_, _| {
+                    rng.f64()
+                });
+            cases.push((Op::HouseholderMultiply { left, adjoint }, [&factors[..], &[c]].concat()));
+        }
+    }
+    check(&cases, 4.0);
 }
