@@ -30,4 +30,4 @@ pub use infer::result_types;
 pub use literal::{Element, Literal};
 pub use op::*;
 pub use tensor::{Operand, Tensor};
-pub use types::{Dims, TensorType, row_major_strides};
+pub use types::{Dims, TensorType, gcd, row_major_strides};

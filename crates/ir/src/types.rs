@@ -72,3 +72,7 @@ pub fn row_major_strides(dims: &[usize]) -> Dims {
     }
     strides
 }
+
+pub fn gcd(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { gcd(b, a % b) }
+}

@@ -4,8 +4,8 @@
 use std::ops::Range;
 
 use wootz_ir::{
-    Builder, Computation, Convolution, Dims, DotAxes, Literal, Op, PadAxis, Result, SliceAxis, Tensor,
-    TensorType, WindowAxis,
+    Builder, Computation, Convolution, Dims, DotAxes, ElementType, Literal, Op, PadAxis, Result, SliceAxis,
+    Tensor, TensorType, WindowAxis, gcd,
 };
 
 use super::views::indices;
@@ -14,6 +14,9 @@ use crate::search::any_node;
 
 /// The most convolutions that one may become. Past this, the holes of a dilation are filled with zeros.
 const MAX_PHASES: usize = 64;
+/// A product of integers is done in floats if no side is shorter than this, and it takes only so many parts.
+const SHORTEST_SIDE: usize = 16;
+const MOST_PARTS: usize = 16;
 
 pub fn run(function: &Computation) -> Result<Computation> {
     if !any_node(function, |_, node| matches!(node.op, Op::Dot { .. } | Op::Convolution(_))) {
@@ -21,7 +24,8 @@ pub fn run(function: &Computation) -> Result<Computation> {
     }
     rebuild(function, |_, op, operands| {
         let result = match (op, operands) {
-            (Op::Dot { axes, result }, &[lhs, rhs]) => dot(lhs.convert(*result), rhs.convert(*result), axes),
+            (Op::Dot { axes, result }, &[lhs, rhs]) => dot_in_floats([lhs, rhs], axes, *result)
+                .unwrap_or_else(|| dot(lhs.convert(*result), rhs.convert(*result), axes)),
             (Op::Convolution(convolution), &[input, kernel]) => {
                 let probe = Builder::new("probe");
                 let ty = probe.apply(op.clone(), &[input, kernel].map(|x| probe.parameter(x.ty()))).ty();
@@ -53,6 +57,33 @@ fn dot<'b>(lhs: Tensor<'b>, rhs: Tensor<'b>, axes: &DotAxes) -> Tensor<'b> {
     lhs.broadcast(&dims, &lhs_axes) * rhs.broadcast(&dims, &rhs_axes)
 }
 
+/// Multiplies matrices of narrow integers by way of `f32`, which has the quicker instructions. The sum is cut into
+/// parts so short that every partial sum is exact.
+fn dot_in_floats<'b>(operands: [Tensor<'b>; 2], axes: &DotAxes, result: ElementType) -> Option<Tensor<'b>> {
+    let [lhs, rhs] =
+        operands.map(|x| Some(x).filter(|x| x.element().is_integer() && x.element().bits() <= 8));
+    let (lhs, rhs, (&left, &right)) =
+        (lhs?, rhs?, axes.lhs_contracted.first().zip(axes.rhs_contracted.first())?);
+    let size = |axes: &[usize]| axes.iter().map(|&axis| lhs.dims()[axis]).product::<usize>();
+    let (batch, depth, length) = (size(&axes.lhs_batch), size(&axes.lhs_contracted), lhs.dims()[left]);
+    let is_matrix =
+        |x: Tensor| depth >= SHORTEST_SIDE && x.ty().count() >= (batch * depth).saturating_mul(SHORTEST_SIDE);
+    if !(result.is_integer() && is_matrix(lhs) && is_matrix(rhs)) {
+        return None;
+    }
+    let magnitude_bits = |x: Tensor| x.element().bits() - u32::from(x.element().is_signed());
+    let longest =
+        (1 << (f32::MANTISSA_DIGITS - magnitude_bits(lhs) - magnitude_bits(rhs))) / (depth / length);
+    let parts = Some(length.div_ceil(longest.max(1))).filter(|&parts| longest > 0 && parts <= MOST_PARTS)?;
+    let [lhs, rhs] = operands.map(|x| x.convert(ElementType::F32));
+    let part = |start: usize| {
+        let range = start..length.min(start + length.div_ceil(parts));
+        let sum = lhs.slice_axis(left, range.clone()).dot_general(rhs.slice_axis(right, range), axes.clone());
+        sum.convert(ElementType::I32).convert(result)
+    };
+    (0..length).step_by(length.div_ceil(parts)).map(part).reduce(|sum, part| sum + part)
+}
+
 /// Outputs that are a whole number of dilation periods apart meet the input's elements with the same
 /// taps of the kernel. Each such *phase* is a plain convolution, along one axis.
 struct Phase {
@@ -72,10 +103,6 @@ struct Phases {
 /// The distance between the outputs of one phase.
 fn period(window: &WindowAxis) -> usize {
     window.base_dilation / gcd(window.stride, window.base_dilation)
-}
-
-fn gcd(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 impl Phases {

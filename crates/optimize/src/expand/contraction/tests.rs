@@ -99,3 +99,36 @@ fn a_dot_with_one_term_is_a_product() {
     assert_eq!(dots([&[2], &[1], &[0], &[2]], [&[1, 3, 4], &[5, 4, 1]]), 0);
     assert_eq!(dots([&[], &[], &[1], &[0]], [&[2, 3], &[3, 4]]), 1);
 }
+
+/// The elements are the largest of their types, but for a few odd ones that a rounded sum would lose.
+#[test]
+fn narrow_integers_multiply_exactly_as_floats() {
+    use ElementType::{F32, I4, I8, I32, I64, U8};
+    let cases = [
+        ([(I8, -128), (I8, -128)], I32, [1, 1024], 1),
+        ([(I8, -128), (I8, -128)], I64, [1, 1026], 2),
+        ([(U8, 255), (I8, -128)], I32, [3, 400], 3),
+        ([(U8, 255), (U8, 255)], I8, [1, 300], 2),
+        ([(I4, -8), (U8, 255)], I32, [20, 1], 1),
+        ([(U8, 255), (U8, 255)], I32, [257, 2], 0),
+    ];
+    for (operands, result, [inner, outer], products) in cases {
+        let arguments = operands.map(|(element, largest)| {
+            let value = |at: usize| {
+                Literal::from_integer(element, if at % 997 == 5 { 1 } else { largest }).bytes()[0]
+            };
+            let bytes = Vec::from_iter((0..16 * outer * inner).map(value));
+            Literal::from_bytes(TensorType::new(element, &[16, outer, inner]), &bytes).unwrap()
+        });
+        let contracted = Dims::from_slice(&[1, 2]);
+        let axes =
+            DotAxes { lhs_contracted: contracted.clone(), rhs_contracted: contracted, ..DotAxes::default() };
+        let types = arguments.each_ref().map(|argument| argument.ty().clone());
+        let op = Op::Dot { axes: Box::new(axes), result };
+        let original = Builder::function("f", &types, |b, x| vec![b.apply(op, x)]).unwrap();
+        let expanded = run(&original).unwrap();
+        assert_eq!(count(&expanded, |op| matches!(op, Op::Dot { result: F32, .. })), products, "{types:?}");
+        let [expected, found] = [&original, &expanded].map(|f| evaluate(f, &arguments, &mut NoHost).unwrap());
+        assert_eq!(found, expected, "{types:?}");
+    }
+}
