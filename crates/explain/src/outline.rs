@@ -176,7 +176,15 @@ fn describe(plan: &Plan, block: &Block, step: &Step) -> Row {
             let listing = Listing { locations: false, elides_constants: true };
             let print = |&node: &usize| listing.print_node(function, &function.nodes()[node]);
             let schedule = match &**kernel {
-                Kernel::Nest { nest, schedule } => loops(nest, schedule),
+                Kernel::Nest { nest, schedule } => {
+                    format!("{}; {}", loops(nest, schedule), sharing(schedule.chunks(), schedule.is_parallel))
+                }
+                Kernel::Chain(chain) => {
+                    let links = chain.links.iter().map(|link| loops(&link.nest, &chain.schedule(link)));
+                    let (links, sharing) =
+                        (Vec::from_iter(links), sharing(chain.bands(), chain.is_parallel()));
+                    format!("in {} bands: {}; {sharing}", chain.bands(), links.join(", then "))
+                }
                 Kernel::MatrixProduct { .. } => "a blocked matrix product".into(),
                 Kernel::Routine { .. } => "a routine that takes whole buffers".into(),
             };
@@ -190,7 +198,7 @@ fn describe(plan: &Plan, block: &Block, step: &Step) -> Row {
     }
 }
 
-/// The loops from the outermost in, and how they are shared out.
+/// The loops from the outermost in.
 fn loops(nest: &Nest, schedule: &Schedule) -> String {
     let describe = |&axis: &usize| {
         let verb = match nest.roles[axis] {
@@ -205,9 +213,9 @@ fn loops(nest: &Nest, schedule: &Schedule) -> String {
         }
     };
     let loops = Vec::from_iter(schedule.order.iter().map(describe)).join(", ");
-    let loops = if loops.is_empty() { "no loop" } else { &loops };
-    match schedule.chunks() {
-        chunks @ 2.. if schedule.is_parallel => format!("{loops}; {chunks} chunks for the threads"),
-        _ => format!("{loops}; one thread"),
-    }
+    if loops.is_empty() { "no loop".into() } else { loops }
+}
+
+fn sharing(chunks: usize, is_parallel: bool) -> String {
+    if is_parallel && chunks > 1 { format!("{chunks} chunks for the threads") } else { "one thread".into() }
 }

@@ -13,7 +13,7 @@ use crate::frame::{Address, Bindings, Root};
 use crate::launch::Host;
 use crate::memory::{from_memory, pointer_at};
 use crate::straight::{self, Packed, Registers, Surroundings};
-use crate::{arithmetic, nest};
+use crate::{arithmetic, chain, nest};
 
 /// Code that runs fewer times than this is compiled as quickly as can be.
 const HOT_REPEATS: u64 = 8;
@@ -292,14 +292,15 @@ impl<'p, 'b> Emitter<'p, 'b> {
         let module = self.builder.module();
         let (jobs, pointers, is_parallel): (_, Vec<_>, _) = match kernel {
             Kernel::Nest { nest, schedule } => {
-                let stored: Vec<_> = nest.stored().iter().map(|storage| block.places[storage.0]).collect();
-                let in_place = nest.loaded().iter().any(|storage| stored.contains(&block.places[storage.0]));
                 let name = &self.program.plan.interface.kernels[counter].name;
-                let job = Job {
-                    task: nest::task(module, name, nest, schedule, block.repeats, in_place),
-                    chunks: schedule.chunks(),
-                };
+                let job =
+                    Job { task: nest::task(module, name, nest, schedule, block), chunks: schedule.chunks() };
                 (vec![job], nest.storages().into_iter().map(address).collect(), schedule.is_parallel)
+            }
+            Kernel::Chain(chain) => {
+                let storages = [chain.stored(), chain.loaded()].concat();
+                let job = chain::job(module, chain, &storages, block);
+                (vec![job], storages.into_iter().map(address).collect(), chain.is_parallel())
             }
             Kernel::MatrixProduct { schedule, arguments } => (
                 schedule.emit(module),

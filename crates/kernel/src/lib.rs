@@ -7,6 +7,7 @@
 
 mod arithmetic;
 mod block;
+mod chain;
 mod frame;
 mod lanes;
 mod launch;

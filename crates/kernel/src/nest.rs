@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use wootz_ir::BinaryOp;
 use wootz_maths::Linkage;
-use wootz_plan::{Combine, ExprId, Nest, Reduction, Role, Runs, ScalarOp, Schedule};
+use wootz_plan::{Block, Combine, ExprId, Nest, Reduction, Role, Runs, ScalarOp, Schedule};
 use wootz_vir::{Effort, FunctionId, Job, ModuleBuilder, V};
 
 use crate::memory::pointer_at;
@@ -17,17 +17,16 @@ const COLD_WORK: f64 = 1_000.0;
 const HOT_WORK: f64 = 100_000.0;
 
 /// Defines the task that does one chunk of a nest. Its arguments are the nest's storages.
-///
-/// `in_place` says whether any buffer is both loaded and stored.
 pub fn task(
     module: &ModuleBuilder,
     name: &str,
     nest: &Nest,
     schedule: &Schedule,
-    repeats: u64,
-    in_place: bool,
+    block: &Block,
 ) -> FunctionId {
-    let work = schedule.work * repeats as f64;
+    let stored = Vec::from_iter(nest.stored().iter().map(|storage| block.places[storage.0]));
+    let in_place = nest.loaded().iter().any(|storage| stored.contains(&block.places[storage.0]));
+    let work = schedule.work * block.repeats as f64;
     let effort = if work < COLD_WORK { Effort::Quick } else { Effort::Full };
     module.define(name, effort, &Job::PARAMETERS, |builder, parameters| {
         let bases = nest
@@ -81,6 +80,7 @@ struct Loops<'s, 'b> {
     body: Vec<ExprId>,
     tiles: Vec<Range<V<'b>>>,
     partial: V<'b>,
+    /// Whether any buffer is both loaded and stored.
     in_place: bool,
 }
 

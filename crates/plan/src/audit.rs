@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use crate::{Block, Expr, Kernel, Nest, Place, Step, Storage};
+use crate::{Block, Chain, Expr, Kernel, Nest, Place, Step, Storage};
 
 /// What the block was asked to do with its memory.
 #[derive(Clone, Default)]
@@ -153,12 +153,24 @@ impl Memory<'_> {
     fn is_read_first(&self, step: &Step, read: Storage, written: Storage) -> bool {
         match step {
             Step::Straight { .. } => true,
-            Step::Kernel { kernel, .. } => {
-                self.start(read) == self.start(written)
-                    && matches!(&**kernel, Kernel::Nest { nest, .. } if self.steps_keep_apart(nest, read, written))
-            }
+            Step::Kernel { kernel, .. } if self.start(read) == self.start(written) => match &**kernel {
+                Kernel::Nest { nest, .. } => self.steps_keep_apart(nest, read, written),
+                Kernel::Chain(chain) => self.links_keep_apart(chain, read, written),
+                Kernel::MatrixProduct { .. } | Kernel::Routine { .. } => false,
+            },
             _ => false,
         }
+    }
+
+    /// Whether no link loads what another has stored over. It takes the bands on trust.
+    fn links_keep_apart(&self, chain: &Chain, read: Storage, written: Storage) -> bool {
+        let mut is_overwritten = false;
+        chain.links.iter().all(|link| {
+            let (loads, stores) = (link.nest.loaded().contains(&read), link.nest.stored().contains(&written));
+            let is_whole = !is_overwritten && (!stores || self.steps_keep_apart(&link.nest, read, written));
+            is_overwritten |= stores;
+            is_whole || !loads
+        })
     }
 
     /// Whether each step loads only elements that it stores itself, and that no other step stores.

@@ -24,6 +24,13 @@ pub(crate) struct Accesses {
     pub overwritable: Vec<(Storage, Storage)>,
 }
 
+impl Accesses {
+    pub fn touched(&self) -> impl Iterator<Item = Storage> {
+        let updated = self.updates.iter().flat_map(|&(old, new)| [old, new]);
+        self.reads.iter().chain(&self.writes).copied().chain(updated)
+    }
+}
+
 pub(crate) struct Request {
     /// The size of each storage.
     pub bytes: Vec<usize>,
@@ -107,14 +114,7 @@ impl<'r> Assigner<'r> {
         };
         request.given.iter().for_each(|given| touch(given.0, 0));
         for ((_, accesses), time) in request.steps.iter().zip(1..) {
-            let updated = accesses.updates.iter().flat_map(|&(old, new)| [old, new]);
-            accesses
-                .reads
-                .iter()
-                .chain(&accesses.writes)
-                .copied()
-                .chain(updated)
-                .for_each(|storage| touch(storage, time));
+            accesses.touched().for_each(|storage| touch(storage, time));
         }
         request.results.iter().for_each(|result| touch(result.0, request.steps.len() + 1));
 

@@ -6,7 +6,7 @@ use wootz_ir::{Definition, Function, Node, Op};
 
 use crate::fusion::{Piece, Work};
 use crate::placement::{Placement, Placements};
-use crate::{Combine, Expr, KernelInfo, Nest};
+use crate::{Chain, Combine, Expr, KernelInfo, Nest};
 
 pub(crate) fn nest(function: &Function, pieces: &[Piece], nest: &Nest, bytes: &[usize]) -> KernelInfo {
     // A group is known by its reduction, or else by what it ends in.
@@ -36,6 +36,13 @@ pub(crate) fn nest(function: &Function, pieces: &[Piece], nest: &Nest, bytes: &[
     }
 }
 
+/// Adds the last link of `chain`. Links mostly read the same rows, so the chain moves what its largest does.
+pub(crate) fn extend_chain(info: &mut KernelInfo, chain: &Chain, link: &KernelInfo) {
+    info.name = format!("{} loops from {}", chain.links.len(), chain.links[0].name);
+    info.flops = info.flops.saturating_add(link.flops);
+    info.bytes = info.bytes.max(link.bytes);
+}
+
 pub(crate) fn routine(function: &Function, node: &Node, flops: u64) -> KernelInfo {
     let shape = |&value| function.ty(value).dims.iter().map(usize::to_string).collect::<Vec<_>>().join("x");
     let shapes: Vec<_> = node.operands.iter().map(shape).collect();
@@ -54,7 +61,7 @@ pub(crate) fn routine(function: &Function, node: &Node, flops: u64) -> KernelInf
 }
 
 /// The positions of the pieces' nodes, and of all that is inlined into them.
-pub(crate) fn members(placements: &Placements, pieces: &[Piece]) -> Vec<usize> {
+pub(crate) fn members(placements: &Placements, pieces: &[Piece]) -> BTreeSet<usize> {
     let function = placements.function;
     let mut members = BTreeSet::from_iter(pieces.iter().map(|piece| piece.node));
     let operands = |piece: &Piece| match (&function.nodes()[piece.node].operands, piece.work) {
@@ -70,7 +77,7 @@ pub(crate) fn members(placements: &Placements, pieces: &[Piece]) -> Vec<usize> {
             pending.extend(&function.nodes()[node].operands);
         }
     }
-    Vec::from_iter(members)
+    members
 }
 
 fn op_name(op: &Op) -> &'static str {

@@ -7,7 +7,8 @@
 //! 2. `fusion` groups the work that can share loops, and orders the groups.
 //! 3. `build` composes each group's index maps into expressions for single elements.
 //! 4. `schedule` chooses each nest's loop order, vectors and chunks, and `unroll` its register tiles.
-//! 5. `buffers` places every storage, and in builds with assertions `audit` checks its work.
+//! 5. `bands` chains nests that can take turns on a few rows.
+//! 6. `buffers` places every storage, and in builds with assertions `audit` checks its work.
 //!
 //! The input holds only core ops, as `wootz-optimize` leaves them.
 
@@ -16,6 +17,7 @@
 mod access;
 mod algebra;
 mod audit;
+mod bands;
 mod block;
 mod buffers;
 mod build;
@@ -43,6 +45,7 @@ use wootz_ir::{Computation, Error, Result};
 use wootz_vir::Target;
 
 pub use access::{Access, InRun, Runs};
+pub use bands::Chain;
 pub use expr::{AxisSet, Expr, ExprId, Exprs, ScalarOp};
 pub use index::{Atom, Index};
 pub use nest::{Nest, Output, Reduction, Role, SmallTensor, Store, Straight};
@@ -57,7 +60,7 @@ pub struct Options {
     /// `(parameter, result)` pairs that are to be one buffer. None is written until every check and host
     /// call has succeeded.
     pub donations: Vec<(usize, usize)>,
-    /// Plans all of it as if it ran very often.
+    /// Plans all of it as if it ran very often, and nothing fitted the cache.
     pub is_all_hot: bool,
     /// Allows a product and a sum to be rounded once.
     pub fast_math: bool,

@@ -217,7 +217,7 @@ fn loaded(exprs: &Exprs, ids: impl IntoIterator<Item = ExprId>) -> Vec<Storage> 
     )
 }
 
-fn distinct(storages: impl Iterator<Item = Storage>) -> Vec<Storage> {
+pub(crate) fn distinct(storages: impl Iterator<Item = Storage>) -> Vec<Storage> {
     let mut seen = rustc_hash::FxHashSet::default();
     storages.filter(|&storage| seen.insert(storage)).collect()
 }

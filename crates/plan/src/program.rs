@@ -1,6 +1,6 @@
 //! What a plan consists of: blocks of steps over registers and placed buffers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use wootz_abi::Allocation;
 use wootz_ir::{Computation, Literal, Location, Op, TensorType, Value};
 use wootz_vir::Target;
 
-use crate::{Nest, Schedule, Straight};
+use crate::{Chain, Nest, Schedule, Straight};
 
 #[derive(Debug)]
 pub struct Plan {
@@ -75,7 +75,7 @@ pub struct Block {
     /// What it computes. Each value's storage has the value's number, and temporaries follow.
     pub function: Computation,
     /// By each kernel's counter, the positions of the function's nodes that are fused into it.
-    pub members: BTreeMap<usize, Vec<usize>>,
+    pub members: BTreeMap<usize, BTreeSet<usize>>,
     /// The parameters that arrive in registers.
     pub register_parameters: Vec<Value>,
     /// The last of them leave each result that is in memory in its place.
@@ -163,6 +163,7 @@ pub enum Kernel {
         nest: Nest,
         schedule: Schedule,
     },
+    Chain(Chain),
     /// The arguments are the two operands, the result and scratch, each with an offset in bytes.
     MatrixProduct {
         schedule: wootz_gemm::Schedule,
@@ -191,6 +192,7 @@ impl Step {
             Self::Straight { code, .. } | Self::Check { predicate: code, .. } => code.loaded(),
             Self::Kernel { kernel, .. } => match &**kernel {
                 Kernel::Nest { nest, .. } => nest.loaded(),
+                Kernel::Chain(chain) => chain.loaded(),
                 Kernel::MatrixProduct { arguments, .. } => vec![arguments[0].0, arguments[1].0],
                 Kernel::Routine { operands, .. } => operands.clone(),
             },
@@ -211,6 +213,7 @@ impl Step {
             Self::Straight { code, .. } => code.stored(),
             Self::Kernel { kernel, .. } => match &**kernel {
                 Kernel::Nest { nest, .. } => nest.stored(),
+                Kernel::Chain(chain) => chain.stored(),
                 Kernel::MatrixProduct { arguments, .. } => vec![arguments[2].0, arguments[3].0],
                 Kernel::Routine { results, .. } => results.clone(),
             },

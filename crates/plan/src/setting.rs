@@ -14,13 +14,15 @@ pub(crate) struct Setting {
     /// About how often the block runs in one run of the program.
     pub repeats: u64,
     pub fast_math: bool,
+    /// Less than this is still in the threads' caches when the next kernel reads it.
+    pub cached_bytes: usize,
     in_loop: bool,
 }
 
 impl Setting {
     pub fn new(options: &Options) -> Self {
-        let repeats = if options.is_all_hot { 1 << 20 } else { 1 };
-        Self { target: options.target, repeats, fast_math: options.fast_math, in_loop: false }
+        let (repeats, cached_bytes) = if options.is_all_hot { (1 << 20, 0) } else { (1, 1 << 20) };
+        Self { target: options.target, repeats, fast_math: options.fast_math, cached_bytes, in_loop: false }
     }
 
     /// The setting of the body of the loop `node`.

@@ -1,6 +1,9 @@
 //! Plans one function: placement, fusion, a step for each group, and buffers.
 
-use std::collections::BTreeMap;
+mod control;
+mod kernels;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -8,15 +11,11 @@ use wootz_ir::{Computation, Definition, Function, Literal, Node, Op, Value};
 
 use crate::audit::{Contract, audit};
 use crate::buffers::{self, Accesses, Request};
-use crate::describe;
-use crate::fusion::{self, Group, Piece, Space, Work};
+use crate::fusion::{self, Group, Piece, Work};
 use crate::placement::{Placement, Placements};
 use crate::probe::{self, Probe};
 use crate::setting::Setting;
-use crate::{
-    Block, Check, Frame, HostCall, Interface, Kernel, KernelInfo, Nest, Place, Rotation, Routine, Schedule,
-    Step, Storage, Straight, build, unroll,
-};
+use crate::{Block, Check, HostCall, Interface, Place, Routine, Step, Storage, Straight, build};
 
 /// How values cross into and out of a block.
 pub(crate) struct Boundary {
@@ -58,17 +57,10 @@ impl Planner {
         let placements = Placements::new(function, boundary, setting);
         let fusion = fusion::fuse(&placements, boundary, setting);
         let bytes = function.values().map(|value| function.ty(value).bytes()).collect();
-        let mut steps = Steps { planner: self, placements: &placements, setting, bytes, steps: Vec::new() };
-        let mut members = BTreeMap::new();
-        for group in &fusion.groups {
-            let first = steps.steps.len();
-            steps.group(group, &fusion.transient);
-            for (step, _) in &steps.steps[first..] {
-                if let Step::Kernel { counter, .. } = step {
-                    members.insert(*counter, describe::members(&placements, &group.pieces));
-                }
-            }
-        }
+        let (members, steps) = (BTreeMap::new(), Vec::new());
+        let mut steps = Steps { planner: self, placements: &placements, setting, bytes, members, steps };
+        fusion.groups.iter().for_each(|group| steps.group(group, &fusion.transient));
+        let members = std::mem::take(&mut steps.members);
 
         let register_results = chosen(function.results(), &boundary.results);
         let unready: Vec<_> = register_results
@@ -132,6 +124,7 @@ struct Steps<'p> {
     setting: Setting,
     /// The size of each storage: the values', then temporaries.
     bytes: Vec<usize>,
+    members: BTreeMap<usize, BTreeSet<usize>>,
     steps: Vec<(Step, Accesses)>,
 }
 
@@ -174,43 +167,6 @@ impl<'p> Steps<'p> {
         ));
     }
 
-    fn kernel(&mut self, kernel: Kernel, info: KernelInfo, accesses: Accesses) {
-        let counter = append(&mut self.planner.interface.kernels, info);
-        self.steps.push((Step::Kernel { kernel: Box::new(kernel), counter }, accesses));
-    }
-
-    fn nest(&mut self, pieces: &[Piece], space: &Space, transient: &FxHashSet<Value>) {
-        let mut pending = vec![build::nest(self.placements, pieces, space, transient)];
-        while let Some(mut nest) = pending.pop() {
-            let mut schedule = Schedule::new(&nest, self.setting);
-            let mut overwritable = nest.overwritable();
-            let info = describe::nest(self.placements.function, pieces, &nest, &self.bytes);
-            // Work that is done twice cannot be in place, and an update that is not copies a whole tensor.
-            let may_overlap = pieces.iter().all(|piece| piece.work != Work::Update);
-            if let Some(unrolled) = unroll::best(&nest, &schedule, self.setting, may_overlap) {
-                (nest, schedule) = (unrolled.nest, unrolled.schedule);
-                overwritable.retain(|_| !unrolled.overlaps);
-            }
-            let partials = schedule.partials(&nest);
-            self.redirect_to_partials(&mut nest, partials, &mut pending);
-            let accesses =
-                Accesses { reads: nest.loaded(), writes: nest.stored(), overwritable, updates: Vec::new() };
-            self.kernel(Kernel::Nest { nest, schedule }, info, accesses);
-        }
-    }
-
-    /// Makes a nest whose reductions come in several parts write to temporaries, for `later` nests to finish.
-    fn redirect_to_partials(&mut self, nest: &mut Nest, parts: usize, later: &mut Vec<Nest>) {
-        for reduction in (0..nest.reductions.len()).filter(|_| parts > 1) {
-            let mut results = Vec::new();
-            for output in &mut nest.reductions[reduction].outputs {
-                let partials = self.temporary(self.bytes[output.storage.0].saturating_mul(parts));
-                results.push(std::mem::replace(&mut output.storage, partials));
-            }
-            later.push(build::combine_partials(nest, &nest.reductions[reduction], parts, &results));
-        }
-    }
-
     fn opaque(&mut self, piece: Piece) {
         let (function, node) = (self.placements.function, self.node(piece));
         let (reads, writes) = (self.storages(&node.operands), self.storages(&node.results));
@@ -241,151 +197,16 @@ impl<'p> Steps<'p> {
                 let schedule =
                     wootz_sort::schedule(&node.op, &function.types(&node.operands), self.setting.target);
                 let (scratch, comparator) = (schedule.scratch_bytes(), node.op.computations().pop().cloned());
-                self.routine(node, Routine::Sort { schedule, comparator }, scratch, 0);
+                self.routine(piece, Routine::Sort { schedule, comparator }, scratch, 0);
             }
             op => match wootz_factor::schedule(op, &function.types(&node.operands)) {
                 Some(schedule) => {
                     let (scratch, flops) = (schedule.scratch_bytes(), schedule.flops());
-                    self.routine(node, Routine::Factor(schedule), scratch, flops);
+                    self.routine(piece, Routine::Factor(schedule), scratch, flops);
                 }
                 None => self.matrix_product(piece),
             },
         }
-    }
-
-    fn routine(&mut self, node: &Node, routine: Routine, scratch_bytes: usize, flops: u64) {
-        let (reads, mut writes) = (self.storages(&node.operands), self.storages(&node.results));
-        writes.push(self.temporary(scratch_bytes));
-        let kernel = Kernel::Routine { routine, operands: reads.clone(), results: writes.clone() };
-        let info = describe::routine(self.placements.function, node, flops);
-        self.kernel(kernel, info, Accesses { reads, writes, ..Accesses::default() });
-    }
-
-    fn matrix_product(&mut self, piece: Piece) {
-        let (placements, node) = (self.placements, self.node(piece));
-        let (product, output) = (&placements.products[&piece.node], placements.outputs[&piece.node][0].value);
-        let element_bytes = placements.function.ty(output).element.bytes() as isize;
-        let operands = product
-            .operands
-            .iter()
-            .map(|operand| (placements.storage(operand.base), operand.offset * element_bytes));
-        let writes = vec![placements.storage(output), self.temporary(product.schedule.scratch_bytes())];
-        let arguments = operands.clone().chain(writes.iter().map(|&storage| (storage, 0))).collect();
-        let accesses =
-            Accesses { reads: operands.map(|operand| operand.0).collect(), writes, ..Accesses::default() };
-        let info = describe::routine(placements.function, node, product.flops);
-        self.kernel(Kernel::MatrixProduct { schedule: product.schedule.clone(), arguments }, info, accesses);
-    }
-
-    /// The boundary of a control-flow op's blocks, which take its operands from `first` on.
-    fn boundary(&self, node: &Node, first: usize) -> Boundary {
-        let passed = |operand| self.setting.passes_in_registers(self.placements.function, node, operand);
-        Boundary {
-            parameters: (first..node.operands.len()).map(passed).collect(),
-            results: node
-                .results
-                .iter()
-                .map(|&result| self.placements.of(result) == Placement::Registers)
-                .collect(),
-            aliases: Vec::new(),
-            outlives_failure: false,
-            is_loop_state: false,
-        }
-    }
-
-    /// The buffers for blocks that take the last operands of `node`, and what a step that runs them accesses.
-    fn frame<'b>(
-        &mut self,
-        node: &Node,
-        boundary: &Boundary,
-        blocks: impl IntoIterator<Item = &'b Block>,
-    ) -> (Box<Frame>, Accesses) {
-        let in_memory = |values: &[Value], flags: &[bool]| -> Vec<_> {
-            self.storages(values)
-                .into_iter()
-                .zip(flags)
-                .map(|(storage, &in_registers)| (!in_registers).then_some(storage))
-                .collect()
-        };
-        let mut parameters = in_memory(
-            &node.operands[node.operands.len() - boundary.parameters.len()..],
-            &boundary.parameters,
-        );
-        let results = in_memory(&node.results, &boundary.results);
-        let updates = boundary
-            .aliases
-            .iter()
-            .filter_map(|&(parameter, result)| parameters[parameter].take().zip(results[result]))
-            .collect();
-        let reads = parameters.iter().flatten().copied().collect();
-        boundary.aliases.iter().for_each(|&(parameter, result)| parameters[parameter] = results[result]);
-        let scratch = self.temporary(blocks.into_iter().map(|block| block.scratch_bytes).max().unwrap_or(0));
-        let writes = results.iter().flatten().copied().chain([scratch]).collect();
-        (
-            Box::new(Frame { parameters, results, scratch }),
-            Accesses { reads, writes, updates, overwritable: Vec::new() },
-        )
-    }
-
-    fn repeat(&mut self, node: &Node, condition: &Computation, body: &Computation) {
-        let setting = self.setting.inside_loop(self.placements.function, node);
-        let mut boundary = self.boundary(node, 0);
-        let test = Boundary {
-            parameters: boundary.parameters.clone(),
-            results: vec![true],
-            aliases: Vec::new(),
-            ..boundary
-        };
-        boundary.aliases = (0..node.results.len())
-            .filter(|&state| !boundary.results[state])
-            .map(|state| (state, state))
-            .collect();
-        boundary.is_loop_state = true;
-        let (condition, body) =
-            (self.planner.block(condition, &test, setting), self.planner.block(body, &boundary, setting));
-        let (frame, mut accesses) = self.frame(node, &boundary, [&condition, &body]);
-        let stacked = node.results.iter().filter(|result| self.placements.stacked.contains(result));
-        let stacked: FxHashSet<_> = stacked.map(|&result| self.placements.storage(result)).collect();
-        accesses.updates.retain(|(_, state)| !stacked.contains(state));
-        let initial = Box::new(build::fetch(self.placements, chosen(&node.operands, &boundary.parameters)));
-        accesses.reads.extend(initial.loaded());
-        let spare = |rotation: &Rotation| self.temporary(self.bytes[node.results[rotation[0]].index()]);
-        let spares: Vec<_> = body.rotations.iter().map(spare).collect();
-        accesses.writes.extend(&spares);
-        let defines = chosen(&node.results, &boundary.results);
-        let [condition, body] = [condition, body].map(Box::new);
-        self.steps.push((Step::While { initial, condition, body, frame, spares, defines }, accesses));
-    }
-
-    fn branch(&mut self, node: &Node, branches: &[Computation]) {
-        let mut boundary = self.boundary(node, 1);
-        for result in (0..node.results.len()).filter(|&result| !boundary.results[result]) {
-            let is_free = |&parameter: &usize| {
-                !boundary.parameters[parameter] && boundary.aliases.iter().all(|alias| alias.0 != parameter)
-            };
-            let parameter =
-                branches.iter().filter_map(|branch| updated_parameter(branch, result)).find(is_free);
-            boundary.aliases.extend(parameter.map(|parameter| (parameter, result)));
-        }
-        let branches: Vec<_> =
-            branches.iter().map(|branch| self.planner.block(branch, &boundary, self.setting)).collect();
-        let (frame, mut accesses) = self.frame(node, &boundary, &branches);
-        let passed = [node.operands[0]].into_iter().chain(chosen(&node.operands[1..], &boundary.parameters));
-        let arguments = Box::new(build::fetch(self.placements, passed));
-        accesses.reads.extend(arguments.loaded());
-        let defines = chosen(&node.results, &boundary.results);
-        self.steps.push((Step::Case { arguments, branches, frame, defines }, accesses));
-    }
-
-    fn call(&mut self, node: &Node, function: &Computation) {
-        let boundary = Boundary::in_memory(function, Vec::new());
-        let callee = self.planner.callees.get(function).cloned().unwrap_or_else(|| {
-            let block = Rc::new(self.planner.block(function, &boundary, self.setting));
-            self.planner.callees.insert(function.clone(), block.clone());
-            block
-        });
-        let (frame, accesses) = self.frame(node, &boundary, [&*callee]);
-        self.steps.push((Step::Call { callee, frame }, accesses));
     }
 
     /// Adds the stores of register values that something reads from memory, and says what is where.
@@ -401,6 +222,7 @@ impl<'p> Steps<'p> {
             .map(|result| (placements.storage(function.results()[result]), destination(result)))
             .collect();
 
+        self.localise_chains(results.iter().map(|result| result.0));
         let planned = std::mem::take(&mut self.steps);
         let reads = planned.iter().flat_map(|(_, accesses)| {
             accesses.reads.iter().chain(accesses.updates.iter().map(|update| &update.0))
@@ -446,27 +268,5 @@ impl<'p> Steps<'p> {
             results,
             may_rotate: boundary.is_loop_state,
         }
-    }
-}
-
-/// The parameter that a result of `function` is, after any updates that could be in place.
-fn updated_parameter(function: &Function, result: usize) -> Option<usize> {
-    let mut value = function.results()[result];
-    loop {
-        let (node, index) = match function.definition(value) {
-            Definition::Parameter(parameter) => return Some(parameter),
-            Definition::Result { node, index } => (&function.nodes()[node], index),
-        };
-        value = node.operands[match &node.op {
-            Op::DynamicUpdateSlice
-            | Op::Scatter { .. }
-            | Op::While { .. }
-            | Op::Reshape { .. }
-            | Op::Barrier => index,
-            Op::Case { branches } => {
-                1 + branches.iter().find_map(|branch| updated_parameter(branch, index))?
-            }
-            _ => return None,
-        }];
     }
 }

@@ -1,5 +1,6 @@
 //! Whole programs, through the optimiser and through generated code.
 
+mod bands;
 mod dynamic;
 mod files;
 mod large;

@@ -1,0 +1,52 @@
+//! Chains of nests, at sizes that do not fit the cache.
+
+use wootz::{Client, CompileOptions, InstructionSet, internal};
+use wootz_interpret::{NoHost, evaluate};
+use wootz_ir::{BinaryOp, Builder, Literal, Tensor};
+
+/// Compiles a function of one tensor of whole numbers, which is donated, and compares it with the interpreter.
+/// Returns the names of its kernels.
+fn check(dims: &[usize], body: impl for<'b> FnOnce(Tensor<'b>) -> Vec<Tensor<'b>>) -> Vec<String> {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let elements = Vec::from_iter((0..dims.iter().product()).map(|_: usize| rng.i32(-999..999)));
+    let input = [Literal::from_slice(dims, &elements).unwrap()];
+    let function = Builder::function("main", &[input[0].ty().clone()], |_, x| body(x[0])).unwrap();
+    let expected = evaluate(&function, &input, &mut NoHost).unwrap();
+    let mut names = Vec::new();
+    for set in InstructionSet::available() {
+        let options = CompileOptions::new().instruction_set(set).donate(0, 0);
+        let compiled = internal::compile(&Client::new().unwrap(), &function, &options).unwrap();
+        assert!(internal::run_literals(&compiled, &input).unwrap() == expected, "{set:?}");
+        names = internal::kernels(&compiled).iter().map(|kernel| kernel.name.clone()).collect();
+    }
+    names
+}
+
+/// Has the shape of a softmax: each pass over a row needs a sum of the last.
+fn normalise(x: Tensor) -> Tensor {
+    let (last, zero) = (x.rank() - 1, x.builder().constant(Literal::from_integer(x.element(), 0)));
+    let spread = |y: Tensor| y.dims().iter().enumerate().map(|pair| pair.0).collect::<Vec<_>>();
+    let greatest = x.reduce(BinaryOp::Maximum, zero, &[last]);
+    let shifted = (x - greatest.broadcast(&x.dims(), &spread(greatest))) / (x | 1);
+    let total = shifted.sum(&[last]) % 77;
+    shifted * total.broadcast(&x.dims(), &spread(total))
+}
+
+#[test]
+fn passes_over_rows_are_one_kernel() {
+    for dims in [&[1025, 300][..], &[67, 4999], &[3, 171, 600]] {
+        let kernels = check(dims, |x| vec![normalise(x)]);
+        assert!(matches!(&kernels[..], [only] if only.contains("loops from")), "{dims:?}: {kernels:?}");
+    }
+}
+
+#[test]
+fn a_pass_that_reads_other_rows_waits_for_them() {
+    for axis in [0, 1] {
+        let kernels = check(&[600, 600], |x| {
+            let y = normalise(x);
+            vec![normalise(y + if axis == 0 { y.reverse(&[0]) } else { y.transpose(&[1, 0]) }), y]
+        });
+        assert!(kernels.len() > 1, "{kernels:?}");
+    }
+}
