@@ -1,34 +1,19 @@
 //! Names this build by a hash of the compiler's source, so that code saved by another is never run.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-/// The crates that decide what code a program becomes, and how that code is called.
-const COMPILER: &[&str] = &[
-    "abi",
-    "gemm",
-    "interpret",
-    "ir",
-    "kernel",
-    "link",
-    "llvm",
-    "maths",
-    "optimize",
-    "plan",
-    "runtime",
-    "sort",
-    "stablehlo",
-    "vir",
-    "wootz",
-];
+/// The crates that only use this one. Any other may decide what code a program becomes, or how it is called.
+const USERS: &[&str] = &["cli", "fuzz", "plugin", "python"];
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    for name in COMPILER {
-        let folder = format!("../{name}/src");
-        println!("cargo::rerun-if-changed={folder}");
-        hash(folder.as_ref(), &mut hasher)?;
+    let is_user = |path: &PathBuf| USERS.iter().any(|name| path.ends_with(name));
+    let crates = entries("..".as_ref())?.into_iter().filter(|path| !is_user(path));
+    for folder in crates.map(|path| path.join("src")).filter(|folder| folder.is_dir()) {
+        println!("cargo::rerun-if-changed={}", folder.display());
+        hash(&folder, &mut hasher)?;
     }
     println!("cargo::rustc-env=WOOTZ_BUILD={:016x}", hasher.finish());
     Ok(())
@@ -38,7 +23,11 @@ fn hash(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
     if !path.is_dir() {
         return fs::read(path).map(|bytes| bytes.hash(hasher));
     }
-    let mut entries = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    entries(path)?.iter().try_for_each(|entry| hash(entry, hasher))
+}
+
+fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut entries = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     entries.sort();
-    entries.iter().try_for_each(|entry| hash(entry, hasher))
+    Ok(entries)
 }
