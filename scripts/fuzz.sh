@@ -6,26 +6,31 @@ cd "$(dirname "$0")/.."
 
 reader=${1:?name a reader} seconds=${2:-600}
 root=$PWD work=$PWD/target/fuzz/$reader
-corpus=$work/corpus longest=4096
+seeds=$work/seeds longest=4096
 
 # Each of StableHLO's test files holds many programs.
 split_programs() {
     for file in "$@"; do
-        csplit --quiet --suppress-matched --digits 4 --prefix "$corpus/$(basename "$file")" "$file" '/^\/\/ -----$/' '{*}'
+        csplit --quiet --suppress-matched --digits 4 --prefix "$seeds/$(basename "$file")" "$file" '/^\/\/ -----$/' '{*}'
     done
 }
 
 seed() {
     case $reader in
     text) split_programs tests/*.mlir tests/*/*.mlir crates/stablehlo/tests/jax/*.mlir ../shared/stablehlo/{interpret,verify}/*.mlir ;;
-    bytecode) cp crates/stablehlo/tests/jax/*.bc ../shared/stablehlo/bytecode/*{0_9_0,1_0_0}*.bc "$corpus" ;;
-    hlo) cp crates/stablehlo/tests/hlo/*.hlo "$corpus" ;;
-    checkpoint) find ../shared/tf -name '*.index' -exec cp --backup=numbered {} "$corpus" \; ;;
-    graph) WOOTZ_GRAPHS=$corpus make pytest-tensorflow ;;
+    bytecode) cp crates/stablehlo/tests/jax/*.bc ../shared/stablehlo/bytecode/*{0_9_0,1_0_0}*.bc "$seeds" ;;
+    hlo) cp crates/stablehlo/tests/hlo/*.hlo "$seeds" ;;
+    checkpoint) find ../shared/tf -name '*.index' -exec cp --backup=numbered {} "$seeds" \; ;;
+    graph) WOOTZ_GRAPHS=$seeds make pytest-tensorflow ;;
     *) echo "error: there is no reader '$reader'" >&2 && exit 2 ;;
     esac
 }
-[[ -d $corpus ]] || { mkdir -p "$corpus" && seed; }
+# The seeds become the corpus only when they are all there.
+if [[ ! -d $work/corpus ]]; then
+    mkdir -p "$seeds"
+    seed
+    mv "$seeds" "$work/corpus"
+fi
 [[ $reader != bytecode ]] || longest=32768
 
 # These flags are all that cargo-fuzz adds, and unlike it they need no nightly compiler. Naming the target keeps
