@@ -48,13 +48,6 @@ impl Target {
         }
     }
 
-    pub fn vector_registers(self) -> usize {
-        match self.isa {
-            Isa::Sse2 | Isa::Avx2 => 16,
-            Isa::Avx512 | Isa::Neon => 32,
-        }
-    }
-
     /// Whether `Op::Fma` may be used.
     pub fn has_fma(self) -> bool {
         self.isa != Isa::Sse2
