@@ -55,21 +55,30 @@ pub fn reduce(s: &mut Scope) -> Option<()> {
     let tensors = summands(s);
     let axes = Some(data::some_axes(&mut s.rng, tensors[0].rank()))
         .filter(|axes| !axes.is_empty() || s.one_in(10))?;
-    let (combiner, operands) = monoid(s, &tensors);
+    let (combiner, mut operands) = monoid(s, &tensors);
+    // However the work is divided, the initial value counts once.
+    if s.one_in(3) {
+        operands[tensors.len()] = s.builder.full(&TensorType::scalar(tensors[0].element()), 3.0);
+    }
     s.keep_all(Op::Reduce { axes, combiner }, &operands)
 }
 
-/// A reduction broadcast back over its own operand, as in a softmax.
+/// Reductions broadcast back over their own operand, as in a softmax, or now and then over other rows of it.
 pub fn normalise(s: &mut Scope) -> Option<()> {
-    let x = Some(s.any_summable()).filter(|x| x.rank() > 0 && x.element() != Bool)?;
-    let axis = if s.rng.bool() { x.rank() - 1 } else { s.rng.usize(..x.rank()) };
-    let (combiner, operands) = monoid(s, &[x]);
-    let total = s.builder.apply(Op::Reduce { axes: [axis][..].into(), combiner }, &operands);
+    let mut x = Some(s.any_summable()).filter(|x| x.rank() > 0 && x.element() != Bool)?;
+    let axis = if s.one_in(3) { s.rng.usize(..x.rank()) } else { x.rank() - 1 };
     let kept: Dims = (0..x.rank()).filter(|&other| other != axis).collect();
-    if s.one_in(3) {
-        s.keep(total)?;
+    for _ in 0..s.rng.usize(1..=3) {
+        let (combiner, operands) = monoid(s, &[x]);
+        let total = s.builder.apply(Op::Reduce { axes: [axis][..].into(), combiner }, &operands);
+        if s.one_in(4) {
+            let either = s.one_of(&[total, x]);
+            s.keep(either)?;
+        }
+        let shift = total.broadcast(&x.dims(), &kept);
+        x = x - if s.one_in(4) { shift.reverse(&[0]) } else { shift };
     }
-    s.keep(x - total.broadcast(&x.dims(), &kept))
+    s.keep(x)
 }
 
 /// As JAX writes it: a NaN wins, and the first of equals.

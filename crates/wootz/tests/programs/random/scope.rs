@@ -44,7 +44,7 @@ pub const STEPS: &[(usize, Step)] = &[
     (3, indexing::gather),
     (3, indexing::scatter),
     (5, reductions::reduce),
-    (2, reductions::normalise),
+    (3, reductions::normalise),
     (2, reductions::argmax),
     (2, reductions::window),
     (1, reductions::select_and_scatter),
