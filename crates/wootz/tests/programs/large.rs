@@ -2,7 +2,9 @@
 
 use wootz::{Client, CompileOptions, internal};
 use wootz_interpret::{NoHost, evaluate};
-use wootz_ir::{Builder, ElementType, FftKind, Literal, Op, Tensor, Transposition, TriangularSolve};
+use wootz_ir::{
+    BinaryOp, Builder, ElementType, FftKind, Literal, Op, Tensor, Transposition, TriangularSolve,
+};
 
 /// Compiles a function of one random tensor, and bounds each result's error relative to its norm.
 fn check(dims: &[usize], tolerance: f64, body: impl for<'b> FnOnce(Tensor<'b>) -> Vec<Tensor<'b>>) {
@@ -107,4 +109,12 @@ fn rows_of_a_table_beyond_the_cache() {
 #[test]
 fn columns_whose_rows_share_a_cache_set() {
     check(&[203, 512], 1e-15, |x| vec![(x * x).sum(&[0])]);
+}
+
+#[test]
+fn a_sum_in_parts_takes_its_initial_value_once() {
+    check(&[5, 70_001], 1e-13, |x| {
+        let initial = x.builder().constant(Literal::from_f64(x.element(), 3.0));
+        [&[1][..], &[0, 1]].map(|axes| x.reduce(BinaryOp::Add, initial, axes)).into()
+    });
 }
