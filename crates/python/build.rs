@@ -1,5 +1,5 @@
-//! LLVM has hundreds of static constructors, all over its code. Unless the linker keeps them together, merely
-//! loading the extension pages in a third of it.
+//! LLVM has hundreds of static constructors, all over its code. Kept together, they make loading the
+//! extension touch fewer pages.
 
 fn main() {
     if cfg!(feature = "static-llvm") {

@@ -9,11 +9,15 @@ mod dlpack;
 mod export;
 mod function;
 mod jax;
+mod startup;
 
 use pyo3::prelude::*;
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    if cfg!(feature = "static-llvm") {
+        startup::release_pages();
+    }
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     command::register(module)?;
     jax::register(module)?;
