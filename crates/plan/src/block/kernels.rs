@@ -20,20 +20,19 @@ impl Steps<'_> {
     }
 
     pub(super) fn nest(&mut self, pieces: &[Piece], space: &Space, transient: &FxHashSet<Value>) {
+        let is_update = pieces.iter().any(|piece| matches!(piece.work, Work::Update | Work::Scatter));
         let mut pending = vec![build::nest(self.placements, pieces, space, transient)];
         while let Some(mut nest) = pending.pop() {
             let mut schedule = Schedule::new(&nest, self.setting);
             let mut overwritable = nest.overwritable();
             let info = describe::nest(self.placements.function, pieces, &nest, &self.bytes);
-            // Work that is done twice cannot be in place, and an update that is not copies a whole tensor.
-            let may_overlap = pieces.iter().all(|piece| piece.work != Work::Update);
-            if let Some(unrolled) = unroll::best(&nest, &schedule, self.setting, may_overlap) {
+            // Work that is done twice cannot be in place, as an update's is: a scatter would add twice.
+            if let Some(unrolled) = unroll::best(&nest, &schedule, self.setting, !is_update) {
                 (nest, schedule) = (unrolled.nest, unrolled.schedule);
                 overwritable.retain(|_| !unrolled.overlaps);
             }
             let partials = schedule.partials(&nest);
             self.redirect_to_partials(&mut nest, partials, &mut pending);
-            let is_update = pieces.iter().any(|piece| matches!(piece.work, Work::Update | Work::Scatter));
             let link = || Link::new(&info.name, &nest, &schedule, &overwritable);
             if is_update || self.extend_chain(pieces, &info, link).is_none() {
                 let (reads, writes) = (nest.loaded(), nest.stored());
