@@ -3,7 +3,7 @@
 use wootz_plan::{Block, Chain, Storage};
 use wootz_vir::{Effort, Job, ModuleBuilder};
 
-use crate::memory::pointer_at;
+use crate::memory::{pointer_at, store_pointers};
 use crate::nest;
 
 /// The job's arguments are `storages`.
@@ -23,9 +23,7 @@ pub fn job(module: &ModuleBuilder, chain: &Chain, storages: &[Storage], block: &
         for link in &chain.links {
             let own = link.nest.storages();
             let array = builder.stack_slot(8 * own.len());
-            (0..)
-                .zip(own)
-                .for_each(|(index, storage): (i64, _)| array.offset(8 * index).store(start(storage)));
+            store_pointers(array, own.into_iter().map(start));
             builder.call(
                 nest::task(module, &link.name, &link.nest, &chain.schedule(link), block),
                 &[array, band, worker],

@@ -6,7 +6,7 @@ use std::mem::offset_of;
 use wootz_abi::{Counter, RunOptions, Status};
 use wootz_vir::{Builder, Effort, Job, Scalar, V};
 
-use crate::memory::pointer_at;
+use crate::memory::{pointer_at, store_pointers};
 
 /// Copies up to this size are written out.
 const INLINE_COPY_BYTES: usize = 256;
@@ -50,10 +50,7 @@ impl<'b> Host<'b> {
             .filter(|slot| slot.1 >= capacity)
             .unwrap_or_else(|| (self.builder().stack_slot(8 * capacity), capacity));
         self.slot.set(Some(slot));
-        pointers
-            .iter()
-            .zip(0..)
-            .for_each(|(&pointer, index): (_, i64)| slot.0.offset(8 * index).store(pointer));
+        store_pointers(slot.0, pointers.iter().copied());
         slot.0
     }
 

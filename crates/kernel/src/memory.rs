@@ -32,3 +32,8 @@ pub fn to_memory(value: V<'_>) -> V<'_> {
 pub fn pointer_at(array: V<'_>, index: usize) -> V<'_> {
     array.offset(8 * index as i64).load_invariant(Scalar::Ptr)
 }
+
+/// Fills an array for [`pointer_at`] to read.
+pub fn store_pointers<'b>(array: V<'b>, pointers: impl IntoIterator<Item = V<'b>>) {
+    (0..).zip(pointers).for_each(|(index, pointer): (i64, _)| array.offset(8 * index).store(pointer));
+}

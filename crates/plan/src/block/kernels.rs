@@ -84,6 +84,11 @@ impl Steps<'_> {
 
     /// Gives each chain scratch for the storages that no other step touches, and that are not `results`.
     pub(super) fn localise_chains(&mut self, results: impl Iterator<Item = Storage>) {
+        let is_chain =
+            |step: &Step| matches!(step, Step::Kernel { kernel, .. } if matches!(**kernel, Kernel::Chain(_)));
+        if !self.steps.iter().any(|(step, _)| is_chain(step)) {
+            return;
+        }
         let mut users = FxHashMap::<Storage, usize>::default();
         let touched = self.steps.iter().flat_map(|(_, accesses)| accesses.touched());
         touched.chain(results).for_each(|storage| *users.entry(storage).or_default() += 1);
