@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from wootz import _jax_backend
+from wootz import _jax_backend, _jax_xla
 from wootz.jax import Comparison
 
 _ROUNDS = 3
@@ -68,7 +68,7 @@ def compare(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any
     # WOOTZ_JAX takes effect only as JAX starts.
     jax.devices()
     arrays = [leaf for leaf, traced in zip(leaves, is_traced, strict=True) if traced]
-    xla = _Side(_jax_backend.xla_client(), on_arrays, arrays)
+    xla = _Side(_jax_xla.client(), on_arrays, arrays)
     wootz = _Side(_jax_backend.client(), on_arrays, arrays)
     for side in [xla, wootz] * _ROUNDS:
         side.time()

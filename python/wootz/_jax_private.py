@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import numpy as np
 
 _TESTED = "0.10.2 to 0.12.1"
 _BRIDGE, _CLIENT, _CORE = "jax._src.xla_bridge", "jaxlib.xla_client", "jaxlib._jax"
@@ -32,6 +33,15 @@ watch_types: Callable[[str, Callable[..., None]], None] = _find(_CLIENT, "regist
 register_xla_target: Callable[..., None] = _find(_CORE, "register_custom_call_target")
 register_xla_type: Callable[[str, Any], None] = _find(_CORE, "register_custom_type")
 xla_targets: Callable[[str], dict[str, Any]] = _find(_CORE, "custom_call_targets")
+
+CompileOptions: Any = _find(_CLIENT, "CompileOptions")
+DeviceList: Callable[[tuple[Any, ...]], Any] = _find(_CLIENT, "DeviceList")
+_create_assignment: Callable[[Any], Any] = _find(_CLIENT, "DeviceAssignment.create")
+
+
+def assign_devices(ids: list[list[int]]) -> Any:
+    """`ids` has a row for each replica, and a column for each partition."""
+    return _create_assignment(np.array(ids, np.int32))
 
 
 def started_backends() -> dict[str, Any]:

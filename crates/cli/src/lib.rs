@@ -71,7 +71,7 @@ pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
         }
     };
     let out = &mut Output(io::stdout());
-    let outcome = match command {
+    let outcome = wootz::internal::as_compiler(|| match command {
         Command::Run(options) => run::run(&options, out).map(|()| SUCCESS),
         Command::Check(options) => {
             check::check(&options, out).map(|passed| if passed { SUCCESS } else { FAILURE })
@@ -82,7 +82,7 @@ pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
         Command::Bench(options) => bench::bench(&options, out).map(|()| SUCCESS),
         Command::Build(options) => build::build(&options, out).map(|()| SUCCESS),
         Command::Tfcompile(options) => tfcompile::tfcompile(&options, out).map(|()| SUCCESS),
-    };
+    });
     outcome.unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "error: {error:#}");
         FAILURE

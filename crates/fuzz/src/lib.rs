@@ -20,12 +20,12 @@ const UNKNOWN: usize = 3;
 
 /// Gives `bytes` to the reader of that name, which may write files in `folder`. Says whether it accepts them.
 pub fn read(reader: &str, bytes: &[u8], folder: &Path) -> bool {
-    match reader {
+    wootz_runtime::as_compiler(|| match reader {
         "text" | "bytecode" | "hlo" => stablehlo(bytes),
         "checkpoint" => checkpoint(bytes, folder),
         "graph" => graph(bytes, folder),
         _ => panic!("there is no reader `{reader}`"),
-    }
+    })
     .is_some()
 }
 

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Passes recurse into nested functions, so their nesting is bounded.
-const MAX_DEPTH: usize = 128;
+const MAX_DEPTH: usize = 2048;
 
 /// Builds one function.
 ///

@@ -6,8 +6,9 @@ use std::ffi::{c_int, c_void};
 use std::sync::{Mutex, OnceLock};
 use std::{array, mem, ptr, slice};
 
-use wootz::InstructionSet;
+use wootz::{CompileOptions, internal};
 use wootz_pjrt::c;
+use wootz_runtime::Crew;
 
 use crate::error::{Error, Result};
 use crate::lock;
@@ -33,6 +34,7 @@ pub struct Device {
     pub id: c_int,
     name: String,
     debug_name: String,
+    pub crew: Crew,
     memories: OnceLock<[&'static Memory; MEMORY_KINDS.len()]>,
 }
 
@@ -89,7 +91,8 @@ impl Client {
         let compiler = wootz::Client::new()?;
         let devices = Vec::from_iter((0..count as c_int).map(Device::new));
         let memories = devices.iter().flat_map(|device| device.memories()).copied().collect();
-        let version = format!("wootz {} {:?}", wootz::internal::BUILD, InstructionSet::available()[0]);
+        let version =
+            format!("wootz {} {:?}", internal::BUILD, internal::instruction_set(&CompileOptions::new())?);
         Ok(Self { compiler, version, devices, memories })
     }
 
@@ -124,7 +127,8 @@ impl Drop for Client {
 impl Device {
     fn new(id: c_int) -> &'static Self {
         let (name, debug_name) = (format!("WootzDevice(id={id})"), format!("{PLATFORM}:{id}"));
-        let device = &*Box::leak(Box::new(Self { id, name, debug_name, memories: OnceLock::new() }));
+        let crew = Crew::new(format!("wootz-device-{id}"));
+        let device = &*Box::leak(Box::new(Self { id, name, debug_name, crew, memories: OnceLock::new() }));
         let memory = |kind: usize| {
             let name = format!("WootzMemory(device={id}, kind={})", MEMORY_KINDS[kind]);
             &*Box::leak(Box::new(Memory {

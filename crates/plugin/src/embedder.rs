@@ -10,12 +10,34 @@ pub trait Embedder: Sync {
     /// The function of a custom call that PJRT was not given. It is asked for as a program is loaded.
     fn find_target(&self, name: &str) -> Result<Option<Target>, HostError>;
 
-    /// The token with which the user can end a run that this thread is about to start.
-    fn interrupt_token(&self) -> Option<&CancelToken>;
+    /// Fails as XLA would for the overrides in an encoded `CompileOptionsProto`.
+    fn check_options(&self, options: &[u8]) -> Result<(), HostError>;
+
+    /// The user's way to interrupt a run that this thread is about to start, if there is one.
+    fn interrupts(&self) -> Option<&dyn Interrupts>;
+}
+
+/// The user's interrupts, such as Ctrl-C.
+///
+/// One that is raised as a donating call returns leaves its caller with neither the arguments nor the
+/// results. So such a call is *sheltered*: an interrupt is held back until the results have been taken.
+pub trait Interrupts: Sync {
+    /// Readies the token for a run, and shelters that run if it donates. If an interrupt is still to be
+    /// raised, the token is cancelled at once.
+    fn begin(&self, donates: bool);
+
+    /// Cancelled by an interrupt that is not held back, or has been for too long.
+    fn token(&self) -> &CancelToken;
+
+    /// Whether an interrupt waits for the call to return.
+    fn is_holding(&self) -> bool;
+
+    /// Ends the run's shelter after a moment.
+    fn end_shelter(&self);
 
     /// Told that the token ended a run. The call then returns success, with results that have failed, so
     /// that the embedder can raise an exception of its own.
-    fn interrupted(&self);
+    fn raise(&self);
 }
 
 static EMBEDDER: OnceLock<&dyn Embedder> = OnceLock::new();

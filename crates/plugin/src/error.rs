@@ -1,8 +1,8 @@
-//! Errors, which are the same object in PJRT and for foreign functions.
+//! Errors, and the handles that a host is given to them.
 
-use std::any::Any;
 use std::ffi::{CString, c_void};
-use std::{fmt, ptr};
+use std::panic::{self, AssertUnwindSafe};
+use std::{fmt, io, ptr};
 
 use wootz::ErrorKind;
 use wootz_pjrt::c::{self, Error_Code as Code};
@@ -15,6 +15,18 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     pub code: Code,
     pub message: CString,
+}
+
+/// A C type that stands for an error.
+pub trait Report {
+    /// A handle for the other side to own.
+    fn report(error: Error) -> *mut Self;
+}
+
+impl Report for c::Error {
+    fn report(error: Error) -> *mut Self {
+        Box::into_raw(Box::new(Object { table: &TABLE, error })).cast()
+    }
 }
 
 /// What a handle points to. A host may call through its first field.
@@ -37,29 +49,32 @@ impl Error {
         Self::new(Code::UNIMPLEMENTED, message)
     }
 
-    pub fn panic(function: &str, payload: &(dyn Any + Send)) -> Self {
-        let message = wootz::internal::panic_message(payload);
-        Self::new(Code::INTERNAL, format!("{function} met a bug in Wootz: {message}"))
+    pub fn no_thread(cause: io::Error) -> Self {
+        Self::new(Code::RESOURCE_EXHAUSTED, format!("cannot start a thread: {cause}"))
     }
 
-    pub fn into_handle<E>(self) -> *mut E {
-        Box::into_raw(Box::new(Object { table: &TABLE, error: self })).cast()
+    /// Turns a panic of `work`, which `what` names, into an error.
+    pub fn catching<T>(what: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+            let message = wootz::internal::panic_message(&*payload);
+            Err(Self::new(Code::INTERNAL, format!("{what} met a bug in Wootz: {message}")))
+        })
     }
 
     /// Takes back what a C function returned.
     ///
     /// # Safety
     ///
-    /// `handle` must be null, or from [`into_handle`](Self::into_handle) and never used again.
-    pub unsafe fn from_handle<E>(handle: *mut E) -> Result<()> {
+    /// `handle` must be null, or from [`Report::report`] and never used again.
+    pub unsafe fn from_handle(handle: *mut c::Error) -> Result<()> {
         // SAFETY: the caller's promise.
         if handle.is_null() { Ok(()) } else { Err(unsafe { Box::from_raw(handle.cast::<Object>()) }.error) }
     }
 
     /// # Safety
     ///
-    /// `handle` must be from [`into_handle`](Self::into_handle), and outlive `'a`.
-    pub unsafe fn behind<'a, E>(handle: *const E) -> &'a Self {
+    /// `handle` must be from [`Report::report`], and outlive `'a`.
+    unsafe fn behind<'a>(handle: *const c::Error) -> &'a Self {
         // SAFETY: the caller's promise.
         unsafe { &(*handle.cast::<Object>()).error }
     }

@@ -1,4 +1,4 @@
-//! Events. Only the one that says when a host's memory is no longer borrowed has to be waited for.
+//! Events. Few have to be waited for: the end of a loan of memory, and that of a run in the background.
 
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -6,7 +6,7 @@ use std::{mem, ptr};
 
 use wootz_pjrt::c;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Report, Result};
 use crate::lock;
 use crate::serve::{destructor, getter, give, handles, method};
 
@@ -21,37 +21,47 @@ pub fn ready() -> *mut c::Event {
     give(Event::Ready(Ok(())))
 }
 
-/// Something that will happen once.
+type Listener = Box<dyn FnOnce(Result<()>) + Send>;
+
+/// Something that will succeed or fail, once.
 #[derive(Default)]
 pub struct Signal {
-    has_happened: OnceLock<()>,
+    outcome: OnceLock<Result<()>>,
     listeners: Mutex<Vec<Listener>>,
 }
 
-struct Listener(unsafe extern "C" fn(*mut c::Error, *mut c_void), *mut c_void);
+impl Signal {
+    pub fn send(&self, outcome: Result<()>) {
+        let outcome = self.outcome.get_or_init(|| outcome);
+        let listeners = mem::take(&mut *lock(&self.listeners));
+        listeners.into_iter().for_each(|listener| listener(outcome.clone()));
+    }
 
-// SAFETY: PJRT lets any thread call an event's callback.
-unsafe impl Send for Listener {}
+    pub fn listen(&self, listener: impl FnOnce(Result<()>) + Send + 'static) {
+        lock(&self.listeners).push(Box::new(listener));
+        if let Some(outcome) = self.outcome.get() {
+            self.send(outcome.clone());
+        }
+    }
 
-impl Listener {
-    fn call(self, outcome: Result<()>) {
-        // SAFETY: the host gave the function and its argument to be called once, with an error to own.
-        unsafe { self.0(outcome.err().map_or(ptr::null_mut(), Error::into_handle), self.1) }
+    pub fn is_sent(&self) -> bool {
+        self.outcome.get().is_some()
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        self.outcome.wait().clone()
     }
 }
 
-impl Signal {
-    pub fn send(&self) {
-        self.has_happened.get_or_init(|| ());
-        let listeners = mem::take(&mut *lock(&self.listeners));
-        listeners.into_iter().for_each(|listener| listener.call(Ok(())));
-    }
+struct Callback(unsafe extern "C" fn(*mut c::Error, *mut c_void), *mut c_void);
 
-    fn listen(&self, listener: Listener) {
-        lock(&self.listeners).push(listener);
-        if self.has_happened.get().is_some() {
-            self.send();
-        }
+// SAFETY: PJRT lets any thread call an event's callback.
+unsafe impl Send for Callback {}
+
+impl Callback {
+    fn call(self, outcome: Result<()>) {
+        // SAFETY: the host gave the function and its argument to be called once, with an error to own.
+        unsafe { self.0(outcome.err().map_or(ptr::null_mut(), Report::report), self.1) }
     }
 }
 
@@ -59,10 +69,7 @@ impl Event {
     fn wait(&self) -> Result<()> {
         match self {
             Self::Ready(outcome) => outcome.clone(),
-            Self::Pending(signal) => {
-                signal.has_happened.wait();
-                Ok(())
-            }
+            Self::Pending(signal) => signal.wait(),
         }
     }
 }
@@ -70,16 +77,16 @@ impl Event {
 pub fn serve(api: &mut c::Api) {
     destructor(&mut api.Event_Destroy);
     getter(&mut api.Event_IsReady, |event, args| {
-        args.is_ready = !matches!(event, Event::Pending(signal) if signal.has_happened.get().is_none());
+        args.is_ready = !matches!(event, Event::Pending(signal) if !signal.is_sent());
     });
     method(&mut api.Event_Error, |event, _| event.wait());
     method(&mut api.Event_Await, |event, _| event.wait());
     method(&mut api.Event_OnReady, |event, args| {
         let callback = args.callback.ok_or_else(|| Error::invalid("an event's callback is null"))?;
-        let listener = Listener(callback, args.user_arg);
+        let callback = Callback(callback, args.user_arg);
         match event {
-            Event::Ready(outcome) => listener.call(outcome.clone()),
-            Event::Pending(signal) => signal.listen(listener),
+            Event::Ready(outcome) => callback.call(outcome.clone()),
+            Event::Pending(signal) => signal.listen(|outcome| callback.call(outcome)),
         }
         Ok(())
     });

@@ -3,7 +3,7 @@
 //! Invariants:
 //!
 //! - No panic crosses the C boundary, and every slot of every table has a function.
-//! - Work is synchronous: what a call returns is ready, or has failed.
+//! - Work is synchronous: what a call returns is ready, or has failed, unless the user interrupted it.
 //! - No lock is held while a program runs, as its custom calls may come back into the plugin.
 //! - Memory that the host lent, or that it still looks at, is never written.
 //! - Nothing here knows of Python. What a host adds comes through [`Embedder`].
@@ -23,7 +23,8 @@ use std::sync::LazyLock;
 
 use wootz_pjrt::c;
 
-pub use crate::embedder::{Embedder, embed};
+pub use crate::embedder::{Embedder, Interrupts, embed};
+pub use crate::executable::cancel_background_runs;
 pub use crate::ffi::{Context, Stages, Target, register_type};
 use crate::serve::{Unimplemented, function, header};
 

@@ -1,12 +1,11 @@
 //! Makes C functions of closures, and handles of Rust values.
 
 use std::ffi::c_void;
-use std::panic::{self, AssertUnwindSafe};
 use std::{mem, ptr};
 
 use wootz_pjrt::{Arguments, Fallback, Method, c};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Report, Result};
 
 /// A C type whose pointers are really to `Object`s.
 pub trait Handle {
@@ -61,18 +60,18 @@ pub fn header<T>(r#type: c::Extension_Type, next: *const c::Extension_Base) -> c
 
 /// Fills a slot of a table with `body`, which must capture nothing. The pointers in its arguments are as
 /// the interface's header describes them: that is the host's promise, which `unsafe` blocks may rely on.
-pub fn function<A: Arguments, E, F>(slot: &mut unsafe extern "C" fn(*mut A) -> *mut E, _body: F)
+pub fn function<A: Arguments, E: Report, F>(slot: &mut unsafe extern "C" fn(*mut A) -> *mut E, _body: F)
 where
     F: Fn(&mut A) -> Result<()> + Copy,
 {
-    unsafe extern "C" fn entry<A: Arguments, E, F: Fn(&mut A) -> Result<()> + Copy>(args: *mut A) -> *mut E {
+    unsafe extern "C" fn entry<A: Arguments, E: Report, F: Fn(&mut A) -> Result<()> + Copy>(
+        args: *mut A,
+    ) -> *mut E {
         const { assert!(size_of::<F>() == 0, "a C function has nowhere to keep captures") };
         // SAFETY: `F` has no bytes and is `Copy`, so this is a copy of the closure that `function` was given.
         // The host passes a struct of the size that it says.
         let call = || unsafe { A::lend(args, mem::zeroed::<F>()) };
-        let outcome = panic::catch_unwind(AssertUnwindSafe(call));
-        let outcome = outcome.unwrap_or_else(|payload| Err(Error::panic(A::FUNCTION, &*payload)));
-        outcome.err().map_or(ptr::null_mut(), Error::into_handle)
+        Error::catching(A::FUNCTION, call).err().map_or(ptr::null_mut(), E::report)
     }
     *slot = entry::<A, E, F>;
 }
@@ -114,10 +113,10 @@ pub fn destructor<A: Method<Subject = *mut H>, H: Handle>(slot: &mut c::Function
 /// What a slot has until it is filled.
 pub struct Unimplemented;
 
-impl<E> Fallback<E> for Unimplemented {
+impl<E: Report> Fallback<E> for Unimplemented {
     fn function<A: Arguments>() -> unsafe extern "C" fn(*mut A) -> *mut E {
-        extern "C" fn refuse<A: Arguments, E>(_: *mut A) -> *mut E {
-            Error::unimplemented(format!("Wootz does not implement {}", A::FUNCTION)).into_handle()
+        extern "C" fn refuse<A: Arguments, E: Report>(_: *mut A) -> *mut E {
+            E::report(Error::unimplemented(format!("Wootz does not implement {}", A::FUNCTION)))
         }
         refuse
     }

@@ -89,7 +89,7 @@ impl AsRef<[u8]> for View {
 impl Drop for View {
     fn drop(&mut self) {
         // SAFETY: the view was filled, and is released once.
-        Python::attach(|_| unsafe { ffi::PyBuffer_Release(&mut *self.0) });
+        crate::attach::attach(|_| unsafe { ffi::PyBuffer_Release(&mut *self.0) });
     }
 }
 

@@ -3,6 +3,7 @@
 //! Everything is in this one shared object, so that a wheel holds one copy of LLVM.
 
 mod array;
+mod attach;
 mod command;
 mod device;
 mod dlpack;

@@ -4,28 +4,41 @@
 //!
 //! - A [`Buffer`] is written only by its sole holder, and never if its memory is borrowed.
 //! - No panic unwinds through generated code.
-//! - A run never waits for another: a busy pool, of threads or of memory, is passed by.
+//! - A run never waits for another: a busy pool of threads is passed by.
+//! - Generated code runs in the standard floating-point mode, and a host in its own.
 //! - The child of a `fork` can go on using what its parent made.
 
 mod buffer;
 mod cancel;
 mod clock;
 mod code;
+mod crew;
 mod feed;
+mod float_mode;
 mod fork;
 mod guard;
 mod memory;
 mod pool;
 mod program;
+mod sleeper;
 mod stream;
+mod threads;
 
 pub use buffer::Buffer;
 pub use cancel::{Cancel, Cancelled};
 pub use clock::ticks_to_duration;
 pub use code::Code;
+pub use crew::{Countdown, Crew};
 pub use feed::{Feed, FeedError};
 pub use guard::Guard;
-pub use memory::{OutOfMemory, release_idle_memory};
+pub use memory::OutOfMemory;
 pub use pool::{BadThreadCount, ThreadPool};
 pub use program::{Argument, Host, HostCallSizes, Program, RunError, Services};
+pub use sleeper::Patience;
 pub use stream::{Pending, Stream};
+pub use threads::as_compiler;
+
+/// A panic leaves nothing half changed under this crate's locks.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

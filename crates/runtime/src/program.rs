@@ -9,6 +9,7 @@ use std::{mem, ptr, slice};
 use smallvec::SmallVec;
 use wootz_abi::{Allocation, Counter, Entry, Role, RunOptions, Status};
 
+use crate::float_mode::FloatMode;
 use crate::memory::Block;
 use crate::{Buffer, Cancel, Cancelled, Code, Guard, OutOfMemory, ThreadPool};
 
@@ -242,7 +243,9 @@ impl Program {
         counters: &mut [Counter],
     ) -> Result<(), RunError> {
         services.cancel.map_or(Ok(()), Cancel::check)?;
-        let mut bridge = Bridge { host: services.host, sizes: &self.host_calls, panic: None };
+        let mode = FloatMode::STANDARD.enter();
+        let mut bridge =
+            Bridge { host: services.host, mode: mode.outer, sizes: &self.host_calls, panic: None };
         let options = RunOptions {
             parallel_for: services.pool.map(|_| ThreadPool::parallel_for as _),
             pool: services.pool.map_or(ptr::null(), |pool| ptr::from_ref(pool).cast()),
@@ -280,6 +283,8 @@ fn in_order(mut numbered: Vec<(usize, Slot)>) -> Vec<Slot> {
 /// Carries host calls from generated code to a [`Host`], and a panic around it.
 struct Bridge<'a, 'h> {
     host: Option<&'h mut dyn Host>,
+    /// That of the run's caller.
+    mode: FloatMode,
     sizes: &'a [HostCallSizes],
     panic: Option<Box<dyn Any + Send>>,
 }
@@ -322,6 +327,7 @@ impl Bridge<'_, '_> {
                 (sizes.operands.len()..).zip(&sizes.results).map(result).collect(),
             )
         };
+        let _mode = self.mode.enter();
         host.call(index, &operands, &mut results)
     }
 }

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, Waker};
 use std::{io, mem, thread};
 
 use crate::fork::Process;
-use crate::pool::STACK_BYTES;
+use crate::threads::Cores;
 
 type Work = Box<dyn FnOnce() + Send>;
 
@@ -15,6 +15,7 @@ type Work = Box<dyn FnOnce() + Send>;
 #[derive(Debug, Default)]
 pub struct Stream {
     queue: Mutex<Option<(Process, mpsc::Sender<Work>)>>,
+    cores: Cores,
 }
 
 impl Stream {
@@ -28,7 +29,7 @@ impl Stream {
         mem::forget(queue.take_if(|(process, _)| !process.is_current()));
         let (_, sender) = match &mut *queue {
             Some(queue) => queue,
-            None => queue.insert((Process::current(), spawn()?)),
+            None => queue.insert((Process::current(), spawn(self.cores)?)),
         };
 
         let state = Mutex::new(State { outcome: None, waker: None });
@@ -40,10 +41,9 @@ impl Stream {
     }
 }
 
-fn spawn() -> io::Result<mpsc::Sender<Work>> {
+fn spawn(cores: Cores) -> io::Result<mpsc::Sender<Work>> {
     let (sender, receiver) = mpsc::channel::<Work>();
-    let thread = thread::Builder::new().name("wootz-stream".into()).stack_size(STACK_BYTES);
-    thread.spawn(|| receiver.into_iter().for_each(|work| work()))?;
+    cores.spawn("wootz-stream".into(), || receiver.into_iter().for_each(|work| work()))?;
     Ok(sender)
 }
 

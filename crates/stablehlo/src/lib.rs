@@ -26,5 +26,6 @@ pub use error::{Error, ErrorKind, Result};
 pub use print::{Entry, Listing, print};
 pub use source::{Argument, Donation, Parameter, Signature, Source, is_hlo, parse};
 
-/// How deeply regions, calls, types and attributes may nest. The readers recurse into them.
-pub const MAX_NESTING: usize = 100;
+/// How deeply regions, calls, types and attributes may nest. The readers recurse into them, so the
+/// deepest programs need several megabytes of stack.
+pub const MAX_NESTING: usize = 1024;

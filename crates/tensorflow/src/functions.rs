@@ -14,7 +14,7 @@ use crate::proto::{
 };
 
 /// Whatever follows calls recurses into them, so their nesting is bounded.
-pub(crate) const MAX_NESTING: usize = 64;
+pub(crate) const MAX_NESTING: usize = 512;
 
 pub(crate) struct Function {
     /// Without its nodes.

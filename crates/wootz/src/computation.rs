@@ -5,6 +5,7 @@ use std::{fmt, fs};
 
 use rustc_hash::FxHashSet;
 use wootz_ir as ir;
+use wootz_runtime::as_compiler;
 
 use crate::{Builder, Error, ErrorKind, Result, Tensor, Type};
 
@@ -23,13 +24,16 @@ impl Computation {
     /// Reads the function `main` of a StableHLO program, or else its only public one; or the entry of a
     /// module in XLA's HLO text. Errors and profiles give `name` as the file.
     pub fn parse(name: &str, program: impl AsRef<[u8]>) -> Result<Self> {
-        let source = wootz_stablehlo::parse(name, program.as_ref()).map_err(refusal)?;
-        source.entry().and_then(|entry| source.specialize(entry, &[])).map(Self).map_err(refusal)
+        let read = || {
+            let source = wootz_stablehlo::parse(name, program.as_ref())?;
+            source.specialize(source.entry()?, &[])
+        };
+        as_compiler(read).map(Self).map_err(refusal)
     }
 
     /// Builds a computation from a closure that declares its parameters and returns its results.
     pub fn build(body: impl for<'b> FnOnce(&'b Builder) -> Vec<Tensor<'b>>) -> Result<Self> {
-        Builder::function("main", body)
+        as_compiler(|| Builder::function("main", body))
             .map(Self)
             .map_err(|error| Error::from_ir(ErrorKind::InvalidProgram, error))
     }
@@ -58,7 +62,7 @@ impl Computation {
 
 impl fmt::Display for Computation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&wootz_stablehlo::print(&self.0))
+        f.write_str(&as_compiler(|| wootz_stablehlo::print(&self.0)))
     }
 }
 

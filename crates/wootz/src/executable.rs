@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use wootz_runtime::Argument;
+use wootz_runtime::{Argument, as_compiler};
 
 use crate::engine::saved::{self, Saved};
 use crate::engine::{Compiled, Native};
@@ -32,7 +32,7 @@ impl Executable {
         Ok(Self::assemble(
             client,
             [parameters, results],
-            Compiled::new(client.device(), computation, options)?,
+            as_compiler(|| Compiled::new(client.device(), computation, options))?,
         ))
     }
 
@@ -134,7 +134,9 @@ impl Executable {
         let host = Host { registry: &client.registry, options, handler };
         match compiled {
             Compiled::Native(native) => native.run(arguments, results, &client.pool, host),
-            Compiled::Interpreted(interpreted) => interpreted.run(parameters, arguments, host),
+            Compiled::Interpreted(interpreted) => {
+                as_compiler(|| interpreted.run(parameters, arguments, host))
+            }
             Compiled::Foreign(foreign) => {
                 host.check_cancel().and_then(|()| foreign.run_from_host(parameters, arguments))
             }

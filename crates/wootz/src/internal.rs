@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use wootz_abi::Allocation;
 use wootz_ir as ir;
-pub use wootz_runtime::Guard;
 use wootz_runtime::{Buffer, Cancel};
+pub use wootz_runtime::{Guard, as_compiler};
 pub use wootz_tensorflow::op_signatures as tensorflow_ops;
 
 use crate::array::check_size;

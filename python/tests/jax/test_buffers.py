@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from backends import run
 
 increment = jax.jit(lambda x: x + 1, donate_argnums=0)
 
@@ -75,12 +76,22 @@ def test_numpy_views_share_a_result_and_outlive_it():
 
 
 def test_dlpack_imports_share_and_are_never_written():
-    host = at_offset(4)
+    host = at_offset(0)
     x = jnp.from_dlpack(host)
     assert x.unsafe_buffer_pointer() == host.ctypes.data and x.devices() == {jax.devices()[0]}
     np.testing.assert_array_equal(increment(x), np.arange(1000) + 1)
     np.testing.assert_array_equal(host, np.arange(1000))
     np.testing.assert_array_equal(jnp.from_dlpack(host.reshape(10, 100).T), host.reshape(10, 100).T)
+
+
+@pytest.mark.parametrize("offset", [4, 16, 32])
+def test_dlpack_imports_are_copied_where_xla_copies(offset):
+    host = at_offset(offset)
+    x = jnp.from_dlpack(host)
+    with pytest.raises(ValueError, match="not aligned to 64 bytes"):
+        jnp.from_dlpack(host, copy=False)
+    host[:] = -1
+    np.testing.assert_array_equal(x + 0, np.arange(1000))
 
 
 def test_a_donated_array_is_overwritten_and_deleted():
@@ -121,3 +132,27 @@ def test_other_kinds_of_memory_can_be_named():
     y = jax.jit(lambda x: x * 2, out_shardings=pinned)(jnp.arange(3))
     assert x.sharding.memory_kind == y.sharding.memory_kind == "pinned_host"
     assert (x.tolist(), y.tolist()) == ([0, 1, 2], [0, 2, 4])
+
+
+@pytest.mark.slow
+def test_freed_arrays_neither_raise_the_peak_nor_stay():
+    script = """
+        import time, jax.numpy as jnp
+
+        def mebibytes(key):
+            return next(int(line.split()[1]) >> 10 for line in open("/proc/self/status") if key in line)
+
+        jnp.ones(3).block_until_ready()
+        before = mebibytes("VmRSS")
+        for size in [200, 260, 150, 300, 230]:
+            jnp.ones(size << 18).block_until_ready()
+        small = [jnp.ones(1 << 17) for _ in range(600)]
+        del small
+        print(mebibytes("VmHWM") - before)
+        deadline = time.monotonic() + 10
+        while mebibytes("VmRSS") - before > 40 and time.monotonic() < deadline:
+            time.sleep(0.2)
+        print(mebibytes("VmRSS") - before)
+    """
+    peak, idle = map(int, run(script).split())
+    assert 300 <= peak < 400 and idle <= 40

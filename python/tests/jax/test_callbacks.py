@@ -101,3 +101,18 @@ def test_equinox_raises_its_own_error():
     with pytest.raises(eqx.EquinoxRuntimeError, match="x is negative"):
         guarded(jnp.array(-1.0))
     assert guarded(jnp.array(3.0)) == 6
+
+
+@pytest.mark.parametrize("inner", [lambda a: jnp.linalg.eigh(a)[1], lambda a: jax.pure_callback(np.abs, a, a)])
+def test_a_callback_may_load_foreign_functions_and_run_callbacks(inner):
+    outer = jax.jit(lambda a: jax.pure_callback(lambda a: np.asarray(jax.jit(inner)(a)), a, a))
+    np.testing.assert_array_equal(abs(outer(np.eye(20, dtype=np.float32))), np.eye(20))
+
+
+def test_a_buffer_callback_is_refused_a_stream():
+    def ask(context, out, _):
+        with pytest.raises(jax.errors.JaxRuntimeError, match="UNIMPLEMENTED"):
+            print(context.stream)
+        np.asarray(out)[...] = 7
+
+    assert buffer_callback(ask, jax.ShapeDtypeStruct((), np.int32))(jnp.ones(3)) == 7

@@ -1,12 +1,13 @@
 """Switching Wootz on, and what JAX's settings do to it."""
 
+import platform
 import re
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from backends import finish, run, start
+from backends import run
 
 import wootz
 
@@ -68,22 +69,50 @@ def test_a_jax_without_the_private_names_is_told_which_versions_work():
 
 
 @pytest.mark.parametrize(
-    ("variables", "message"),
+    ("variables", "damage", "message"),
     [
-        ({"WOOTZ_JAX": "yes"}, "WOOTZ_JAX must be 1 or 0, but is 'yes'"),
-        ({"WOOTZ_THREADS": "many"}, "WOOTZ_THREADS must be a positive whole number"),
+        ({"WOOTZ_JAX": "yes"}, "", "WOOTZ_JAX is set, but Wootz cannot start: it must be 1 or 0, but is 'yes'"),
+        ({"WOOTZ_THREADS": "many"}, "", "WOOTZ_THREADS must be a positive whole number"),
+        ({"WOOTZ_ISA": "mmx"}, "", "WOOTZ_ISA must be"),
+        ({}, "del jaxlib.xla_client.load_pjrt_plugin_dynamically", "works with jax 0.10.2 to"),
+        ({"JAX_PLATFORMS": None}, "sys.modules['wootz._native'] = None", "cannot start: import of wootz._native"),
     ],
 )
 @pytest.mark.slow
-def test_a_bad_variable_is_named(variables, message):
-    script = """
-        import sys, jax
-        try:
-            jax.devices()
-        except RuntimeError as error:
-            print(error, file=sys.stderr)
+def test_a_failure_to_start_is_named_and_never_gives_xla(variables, damage, message):
+    script = f"""
+        import sys, jax, jaxlib.xla_client
+        {damage}
+        for attempt in range(2):
+            try:
+                jax.numpy.ones(3)
+            except RuntimeError as error:
+                print(error)
     """
-    assert message in finish(start(script, **variables))[1]
+    assert run(script, **variables).count(message) == 2
+
+
+def test_compiler_options_are_checked_as_xla_checks_them():
+    def call(**options):
+        return jax.jit(jnp.sin, compiler_options=options)(0.0)
+
+    assert call(xla_embed_ir_in_executable=True) == call(xla_cpu_enable_fast_math=True) == 0
+    with pytest.raises(jax.errors.JaxRuntimeError, match="No such compile option: 'xla_cpu_enable_fastmath'"):
+        call(xla_cpu_enable_fastmath=True)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="is not a valid bool value"):
+        call(xla_cpu_enable_fast_math="perhaps")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has several instruction sets")
+@pytest.mark.slow
+def test_the_persistent_cache_keeps_instruction_sets_apart(tmp_path):
+    script = "import jax; jax.jit(jax.numpy.cos)(1.0)"
+    settings = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    entries = []
+    for instruction_set in ["sse2", "avx2", "sse2"]:
+        run(script, WOOTZ_ISA=instruction_set, **settings)
+        entries.append(len(list(tmp_path.glob("jit_cos*-cache"))))
+    assert entries == [1, 2, 2]
 
 
 def test_several_devices_each_run_programs_but_none_is_sharded():

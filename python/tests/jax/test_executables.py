@@ -103,3 +103,15 @@ def test_an_exported_function_with_a_symbolic_shape_is_called():
     exported = jax.export.export(jax.jit(lambda x: x.mean(0) + x.shape[0]))(argument)
     for x in [normal(2, 3), normal(50, 3)]:
         np.testing.assert_allclose(exported.call(x), x.mean(0) + len(x), rtol=1e-6)
+
+
+@pytest.mark.slow
+def test_six_hundred_nested_calls():
+    script = """
+        import functools, sys, threading, jax
+        sys.setrecursionlimit(100_000)
+        threading.stack_size(512 << 20)
+        nested = functools.reduce(lambda inner, _: jax.jit(lambda x: inner(x) + 1), range(600), lambda x: x)
+        threading.Thread(target=lambda: print(nested(0))).start()
+    """
+    assert run(script) == "600\n"

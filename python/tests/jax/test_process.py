@@ -1,6 +1,7 @@
 """Signals and threads."""
 
 import functools
+import platform
 import signal
 import sys
 import threading
@@ -11,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from backends import finish, start
+from backends import finish, run, start
 from jax import lax
 
 INTERRUPTED = """
@@ -58,6 +59,119 @@ def test_ctrl_c_is_a_keyboard_interrupt_and_the_next_call_works():
     watchdog.cancel()
     finish(child)
     assert answers == ["caught 2.0\n"] * 3 + ["finished 1.0\n"]
+
+
+DONATING = """
+    import functools, os, signal, threading, time, jax, jax.numpy as jnp, numpy as np
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    donating = functools.partial(jax.jit, donate_argnums=0)
+    count_to = donating(lambda x, end: jax.lax.while_loop(lambda y: y[0] < end, lambda y: y + 1, x))
+
+    def press_after(*delays):
+        for delay in delays:
+            threading.Timer(delay, os.kill, (os.getpid(), signal.SIGINT)).start()
+
+    def is_idle():
+        time.sleep(0.2)
+        before = time.process_time()
+        time.sleep(0.3)
+        return time.process_time() - before < 0.05
+"""
+
+
+@pytest.mark.parametrize("side", [4, 400])
+def test_ctrl_c_leaves_a_training_loop_its_weights(side):
+    script = f"""{DONATING}
+    step = donating(lambda w, steps: (w @ w, steps + 1))
+    counter = jax.new_ref(jnp.zeros(()))
+    bump = jax.jit(lambda counter: jax.ref.addupdate(counter, (), 1.0))
+    w, steps = step(jnp.eye({side}), 0)
+    bump(counter)
+    for trial in range(20):
+        try:
+            press_after(0.02 + 0.001 * trial)
+            while True:
+                w, steps = step(w, steps)
+                bump(counter)
+        except KeyboardInterrupt:
+            assert np.trace(w) == {side} and 0 <= steps - counter[...] <= trial + 1
+    """
+    run(script)
+
+
+def test_ctrl_c_leaves_a_long_donating_call_to_finish():
+    script = f"""{DONATING}
+    slow = donating(lambda x, n: jax.lax.fori_loop(0, n, lambda _, y: jnp.cos(y), x))
+    slow = slow.lower(jnp.ones(2), 0).compile()
+    x = jnp.ones(2)
+    try:
+        press_after(0.1)
+        x = slow(x, 60_000_000)
+        float(x[0])
+    except KeyboardInterrupt:
+        print(x.is_ready(), np.asarray(x).astype(float).round(4).tolist(), float((x + 1)[0]) > 1)
+    """
+    assert run(script) == "False [0.7391, 0.7391] True\n"
+
+
+@pytest.mark.slow
+def test_an_endless_donating_call_can_be_stopped():
+    script = f"""{DONATING}
+    def interrupted(work, *delays):
+        try:
+            press_after(*delays)
+            work()
+            time.sleep(60)
+        except KeyboardInterrupt:
+            return True
+
+    # Nobody wants its result.
+    assert interrupted(lambda: count_to(jnp.zeros(2), np.inf).block_until_ready(), 2) and is_idle()
+
+    # A copy to the host does, until the second Ctrl-C.
+    assert interrupted(lambda: np.asarray(count_to(jnp.zeros(2), np.inf)), 0.3) and not is_idle()
+    assert interrupted(lambda: None, 0.1) and is_idle()
+
+    # The last call was brief, so this one cannot be left, and is ended.
+    assert count_to(jnp.zeros(2), 3.0)[0] == 3
+    assert interrupted(lambda: count_to(jnp.zeros(2), np.inf), 0.1) and is_idle()
+    assert count_to(jnp.zeros(2), 4.0)[0] == 4
+    """
+    run(script)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it sets MXCSR")
+def test_the_callers_float_mode_reaches_only_its_callbacks():
+    script = """
+        import ctypes, struct, jax, jax.numpy as jnp, numpy as np
+
+        def mode(new=None):
+            libm, state = ctypes.CDLL("libm.so.6"), ctypes.create_string_buffer(32)
+            libm.fegetenv(state)
+            if new is not None:
+                libm.fesetenv(state.raw[:28] + struct.pack("I", new))
+            return struct.unpack_from("I", state, 28)[0] & ~0x3F
+
+        STANDARD, FLUSHING_UPWARDS, FLUSHING_DOWNWARDS = 0x1F80, 0xDFC0, 0xBFC0
+        seen = []
+
+        def meddle(x):
+            seen.append(mode(FLUSHING_DOWNWARDS))
+            return x
+
+        def divide(x, y):
+            return x / jax.pure_callback(meddle, y, y), jnp.exp(jnp.float32(-95)) * y
+
+        x, y = np.tile(np.float32([1, 1e-37]), 1 << 20), np.float32(25)
+        lowered = jax.jit(divide).lower(x, y)
+        mode(FLUSHING_UPWARDS)
+        quotients, folded = lowered.compile()(x, y)
+        assert [*seen, mode(STANDARD)] == [FLUSHING_UPWARDS] * 2
+        np.testing.assert_array_equal(quotients, x / y)
+        np.testing.assert_allclose(folded, 25 * np.exp(-95.0), 1e-3)
+    """
+    run(script, WOOTZ_THREADS="4")
 
 
 @pytest.mark.parametrize("stage", ["compiling", "running"])

@@ -4,6 +4,7 @@ import os
 import platform
 import resource
 import signal
+import struct
 import subprocess
 import sys
 import textwrap
@@ -188,7 +189,7 @@ def start(number, **options):
 
 
 def write_program(folder, number):
-    """The sum of a constant of some size, so that its entry in the cache takes a while to write."""
+    """The sum of a constant that is too large to be kept in the cache."""
     (folder / f"{number}.hlo").write_text(f"""
         sum {{ a = s32[] parameter(0)  b = s32[] parameter(1)  ROOT c = s32[] add(a, b) }}
         ENTRY main {{
@@ -207,7 +208,7 @@ def assert_right(process, number):
 
 def test_a_process_that_dies_within_a_write_to_the_cache_spoils_nothing(tmp_path):
     write_program(tmp_path, 1)
-    cuts = [0, 1, 100, 40_000]
+    cuts = [0, 1, 100, 400]
     for cut in cuts:
 
         def limit(cut=cut):
@@ -220,6 +221,13 @@ def test_a_process_that_dies_within_a_write_to_the_cache_spoils_nothing(tmp_path
     assert_right(start(1), 1)
     # This one can write nothing, and so lives only by finding the entry.
     assert_right(start(1, preexec_fn=limit), 1)
+
+
+def test_the_cache_holds_no_table_of_the_users(tmp_path):
+    write_program(tmp_path, 7)
+    assert_right(start(7), 7)
+    [entry] = (tmp_path / "shared cache").iterdir()
+    assert struct.pack("4i", 7, 8, 9, 10) not in entry.read_bytes() and entry.stat().st_size < 20_000
 
 
 def test_processes_share_a_cache_while_others_are_killed(tmp_path):

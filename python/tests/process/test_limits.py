@@ -58,15 +58,15 @@ def of_rank(rank):
 
 
 def test_the_deepest_and_the_highest_rank_run():
-    assert output(nested_loops(98)) == "arr_0: tensor<f32> = 2.0\n"
+    assert output(nested_loops(1020)) == "arr_0: tensor<f32> = 2.0\n"
     assert output(of_rank(256)) == "arr_0: tensor<2xf32> =\n[600.0, 600.0]\n"
 
 
 def test_the_deepest_program_compiles_on_a_thread_with_a_small_stack(tmp_path):
-    (tmp_path / "deep.hlo").write_text(nested_loops(98))
+    (tmp_path / "deep.hlo").write_text(nested_loops(1020))
     script = """if True:
         import threading, wootz
-        threading.stack_size(2 << 20)
+        threading.stack_size(256 << 10)
         threading.Thread(target=lambda: print(wootz.load("deep.hlo")()[0])).start()
     """
     assert subprocess.check_output([sys.executable, "-c", script], text=True, timeout=200) == "2.0\n"
@@ -79,7 +79,7 @@ SORTS = "".join(
 )
 SUMS = "".join(f"t{n} = f32[{HUGE}] add(s{39 - n}, {f't{n - 1}' if n else 'x'})\n" for n in range(40))
 REFUSED = {
-    "nesting": (nested_loops(5000), "nest more than 100 deep"),
+    "nesting": (nested_loops(5000), "nest more than 1024 deep"),
     "recursion": (
         module("y = f32[] call(one), to_apply=f1", tower(1, TWICE.replace("BELOW", "f1"))),
         "recursion",

@@ -29,9 +29,6 @@ use self::progress::Progress;
 use crate::EngineChoice;
 use crate::device::DeviceChoice;
 
-/// That of a main thread, for which the limits on nesting are set.
-const STACK_BYTES: usize = 8 << 20;
-
 #[derive(Args)]
 pub struct Options {
     /// Programs, or folders to search for .mlir and .mlirbc files
@@ -106,11 +103,11 @@ fn for_each_in_parallel<T: Send>(
     thread::scope(|scope| {
         let (sender, receiver) = mpsc::channel();
         for sender in std::iter::repeat_n(sender, threads.min(files.len())) {
-            thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || {
+            thread::Builder::new().spawn_scoped(scope, move || {
                 let claims = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
                 claims
                     .take_while(|&at| at < files.len())
-                    .all(|at| sender.send((at, work(&files[at]))).is_ok())
+                    .all(|at| sender.send((at, internal::as_compiler(|| work(&files[at])))).is_ok())
             })?;
         }
         let (mut early, mut due) = (BTreeMap::new(), 0);

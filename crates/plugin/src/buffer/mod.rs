@@ -1,5 +1,6 @@
 //! Buffers: an array that can be deleted, and the name of the memory that it is in.
 
+mod contents;
 mod strided;
 mod transfer;
 
@@ -9,6 +10,7 @@ use wootz::{Array, Type, internal};
 use wootz_ir::{ElementType, TensorType};
 use wootz_pjrt::c;
 
+pub use self::contents::{Contents, Promise};
 use crate::client::Memory;
 use crate::error::{Error, Result};
 use crate::event::Event;
@@ -24,19 +26,10 @@ pub struct Buffer {
 }
 
 struct State {
-    /// `None` once it is deleted. An error if the run that should have made it was interrupted.
-    contents: Option<Result<Array>>,
+    /// `None` once it is deleted.
+    contents: Option<Contents>,
     /// A clone for each outside reference, such as a NumPy view. It keeps the bytes alive and unwritten.
     references: Vec<Array>,
-}
-
-impl State {
-    fn array(&self) -> Result<&Array> {
-        match &self.contents {
-            Some(contents) => contents.as_ref().map_err(Error::clone),
-            None => Err(Error::invalid("the buffer has been deleted or donated")),
-        }
-    }
 }
 
 /// A type as the host is told it. A token is an empty vector of Booleans, which is how JAX passes one.
@@ -48,20 +41,30 @@ pub fn shape(ty: &TensorType) -> (c::Buffer_Type, &[i64]) {
 }
 
 impl Buffer {
-    pub fn new(ty: Type, contents: Result<Array>, memory: &'static Memory) -> Self {
+    pub fn new(ty: Type, contents: Contents, memory: &'static Memory) -> Self {
         Self { ty, memory, state: Mutex::new(State { contents: Some(contents), references: Vec::new() }) }
     }
 
     pub fn of(array: Array, memory: &'static Memory) -> Self {
-        Self::new(array.ty().clone(), Ok(array), memory)
+        Self::new(array.ty().clone(), Contents::Ready(Ok(array)), memory)
     }
 
     pub fn shape(&self) -> (c::Buffer_Type, &[i64]) {
         shape(internal::tensor_type(&self.ty))
     }
 
+    pub fn contents(&self) -> Result<Contents> {
+        let contents = lock(&self.state).contents.clone();
+        contents.ok_or_else(|| Error::invalid("the buffer has been deleted or donated"))
+    }
+
+    pub fn is_pending(&self) -> bool {
+        lock(&self.state).contents.as_mut().is_some_and(Contents::is_pending)
+    }
+
+    /// Waits for it if it is pending.
     pub fn array(&self) -> Result<Array> {
-        lock(&self.state).array().cloned()
+        self.contents()?.wait()
     }
 
     /// Gives the array up, so that a run which holds its last clone can overwrite it. As with XLA, a buffer
@@ -74,8 +77,8 @@ impl Buffer {
     }
 
     fn address(&self) -> Result<*mut u8> {
-        let state = lock(&self.state);
-        Ok(state.references.first().map_or_else(|| state.array(), Ok)?.bytes().as_ptr().cast_mut())
+        let referred = lock(&self.state).references.first().cloned();
+        Ok(referred.map_or_else(|| self.array(), Ok)?.bytes().as_ptr().cast_mut())
     }
 
     fn copy_to(&self, memory: Option<&'static Memory>) -> Result<*mut c::Buffer> {
@@ -97,7 +100,9 @@ pub fn serve(api: &mut c::Api) {
         args.is_deleted = lock(&buffer.state).contents.is_none()
     });
     getter(&mut api.Buffer_ReadyEvent, |buffer, args| {
-        args.event = give(Event::Ready(lock(&buffer.state).array().map(drop)));
+        args.event = give(
+            buffer.contents().map_or_else(|error| Event::Ready(Err(error)), |contents| contents.event()),
+        );
     });
 
     getter(&mut api.Buffer_ElementType, |buffer, args| args.r#type = buffer.shape().0);
@@ -115,7 +120,8 @@ pub fn serve(api: &mut c::Api) {
     });
     getter(&mut api.Buffer_Device, |buffer, args| args.device = lend(buffer.memory.device));
     getter(&mut api.Buffer_Memory, |buffer, args| args.memory = lend(buffer.memory));
-    getter(&mut api.Buffer_IsOnCpu, |_, args| args.is_on_cpu = true);
+    // JAX reads memory on a CPU through its address, which it asks for in a way that no interrupt can end.
+    getter(&mut api.Buffer_IsOnCpu, |buffer, args| args.is_on_cpu = !buffer.is_pending());
 
     method(&mut api.Buffer_CopyToMemory, |buffer, args| {
         // SAFETY: the handle is ours, and memories last for ever.
@@ -134,9 +140,8 @@ pub fn serve(api: &mut c::Api) {
         buffer.address().map(|address| args.device_memory_ptr = address)
     });
     method(&mut api.Buffer_IncreaseExternalReferenceCount, |buffer, _| {
-        let mut state = lock(&buffer.state);
-        let array = state.array()?.clone();
-        state.references.push(array);
+        let array = buffer.array()?;
+        lock(&buffer.state).references.push(array);
         Ok(())
     });
     method(&mut api.Buffer_DecreaseExternalReferenceCount, |buffer, _| {

@@ -1,6 +1,7 @@
 //! Buffers from the host's memory, and back.
 
 use std::ffi::c_void;
+use std::ptr;
 use std::sync::Arc;
 
 use wootz::{Array, internal};
@@ -10,7 +11,7 @@ use wootz_pjrt::c::{self, HostBufferSemantics};
 
 use super::{Buffer, strided};
 use crate::error::{Error, Result};
-use crate::event::{self, Event, Signal};
+use crate::event::{Event, Signal};
 use crate::layout::{self, Strides};
 use crate::serve::{give, method};
 
@@ -41,7 +42,7 @@ impl AsRef<[u8]> for Loan {
 impl Drop for Loan {
     fn drop(&mut self) {
         match self.end {
-            LoanEnd::Signal(ref signal) => signal.send(),
+            LoanEnd::Signal(ref signal) => signal.send(Ok(())),
             // SAFETY: the host gave the function to be called once, with these two.
             LoanEnd::Call(Some(function), argument) => unsafe { function(self.start, argument) },
             LoanEnd::Call(None, _) => {}
@@ -132,6 +133,11 @@ pub fn serve(api: &mut c::Api) {
     method(&mut api.Client_CreateViewOfDeviceBuffer, |client, args| unsafe {
         let ty = tensor_type(args.element_type, args.dims, args.num_dims)?;
         let strides = layout::strides(&ty, args.layout)?;
+        // As with a host's buffer, we borrow only where XLA does. JAX knows this refusal, and copies.
+        if !args.device_buffer_ptr.addr().is_multiple_of(ALIGNMENT) {
+            let message = format!("cannot view unaligned data: it is not aligned to {ALIGNMENT} bytes");
+            return Err(Error::invalid(message));
+        }
         let end = LoanEnd::Call(args.on_delete_callback, args.on_delete_callback_arg);
         let loan = Loan { start: args.device_buffer_ptr, length: ty.bytes(), end };
         let array = match layout::is_row_major(&ty, &strides) {
@@ -153,22 +159,28 @@ pub fn serve(api: &mut c::Api) {
     });
 
     method(&mut api.Buffer_ToHostBuffer, |buffer, args| {
-        let (array, ty) = (buffer.array()?, internal::tensor_type(&buffer.ty));
+        let (contents, ty) = (buffer.contents()?, internal::tensor_type(&buffer.ty).clone());
         if args.dst.is_null() {
-            (args.dst_size, args.event) = (ty.bytes(), std::ptr::null_mut());
+            (args.dst_size, args.event) = (ty.bytes(), ptr::null_mut());
             return Ok(());
         }
         if args.dst_size < ty.bytes() {
             return Err(Error::invalid(format!("a {ty} does not fit in {} bytes", args.dst_size)));
         }
-        if ty.bytes() > 0 {
-            // SAFETY: the layout lasts for the call and has no gaps, and the destination is large enough.
-            unsafe {
-                let strides = layout::strides(ty, args.host_layout)?;
-                strided::copy(ty, (array.bytes().as_ptr(), &layout::row_major(ty)), (args.dst, &strides));
+        let strides = match ty.bytes() {
+            0 => None,
+            // SAFETY: the layout lasts for the call.
+            _ => Some(unsafe { layout::strides(&ty, args.host_layout) }?),
+        };
+        let destination = args.dst.expose_provenance();
+        args.event = give(contents.then(move |array| {
+            let (source, destination) =
+                (array.bytes().as_ptr(), ptr::with_exposed_provenance_mut(destination));
+            if let Some(strides) = strides {
+                // SAFETY: the layout has no gaps, and the destination is large enough and lasts until the event.
+                unsafe { strided::copy(&ty, (source, &layout::row_major(&ty)), (destination, &strides)) };
             }
-        }
-        args.event = event::ready();
+        })?);
         Ok(())
     });
 }

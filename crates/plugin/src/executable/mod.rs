@@ -1,5 +1,6 @@
 //! Executables: compiling, saving and loading them.
 
+mod background;
 mod describe;
 mod execute;
 mod program;
@@ -13,9 +14,11 @@ use prost::Message;
 use wootz_pjrt::c;
 use wootz_pjrt::options::{CompileOptions, DeviceAssignment};
 
+pub use self::background::cancel_background_runs;
 pub use self::describe::shardings_extension;
 use self::program::Program;
 use crate::client::{Client, Device};
+use crate::embedder;
 use crate::error::{Error, Result};
 use crate::serve::{destructor, getter, give, give_bytes, handles, lend_all, method};
 
@@ -31,6 +34,16 @@ pub struct Loaded {
 fn decode(options: &[u8]) -> Result<CompileOptions> {
     CompileOptions::decode(options)
         .map_err(|error| Error::invalid(format!("the compile options are bad: {error}")))
+}
+
+/// Only one of XLA's options means anything to us, but a misspelt one must not pass. Only XLA has the list.
+fn check_overrides(options: &CompileOptions, encoded: &[u8]) -> Result<()> {
+    match (embedder::get(), options.overrides.keys().find(|name| !name.starts_with("xla_"))) {
+        _ if options.overrides.is_empty() => Ok(()),
+        (Some(embedder), _) => embedder.check_options(encoded).map_err(Error::invalid),
+        (None, Some(name)) => Err(Error::invalid(format!("there is no compile option `{name}`"))),
+        (None, None) => Ok(()),
+    }
 }
 
 /// The one device that the options name.
@@ -66,7 +79,9 @@ pub fn serve(api: &mut c::Api) {
                 "Wootz takes StableHLO, in the format `mlir`, not `{format}`"
             )));
         }
-        let device = device(client, &decode(options)?)?;
+        let decoded = decode(options)?;
+        check_overrides(&decoded, options)?;
+        let device = device(client, &decoded)?;
         args.executable = load(Program::compile(&client.compiler, code, options)?, device);
         Ok(())
     });

@@ -1,11 +1,13 @@
 //! A compiled program, with all that the host may ask of it.
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 
 use prost::Message;
 use wootz::{Client, CompileOptions, Executable, internal};
 use wootz_ir::{Computation, CustomCall, Op};
 use wootz_pjrt::c;
+use wootz_runtime::as_compiler;
 use wootz_stablehlo::{Donation, Source};
 
 use super::describe::Description;
@@ -20,8 +22,10 @@ pub struct Program {
     pub executable: Executable,
     pub origin: Origin,
     pub sites: Sites,
-    /// The parameters whose buffers a run takes over.
-    pub donated: Vec<usize>,
+    /// Pairs of a parameter and the result that takes over its buffer.
+    pub donations: Vec<(usize, usize)>,
+    /// Whether its last sheltered call was.
+    pub was_brief: AtomicBool,
     description: OnceLock<Description>,
     text: OnceLock<Result<String>>,
 }
@@ -89,6 +93,12 @@ fn donations(computation: &Computation, wishes: &[Donation]) -> Vec<(usize, usiz
 
 impl Program {
     pub fn compile(client: &Client, stablehlo: &[u8], options: &[u8]) -> Result<Self> {
+        // Loading calls the embedder, whose code may mind which stack it is on.
+        let (executable, origin) = as_compiler(|| Self::generate(client, stablehlo, options))?;
+        Self::new(client, executable, origin)
+    }
+
+    fn generate(client: &Client, stablehlo: &[u8], options: &[u8]) -> Result<(Executable, Origin)> {
         let (source, computation) = read(stablehlo)?;
         let entry = source.entry()?;
         let wishes =
@@ -106,17 +116,25 @@ impl Program {
         for (parameter, result) in donations(&computation, &wishes) {
             choices = choices.donate(parameter, result);
         }
-        Self::new(client, internal::compile(client, &computation, &choices)?, origin)
+        Ok((internal::compile(client, &computation, &choices)?, origin))
     }
 
     fn new(client: &Client, executable: Executable, origin: Origin) -> Result<Self> {
-        let donated =
+        let donations =
             internal::allocations(&executable).iter().filter_map(|allocation| match allocation.role {
-                wootz_abi::Role::Donated { parameter, .. } => Some(parameter),
+                wootz_abi::Role::Donated { parameter, result } => Some((parameter, result)),
                 _ => None,
             });
-        let (donated, sites) = (donated.collect(), Sites::new(&executable, client.threads())?);
-        Ok(Self { executable, origin, sites, donated, description: OnceLock::new(), text: OnceLock::new() })
+        let (donations, sites) = (donations.collect(), Sites::new(&executable, client.threads())?);
+        Ok(Self {
+            executable,
+            origin,
+            sites,
+            donations,
+            was_brief: false.into(),
+            description: OnceLock::new(),
+            text: OnceLock::new(),
+        })
     }
 
     pub fn serialize(&self) -> Result<Vec<u8>> {
@@ -148,7 +166,7 @@ impl Program {
                 .map(|printed| wootz_stablehlo::print(&printed))
                 .map_err(|error| Error::new(c::Error_Code::INTERNAL, error))
         };
-        self.text.get_or_init(print).as_deref().map_err(Error::clone)
+        self.text.get_or_init(|| as_compiler(print)).as_deref().map_err(Error::clone)
     }
 }
 

@@ -1,16 +1,16 @@
 //! The functions that a foreign function is lent.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_void};
 use std::ptr;
 use std::sync::{Arc, LazyLock};
 
 use wootz_pjrt::ffi::{self, Error_Code};
-use wootz_pjrt::{Arguments, Fallback, Method};
+use wootz_pjrt::{Fallback, Method};
 
 use super::invocation::{Future, Invocation, State};
-use super::registry;
 use super::tasks::Task;
-use crate::error::{Error, Result};
+use super::{error, registry};
+use crate::error::{Error, Report, Result};
 use crate::lock;
 use crate::serve::{Unimplemented, function};
 
@@ -27,10 +27,10 @@ pub fn api() -> &'static ffi::Api {
             size,
             ptr::null_mut(),
             version,
-            ptr::null(),
+            internal_api(),
             create,
-            details,
-            destroy,
+            error::details,
+            error::destroy,
         );
         serve(&mut api);
         api
@@ -38,19 +38,14 @@ pub fn api() -> &'static ffi::Api {
     &API
 }
 
-unsafe extern "C" fn details(args: *mut ffi::Error_GetDetails) {
-    // SAFETY: the function passes a struct of the size that it says, with an error of ours.
-    unsafe {
-        Arguments::lend(args, |args| {
-            let error = Error::behind(args.error);
-            (args.message, args.errc) = (error.message.as_ptr(), error.code);
-        });
+/// The functions that XLA keeps for handlers that are compiled into it. They trade in its C++ objects, so
+/// none can be served. Nearly all return an error, and this table has room for more than XLA has today.
+fn internal_api() -> *const c_void {
+    extern "C" fn refuse() -> *mut ffi::Error {
+        Report::report(Error::unimplemented("the function uses XLA's internal interface, which Wootz lacks"))
     }
-}
-
-unsafe extern "C" fn destroy(args: *mut ffi::Error_Destroy) {
-    // SAFETY: the function gives up an error of ours.
-    drop(unsafe { Error::from_handle((*args).error) });
+    static TABLE: [extern "C" fn() -> *mut ffi::Error; 64] = [refuse; _];
+    TABLE.as_ptr().cast()
 }
 
 /// As [`function`], with the call that is under way.
@@ -149,7 +144,7 @@ fn serve(api: &mut ffi::Api) {
     });
     // SAFETY: as above, and it gives up an error of ours.
     function(&mut api.Future_SetError, |args| unsafe {
-        finish(args.future, Error::from_handle(args.error));
+        finish(args.future, error::take(args.error));
         Ok(())
     });
 }

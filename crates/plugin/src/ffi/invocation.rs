@@ -13,7 +13,7 @@ use wootz_pjrt::ffi::{self, ArgType, DataType, ExecutionStage};
 
 use super::attributes::Encoded;
 use super::tasks::Tasks;
-use super::{Context, Stages, host};
+use super::{Context, Stages, error, host};
 use crate::error::{Error, Result};
 
 /// A foreign function at one place in a program.
@@ -166,7 +166,7 @@ impl Invocation<'_> {
         // SAFETY: the handler was registered as one, and all that the frame points to outlives its work. It
         // can have made an error or a future only through our functions.
         let outcome = unsafe {
-            let returned = Error::from_handle(handler(&mut frame));
+            let returned = error::take(handler(&mut frame));
             let future = (!frame.future.is_null()).then(|| Arc::from_raw(frame.future.cast::<Future>()));
             returned.and(future.map_or(Ok(()), |future| future.wait().clone()))
         };

@@ -3,6 +3,7 @@
 //! Most are written for XLA's foreign function interface, whose host this is.
 
 mod attributes;
+mod error;
 mod host;
 mod invocation;
 mod registry;
@@ -62,11 +63,12 @@ enum Site {
 pub struct Sites {
     sites: FxHashMap<*const ir::CustomCall, Site>,
     threads: usize,
+    may_call_back: bool,
 }
 
 impl Sites {
     pub(crate) fn new(executable: &Executable, threads: usize) -> Result<Self> {
-        let mut sites = FxHashMap::default();
+        let (mut sites, mut may_call_back) = (FxHashMap::default(), false);
         for call in internal::host_calls(executable) {
             let Op::CustomCall(op) = &call.op else {
                 return Err(Error::unimplemented("the plugin has neither infeeds nor outfeeds"));
@@ -78,9 +80,15 @@ impl Sites {
                     format!("{place}the custom call `{}` cannot be loaded: {error}", op.target),
                 )
             })?;
+            may_call_back |= !op.target.starts_with("lapack_");
             sites.insert(Arc::as_ptr(op), site);
         }
-        Ok(Self { sites, threads })
+        Ok(Self { sites, threads, may_call_back })
+    }
+
+    /// Whether any of the functions might need the calling thread, or a lock that it holds.
+    pub(crate) fn may_call_back(&self) -> bool {
+        self.may_call_back
     }
 
     /// Serves the calls of one run.

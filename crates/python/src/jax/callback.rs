@@ -1,11 +1,13 @@
 //! `pure_callback`, `io_callback`, `debug.print` and all else that calls Python from a program.
 
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use wootz::{CustomCall, HostError, internal};
 use wootz_plugin::Context;
 
 use super::HOST;
+use crate::attach::attach;
 
 pub const TARGETS: [&str; 2] = ["xla_ffi_python_cpu_callback", "xla_ffi_partitioned_python_cpu_callback"];
 
@@ -32,7 +34,7 @@ pub fn call(call: &mut CustomCall<'_, '_>, context: Option<&Context>) -> Result<
     let types = internal::custom_call_operand_types(call);
     let (_, operands, results) = internal::custom_call_parts(call);
 
-    Python::attach(|py| {
+    attach(|py| {
         // The callback may keep its arguments, and the run's memory does not last, so they are copies.
         let copy = |bytes: &[u8]| {
             PyBytes::new_with(py, bytes.len(), |copy| {
@@ -46,7 +48,11 @@ pub fn call(call: &mut CustomCall<'_, '_>, context: Option<&Context>) -> Result<
             // SAFETY: it is a Python object that jaxlib holds.
             let function = unsafe { Bound::from_borrowed_ptr(py, function) };
             let arguments = (function, operands.collect::<PyResult<Vec<_>>>()?);
-            HOST.wait().run_callback.bind(py).call1(arguments)?.extract::<Vec<Bound<'_, PyBytes>>>()
+            HOST.wait()
+                .backend
+                .bind(py)
+                .call_method1(intern!(py, "run_callback"), arguments)?
+                .extract::<Vec<Bound<'_, PyBytes>>>()
         };
         let returned = run().map_err(|error| describe(py, &error))?;
         if !returned.iter().map(|bytes| bytes.as_bytes().len()).eq(results.iter().map(|bytes| bytes.len())) {

@@ -9,11 +9,12 @@ use std::sync::OnceLock;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use wootz::{CancelToken, HostError};
+use wootz::HostError;
 use wootz_pjrt::ffi;
 use wootz_plugin::{Embedder, Stages, Target};
 
 use self::interrupt::Interrupts;
+use crate::attach::attach;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(embed_plugin, module)?)?;
@@ -21,17 +22,17 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 }
 
 struct Host {
-    find_target: Py<PyAny>,
-    run_callback: Py<PyAny>,
+    /// The module `wootz._jax_host`.
+    backend: Py<PyAny>,
     interrupts: Interrupts,
 }
 
 static HOST: OnceLock<Host> = OnceLock::new();
 
-/// Gives the plugin the function that finds a custom call's handlers, and the one that runs a callback.
+/// Gives the plugin the module that does for it what needs JAX.
 #[pyfunction]
-fn embed_plugin(py: Python<'_>, find_target: Py<PyAny>, run_callback: Py<PyAny>) -> PyResult<()> {
-    let host = Host { find_target, run_callback, interrupts: Interrupts::new(py)? };
+fn embed_plugin(py: Python<'_>, backend: Py<PyAny>) -> PyResult<()> {
+    let host = Host { backend, interrupts: Interrupts::new(py)? };
     wootz_plugin::embed(HOST.get_or_init(|| host));
     Ok(())
 }
@@ -75,21 +76,24 @@ impl Embedder for Host {
         if callback::TARGETS.contains(&name) {
             return Ok(Some(Target::Native(callback::call)));
         }
-        Python::attach(|py| {
+        attach(|py| {
             let find = || {
                 let capsules: Option<Bound<'_, PyDict>> =
-                    self.find_target.bind(py).call1((name,))?.extract()?;
+                    self.backend.bind(py).call_method1("find_target", (name,))?.extract()?;
                 capsules.as_ref().map(stages).transpose()
             };
             Ok(find().map_err(|error| error.value(py).to_string())?.map(Target::Foreign))
         })
     }
 
-    fn interrupt_token(&self) -> Option<&CancelToken> {
-        self.interrupts.token()
+    fn check_options(&self, options: &[u8]) -> Result<(), HostError> {
+        attach(|py| {
+            let checked = self.backend.bind(py).call_method1("check_options", (options,));
+            Ok(checked.map(drop).map_err(|error| error.value(py).to_string())?)
+        })
     }
 
-    fn interrupted(&self) {
-        interrupt::raise();
+    fn interrupts(&self) -> Option<&dyn wootz_plugin::Interrupts> {
+        self.interrupts.are_watched().then_some(&self.interrupts)
     }
 }

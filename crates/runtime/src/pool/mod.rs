@@ -1,20 +1,18 @@
 //! Fork-join over a fixed set of threads.
 
-mod sleeper;
 mod team;
 
+use std::env;
 use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
-use std::{env, thread};
 
 use wootz_abi::{Task, WORKER_SLOTS};
 
 use team::{Job, Team};
 
-/// As much as a main thread usually has.
-pub(crate) const STACK_BYTES: usize = 8 << 20;
+use crate::threads::Cores;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("WOOTZ_THREADS must be a positive whole number, but is `{0}`")]
@@ -24,6 +22,7 @@ pub struct BadThreadCount(String);
 #[derive(Debug)]
 pub struct ThreadPool {
     threads: usize,
+    cores: Cores,
     /// Null, or from `Arc::into_raw`. A team that `fork` robbed of its threads is replaced and leaked.
     team: AtomicPtr<Team>,
 }
@@ -31,13 +30,17 @@ pub struct ThreadPool {
 impl ThreadPool {
     /// `threads` counts the caller, and is brought within `1..=WORKER_SLOTS`.
     pub fn new(threads: usize) -> Self {
-        Self { threads: threads.clamp(1, WORKER_SLOTS), team: AtomicPtr::default() }
+        Self {
+            threads: threads.clamp(1, WORKER_SLOTS),
+            cores: Cores::of_process(),
+            team: AtomicPtr::default(),
+        }
     }
 
     /// `WOOTZ_THREADS`, or else as many as the process's affinity and its cgroup's quota allow.
     pub fn default_threads() -> Result<usize, BadThreadCount> {
         let Some(text) = env::var_os("WOOTZ_THREADS").filter(|text| !text.is_empty()) else {
-            return Ok(thread::available_parallelism().map_or(1, usize::from));
+            return Ok(Cores::of_process().parallelism());
         };
         let text = text.to_string_lossy();
         text.parse().ok().filter(|&threads| threads > 0).ok_or_else(|| BadThreadCount(text.into()))
@@ -77,7 +80,7 @@ impl ThreadPool {
             let team = Arc::new(Team::new(self.threads));
             let stored = Arc::into_raw(team.clone()).cast_mut();
             match self.team.compare_exchange(known, stored, AcqRel, Acquire) {
-                Ok(_) => team.start(),
+                Ok(_) => team.start(self.cores),
                 // SAFETY: the pointer came from `into_raw` and went nowhere.
                 Err(_) => drop(unsafe { Arc::from_raw(stored) }),
             }

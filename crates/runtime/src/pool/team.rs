@@ -11,13 +11,12 @@ use std::cell::UnsafeCell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::thread;
 
 use wootz_abi::Task;
 
-use super::STACK_BYTES;
-use super::sleeper::Sleeper;
 use crate::fork::Process;
+use crate::sleeper::{Patience, Sleeper};
+use crate::threads::Cores;
 
 #[derive(Clone, Copy)]
 pub(super) struct Job {
@@ -103,12 +102,11 @@ impl Team {
         }
     }
 
-    pub fn start(self: Arc<Self>) {
+    pub fn start(self: Arc<Self>, cores: Cores) {
         for member in 1..self.members.len() {
             let team = self.clone();
-            let thread = thread::Builder::new().name(format!("wootz-{member}")).stack_size(STACK_BYTES);
             // The chunks of a member that has no thread are taken by the others.
-            if thread.spawn(move || team.serve(member)).is_err() {
+            if cores.spawn(format!("wootz-{member}"), move || team.serve(member)).is_err() {
                 break;
             }
         }
@@ -146,7 +144,7 @@ impl Team {
             inbox.job_number.store(job_number, Release);
         }
         if !self.work(0) {
-            self.members[0].sleeper.0.wait_until(|| current.unfinished.load(Acquire) == 0);
+            self.members[0].sleeper.0.wait_until(Patience::Spins, || current.unfinished.load(Acquire) == 0);
         }
         turn.is_taken.store(false, Release);
         true
@@ -156,9 +154,9 @@ impl Team {
         let Member { inbox, sleeper } = &self.members[member];
         let mut seen = 0;
         loop {
-            sleeper
-                .0
-                .wait_until(|| inbox.0.job_number.load(Relaxed) != seen || self.is_stopped.load(Relaxed));
+            sleeper.0.wait_until(Patience::Spins, || {
+                inbox.0.job_number.load(Relaxed) != seen || self.is_stopped.load(Relaxed)
+            });
             if self.is_stopped.load(Relaxed) {
                 return;
             }

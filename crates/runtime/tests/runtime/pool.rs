@@ -118,3 +118,30 @@ fn the_environment_sets_the_number_of_threads() {
         assert_eq!([c"3", c"0", c"many"].map(with), [Some(3), None, None]);
     }));
 }
+
+#[test]
+fn workers_have_every_core_though_their_first_caller_is_pinned() {
+    let cores = || {
+        let status = std::fs::read_to_string("/proc/thread-self/status").unwrap();
+        status.lines().find(|line| line.starts_with("Cpus_allowed_list")).unwrap().to_owned()
+    };
+    let (all, count) = (cores(), ThreadPool::default_threads().unwrap());
+    let pinned = move || {
+        // SAFETY: a set is plain bits, and the core that this thread is on is within it.
+        unsafe {
+            let mut one: libc::cpu_set_t = std::mem::zeroed();
+            libc::CPU_SET(libc::sched_getcpu() as usize, &mut one);
+            assert_eq!(libc::sched_setaffinity(0, size_of_val(&one), &one), 0);
+        }
+        assert_eq!(ThreadPool::default_threads().unwrap(), count);
+        let (pool, barrier, seen) = (ThreadPool::new(2), Barrier::new(2), Mutex::new(None));
+        parallel_for(&pool, 2, |_, worker| {
+            barrier.wait();
+            if worker == 1 {
+                *seen.lock().unwrap() = Some(cores());
+            }
+        });
+        seen.into_inner().unwrap()
+    };
+    assert_eq!(thread::spawn(pinned).join().unwrap(), Some(all));
+}

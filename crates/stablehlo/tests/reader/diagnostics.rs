@@ -114,14 +114,14 @@ fn nesting_is_bounded() {
     assert_eq!(read(&regions(MAX_NESTING - 5)).unwrap().depth(), MAX_NESTING - 5);
     assert_eq!(read(&calls(MAX_NESTING - 5)).unwrap().depth(), MAX_NESTING - 5);
 
-    let aliases = (1..200)
+    let aliases = (1..2_000)
         .fold("!t0 = tensor<f32>\n".to_owned(), |text, n| text + &format!("!t{n} = tuple<!t{}>\n", n - 1));
     let repeated = ["tuple<", "[", "{a = "].map(|open| format!("#a = {}", open.repeat(100_000)));
-    for text in [regions(10_000), calls(1_000), aliases, format!("#a = loc({}", "callsite(".repeat(100_000))]
+    for text in [regions(10_000), calls(2_000), aliases, format!("#a = loc({}", "callsite(".repeat(100_000))]
         .iter()
         .chain(&repeated)
     {
         let message = read(text).unwrap_err().message;
-        assert!(message.contains("more than 100 deep"), "{message}");
+        assert!(message.contains("more than 1024 deep"), "{message}");
     }
 }

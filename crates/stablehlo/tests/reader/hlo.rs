@@ -235,7 +235,7 @@ fn refusals_name_the_cause_and_the_place() {
 #[test]
 fn a_short_file_cannot_ask_for_much() {
     let nested = module(&format!("y = {} parameter(1)", "(".repeat(100_000)));
-    assert!(read(&nested).unwrap_err().message.contains("more than 100 deep"));
+    assert!(read(&nested).unwrap_err().message.contains("more than 1024 deep"));
     let wide =
         module(&format!("t = ({}) parameter(1) u = () tuple({})", "f32[],".repeat(2000), "t,".repeat(2000)));
     assert_eq!(read(&wide).unwrap_err().message, "the operands of `u` hold more than 1048576 tensors");

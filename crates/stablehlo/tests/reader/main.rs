@@ -13,8 +13,10 @@ use wootz_ir::{Computation, Literal};
 use wootz_stablehlo::{Result, parse, print};
 
 fn read(text: &str) -> Result<Computation> {
-    let source = parse("test.mlir", text.as_bytes())?;
-    source.specialize(source.entry()?, &[])
+    wootz_runtime::as_compiler(|| {
+        let source = parse("test.mlir", text.as_bytes())?;
+        source.specialize(source.entry()?, &[])
+    })
 }
 
 #[track_caller]

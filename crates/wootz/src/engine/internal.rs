@@ -23,6 +23,11 @@ pub fn plan_options(options: &CompileOptions) -> Result<wootz_plan::Options> {
     Ok(generate::plan_options(options.target()?, options))
 }
 
+/// The instruction set that native code is generated for, under these options and the environment.
+pub fn instruction_set(options: &CompileOptions) -> Result<wootz_vir::Isa> {
+    Ok(options.target()?.isa)
+}
+
 /// Runs the back end on the vector IR of a plan, which has no profile counters.
 pub fn compile_plan(client: &Client, plan: Plan, module: &Module, entry: FunctionId) -> Result<Executable> {
     let image = generate::link(wootz_llvm::compile(module, entry))?;

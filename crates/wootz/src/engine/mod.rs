@@ -1,6 +1,7 @@
 //! The things that a computation can be compiled to.
 
 mod disk;
+mod entry;
 mod generate;
 pub(crate) mod internal;
 mod interpreted;

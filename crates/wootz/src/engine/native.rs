@@ -15,7 +15,7 @@ use wootz_vir::Target;
 
 use super::disk::{DiskCache, Key};
 use super::saved::{self, Manifest};
-use super::{generate, watch};
+use super::{entry, generate, watch};
 use crate::host::Host;
 use crate::{Array, CompileOptions, CustomCall, Error, ErrorKind, KernelProfile, Location, Result, Type};
 
@@ -32,19 +32,14 @@ impl Native {
             return Self::afresh(computation, target, options);
         };
         let key = Key::new(computation, target, options);
+        let plan = || generate::stages(computation, target, options).map(|stages| stages.plan.interface);
         if let Ok(bytes) = cache.read(&key)
-            && let Ok(saved) = saved::read(&bytes)
-            && saved.note == key.bytes()
+            && let Some((image, manifest)) = entry::read(&bytes, &key, plan)
         {
-            return Self::load(saved.image, saved.manifest);
+            return Self::load(image, manifest);
         }
         let native = Self::afresh(computation, target, options)?;
-        drop(
-            cache.write(
-                &key,
-                &saved::write(&Default::default(), &native.manifest, native.image(), key.bytes()),
-            ),
-        );
+        drop(cache.write(&key, &entry::write(&key, &native.manifest, native.image())));
         Ok(native)
     }
 
@@ -72,10 +67,7 @@ impl Native {
         is_profiled: bool,
     ) -> Result<Self> {
         let Interface { allocations, constants, host_calls, checks, kernels } = interface;
-        // The copies start on cache lines, as literals do not.
-        let constants = constants.into_iter().map(|literal| Buffer::copy_of(literal.bytes()));
-        let constants = constants.collect::<Result<Vec<_>, _>>().map_err(Error::out_of_memory)?;
-        let (isa, entry) = (target.isa, image.entry);
+        let (isa, entry, constants) = (target.isa, image.entry, saved::buffers(constants)?);
         let manifest =
             Manifest { isa, entry, allocations, constants, host_calls, checks, kernels, is_profiled };
         let native = Self::load(&image.bytes, manifest)?;

@@ -6,7 +6,7 @@
 pub(crate) mod field;
 
 use wootz_abi::Allocation;
-use wootz_ir::TensorType;
+use wootz_ir::{Literal, TensorType};
 use wootz_plan::{Check, HostCall, KernelInfo};
 use wootz_runtime::Buffer;
 use wootz_vir::Isa;
@@ -18,6 +18,7 @@ use crate::{Error, ErrorKind, Result};
 const MAGIC: &[u8] = b"wootz code\n";
 
 /// All that running an image takes, but for its bytes.
+#[derive(Clone)]
 pub(crate) struct Manifest {
     pub isa: Isa,
     /// The offset of the entry function.
@@ -31,6 +32,12 @@ pub(crate) struct Manifest {
 }
 
 fields!(Manifest { isa, entry, allocations, constants, host_calls, checks, kernels, is_profiled });
+
+/// The copies start on cache lines, as literals do not.
+pub(crate) fn buffers(constants: Vec<Literal>) -> Result<Vec<Buffer>> {
+    let copy = |literal: Literal| Buffer::copy_of(literal.bytes()).map_err(Error::out_of_memory);
+    constants.into_iter().map(copy).collect()
+}
 
 /// The types of the parameters and of the results.
 pub(crate) type Signature = (Vec<TensorType>, Vec<TensorType>);
