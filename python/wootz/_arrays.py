@@ -23,6 +23,11 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
         return np.dtype(f"V{_native.itemsize(name)}")
 
 
+def numpy_has(name: str) -> bool:
+    """Whether the type is NumPy's own. Importing `ml_dtypes` adds more names to those that NumPy knows."""
+    return name in np.sctypeDict and np.dtype(name).isbuiltin == 1
+
+
 def to_numpy(array: _native.Array) -> NDArray[Any]:
     """Shares the memory, and is read-only unless nothing else holds it."""
     return np.ndarray(array.shape, numpy_dtype(array.dtype), memoryview(array))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wootz import _native
-from wootz._arrays import laid_out, numpy_dtype, to_numpy
+from wootz._arrays import laid_out, numpy_dtype, numpy_has, to_numpy
 from wootz._function import CacheStatistics
 
 
@@ -83,7 +83,8 @@ def _convert(name: str, value: ArrayLike, declared: str | None) -> tuple[NDArray
     array = np.asarray(value)
     if declared is not None:
         wanted = numpy_dtype(declared)
-        if array.dtype == wanted or array.dtype == np.dtype(f"V{wanted.itemsize}"):
+        is_its_bytes = array.dtype == np.dtype(f"V{wanted.itemsize}") and not numpy_has(declared)
+        if array.dtype == wanted or is_its_bytes:
             return laid_out(array), declared
         is_plain = not hasattr(value, "dtype") and array.dtype.kind in "biufc" and wanted.type is not np.void
         is_integer = array.dtype.kind == "i" and wanted.kind == "u"
@@ -109,6 +110,9 @@ class Model:
 
     def __call__(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> Outputs:
         """Takes the inputs by position or by name, and updates the variables."""
+        if args and self._function.needs_names:
+            names = ", ".join(input.name for input in self.inputs)
+            raise TypeError(f"the model has no order for its inputs, so give them by name: {names}")
         named = self.inputs[len(args) :]
         if len(args) > len(self.inputs) or kwargs.keys() != {input.name for input in named}:
             given = ", ".join([f"{len(args)} by position", *kwargs])

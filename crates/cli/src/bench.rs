@@ -41,8 +41,9 @@ pub fn bench(options: &Options, out: &mut dyn Write) -> Result<()> {
     let model = options.model.load()?;
     let loading = start.elapsed();
 
-    let (parameters, files) = (model.parameters(), &options.model.input);
-    let values = if files.is_empty() { inputs::draw(parameters)? } else { inputs::read(parameters, files)? };
+    let (declaration, files) = (model.source.declaration(), &options.model.input);
+    let values =
+        if files.is_empty() { inputs::draw(declaration)? } else { inputs::read(declaration, files)? };
     let mut call = model.call(values)?;
     let uncached = internal::without_disk_cache(CompileOptions::new());
     let start = Instant::now();

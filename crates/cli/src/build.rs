@@ -96,7 +96,7 @@ impl Options {
         let model = internal::Model::read(&self.model.path, &load)?;
         let source = model.open()?;
         let mut declaration = source.declaration().clone();
-        let examples = inputs::read_some(&declaration.parameters, &self.input)?;
+        let examples = inputs::read_some(&declaration, &self.input)?;
         declaration
             .parameters
             .iter_mut()
@@ -119,8 +119,8 @@ impl Options {
             CallbackChoice::Fail => Callbacks::Fail,
         };
         let mut model = internal::Opened::read(&self.model.path, &self.model.load_options()?)?;
+        let frozen = inputs::read_some(&model.declaration, &self.freeze)?;
         let parameters = &mut model.declaration.parameters;
-        let frozen = inputs::read_some(parameters, &self.freeze)?;
         parameters.iter_mut().zip(frozen).for_each(|(parameter, value)| parameter.initial = value);
         let mut export = internal::export(&self.name, model)
             .feed_variables(&self.feed_variables)

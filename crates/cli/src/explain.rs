@@ -36,11 +36,11 @@ pub struct Options {
 
 pub fn explain(options: &Options, out: &mut dyn Write) -> Result<()> {
     let model = options.file.load()?;
-    let (parameters, is_drawn) = (model.parameters(), options.input.is_empty());
+    let (declaration, is_drawn) = (model.source.declaration(), options.input.is_empty());
     let mut call = model.call(if is_drawn {
-        inputs::draw(parameters)?
+        inputs::draw(declaration)?
     } else {
-        inputs::read(parameters, &options.input)?
+        inputs::read(declaration, &options.input)?
     })?;
     let stages = internal::stages(&call.computation, &call.with_donations(CompileOptions::new()))?;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use wootz_ir::{ElementType, Literal, TensorType};
-use wootz_source::{Kind, Parameter};
+use wootz_source::{Declaration, Kind, Parameter};
 
 use crate::arrays;
 
@@ -24,7 +24,7 @@ pub fn variable_name(name: &str) -> String {
 struct Slot<'a> {
     index: usize,
     parameter: &'a Parameter,
-    /// Its place among the inputs. A variable has none.
+    /// Its place among the inputs. A variable has none, nor has an input that needs its name.
     position: Option<usize>,
     filled_from: Option<&'a Path>,
 }
@@ -33,11 +33,15 @@ impl Slot<'_> {
     /// A parameter that has no name of its own is called by its place, with tokens counted.
     fn own_name(&self) -> Option<String> {
         let name = &self.parameter.name;
-        if self.position.is_none() {
+        if self.is_variable() {
             Some(variable_name(name))
         } else {
-            (*name != positional_name(self.index)).then(|| name.clone())
+            (self.position.is_none() || *name != positional_name(self.index)).then(|| name.clone())
         }
+    }
+
+    fn is_variable(&self) -> bool {
+        self.parameter.kind == Kind::Resource
     }
 }
 
@@ -55,14 +59,14 @@ fn is_token(parameter: &Parameter) -> bool {
 }
 
 /// The inputs, and then the variables.
-fn slots(parameters: &[Parameter]) -> Vec<Slot<'_>> {
+fn slots(Declaration { parameters, needs_names, .. }: &Declaration) -> Vec<Slot<'_>> {
     let mut positions = 0..;
     let mut slots = Vec::new();
     for (index, parameter) in parameters.iter().enumerate().filter(|(_, parameter)| !is_token(parameter)) {
-        let position = if parameter.kind == Kind::Resource { None } else { positions.next() };
+        let position = if *needs_names || parameter.kind == Kind::Resource { None } else { positions.next() };
         slots.push(Slot { index, parameter, position, filled_from: None });
     }
-    slots.sort_by_key(|slot| slot.position.is_none());
+    slots.sort_by_key(Slot::is_variable);
     slots
 }
 
@@ -75,9 +79,9 @@ fn own_values(parameters: &[Parameter]) -> Vec<Option<Literal>> {
 }
 
 /// A value for every input, and for the variables that have one.
-pub fn read(parameters: &[Parameter], files: &[PathBuf]) -> Result<Vec<Option<Literal>>> {
-    let (values, mut missing) = (read_some(parameters, files)?, slots(parameters));
-    missing.retain(|slot| slot.position.is_some() && values[slot.index].is_none());
+pub fn read(declaration: &Declaration, files: &[PathBuf]) -> Result<Vec<Option<Literal>>> {
+    let (values, mut missing) = (read_some(declaration, files)?, slots(declaration));
+    missing.retain(|slot| !slot.is_variable() && values[slot.index].is_none());
     if !missing.is_empty() {
         bail!("no --input file has an array for {}", list(missing.iter()));
     }
@@ -85,8 +89,8 @@ pub fn read(parameters: &[Parameter], files: &[PathBuf]) -> Result<Vec<Option<Li
 }
 
 /// Each array goes to the parameter that it names, and one with no name to the first input that is left.
-pub fn read_some(parameters: &[Parameter], files: &[PathBuf]) -> Result<Vec<Option<Literal>>> {
-    let mut slots = slots(parameters);
+pub fn read_some(declaration: &Declaration, files: &[PathBuf]) -> Result<Vec<Option<Literal>>> {
+    let (mut slots, parameters) = (slots(declaration), &declaration.parameters);
     let places = slots.iter().filter_map(|slot| slot.position).map(|at| (positional_name(at), at));
     let mut by_name: HashMap<_, _> = places.collect();
     by_name.extend(slots.iter().enumerate().filter_map(|(at, slot)| Some((slot.own_name()?, at))));
@@ -101,6 +105,14 @@ pub fn read_some(parameters: &[Parameter], files: &[PathBuf]) -> Result<Vec<Opti
     let is_missing = |slot: &Slot| slot.filled_from.is_none() && slot.position.is_some();
     for (file, name, array) in given {
         let shown = file.display();
+        let is_by_position =
+            name.as_ref().is_none_or(|name| name.starts_with("arr_") && !by_name.contains_key(name));
+        if declaration.needs_names && is_by_position {
+            bail!(
+                "{shown} gives an array by position, but the model has no order for its inputs: name them {}",
+                list(slots.iter())
+            );
+        }
         let position = match name {
             Some(name) => by_name.get(&name).copied().with_context(|| {
                 format!("{shown} has an array `{name}`, but the program takes {}", list(slots.iter()))
@@ -140,7 +152,7 @@ fn list<'a>(slots: impl ExactSizeIterator<Item = &'a Slot<'a>>) -> String {
 
 /// The same inputs every time: floats from 0 to 1, where most functions are defined, and integers
 /// from 0 to 7, which are fit to be indices and trip counts. Variables keep the values that they bring.
-pub fn draw(parameters: &[Parameter]) -> Result<Vec<Option<Literal>>> {
+pub fn draw(declaration: &Declaration) -> Result<Vec<Option<Literal>>> {
     let mut random = fastrand::Rng::with_seed(0);
     let mut draw_one = |ty: TensorType| {
         let part = ty.element.real();
@@ -155,8 +167,8 @@ pub fn draw(parameters: &[Parameter]) -> Result<Vec<Option<Literal>>> {
             }
         })
     };
-    let mut values = own_values(parameters);
-    for slot in slots(parameters).iter().filter(|slot| slot.parameter.initial.is_none()) {
+    let mut values = own_values(&declaration.parameters);
+    for slot in slots(declaration).iter().filter(|slot| slot.parameter.initial.is_none()) {
         let Parameter { name, kind, .. } = slot.parameter;
         match (kind, slot.parameter.static_type()) {
             (Kind::Constant, _) => {

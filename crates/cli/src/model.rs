@@ -9,7 +9,7 @@ use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use wootz::{Array, Client, CompileOptions, Executable, LoadOptions, internal};
 use wootz_ir::{Computation, Literal};
-use wootz_source::{Argument, Donation, Kind, Parameter, Resource, Source, Specialized};
+use wootz_source::{Argument, Donation, Kind, Parameter, Resource, Source, Specialized, random};
 
 use crate::device::DeviceChoice;
 
@@ -117,7 +117,9 @@ impl Model {
     /// Only a variable may have no value.
     pub fn call(&self, values: Vec<Option<Literal>>) -> Result<Call> {
         let start = Instant::now();
-        let (arguments, Specialized { computation, updates, is_random }) = self.specialize(&values)?;
+        let (arguments, specialized) = self.specialize(&values)?;
+        let random_state = specialized.random_state();
+        let Specialized { computation, updates, is_random } = specialized;
         let specializing = start.elapsed();
         let (mut operands, mut positions) = (Vec::new(), Vec::new());
         for (value, argument) in values.into_iter().zip(&arguments) {
@@ -137,9 +139,9 @@ impl Model {
         }
         let mut donors =
             Vec::from_iter(positions.into_iter().zip(donors).filter_map(|(at, donor)| Some((at?, donor))));
-        if is_random {
+        if let Some(ty) = random_state {
             donors.push((operands.len(), Donation::Aliases(results.len() - 1)));
-            operands.push(Array::new(&[3], &[fastrand::u64(..), 0, 0])?);
+            operands.push(Array::new(&ty.dims, &random::fresh_state(&vec![0; random::seeded_ops(&ty)]))?);
         }
         Ok(Call {
             donations: donations(&computation, donors),

@@ -28,7 +28,7 @@ pub struct Options {
 pub fn run(options: &Options, out: &mut dyn Write) -> Result<()> {
     let client = options.model.client()?;
     let model = options.model.load()?;
-    let call = model.call(inputs::read(model.parameters(), &options.model.input)?)?;
+    let call = model.call(inputs::read(model.source.declaration(), &options.model.input)?)?;
     let results = if options.verify {
         verified(&client, &call, options.engine.options())?
     } else {

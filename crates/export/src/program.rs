@@ -1,7 +1,7 @@
 //! Settles what a library takes and gives: which variables are frozen, and which are fed.
 
 use wootz_ir::{Builder, Computation, ElementType, Literal, TensorType, Value};
-use wootz_source::{Argument, Declaration, Kind, Parameter, Resource, Source, Specialized, random_state};
+use wootz_source::{Argument, Declaration, Kind, Parameter, Resource, Source, Specialized};
 
 use crate::names::short;
 use crate::{Error, Result};
@@ -111,7 +111,8 @@ impl Program {
         if let Some(state) = values.last_mut().filter(|_| is_random) {
             const NAME: &str = "random_state";
             kept.push((inner.results().len() - 1, NAME, Some(this.signature.variables.len())));
-            *state = Some(this.variable(NAME, random_state(), None));
+            *state =
+                Some(this.variable(NAME, inner.ty(inner.results()[inner.results().len() - 1]).clone(), None));
             this.signature.is_random = true;
         }
         let values: Vec<_> = values.into_iter().flatten().collect();

@@ -121,6 +121,11 @@ impl Function {
     }
 
     #[getter]
+    fn needs_names(&self) -> bool {
+        self.0.needs_names()
+    }
+
+    #[getter]
     fn output_names(&self) -> Vec<String> {
         self.0.output_names().to_vec()
     }
@@ -140,12 +145,16 @@ impl Function {
         self.0.explain_recompilation()
     }
 
+    fn rewind_random_ops(&self, py: Python<'_>) {
+        py.detach(|| internal::rewind_random_ops(&self.0));
+    }
+
     /// Calls it with its own variables.
     fn run(&self, py: Python<'_>, inputs: Vec<(Bound<'_, PyAny>, PyBackedStr)>) -> PyResult<Vec<Array>> {
         let inputs =
             inputs.iter().map(|(input, dtype)| borrow(input, dtype)).collect::<PyResult<Vec<_>>>()?;
-        let outputs = py.detach(|| self.0.run(&inputs)).map_err(failure)?;
-        Ok(outputs.into_iter().map(Array::from).collect())
+        let outputs = py.detach(|| self.0.call(&internal::with_own_variables(&self.0, &inputs)?));
+        Ok(outputs.map_err(failure)?.into_iter().map(Array::from).collect())
     }
 
     /// Calls it with the values of variables that are kept elsewhere. Such a value may also be `None` if

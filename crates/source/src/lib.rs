@@ -7,6 +7,7 @@
 
 mod argument;
 mod error;
+pub mod random;
 
 use std::sync::Arc;
 
@@ -25,7 +26,8 @@ pub trait Source: Send + Sync {
         self.declaration().parameters[position].kind
     }
 
-    /// Builds the IR for one signature. There is an argument for each declared parameter, of its kind.
+    /// Builds the IR for one signature. There is an argument for each declared parameter, of its kind. A seeded
+    /// random op has the same word of the [`random`] state in every signature.
     fn specialize(&self, arguments: &[Argument]) -> Result<Specialized>;
 }
 
@@ -36,6 +38,8 @@ pub struct Declaration {
     pub parameters: Vec<Parameter>,
     /// The names of the outputs. It is empty if not even their number is known.
     pub outputs: Vec<String>,
+    /// Whether the order of the inputs is arbitrary, so that they can be given only by name.
+    pub needs_names: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -104,7 +108,7 @@ pub enum Kind {
 /// A function's IR for one signature.
 ///
 /// The parameters of the computation are the [`types`](Argument::types) of every argument in order, used
-/// or not, and then the [`random_state`] if `is_random`. Its results are the outputs, then the
+/// or not, and then the [`random`] state if `is_random`. Its results are the outputs, then the
 /// [`types`](Resource::types) of each update, and then the next random state if `is_random`.
 ///
 /// Dropping unused parameters and resolving constant outputs is the caller's work.
@@ -116,6 +120,20 @@ pub struct Specialized {
     pub is_random: bool,
 }
 
+impl Specialized {
+    /// For a computation whose only random ops, if it has any, take [seeds](random::seed).
+    pub fn new(computation: Computation, updates: Vec<Update>) -> Result<Self> {
+        let stateful = random::with_state(&computation)?;
+        Ok(Self { is_random: stateful.is_some(), computation: stateful.unwrap_or(computation), updates })
+    }
+
+    /// The type of the random state, if there is one.
+    pub fn random_state(&self) -> Option<TensorType> {
+        let last = self.computation.parameters().last().filter(|_| self.is_random)?;
+        Some(self.computation.ty(*last).clone())
+    }
+}
+
 /// What a call leaves in a resource.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Update {
@@ -125,12 +143,6 @@ pub struct Update {
     pub resource: Resource,
     /// The sources of the gradients that the function read or wrote.
     pub gradients_touched: Vec<String>,
-}
-
-/// The type of the hidden state of stateful random ops: a key, and the two words of a counter. At first
-/// the key is random and the counter is zero.
-pub fn random_state() -> TensorType {
-    TensorType::new(ElementType::U64, &[3])
 }
 
 /// Functions that are found by name.

@@ -10,6 +10,9 @@ use crate::{MAX_NESTING, Result};
 /// The size of an axis that is written `?`.
 pub const UNKNOWN: usize = usize::MAX;
 
+/// What [`Type::Unsupported`] says of the type that only the algorithm of a product may name.
+pub const TF32: &str = "elements of type tf32";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Type {
     /// A tensor, whose sizes may be [`UNKNOWN`], or a token.

@@ -200,10 +200,4 @@ impl<'b> Context<'b> {
         };
         self.executor.check(Some(self.site), all, message)
     }
-
-    /// A key (`u64[1]`) and a counter (`u64[2]`), as stateless random ops take them, for a stream that
-    /// no other node or call gets.
-    pub(crate) fn random_stream(self) -> Result<(Tensor<'b>, Tensor<'b>)> {
-        self.executor.random_stream()
-    }
 }

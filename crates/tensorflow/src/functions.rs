@@ -19,7 +19,7 @@ pub(crate) const MAX_NESTING: usize = 64;
 pub(crate) struct Function {
     /// Without its nodes.
     pub definition: FunctionDef,
-    nodes: Arc<[NodeDef]>,
+    pub nodes: Arc<[NodeDef]>,
     /// By the encoding of the function's attributes.
     instances: Mutex<FxHashMap<Vec<u8>, Arc<Body>>>,
 }

@@ -32,6 +32,7 @@ pub(crate) struct Cut {
     pub outputs: Vec<(String, String)>,
     /// Nodes that run for their effects.
     pub targets: Vec<String>,
+    pub needs_names: bool,
     pub details: Details,
 }
 
@@ -148,6 +149,7 @@ impl Graph {
             name: name.into(),
             parameters: cut.parameters.into_iter().map(|(_, parameter)| parameter).collect(),
             outputs: cut.outputs.into_iter().map(|(_, name)| name).collect(),
+            needs_names: cut.needs_names,
         };
         Program::new(self.functions.clone(), body.into(), declaration, cut.details)
     }

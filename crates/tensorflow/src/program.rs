@@ -9,7 +9,7 @@ use wootz_ir::TensorType;
 use wootz_source::{Argument, Declaration, Kind, Source, Specialized};
 
 use crate::body::{Body, Operation};
-use crate::execute::{Executor, Value};
+use crate::execute::{Executor, SeededOps, Value};
 use crate::functions::Functions;
 use crate::proto::{AttrEntry, AttrValue};
 use crate::types::PartialShape;
@@ -23,6 +23,7 @@ pub struct Program {
     details: Details,
     /// The parameters that turned out to be needed at compile time, as shapes can make them.
     promoted: Vec<AtomicBool>,
+    seeded_ops: SeededOps,
 }
 
 /// What a [`Declaration`] does not say.
@@ -75,7 +76,7 @@ impl Program {
             *kind = if *kind == Kind::Parameter { Kind::Constant } else { *kind };
         }
         let promoted = declaration.parameters.iter().map(|_| AtomicBool::default()).collect();
-        Ok(Self { functions, body, declaration, details, promoted })
+        Ok(Self { functions, body, declaration, details, promoted, seeded_ops: SeededOps::default() })
     }
 
     /// The type of each output, if the model states them.
@@ -161,7 +162,7 @@ impl Program {
     }
 
     pub(crate) fn build(&self, arguments: &[Argument]) -> Result<Specialized> {
-        let Declaration { name, parameters: declared, outputs: names } = &self.declaration;
+        let Declaration { name, parameters: declared, outputs: names, .. } = &self.declaration;
         if arguments.len() != declared.len() {
             return Err(invalid_argument!(
                 "`{name}` takes {} arguments, but is given {}",
@@ -169,7 +170,7 @@ impl Program {
                 arguments.len()
             ));
         }
-        let executor = Executor::new(&self.functions);
+        let executor = Executor::new(&self.functions, &self.seeded_ops);
         let mut parameters = Vec::new();
         let (mut values, mut candidates) = (Vec::new(), Vec::new());
         for (position, (argument, parameter)) in arguments.iter().zip(declared).enumerate() {
@@ -225,14 +226,8 @@ impl Program {
                 results.extend(state.iter().map(|tensor| tensor.value()));
             }
         }
-        let random = executor.random_state()?;
-        parameters.extend(random.map(|(before, _)| before));
-        results.extend(random.map(|(_, after)| after));
-        Ok(Specialized {
-            computation: executor.finish(name, &parameters, &results)?,
-            updates,
-            is_random: random.is_some(),
-        })
+        let (computation, is_random) = executor.finish_with_random_state(name, &parameters, &results)?;
+        Ok(Specialized { computation, updates, is_random })
     }
 }
 

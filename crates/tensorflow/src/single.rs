@@ -65,7 +65,7 @@ fn program(definition: &Definition, mut node: NodeDef, inputs: &[Option<ElementT
     Program::new(
         functions,
         body.into(),
-        Declaration { name: definition.name.into(), parameters, outputs },
+        Declaration { name: definition.name.into(), parameters, outputs, needs_names: false },
         Details::default(),
     )
 }

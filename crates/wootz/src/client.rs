@@ -76,6 +76,7 @@ impl Client {
             if let Op::CustomCall(call) = &node.op
                 && self.device.plugged().is_none()
                 && !self.registry.contains_key(&call.target)
+                && !wootz_source::random::is_seed(&node.op)
             {
                 return Err(match Loadable::of(&computation.0)? {
                     Some(loadable) => loadable.needs_device(),

@@ -1,17 +1,21 @@
 //! Compiled programs, and running them.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, slice};
 
 use rustc_hash::FxHashSet;
-use wootz_runtime::Argument;
+use wootz_abi::Role;
+use wootz_runtime::{Argument, Buffer};
+use wootz_source::random;
 
 use crate::engine::saved::{self, Saved};
 use crate::engine::{Compiled, Native};
 use crate::host::Host;
 use crate::internal::Handler;
-use crate::{Array, Client, CompileOptions, Computation, Error, KernelProfile, Result, RunOptions, Type};
+use crate::{
+    Array, Client, CompileOptions, Computation, Error, ErrorKind, KernelProfile, Result, RunOptions, Type,
+};
 
 /// A compiled computation. Any number of threads may run it at once. Clones share it, and its code is
 /// unmapped with the last.
@@ -22,6 +26,8 @@ pub(crate) struct Shared {
     client: Client,
     parameters: Vec<Type>,
     results: Vec<Type>,
+    /// Whether the code takes a random state after the parameters, and returns one after the results.
+    is_random: bool,
     pub compiled: Compiled,
 }
 
@@ -29,14 +35,22 @@ impl Executable {
     pub(crate) fn new(client: &Client, computation: &Computation, options: &CompileOptions) -> Result<Self> {
         let (parameters, results) = (computation.parameter_types(), computation.result_types());
         check_donations(&options.donations, &parameters, &results)?;
-        Ok(Self::assemble(
-            client,
-            [parameters, results],
-            Compiled::new(client.device(), computation, options)?,
-        ))
+        let stateful = random::with_state(&computation.0)
+            .map_err(|error| Error::from_ir(ErrorKind::Unsupported, error))?;
+        let stateful = stateful.map(Computation);
+        let compiled = Compiled::new(client.device(), stateful.as_ref().unwrap_or(computation), options)?;
+        Ok(Self::with_code(client, [parameters, results], stateful.is_some(), compiled))
     }
 
     pub(crate) fn assemble(client: &Client, signature: [Vec<Type>; 2], compiled: Compiled) -> Self {
+        let is_result = |role| matches!(role, Role::Result(_) | Role::Donated { .. });
+        let allocations = compiled.native().map_or(&[][..], |native| &native.manifest.allocations);
+        let results = allocations.iter().filter(|allocation| is_result(allocation.role)).count();
+        let is_random = results > signature[1].len();
+        Self::with_code(client, signature, is_random, compiled)
+    }
+
+    fn with_code(client: &Client, signature: [Vec<Type>; 2], is_random: bool, compiled: Compiled) -> Self {
         // Equal types are made one, so that a result which comes back as an argument is checked by address.
         let mut known = FxHashSet::<Type>::default();
         let mut share = |ty: Type| {
@@ -44,7 +58,7 @@ impl Executable {
             known.get(&ty).cloned().unwrap_or(ty)
         };
         let [parameters, results] = signature.map(|types| Vec::from_iter(types.into_iter().map(&mut share)));
-        Self(Arc::new(Shared { client: client.clone(), parameters, results, compiled }))
+        Self(Arc::new(Shared { client: client.clone(), parameters, results, is_random, compiled }))
     }
 
     pub(crate) fn serialize(&self, note: &[u8]) -> Option<Vec<u8>> {
@@ -129,8 +143,28 @@ impl Executable {
         options: &RunOptions,
         handler: Option<&mut Handler<'_>>,
     ) -> Result<Vec<Array>> {
-        let Shared { client, parameters, results, compiled } = &*self.0;
+        let Shared { parameters, results, is_random, .. } = &*self.0;
         let arguments = arguments.map(Into::into);
+        if !is_random {
+            return self.dispatch([parameters, results], arguments, options, handler);
+        }
+        let Array { ty, buffer } = Array::new(&[random::UNSEEDED_WORDS], &random::fresh_state(&[]))?;
+        let [parameters, results] = [parameters, results].map(|types| [types, slice::from_ref(&ty)].concat());
+        let arguments = Vec::from_iter(arguments.chain([Cow::<Buffer>::Owned(buffer).into()]));
+        let mut outputs = self.dispatch([&parameters, &results], arguments.into_iter(), options, handler)?;
+        outputs.pop();
+        Ok(outputs)
+    }
+
+    /// The types are those that the code takes and returns.
+    fn dispatch<'a>(
+        &self,
+        [parameters, results]: [&[Type]; 2],
+        arguments: impl ExactSizeIterator<Item = Argument<'a>>,
+        options: &RunOptions,
+        handler: Option<&mut Handler<'_>>,
+    ) -> Result<Vec<Array>> {
+        let Shared { client, compiled, .. } = &*self.0;
         let host = Host { registry: &client.registry, options, handler };
         match compiled {
             Compiled::Native(native) => native.run(arguments, results, &client.pool, host),

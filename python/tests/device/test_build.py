@@ -78,7 +78,7 @@ def test_an_executable_takes_only_what_it_was_built_for(mock):
         (lambda data: data[:-1], "the saved executable is damaged"),
         (lambda data: data.replace(b"total", b"tutal"), "the saved executable is damaged"),
         (
-            lambda data: data.replace(b"format 1", b"format 2"),
+            lambda data: data.replace(b"format 1", b"format 9"),
             "its format is that of a later version of Wootz",
         ),
     ],

@@ -1,10 +1,16 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness import check, check_fails, check_refused, run
+from harness import assert_close, check, check_fails, check_refused, run
 from samples import cases, hidden, normal
 from tensorflow import random
 from tensorflow import raw_ops as ops
+
+import wootz
 
 SEED = np.int32([7, -3])
 EXACT = {"rtol": 0, "atol": 0}
@@ -132,6 +138,94 @@ def test_stateful_ops_have_the_right_distributions():
 def test_each_stateful_op_draws_its_own_numbers():
     first, second = run(lambda: (random.uniform([64]), random.uniform([64])))
     assert len(np.unique([first, second])) > 120
+
+
+def assert_same_calls(fn, *calls, **options):
+    """Both give the same results for each list of arguments in turn."""
+    ours, theirs = wootz.function(fn, **options), tf.function(fn, **options)
+    for arguments in calls:
+        arguments = [tf.constant(argument) for argument in arguments]
+        assert_close(ours(*arguments), theirs(*arguments))
+
+
+def test_seeded_ops_give_tensorflows_numbers_call_after_call():
+    def fn(logits):
+        floats = [random.uniform, random.normal, random.truncated_normal]
+        return (
+            [draw([3, 5], dtype=dtype, seed=5) for draw in floats for dtype in (tf.float32, tf.float64)],
+            [random.uniform([7], dtype=dtype, seed=6) for dtype in (tf.float16, tf.bfloat16)],
+            [random.uniform([5], -3, 900, dtype, seed=7) for dtype in (tf.int32, tf.int64)],
+            [random.shuffle(x, seed=8) for x in (tf.range(9), tf.range(10), logits, logits[:1])],
+            random.categorical(logits, 5, seed=9),
+            random.gamma([4], [0.5, 3.0], dtype=tf.float64, seed=10),
+            random.poisson([4], [2.0, 30.0], seed=11),
+            [ops.RandomUniform(shape=[2], dtype=tf.float32, seed=a, seed2=b) for a, b in [(0, 1), (-(2**40), 0)]],
+        )
+
+    assert_same_calls(fn, *[[normal(3, 6)]] * 3)
+
+
+def test_a_seeded_op_moves_on_only_when_it_runs():
+    draw = tf.function(lambda: random.uniform([], 0, 1000, tf.int32, seed=3))
+
+    def fn(trips, flag):
+        def step(i, total):
+            return i + 1, total * 3 + draw() + tf.cond(i % 2 == 0, draw, lambda: -draw())
+
+        looped = tf.while_loop(lambda i, _: i < trips, step, (0, 0))
+        until = tf.while_loop(lambda i: draw() > 200, lambda i: [i + 1], [0])
+        return looped, until, tf.cond(flag, draw, lambda: 0), draw(), draw()
+
+    assert_same_calls(fn, (3, True), (0, False), (4, False), (1, True), (2, True))
+
+
+def test_a_seeded_op_keeps_its_place_from_one_shape_to_the_next():
+    def fn(x):
+        early = tf.cond(tf.size(x) > 2, lambda: random.uniform([], seed=1), lambda: 0.0)
+        return early, random.uniform(tf.shape(x), seed=2)
+
+    calls = [[np.zeros(size, np.float32)] for size in (2, 5, 2, 0, 3)]
+    assert_same_calls(fn, *calls, input_signature=[tf.TensorSpec([None])])
+
+
+def test_set_seed_repeats_a_run():
+    def draws(wrap):
+        random.set_seed(1)
+        fn = wrap(lambda: (random.uniform([3]), random.normal([2]), random.uniform([3], seed=4)))
+        first = [fn(), fn()]
+        random.set_seed(1)
+        return first, [fn(), fn(), fn()]
+
+    try:
+        assert_close(draws(wootz.function), draws(tf.function))
+    finally:
+        random.set_seed(None)
+
+
+def test_threads_share_a_seeded_stream():
+    ours, theirs = (wrap(lambda: random.uniform([500], seed=1)) for wrap in (wootz.function, tf.function))
+    ours(), theirs()
+    with ThreadPoolExecutor(4) as pool:
+        drawn = sorted(pool.map(lambda _: float(ours()[0]), range(200)))
+    assert drawn == sorted(float(theirs()[0]) for _ in range(200))
+
+
+def test_unseeded_ops_differ_between_processes_and_forked_children(tmp_path):
+    module = tf.Module()
+    module.draw = tf.function(lambda: random.uniform([4]), input_signature=[])
+    tf.saved_model.save(module, tmp_path, module.draw)
+    script = """if True:
+        import os, sys, wootz
+        model = wootz.load(sys.argv[1])
+        for _ in range(2):
+            print(model()[0], flush=True)
+            for _ in range(2):
+                if not os.fork():
+                    print(model()[0], flush=True)
+                    os._exit(0)
+                os.wait()"""
+    printed = b"".join(subprocess.check_output([sys.executable, "-c", script, tmp_path]) for _ in range(2))
+    assert len(set(printed.splitlines())) == 12
 
 
 @cases(

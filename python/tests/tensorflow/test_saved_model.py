@@ -12,6 +12,8 @@ from command import assert_arrays, fails, given, results, succeeds, tf1, v1_grap
 from google.protobuf import text_format
 from tensorflow.core.protobuf import saved_model_pb2
 
+import wootz
+
 pytestmark = pytest.mark.usefixtures("own_folder")
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3) / 4
@@ -300,3 +302,84 @@ def test_a_checkpoint_in_the_first_format_is_refused():
 
 def test_a_folder_that_is_no_model():
     assert fails("info", ".") == ". is not a SavedModel: it has no saved_model.pb"
+
+
+def test_inputs_go_in_the_functions_order_and_results_in_numeric_order():
+    def fn(y_true, y_pred, Scale, rest):
+        return [(y_true - y_pred) * Scale, *rest]
+
+    module, scalar, values = tf.Module(), tf.TensorSpec([]), np.arange(15, dtype=np.float32) + 2
+    module.fn = tf.function(fn, input_signature=[scalar, scalar, scalar, [scalar] * 12], autograph=False)
+    tf.saved_model.save(module, "model", module.fn)
+    loaded = tf.saved_model.load("model")
+    tf.saved_model.save(loaded, "again", loaded.signatures)
+    expected = fn(*values[:3], values[3:])
+    for folder in ("model", "again"):
+        assert list(wootz.load(folder)(*values)) == expected
+        np.savez("inputs.npz", *values)
+        assert list(results(folder, "--input", "inputs.npz").values()) == expected
+
+
+def save_v1(build):
+    """`build` gives a signature's inputs and outputs, and the init op."""
+    with tf1.Session() as session:
+        inputs, outputs, init_op = build()
+        session.run(tf1.global_variables_initializer())
+        signatures = {"serving_default": tf1.saved_model.predict_signature_def(inputs, outputs)}
+        builder = tf1.saved_model.Builder("model")
+        builder.add_meta_graph_and_variables(session, ["serve"], signatures, main_op=init_op)
+        builder.save()
+
+
+def test_inputs_that_have_no_order_need_their_names():
+    def build():
+        inputs = {name: tf1.placeholder(tf.float32, []) for name in ("y_true", "y_pred")}
+        return inputs, {"loss": inputs["y_true"] - inputs["y_pred"]}, None
+
+    with v1_graph():
+        save_v1(build)
+    five, three = np.float32(5), np.float32(3)
+    model = wootz.load("model")
+    assert model(y_true=five, y_pred=three)["loss"] == 2
+    assert results("model", *given({"y_true": five, "y_pred": three})) == {"loss": 2}
+    with pytest.raises(TypeError, match="by name: y_pred, y_true"):
+        model(five, three)
+    np.save("five.npy", five)
+    for flags in (given({"arr_0": five, "arr_1": three}), ["--input", "five.npy"]):
+        assert re.search("by position.*`y_pred`.*`y_true`", fails("run", "model", *flags))
+
+
+def assign_in_a_branch(v):
+    return tf.cond(v > 0, lambda: v.assign(5.0) + 0, lambda: v + 0)
+
+
+def assign_in_a_loop(v):
+    def step(i):
+        with tf.control_dependencies([v.assign_add(1.0)]):
+            return i + 1
+
+    return tf.while_loop(lambda i: i < 4, step, [0])
+
+
+def assign_by_name(v):
+    @tf.function(autograph=False)
+    def assign():
+        handle = tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[], shared_name="v")
+        tf.raw_ops.AssignVariableOp(resource=handle, value=5.0)
+
+    return assign()
+
+
+@pytest.mark.parametrize("graph", [v1_graph, lambda: tf.Graph().as_default()], ids=["frames", "functions"])
+@pytest.mark.parametrize("assign", [assign_in_a_branch, assign_in_a_loop, assign_by_name])
+def test_an_init_op_runs_however_it_reaches_a_variable(graph, assign):
+    def build():
+        x, v = tf1.placeholder(tf.float32, []), tf1.get_variable("v", initializer=1.0, use_resource=True)
+        return {"x": x}, {"y": x * v}, tf.group(assign(v))
+
+    with graph():
+        save_v1(build)
+    with tf.Graph().as_default(), tf1.Session() as session:
+        signature = tf1.saved_model.load(session, ["serve"], "model").signature_def["serving_default"]
+        assert session.run(signature.outputs["y"].name, {signature.inputs["x"].name: 2}) == 10
+    assert wootz.load("model")(2.0)["y"] == 10

@@ -3,11 +3,17 @@
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.eager.context import context
 
 from wootz import _native
 from wootz._tensorflow import batches, variables
 from wootz._tensorflow.tracing import input_dtypes, library_of
 from wootz._tensorflow.variables import loan_of, reservations, to_tensor
+
+
+def _seeding() -> object:
+    """Another object after each `tf.random.set_seed`, which takes every seeded op back to its first numbers."""
+    return getattr(context(), "_rng", None)
 
 
 class Graph:
@@ -28,9 +34,13 @@ class Graph:
         self._dtypes = [dtype.name for dtype in dtypes]
         # Whether any call has changed a variable. It is unknown before the first.
         self._writes: bool | None = None
+        self._seeding = _seeding()
 
     def __call__(self, arguments: list[Any], call: object) -> Any:
         """`call` is the nest of Python values that `arguments` come from."""
+        if (seeding := _seeding()) is not self._seeding:
+            self._seeding = seeding
+            self.native.rewind_random_ops()
         inputs = arguments + self.concrete.captured_inputs
         if not self._variables:
             outputs, _ = self.native.launch(inputs, self._dtypes)

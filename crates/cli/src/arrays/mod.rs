@@ -21,7 +21,7 @@ pub enum Array {
 }
 
 impl Array {
-    /// The array as a tensor. A void one has the type `element`, if that is given and as wide.
+    /// The array as a tensor. A void one has the type `element`, if NumPy lacks that and it is as wide.
     pub fn as_tensor(&self, element: Option<ElementType>) -> Result<Option<Literal>> {
         let bytes = match self {
             Self::Typed(literal) => return Ok(Some(literal.clone())),
@@ -29,7 +29,7 @@ impl Array {
         };
         let fits = element
             .zip(bytes.ty().dims.split_last())
-            .filter(|(element, (width, _))| element.bytes() == **width);
+            .filter(|(element, (width, _))| !numpy::has(*element) && element.bytes() == **width);
         Ok(fits
             .map(|(element, (_, dims))| Literal::from_bytes(TensorType::new(element, dims), bytes.bytes()))
             .transpose()?)

@@ -31,6 +31,10 @@ const TYPES: &[(&str, ElementType)] = &[
     ("c16", C128),
 ];
 
+pub fn has(element: ElementType) -> bool {
+    code_of(TYPES, element).is_some()
+}
+
 struct Header<'a> {
     dtype: &'a str,
     is_column_major: bool,

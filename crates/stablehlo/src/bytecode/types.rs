@@ -120,7 +120,7 @@ impl Reader<'_> {
             ("vhlo", 22) | ("stablehlo", 0) => Type::Tensor(TensorType::token()),
             ("vhlo", 24 | 30) => Type::unsupported("quantised types"),
             ("vhlo", 33) | ("builtin", 12) => Type::unsupported(NONE),
-            ("vhlo", 34) | ("builtin", 21) => Type::unsupported("elements of type tf32"),
+            ("vhlo", 34) | ("builtin", 21) => Type::unsupported(crate::types::TF32),
             ("vhlo", 41) => Type::unsupported("memref types"),
             ("vhlo", 42) => Type::unsupported("futures"),
             ("builtin", 0) => integer_type(data.varint()?),

@@ -4,46 +4,14 @@ use wootz_ir::{
     Convolution, ConvolutionAxes, Dims, DotAxes, FftKind, Op, Tensor, Transposition, TriangularSolve,
 };
 
+use super::algorithm::multiply;
 use super::reduction::{constant_padding, window, window_lists};
 use super::site::{Outputs, Site, same_lengths};
 use crate::Result;
-use crate::attribute::{Attribute, Pairs};
-use crate::types::Type;
-
-/// Precisions and algorithms permit less accuracy than the operands' types have. They are checked, and
-/// the product is computed in full all the same.
-fn check_precision(site: &Site) -> Result<()> {
-    let precisions: Vec<&str> = site.list("precision_config")?;
-    ensure!(
-        precisions.len() <= 2,
-        "expected a precision for each of two operands, found {}",
-        precisions.len()
-    );
-    for precision in &precisions {
-        ensure!(matches!(*precision, "DEFAULT" | "HIGH" | "HIGHEST"), "{precision} is not a precision");
-    }
-    if site.optional::<&Attribute>("accumulation_type")?.is_some() {
-        ensure!(
-            precisions.iter().all(|&precision| precision == "DEFAULT"),
-            "a product takes an algorithm or a precision, not both"
-        );
-        for name in ["lhs_precision_type", "rhs_precision_type", "accumulation_type"] {
-            let ty: &Type = site.get(name)?;
-            ensure!(
-                !matches!(ty, Type::Element(element) if !element.is_float()),
-                "`{name}` must be a float, but is {ty}"
-            );
-        }
-        for name in ["lhs_component_count", "rhs_component_count", "num_primitive_operations"] {
-            ensure!(site.get::<i64>(name)? > 0, "`{name}` must be positive");
-        }
-    }
-    Ok(())
-}
+use crate::attribute::Pairs;
 
 fn product<'b>(site: &Site<'b>, axes: DotAxes) -> Outputs<'b> {
-    check_precision(site)?;
-    site.emit(Op::Dot { axes: Box::new(axes), result: site.result_element()? })
+    multiply(site, site.operands()?, |result| Op::Dot { axes: Box::new(axes), result })
 }
 
 pub(super) fn dot<'b>(site: &Site<'b>) -> Outputs<'b> {
@@ -87,7 +55,6 @@ fn convolve<'b>(
     mut kernel: Tensor<'b>,
     padding: Option<Pairs>,
 ) -> Outputs<'b> {
-    check_precision(site)?;
     // StableHLO mixes only floats. The IR mixes any types, and the printer marks where it does.
     let (left, right) = (input.element(), kernel.element());
     ensure!(
@@ -139,7 +106,7 @@ fn convolve<'b>(
         batch_groups: site.get("batch_group_count")?,
         result: site.result_element()?,
     };
-    site.emit_on(Op::Convolution(Box::new(convolution)), &[input, kernel])
+    multiply(site, [input, kernel], |result| Op::Convolution(Box::new(Convolution { result, ..convolution })))
 }
 
 pub(super) fn fft<'b>(site: &Site<'b>) -> Outputs<'b> {

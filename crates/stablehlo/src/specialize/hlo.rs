@@ -128,10 +128,9 @@ fn rng<'b>(site: &Site<'b>) -> Outputs<'b> {
     random::rng(&Site { inputs: [&site.inputs[..], &[shape]].concat(), ..site.clone() })
 }
 
-/// What is left of an `rng` op after optimisation. Like that op, it gives the same in every run.
+/// What is left of an `rng` op after optimisation.
 fn seed<'b>(site: &Site<'b>) -> Outputs<'b> {
-    let dims = site.static_result()?.dims;
-    Ok(vec![site.builder().constant(Literal::scalar(site.op.results.start as u64)).splat(&dims)])
+    Ok(vec![random::fresh_bits(site, site.static_result()?)?])
 }
 
 /// XLA's optimiser makes custom calls of its own.

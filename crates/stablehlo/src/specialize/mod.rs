@@ -3,6 +3,7 @@
 //! Each op has a rule, which spells it in the IR's ops. The builder infers the results' types, and they
 //! are checked against the declared ones. A tuple is just the tensors in it, in order.
 
+mod algorithm;
 mod batch_norm;
 mod captures;
 mod chlo;

@@ -2,9 +2,10 @@
 
 use std::f64::consts::SQRT_2;
 
-use wootz_ir::{ElementType, Literal, Op, RngAlgorithm, Tensor, TensorType, UnaryOp};
+use wootz_ir::{ElementType, Op, RngAlgorithm, Tensor, TensorType, UnaryOp};
 
 use super::site::{Outputs, Site};
+use crate::Result;
 
 pub(super) fn bits<'b>(site: &Site<'b>, state: &[Tensor<'b>], ty: TensorType) -> Outputs<'b> {
     let algorithm = match site.get("rng_algorithm")? {
@@ -15,8 +16,12 @@ pub(super) fn bits<'b>(site: &Site<'b>, state: &[Tensor<'b>], ty: TensorType) ->
     site.emit_on(Op::RngBits { algorithm, ty }, state)
 }
 
-/// The IR has no hidden state, and the specification asks for none: each `rng` op of a program has a
-/// stream of its own, and draws the same numbers from it every time it runs.
+/// Bits that differ each time the op runs.
+pub(super) fn fresh_bits<'b>(site: &Site<'b>, ty: TensorType) -> Result<Tensor<'b>> {
+    let seed = site.emit_on(wootz_source::random::seed(), &[])?;
+    Ok(site.emit_on(Op::RngBits { algorithm: RngAlgorithm::Philox, ty }, &seed)?[1])
+}
+
 pub(super) fn rng<'b>(site: &Site<'b>) -> Outputs<'b> {
     let [a, b, shape] = site.operands()?;
     let element = a.element();
@@ -32,9 +37,7 @@ pub(super) fn rng<'b>(site: &Site<'b>) -> Outputs<'b> {
         "this distribution has no values of type {element}"
     );
 
-    let ty = TensorType::new(ElementType::U64, &site.result_shape(shape)?);
-    let state = site.builder().constant(Literal::from_slice(&[2], &[site.op.results.start as u64, 0])?);
-    let bits = site.emit_on(Op::RngBits { algorithm: RngAlgorithm::ThreeFry, ty }, &[state])?[1];
+    let bits = fresh_bits(site, TensorType::new(ElementType::U64, &site.result_shape(shape)?))?;
     if !element.is_float() {
         let [low, high] = [a, b].map(|bound| bound.convert(ElementType::U64));
         return Ok(vec![(low + bits % (high - low)).convert(element)]);

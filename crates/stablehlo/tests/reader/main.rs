@@ -1,5 +1,6 @@
 //! Tests of reading, specialising and printing.
 
+mod algorithms;
 mod artifacts;
 mod diagnostics;
 mod hlo;
@@ -25,7 +26,13 @@ fn assert_round_trip(name: &str, computation: &Computation) {
 }
 
 fn run(computation: &Computation, arguments: &[Literal]) -> Vec<Literal> {
-    wootz_interpret::evaluate(computation, arguments, &mut wootz_interpret::NoHost).unwrap()
+    let Some(stateful) = wootz_source::random::with_state(computation).unwrap() else {
+        return wootz_interpret::evaluate(computation, arguments, &mut wootz_interpret::NoHost).unwrap();
+    };
+    let mut results =
+        run(&stateful, &[arguments, &[Literal::from_slice(&[3], &[0u64; 3]).unwrap()]].concat());
+    results.pop();
+    results
 }
 
 fn is_set(variable: &str) -> bool {

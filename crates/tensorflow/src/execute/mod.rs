@@ -7,6 +7,7 @@ mod dataflow;
 mod fold;
 mod list;
 mod loops;
+mod random;
 mod resource;
 mod sources;
 mod tape;
@@ -20,6 +21,7 @@ use rustc_hash::FxHashSet;
 use wootz_ir::{Builder, Computation, Literal, Op, Tensor};
 
 pub(crate) use loops::Loop;
+pub(crate) use random::SeededOps;
 pub(crate) use resource::{Resource, ResourceKind};
 pub(crate) use value::{Id, List, Optional, Stacked, UNDEFINED, Value};
 
@@ -73,10 +75,12 @@ impl Site<'_> {
 
 pub(crate) struct Executor<'f> {
     pub functions: &'f Functions,
+    seeded_ops: &'f SeededOps,
     pub builder: Builder,
     regions: RefCell<Regions>,
     folder: RefCell<Folder>,
     resources: RefCell<resource::Resources>,
+    random: RefCell<random::Words>,
     /// Whether the current node is alive, if a `Switch` leaves that to run time. Effects depend on it.
     guard: Cell<Option<Id>>,
     loop_hints: RefCell<loops::Hints>,
@@ -84,9 +88,11 @@ pub(crate) struct Executor<'f> {
 }
 
 impl<'f> Executor<'f> {
-    pub(crate) fn new(functions: &'f Functions) -> Self {
+    pub(crate) fn new(functions: &'f Functions, seeded_ops: &'f SeededOps) -> Self {
         Self {
             functions,
+            seeded_ops,
+            random: RefCell::default(),
             builder: Builder::default(),
             regions: RefCell::default(),
             folder: RefCell::default(),
@@ -98,7 +104,7 @@ impl<'f> Executor<'f> {
     }
 
     /// All that has been executed, as one function.
-    pub(crate) fn finish(&self, name: &str, parameters: &[Id], results: &[Id]) -> Result<Computation> {
+    fn finish(&self, name: &str, parameters: &[Id], results: &[Id]) -> Result<Computation> {
         self.builder.status()?;
         let tape = self.builder.so_far();
         let region = self.regions.borrow_mut().claim(0, tape.nodes().len());

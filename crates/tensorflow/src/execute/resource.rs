@@ -1,9 +1,9 @@
-//! Variables, TensorArrays, stacks and the random state.
+//! Variables, TensorArrays and stacks.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wootz_ir::{ElementType, Literal, Tensor, TensorType};
+use wootz_ir::{ElementType, Literal, Tensor};
 
-use super::{Executor, Id, Optional, Site, UNDEFINED, Value};
+use super::{Executor, Optional, Site, UNDEFINED, Value};
 use crate::Result;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -16,7 +16,7 @@ pub(crate) enum ResourceKind {
     Gradient { of: usize, source: String },
     /// Its state is a list.
     Stack,
-    /// Its state is the number of the next stream.
+    /// Its state is how much the call has added to one word of the random state.
     Random,
 }
 
@@ -37,8 +37,6 @@ pub(super) struct Resources {
     by_name: FxHashMap<String, usize>,
     /// The gradients that the program has asked for.
     touched: FxHashSet<usize>,
-    /// The parameter that holds the random state, and the resource that counts streams.
-    random: Option<(Id, usize)>,
 }
 
 impl Executor<'_> {
@@ -185,32 +183,5 @@ impl Executor<'_> {
         }
         let name = self.resource(variable).name;
         Err(invalid_argument!("the variable `{name}` holds a {}, but is used as {used_as}", value.ty()))
-    }
-
-    /// A key and a counter. The counter's high word numbers the streams, and its low word is left to each.
-    pub(crate) fn random_stream(&self) -> Result<(Tensor<'_>, Tensor<'_>)> {
-        let existing = self.resources.borrow().random;
-        let (parameter, streams) = existing.unwrap_or_else(|| {
-            let initial = self.builder.constant(Literal::scalar(0u64)).into();
-            let streams =
-                self.add_resource(Resource { name: "random".into(), kind: ResourceKind::Random, initial });
-            (self.builder.parameter(wootz_source::random_state()).value(), streams)
-        });
-        self.resources.borrow_mut().random = Some((parameter, streams));
-        let state = self.random_state_now(parameter, streams)?;
-        self.set(streams, (self.tensor(None, &self.get(streams))? + 1i64).into())?;
-        Ok((state.slice_axis(0, 0..1), state.slice_axis(0, 1..3)))
-    }
-
-    fn random_state_now(&self, parameter: Id, streams: usize) -> Result<Tensor<'_>> {
-        let unchanged = self.builder.full(&TensorType::new(ElementType::U64, &[2]), 0.0);
-        let used = self.tensor(None, &self.get(streams))?.reshape(&[1]);
-        Ok(self.builder.tensor(parameter) + self.builder.concatenate(&[unchanged, used], 0))
-    }
-
-    /// The random state as a parameter and as a result, if it was used.
-    pub(crate) fn random_state(&self) -> Result<Option<(Id, Id)>> {
-        let Some((parameter, streams)) = self.resources.borrow().random else { return Ok(None) };
-        Ok(Some((parameter, self.random_state_now(parameter, streams)?.value())))
     }
 }

@@ -1,6 +1,7 @@
 //! StableHLO inside a graph, as `jax2tf` writes it.
 
 use wootz_ir::{ElementType, Literal, Tensor};
+use wootz_source::random;
 use wootz_stablehlo::Argument;
 
 use crate::Result;
@@ -33,8 +34,16 @@ fn call_module(cx: Context) -> Result<Vec<Tensor>> {
     arguments.extend(inputs.iter().map(|input| Argument::Parameter(input.ty())));
 
     let computation = source.specialize(entry, &arguments)?;
-    let results =
-        cx.builder().inline(&computation, &Vec::from_iter(inputs.iter().map(|input| input.value())))?;
+    let mut operands = Vec::from_iter(inputs.iter().map(|input| input.value()));
+    let results = match random::with_state(&computation)? {
+        Some(stateful) => {
+            operands.push(cx.executor.unseeded_stream()?.value());
+            let mut results = cx.builder().inline(&stateful, &operands)?;
+            results.pop();
+            results
+        }
+        None => cx.builder().inline(&computation, &operands)?,
+    };
     let results = results.into_iter().map(|result| cx.builder().tensor(result));
     Ok(results.filter(|result| result.element() != ElementType::Token).collect())
 }

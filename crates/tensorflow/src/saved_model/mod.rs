@@ -2,16 +2,17 @@
 //! restore op says which key of the checkpoint each variable has.
 
 mod assignments;
+mod order;
 
 use std::path::{Path, PathBuf};
 
 use wootz_interpret::NoHost;
 use wootz_ir::Literal;
-use wootz_source::{Argument, Kind, Parameter, Resource, Source};
+use wootz_source::{Argument, Kind, Parameter, Resource, Source, random};
 
 use self::assignments::{Assignments, Saved, assignments};
 use crate::checkpoint::Checkpoint;
-use crate::graph::{Cut, Graph, is_variable};
+use crate::graph::{Cut, Graph, is_variable, variable_key};
 use crate::program::Program;
 use crate::proto::{self, MetaGraphDef, NodeDef, SignatureEntry, TensorInfo, TensorInfoEntry};
 use crate::types::{self, PartialShape};
@@ -82,8 +83,9 @@ impl SavedModel {
         self.signatures.iter().map(|entry| entry.key.clone()).collect()
     }
 
-    /// A signature: by default `serving_default`, or else the only one. Its inputs and its outputs are each
-    /// in alphabetical order. After the inputs come the variables that it uses, named by their keys.
+    /// A signature: by default `serving_default`, or else the only one. Its inputs are in its function's
+    /// order, if the file has that, and its outputs in that of their names. After the inputs come the variables
+    /// that it uses, named by their keys.
     pub fn program(&self, signature: Option<&str>) -> wootz_source::Result<Program> {
         let only = self.signatures.first().filter(|_| self.signatures.len() == 1);
         let name = signature.or(only.map(|entry| &*entry.key)).unwrap_or("serving_default");
@@ -97,10 +99,13 @@ impl SavedModel {
         let mut cut = Cut::default();
         let shape =
             |info: &TensorInfo| info.tensor_shape.as_ref().map(PartialShape::from).unwrap_or_default();
-        for TensorInfoEntry { key, value } in dense(&entry.value.inputs)? {
+        let (inputs, outputs) = (dense(&entry.value.inputs)?, dense(&entry.value.outputs)?);
+        let declared = order::as_declared(&self.graph, &inputs, &outputs);
+        cut.needs_names = declared.is_none() && inputs.len() > 1;
+        for TensorInfoEntry { key, value } in declared.unwrap_or(inputs) {
             cut.feed(value.name.clone(), key.clone(), value.dtype, shape(value));
         }
-        for TensorInfoEntry { key, value } in dense(&entry.value.outputs)? {
+        for TensorInfoEntry { key, value } in outputs {
             cut.outputs.push((value.name.clone(), key.clone()));
             let element = types::element_type(value.dtype).ok();
             let stated = Parameter { element, dims: shape(value).0, ..Parameter::new(key, Kind::Parameter) };
@@ -121,7 +126,7 @@ impl SavedModel {
         if self.restore_op.is_empty() {
             Ok(Assignments::default())
         } else {
-            assignments(&self.graph, &self.restore_op)
+            Ok(assignments(&self.graph, &self.restore_op)?.traced)
         }
     }
 
@@ -176,16 +181,24 @@ impl SavedModel {
         Ok(())
     }
 
-    /// What the init op assigns, by node. Most only set up tables or assets, so it runs only if it touches `wanted`.
+    /// What the init op assigns, by node. Most only set up tables or assets, so it runs only if it may write `wanted`.
     fn initialised(&self, wanted: &[&NodeDef], restored: &Assignments) -> Result<Vec<(String, Literal)>> {
         let Some(init_op) = &self.init_op else { return Ok(Vec::new()) };
-        let assigned = assignments(&self.graph, init_op)?;
-        if !wanted.iter().any(|node| assigned.contains_key(&node.name)) {
-            return Ok(Vec::new());
-        }
         let mut cut = Cut::default();
         cut.targets.push(init_op.clone());
-        let variables = self.variables(&cut)?;
+        let (found, mut variables) = (assignments(&self.graph, init_op)?, self.variables(&cut)?);
+        let is_among = |all: &[&NodeDef], node: &NodeDef| all.iter().any(|other| other.name == node.name);
+        let is_named = |node: &NodeDef| variable_key(node).is_some_and(|key| found.named.contains(&key));
+        let may_be_written = |node: &&NodeDef| {
+            found.traced.contains_key(&node.name)
+                || found.has_untraced && (is_among(&variables, node) || is_named(node))
+        };
+        if !wanted.iter().any(may_be_written) {
+            return Ok(Vec::new());
+        }
+        let named = self.graph.nodes.iter().filter(|node| is_variable(node) && is_named(node));
+        let named = Vec::from_iter(named.filter(|node| !is_among(&variables, node)));
+        variables.extend(named);
         self.add_variables(&mut cut, &variables, restored, &[])?;
         let program = self.graph.cut(init_op, cut)?;
         let before = Vec::from_iter(
@@ -198,9 +211,11 @@ impl SavedModel {
             |error: crate::Error| error.about(format_args!("the init op of {}", self.folder.display()));
         let specialized = program.build(&Vec::from_iter(before.iter().map(argument))).map_err(about)?;
         let mut operands = Vec::from_iter(before.into_iter().flatten());
-        if specialized.is_random {
-            let key = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), init_op);
-            operands.push(Literal::from_slice(&[3], &[key, 0, 0])?);
+        if let Some(ty) = specialized.random_state() {
+            operands.push(Literal::from_slice(
+                &ty.dims,
+                &random::fresh_state(&vec![0; random::seeded_ops(&ty)]),
+            )?);
         }
         let after = wootz_interpret::evaluate(&specialized.computation, &operands, &mut NoHost)
             .map_err(|error| about(error.into()))?;
@@ -239,6 +254,6 @@ fn dense(entries: &[TensorInfoEntry]) -> Result<Vec<&TensorInfoEntry>> {
         ));
     }
     let mut entries = Vec::from_iter(entries);
-    entries.sort_by_key(|entry| &entry.key);
+    entries.sort_by(|a, b| order::by_name(&a.key, &b.key));
     Ok(entries)
 }

@@ -109,6 +109,6 @@ where
         outputs.iter().try_for_each(|&output| scope.check_own(output)).map_err(Error::into_source)?;
         let (updates, states) = scope.into_updates();
         let results = Vec::from_iter(outputs.iter().map(|output| output.0.value()).chain(states));
-        Ok(Specialized { computation: builder.0.finish(&results)?, updates, is_random: false })
+        Specialized::new(builder.0.finish(&results)?, updates)
     }
 }

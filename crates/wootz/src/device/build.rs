@@ -2,9 +2,9 @@
 
 use wootz_ir::{Builder, Computation, Literal};
 use wootz_pjrt::client as pjrt;
-use wootz_source::{Argument, Declaration, Kind, Parameter, Resource, Source, Specialized};
+use wootz_source::{Argument, Declaration, Kind, Parameter, Resource, Source, Specialized, random};
 
-use super::prebuilt::{self, Interface, Loadable, Serialized, Settled};
+use super::prebuilt::{self, Additions, Interface, Loadable, Serialized, Settled};
 use super::program::Module;
 use super::{Device, Name, failure};
 use crate::{CompileOptions, Error, ErrorKind, Result};
@@ -22,7 +22,9 @@ pub fn build_for_device(
 ) -> Result<Vec<u8>> {
     let parsed =
         Name::parse(name)?.ok_or_else(|| Error::invalid_argument("`cpu` is not a plugin's device"))?;
-    let (parameters, Specialized { computation, updates, is_random }) = settle(source, declaration)?;
+    let (parameters, specialized) = settle(source, declaration)?;
+    let seeded_ops = specialized.random_state().as_ref().map_or(0, random::seeded_ops);
+    let Specialized { computation, updates, is_random } = specialized;
 
     // The position of each argument's operand, if it has one.
     let mut positions = 0..;
@@ -69,6 +71,7 @@ pub fn build_for_device(
     };
     Ok(prebuilt::write(
         &interface,
+        &Additions { seeded_ops, needs_names: declaration.needs_names },
         &Loadable { target, donations, checks, executable: Serialized(executable) },
     ))
 }

@@ -11,8 +11,7 @@ use std::sync::Arc;
 use wootz_ir::{Attribute, Builder, Computation, CustomCall, Literal, Op, TensorType};
 use wootz_optimize::portable::Check;
 use wootz_source::{
-    self as source, Argument, Declaration, Kind, Parameter, Resource, Source, Specialized, Update,
-    random_state,
+    self as source, Argument, Declaration, Kind, Parameter, Resource, Source, Specialized, Update, random,
 };
 
 use crate::engine::saved::field::{Field, Reader, damaged, fields, variants, write_bytes};
@@ -20,7 +19,9 @@ use crate::engine::saved::{seal, unseal};
 use crate::{Error, ErrorKind, Result};
 
 /// Users keep these files. To change a field, or how any is written, takes a new number and a reader for each.
-const MAGIC: &[u8] = b"wootz executable for a device, format 1\n";
+const MAGIC: &[u8] = b"wootz executable for a device, format 2\n";
+/// It has no [`Additions`].
+const MAGIC_1: &[u8] = b"wootz executable for a device, format 1\n";
 const FAMILY: &[u8] = b"wootz executable for a device, format ";
 /// The target of the opaque call, and its one attribute.
 const CALL: &str = "wootz.executable";
@@ -33,6 +34,14 @@ pub(super) struct Interface {
     /// The variables that it writes, by position, and their new types.
     pub updates: Vec<(usize, TensorType)>,
     pub is_random: bool,
+}
+
+/// What format 2 has after the interface.
+#[derive(Default)]
+pub(super) struct Additions {
+    /// How many random ops have a word of the state to themselves.
+    pub seeded_ops: usize,
+    pub needs_names: bool,
 }
 
 /// A parameter, and the only argument that it takes.
@@ -54,6 +63,7 @@ pub(crate) struct Loadable {
 pub(super) struct Serialized(pub Vec<u8>);
 
 fields!(Interface { name, parameters, output_names, outputs, updates, is_random });
+fields!(Additions { seeded_ops, needs_names });
 fields!(Settled { name, argument, initial });
 fields!(Loadable { target, donations, checks, executable });
 fields!(Check { message, location });
@@ -80,9 +90,10 @@ impl Field for Resource {
     }
 }
 
-pub(super) fn write(interface: &Interface, loadable: &Loadable) -> Vec<u8> {
+pub(super) fn write(interface: &Interface, additions: &Additions, loadable: &Loadable) -> Vec<u8> {
     seal(MAGIC, |out| {
         interface.write(out);
+        additions.write(out);
         loadable.write(out);
     })
 }
@@ -90,6 +101,7 @@ pub(super) fn write(interface: &Interface, loadable: &Loadable) -> Vec<u8> {
 pub(crate) struct Prebuilt {
     declaration: Declaration,
     interface: Interface,
+    seeded_ops: usize,
     target: String,
     /// A [`Loadable`], as it was written.
     loadable: Vec<u8>,
@@ -101,11 +113,18 @@ impl Prebuilt {
     }
 
     pub fn read(bytes: &[u8]) -> Result<Self> {
-        if !bytes.starts_with(MAGIC) {
+        let Some(magic) = [MAGIC, MAGIC_1].into_iter().find(|magic| bytes.starts_with(magic)) else {
             return Err(Error::new(ErrorKind::Unsupported, "its format is that of a later version of Wootz"));
+        };
+        let reader = &mut unseal(magic, bytes)?;
+        let interface = Interface::read(reader)?;
+        let Additions { seeded_ops, needs_names } =
+            if magic == MAGIC_1 { Additions::default() } else { Additions::read(reader)? };
+        let loadable = reader.0.to_vec();
+        // Each op leaves something of itself in the executable.
+        if seeded_ops > loadable.len() {
+            return Err(damaged());
         }
-        let reader = &mut unseal(MAGIC, bytes)?;
-        let (interface, loadable) = (Interface::read(reader)?, reader.0.to_vec());
         let Interface { name, parameters, output_names, updates, .. } = &interface;
         let is_variable = |position: usize| {
             matches!(parameters.get(position), Some(Settled { argument: Argument::Resource(_), .. }))
@@ -114,8 +133,9 @@ impl Prebuilt {
             return Err(damaged());
         }
         let parameters = parameters.iter().map(Settled::declare).collect::<Result<_>>()?;
-        let declaration = Declaration { name: name.clone(), parameters, outputs: output_names.clone() };
-        Ok(Self { declaration, interface, target: Loadable::read(reader)?.target, loadable })
+        let declaration =
+            Declaration { name: name.clone(), parameters, outputs: output_names.clone(), needs_names };
+        Ok(Self { declaration, interface, seeded_ops, target: Loadable::read(reader)?.target, loadable })
     }
 
     pub fn target(&self) -> &str {
@@ -154,7 +174,7 @@ impl Source for Prebuilt {
                 return Err(source::Error::new(source::ErrorKind::InvalidArgument, message));
             }
         }
-        let (builder, state) = (Builder::new(name), is_random.then(random_state));
+        let (builder, state) = (Builder::new(name), is_random.then(|| random::state_type(self.seeded_ops)));
         let types = arguments.iter().flat_map(Argument::types).chain(state.clone());
         let operands = Vec::from_iter(types.map(|ty| builder.parameter(ty).value()));
         let call = CustomCall {

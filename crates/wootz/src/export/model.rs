@@ -55,12 +55,13 @@ impl Opened {
         };
         let parameters =
             computation.types(computation.parameters()).into_iter().enumerate().map(declare).collect();
-        let declaration = Declaration { name: computation.name().into(), parameters, outputs: Vec::new() };
+        let declaration =
+            Declaration { name: computation.name().into(), parameters, ..Declaration::default() };
         Self::new(Arc::new(Settled(computation.clone(), declaration)))
     }
 
     pub(super) fn freeze(&mut self, name: &str, value: &Array) -> Result<()> {
-        let Some(parameter) = find(&mut self.declaration.parameters, name) else {
+        let Some(parameter) = find(&mut self.declaration, name) else {
             return Err(Error::invalid_argument(format!(
                 "the model has no input or variable `{name}` to freeze"
             )));
@@ -78,13 +79,16 @@ impl Opened {
 }
 
 /// By its own name, or by what `wootz run` calls it: `arr_N` for an input, and `var.NAME` for a variable.
-fn find<'p>(parameters: &'p mut [Parameter], name: &str) -> Option<&'p mut Parameter> {
+fn find<'p>(declaration: &'p mut Declaration, name: &str) -> Option<&'p mut Parameter> {
+    let Declaration { parameters, needs_names, .. } = declaration;
     let is_variable = |parameter: &Parameter| parameter.kind == Kind::Resource;
     let by_name = parameters.iter().position(|parameter| {
         parameter.name == name || is_variable(parameter) && name.strip_prefix("var.") == Some(&parameter.name)
     });
     let mut inputs = (0..parameters.len()).filter(|&at| {
-        !is_variable(&parameters[at]) && parameters[at].element != Some(ir::ElementType::Token)
+        !*needs_names
+            && !is_variable(&parameters[at])
+            && parameters[at].element != Some(ir::ElementType::Token)
     });
     let position = by_name.or_else(|| inputs.nth(name.strip_prefix("arr_")?.parse().ok()?))?;
     parameters.get_mut(position)
@@ -99,6 +103,6 @@ impl Source for Settled {
     }
 
     fn specialize(&self, _: &[Argument]) -> wootz_source::Result<Specialized> {
-        Ok(Specialized { computation: self.0.clone(), updates: Vec::new(), is_random: false })
+        Specialized::new(self.0.clone(), Vec::new())
     }
 }

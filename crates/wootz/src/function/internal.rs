@@ -31,7 +31,7 @@ pub fn lower(function: &Function, signature: &[wootz_source::Argument]) -> Resul
     super::lower::lower(&*function.0.source, signature, &function.0.options)
 }
 
-/// The arguments that [`Function::run`] would call it with.
+/// The arguments that [`Function::run`] would call it with, even if the inputs need names.
 pub fn with_own_variables(function: &Function, inputs: &[Array]) -> Result<Vec<Argument>> {
     function.with_own_variables(inputs)
 }
@@ -43,6 +43,11 @@ pub fn launch(
     options: &RunOptions,
 ) -> Result<(Vec<Array>, Compilation)> {
     function.launch(arguments, options)
+}
+
+/// Takes its seeded random ops back to the start of their streams.
+pub fn rewind_random_ops(function: &Function) {
+    function.0.streams.rewind();
 }
 
 pub fn executable(compilation: &Compilation) -> &Executable {

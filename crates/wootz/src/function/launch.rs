@@ -1,8 +1,6 @@
 //! One call of a function.
 
-use std::hash::{BuildHasher, RandomState};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, MutexGuard};
 
 use smallvec::smallvec;
 use wootz_source::{self as source, Kind};
@@ -11,8 +9,8 @@ use super::argument::Given;
 use super::cache::Key;
 use super::compilation::{Compilation, Compiled};
 use super::device::{Program, Stored};
-use super::lock;
 use super::lower::{Lowered, lower};
+use super::random::Draw;
 use super::resource::{Parts, State};
 use crate::{Argument, Array, Error, Function, Result, RunOptions};
 
@@ -140,7 +138,8 @@ impl Function {
         options.cancel().map_or(Ok(()), |cancel| cancel.check()).map_err(Error::cancelled)?;
         snapshot(&mut slots, lowered, program)?;
 
-        let mut random_state = lowered.is_random.then(|| self.0.random_states.take()).transpose()?;
+        let draw = lowered.random_state.as_ref().map(|ty| self.0.streams.draw(ty));
+        let mut random_state = draw.as_ref().map(Draw::state).transpose()?;
         let mut operands = operands(&mut slots, lowered);
         if let Some(state) = &mut random_state {
             program.admit(operands.len(), state)?;
@@ -149,9 +148,7 @@ impl Function {
         let mut results =
             program.run(operands, options).inspect_err(|error| spoil(&mut slots, lowered, error))?;
 
-        if lowered.is_random {
-            lock(&self.0.random_states.idle).extend(results.pop());
-        }
+        let next_random_state = results.pop_if(|_| draw.is_some());
         for update in lowered.updates.iter().rev() {
             let parts = results.drain(update.results.clone()).collect();
             if let Slot::Locked(state) = &mut slots[update.argument] {
@@ -159,6 +156,7 @@ impl Function {
             }
         }
         drop(slots);
+        draw.zip(next_random_state).map_or(Ok(()), |(draw, next)| draw.finish(&next))?;
         let mut results = results.iter();
         let outputs = lowered.outputs.iter().map(|output| match &output.constant {
             Some(constant) => Ok(constant.clone()),
@@ -218,23 +216,5 @@ impl Slot<'_> {
             Self::Snapshot(parts) => parts,
             Self::Array(_) | Self::SameAs(_) => &mut [],
         }
-    }
-}
-
-/// The hidden state of a function's random ops. Calls that overlap each take their own, so none waits.
-#[derive(Default)]
-pub(super) struct RandomStates {
-    idle: Mutex<Vec<Stored>>,
-    made: AtomicU64,
-}
-
-impl RandomStates {
-    fn take(&self) -> Result<Stored> {
-        if let Some(state) = lock(&self.idle).pop() {
-            return Ok(state);
-        }
-        // The counter's high word keeps the streams apart even for an op that brings its own key.
-        let stream = self.made.fetch_add(1, Ordering::Relaxed);
-        Array::new(&[3], &[RandomState::new().hash_one(stream), 0, stream]).map(Stored::new)
     }
 }

@@ -2,7 +2,7 @@
 //! it does not use or the results that are known, and with variables in their stored shapes.
 
 use wootz_ir::{self as ir, Builder, Literal, Op, TensorType, Value};
-use wootz_source::{Argument, Resource, ResourceKind, Source, Specialized, Update, random_state};
+use wootz_source::{Argument, Resource, ResourceKind, Source, Specialized, Update};
 
 use super::slice::{Slice, simplified};
 use crate::{
@@ -23,7 +23,8 @@ pub struct Lowered {
     /// `(parameter, result)` for each update that may be in place.
     pub donations: Vec<(usize, usize)>,
     pub takes_tuple: bool,
-    pub is_random: bool,
+    /// The type of the last parameter and the last result, if they are the random state.
+    pub random_state: Option<TensorType>,
 }
 
 pub(super) fn lower(
@@ -37,8 +38,9 @@ pub(super) fn lower(
             "`{name}` has no argument {argument} to assign to a core"
         )));
     }
-    let Specialized { mut computation, updates, is_random } =
-        source.specialize(signature).map_err(Error::from_source)?;
+    let specialized = source.specialize(signature).map_err(Error::from_source)?;
+    let random_state = specialized.random_state();
+    let Specialized { mut computation, updates, is_random } = specialized;
     // The interpreter is the judge of the optimiser, so it gets the program as it was written.
     let is_native = options.compile.engine == Engine::Native;
     if is_native {
@@ -53,11 +55,11 @@ pub(super) fn lower(
 
     let outputs = outputs.iter().map(|&value| lowering.output(value)).collect::<Result<_>>()?;
     let updates = lowering.updates(updates, states)?;
-    lowering.results.extend(next_random_state.iter().map(|&value| (value, random_state())));
+    lowering.results.extend(next_random_state.iter().copied().zip(random_state.clone()));
     let (computation, inputs, donations) =
-        lowering.finish(&updates, is_random, is_native && options.in_place)?;
+        lowering.finish(&updates, random_state.clone(), is_native && options.in_place)?;
     let takes_tuple = options.tuple_arguments;
-    Ok(Lowered { computation, inputs, outputs, updates, donations, takes_tuple, is_random })
+    Ok(Lowered { computation, inputs, outputs, updates, donations, takes_tuple, random_state })
 }
 
 struct Lowering<'a> {
@@ -162,7 +164,7 @@ impl<'a> Lowering<'a> {
     fn finish(
         self,
         updates: &[ResourceUpdate],
-        is_random: bool,
+        random_state: Option<TensorType>,
         in_place: bool,
     ) -> Result<(Computation, Vec<Input>, Vec<(usize, usize)>)> {
         let wanted = Vec::from_iter(self.results.iter().map(|result| result.0));
@@ -187,7 +189,7 @@ impl<'a> Lowering<'a> {
                 inputs.extend(is_needed.then(|| Input { argument, part, ty: Type::from_ir(ty), core }));
             }
         }
-        parameters.extend(is_random.then(|| Some(builder.parameter(random_state()).value())));
+        parameters.extend(random_state.map(|ty| Some(builder.parameter(ty).value())));
 
         let internal = |error| Error::from_ir(ErrorKind::Internal, error);
         let copies = slice.copy(&builder, &parameters, &wanted).map_err(internal)?;

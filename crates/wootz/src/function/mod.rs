@@ -14,6 +14,7 @@ mod launch;
 mod library;
 mod lower;
 mod options;
+mod random;
 mod resource;
 pub(crate) mod slice;
 pub(crate) mod stablehlo;
@@ -33,7 +34,7 @@ pub use resource::{Stack, TensorArray, Variable};
 
 use crate::{Array, Client, Error, Result, RunOptions};
 use cache::Cache;
-use launch::RandomStates;
+use random::Streams;
 
 /// A function of arrays and resources. It is compiled once for each signature: the types of its arguments
 /// and the values of its constants. Any number of threads may call it at once, and clones share it.
@@ -49,7 +50,7 @@ struct Shared {
     cache: Arc<Cache>,
     /// One for each parameter that is a resource.
     variables: Vec<(usize, OnceLock<Variable>)>,
-    random_states: RandomStates,
+    streams: Streams,
 }
 
 impl Function {
@@ -73,7 +74,7 @@ impl Function {
             source,
             options: options.clone(),
             cache,
-            random_states: RandomStates::default(),
+            streams: Streams::default(),
         }))
     }
 
@@ -99,6 +100,11 @@ impl Function {
         declared
             .map(|(position, parameter)| Parameter::new(parameter, self.0.source.kind(position)))
             .collect()
+    }
+
+    /// Whether it has several inputs and the model gives them no order, as a SavedModel of TF1 does not.
+    pub fn needs_names(&self) -> bool {
+        self.0.source.declaration().needs_names
     }
 
     /// The position of the parameter with this name.
@@ -162,7 +168,14 @@ impl Function {
     }
 
     /// Calls it with its [own variables](Self::variables), and these arrays for the other parameters.
+    ///
+    /// It is an error if the inputs [need names](Self::needs_names).
     pub fn run(&self, inputs: &[Array]) -> Result<Vec<Array>> {
+        if self.needs_names() {
+            let inputs = self.declared().iter().filter(|parameter| parameter.kind != Kind::Resource);
+            let names = Vec::from_iter(inputs.map(|input| &*input.name)).join(", ");
+            return Err(self.refusal(format!("has no order for its inputs, so give them by name: {names}")));
+        }
         self.call(&self.with_own_variables(inputs)?)
     }
 

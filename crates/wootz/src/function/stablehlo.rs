@@ -29,8 +29,12 @@ pub(crate) fn source(name: &str, bytes: &[u8], entry: Option<&str>) -> Result<Ar
         ..Parameter::new(named(position, parameter.name), Kind::Parameter)
     });
     let outputs = signature.results.into_iter().enumerate().map(|(position, name)| named(position, name));
-    let declaration =
-        Declaration { name: entry.into(), parameters: parameters.collect(), outputs: outputs.collect() };
+    let declaration = Declaration {
+        name: entry.into(),
+        parameters: parameters.collect(),
+        outputs: outputs.collect(),
+        needs_names: false,
+    };
     Ok(Arc::new(Program { program, declaration }))
 }
 
@@ -44,6 +48,6 @@ impl Source for Program {
         let arguments = Vec::from_iter(types.map(wootz_stablehlo::Argument::Parameter));
         let computation = self.program.specialize(&self.declaration.name, &arguments);
         let computation = computation.map_err(|error| refusal(error).into_source())?;
-        Ok(Specialized { computation, updates: Vec::new(), is_random: false })
+        Specialized::new(computation, Vec::new())
     }
 }

@@ -14,7 +14,6 @@ use crate::{Error, Result};
 /// These place or schedule an op, or permit it less accuracy. One that is unknown might change its result,
 /// and is refused.
 const HINTS: &[&str] = &[
-    "algorithm",
     "backend_config",
     "control-predecessors",
     "cross_program_prefetch_index",
@@ -100,6 +99,7 @@ fn single<'t>(parser: &mut Parser<'t>, opcode: &str, key: &'t str) -> Result<Opt
         ("transpose", "dimensions") => "permutation",
         ("concatenate" | "sort" | "get-dimension-size", "dimensions") => "dimension",
         ("rng-bit-generator", "algorithm") => "rng_algorithm",
+        (_, "algorithm") => "hlo.algorithm",
         (_, "distribution") => "rng_distribution",
         (_, "dynamic_slice_sizes") => "slice_sizes",
         (_, "lhs_batch_dims") => "lhs_batching_dimensions",
@@ -146,6 +146,7 @@ fn single<'t>(parser: &mut Parser<'t>, opcode: &str, key: &'t str) -> Result<Opt
                 case => case,
             })
         }
+        "hlo.algorithm" => Attribute::string(parser.word("an algorithm")?),
         "api_version" if parser.eat("API_VERSION_TYPED_FFI") => Attribute::Integer(4),
         "api_version" => parser.word("a version").map(|_| Attribute::Opaque)?,
         "call_target_name" => Attribute::string(tokens::string(parser)?),

@@ -1,7 +1,7 @@
 //! Random numbers.
 //!
 //! A stateless op draws the bits that TensorFlow's CPU kernel draws. A stateful one is the same op on a
-//! stream of its own.
+//! stream of its own, along which it moves as far as that kernel does if it has a seed.
 
 mod philox;
 mod rejection;
@@ -20,20 +20,36 @@ use crate::context::Context;
 use crate::table::{Row, effect, many, one};
 
 pub(super) const OPS: &[Row] = &[
-    one("RandomUniform(const shape) -> output", |cx| uniform_floats(cx, fresh(cx)?)),
-    one("RandomUniformInt(const shape, minval, maxval) -> output", |cx| integers_between(cx, fresh(cx)?)),
-    one("RandomStandardNormal(const shape) -> output", |cx| normal_floats(cx, fresh(cx)?)),
-    one("TruncatedNormal(const shape) -> output", |cx| truncated_normal(cx, fresh(cx)?)),
-    one("RandomGamma(const shape, alpha) -> output", |cx| {
-        rejection::gamma(fresh(cx)?, &for_each(cx)?, cx.input(1))
+    one("RandomUniform(const shape; seed=0, seed2=0) -> output", |cx| {
+        uniform_floats(cx, stateful(cx, &cx.sizes(0)?)?)
     }),
-    one("RandomPoissonV2(const shape, rate; dtype=int64) -> output", |cx| {
-        rejection::poisson(fresh(cx)?, &for_each(cx)?, cx.input(1), cx.attr("dtype")?)
+    one("RandomUniformInt(const shape, minval, maxval; seed=0, seed2=0) -> output", |cx| {
+        integers_between(cx, stateful(cx, &cx.sizes(0)?)?)
     }),
-    one("Multinomial(logits, const num_samples; output_dtype=int64) -> output", |cx| {
-        categorical(cx, fresh(cx)?)
+    one("RandomStandardNormal(const shape; seed=0, seed2=0) -> output", |cx| {
+        normal_floats(cx, stateful(cx, &cx.sizes(0)?)?)
     }),
-    one("RandomShuffle(value) -> output", |cx| shuffle(cx.input(0), fresh(cx)?)),
+    one("TruncatedNormal(const shape; seed=0, seed2=0) -> output", |cx| {
+        truncated_normal(cx, stateful(cx, &cx.sizes(0)?)?)
+    }),
+    one("RandomGamma(const shape, alpha; seed=0, seed2=0) -> output", |cx| {
+        let dims = for_each(cx)?;
+        rejection::gamma(stateful(cx, &dims)?, &dims, cx.input(1))
+    }),
+    one("RandomPoissonV2(const shape, rate; dtype=int64, seed=0, seed2=0) -> output", |cx| {
+        let dims = for_each(cx)?;
+        rejection::poisson(stateful(cx, &dims)?, &dims, cx.input(1), cx.attr("dtype")?)
+    }),
+    one("Multinomial(logits, const num_samples; output_dtype=int64, seed=0, seed2=0) -> output", |cx| {
+        // TensorFlow rounds a row's samples up to whole blocks, and allows two numbers for each.
+        let ([rows, _], samples) = (dims_of(cx.input(0), "logits")?, cx.integer(1)?.max(0) as usize);
+        categorical(cx, stateful(cx, &[rows, samples.next_multiple_of(4), 2])?)
+    }),
+    one("RandomShuffle(value; seed=0, seed2=0) -> output", |cx| {
+        let x = cx.input(0);
+        let swaps = x.dims().first().filter(|_| x.ty().count() > 0).map_or(0, |rows| rows - 1);
+        shuffle(x, reserved(cx, swaps.div_ceil(4) as u64)?)
+    }),
     // From a seed.
     one("StatelessRandomUniform(const shape, seed; dtype=float32) -> output", |cx| {
         uniform_floats(cx, seeded(cx)?)
@@ -109,9 +125,21 @@ fn check_algorithm(cx: Context, index: usize) -> Result<()> {
     }
 }
 
-fn fresh(cx: Context<'_>) -> Result<Stream<'_>> {
-    let (key, counter) = cx.random_stream()?;
-    Stream::new(key, counter)
+/// The stream of a stateful op that draws a number for each element of `dims`.
+fn stateful<'b>(cx: Context<'b>, dims: &[usize]) -> Result<Stream<'b>> {
+    const BLOCKS_PER_NUMBER: u64 = 256;
+    reserved(cx, dims.iter().fold(BLOCKS_PER_NUMBER, |blocks, &size| blocks.wrapping_mul(size as u64)))
+}
+
+/// The stream of a stateful op, which starts `blocks` later the next time. Two zeros stand for no seed.
+fn reserved(cx: Context<'_>, blocks: u64) -> Result<Stream<'_>> {
+    let seeds: [i64; 2] = [cx.attr("seed")?, cx.attr("seed2")?];
+    if seeds == [0, 0] {
+        let words = cx.executor.unseeded_stream()?;
+        return Stream::new(words.slice_axis(0, 0..1), words.slice_axis(0, 1..3));
+    }
+    let [key, high] = seeds.map(|seed| cx.builder().constant(Literal::scalar(seed as u64)));
+    Ok(Stream { key, low: cx.executor.reserve_blocks(cx.site(), blocks)?, high })
 }
 
 fn seeded(cx: Context<'_>) -> Result<Stream<'_>> {
