@@ -119,7 +119,7 @@ impl Model {
         let start = Instant::now();
         let (arguments, specialized) = self.specialize(&values)?;
         let random_state = specialized.random_state();
-        let Specialized { computation, updates, is_random } = specialized;
+        let Specialized { computation, updates, is_random, .. } = specialized;
         let specializing = start.elapsed();
         let (mut operands, mut positions) = (Vec::new(), Vec::new());
         for (value, argument) in values.into_iter().zip(&arguments) {

@@ -1,4 +1,4 @@
-//! The layouts and numbers of `include/common.h` that the glue relies on. They can never change.
+//! The layouts and numbers of `include/common.h` and `include/linked.h` that the glue relies on. They can never change.
 
 /// A pointer or a `size_t`. Every target has 64 bits.
 type Word = u64;
@@ -10,6 +10,27 @@ pub enum Refusal {
     NullPointer = 4,
     Misaligned = 5,
     Overlap = 6,
+    WrongLibrary = 7,
+    OutOfMemory = 8,
+}
+
+/// `wootz_facts`.
+#[repr(C)]
+pub struct Facts {
+    pub signature: Word,
+    pub scratch_bytes: Word,
+    pub num_counters: Word,
+    pub num_checks: Word,
+    pub texts: Word,
+}
+
+/// `wootz_caller`.
+#[repr(C)]
+pub struct Caller {
+    pub signature: Word,
+    pub scratch_bytes: Word,
+    pub num_counters: Word,
+    pub is_plain: Word,
 }
 
 /// `wootz_run_options`.

@@ -2,16 +2,19 @@
 //!
 //! [`Program::new`] settles a function's arguments and variables. The caller compiles its computation just
 //! as it would to run it, and [`Library::new`] wraps that image with glue: the plain call, the full call,
-//! the check of the processor, and the way to feeds and custom calls.
+//! the checks of the caller and the processor, the floating-point mode, and the way to threads, feeds and custom calls.
 //!
 //! Invariants:
 //!
 //! - Output depends on the program and the options alone.
+//! - A program that was compiled with one build's header works with any build of the same signature. What else the
+//!   header knows, it tells the library, which does not take it on trust.
 //! - Text from the model reaches generated source only as an identifier of ours or inside a string literal.
 
 #![forbid(unsafe_code)]
 
 pub mod abi;
+mod data;
 mod files;
 mod glue;
 mod host;
@@ -34,9 +37,9 @@ pub use names::Names;
 pub use program::Program;
 pub use target::Processor;
 
-use crate::glue::Pool;
+use crate::data::Pool;
 use crate::host::Site;
-use crate::program::Signature;
+use crate::program::{Signature, Slot};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -79,7 +82,7 @@ struct Buffer {
     role: Role,
     ty: TensorType,
     name: Option<String>,
-    /// Where among the library's constants its value, or its first value, is.
+    /// Where among the library's data its first value is.
     initial: Option<usize>,
 }
 
@@ -94,8 +97,10 @@ impl Buffer {
 struct Description {
     options: Options,
     signature: Signature,
-    /// The arguments, the results, the constants and scratch.
+    /// The caller's table: the arguments, the results and scratch.
     buffers: Vec<Buffer>,
+    /// Where among the library's data each constant is.
+    constants: Vec<usize>,
     /// One for each host call.
     sites: Vec<Site>,
     /// What each status from the first check's on means.
@@ -107,6 +112,11 @@ struct Description {
 impl Description {
     fn scratch(&self) -> &Buffer {
         self.buffers.last().expect("the table ends with scratch")
+    }
+
+    /// How far into the library's data the first values reach.
+    fn first_values_end(&self) -> Option<usize> {
+        self.buffers.iter().filter_map(|buffer| Some(buffer.initial? + buffer.ty.bytes())).max()
     }
 
     fn custom_calls(&self) -> Vec<&str> {
@@ -132,10 +142,19 @@ impl Library {
         let profiled = interface.kernels.iter().filter(|_| options.profile);
         let kernels = profiled.map(|kernel| located(&kernel.location, &kernel.name)).collect();
 
-        let mut pool = Pool::default();
+        let mut pool = Pool::new();
         let buffers = buffers(&program.signature, &interface, &mut pool);
-        let description =
-            Description { options, signature: program.signature, buffers, sites, failures, kernels };
+        let constants = interface.constants.iter().map(|value| pool.add(value.bytes(), wootz_abi::ALIGNMENT));
+        let (signature, constants) = (program.signature, constants.collect());
+        let description = Description { options, signature, buffers, constants, sites, failures, kernels };
+        let texts = pool.add_texts(description.failures.iter().chain(&description.kernels));
+        pool.set_facts(abi::Facts {
+            signature: description.signature.hash(),
+            scratch_bytes: description.scratch().ty.bytes() as u64,
+            num_counters: description.kernels.len() as u64,
+            num_checks: description.failures.len() as u64,
+            texts: texts as u64,
+        });
         let object = glue::object(&description, image, pool)?;
         Ok(Self { description, object })
     }
@@ -170,33 +189,34 @@ impl Library {
 }
 
 fn buffers(signature: &Signature, interface: &Interface, pool: &mut Pool) -> Vec<Buffer> {
-    let describe = |allocation: &wootz_abi::Allocation| {
-        let (slot, initial) = match allocation.role {
-            Role::Parameter(index) => {
-                let initial = signature.variable(index).and_then(|variable| variable.initial.as_ref());
-                (Some(&signature.arguments[index]), initial)
-            }
-            Role::Result(index) => (Some(&signature.results[index]), None),
-            Role::Constant(index) => (None, Some(&interface.constants[index])),
-            Role::Scratch => (None, None),
-            Role::Donated { .. } => unreachable!("a library's code takes no donation"),
-        };
-        let ty = slot.map(|slot| &slot.ty).or(initial.map(|literal| literal.ty())).cloned();
-        Buffer {
-            role: allocation.role,
-            ty: ty.unwrap_or_else(|| TensorType::new(ElementType::U8, &[allocation.bytes])),
-            name: slot.and_then(|slot| slot.name.clone()),
-            initial: initial.map(|literal| pool.add(literal.bytes(), wootz_abi::ALIGNMENT)),
-        }
-    };
-    let buffers: Vec<_> = interface.allocations.iter().map(describe).collect();
-    let promised = (0..signature.arguments.len())
+    let expected = (0..signature.arguments.len() + usize::from(signature.takes_entropy))
         .map(Role::Parameter)
         .chain((0..signature.results.len()).map(Role::Result))
         .chain((0..interface.constants.len()).map(Role::Constant))
         .chain([Role::Scratch]);
-    assert!(buffers.iter().map(|buffer| buffer.role).eq(promised), "headers promise the table's order");
-    buffers
+    let roles = interface.allocations.iter().map(|allocation| allocation.role);
+    assert!(roles.eq(expected), "the glue fills the image's table in this order");
+
+    let describe = |allocation: &wootz_abi::Allocation| {
+        let (name, ty, initial) = match allocation.role {
+            Role::Parameter(index) => {
+                let Slot { name, ty } = signature.arguments.get(index)?;
+                (
+                    name.clone(),
+                    ty.clone(),
+                    signature.variable(index).and_then(|variable| variable.initial.as_ref()),
+                )
+            }
+            Role::Result(index) => {
+                (signature.results[index].name.clone(), signature.results[index].ty.clone(), None)
+            }
+            Role::Scratch => (None, TensorType::new(ElementType::U8, &[allocation.bytes]), None),
+            Role::Constant(_) | Role::Donated { .. } => return None,
+        };
+        let initial = initial.map(|literal| pool.add(literal.bytes(), wootz_abi::ALIGNMENT));
+        Some(Buffer { role: allocation.role, ty, name, initial })
+    };
+    interface.allocations.iter().filter_map(describe).collect()
 }
 
 /// The file's folder is left out, so that a library is the same wherever it is built.

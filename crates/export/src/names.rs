@@ -24,7 +24,8 @@ const TAKEN: &str = "abort abs acos acosh asin asinh atan atan2 atanh basename b
     sync system tan tanh tensorflow tgamma time trunc wait write xla y0 y1 yn";
 
 /// How the names end that a header gives to functions and tables.
-const ENDINGS: &[&str] = &["", "_run", "_constants", "_buffers", "_library", "_message", "_lay_out"];
+const ENDINGS: &[&str] =
+    &["", "_run", "_wootz_call", "_wootz_facts", "_buffers", "_library", "_message", "_lay_out"];
 
 /// The names that the user gives to a library and its class. They are valid.
 #[derive(Clone, Debug)]

@@ -1,10 +1,10 @@
 //! Settles what a library takes and gives: which variables are frozen, and which are fed.
 
-use wootz_ir::{Builder, Computation, ElementType, Literal, TensorType, Value};
+use wootz_ir::{Builder, Computation, ElementType, Literal, Tensor, TensorType, Value};
 use wootz_source::{Argument, Declaration, Kind, Parameter, Resource, Source, Specialized};
 
 use crate::names::short;
-use crate::{Error, Result};
+use crate::{Error, Result, types};
 
 /// Among the names of variables to feed, it stands for every one.
 const ALL: &str = "all";
@@ -34,6 +34,8 @@ pub(crate) struct Signature {
     pub variables: Vec<Variable>,
     /// Whether the last variable is the state of stateful random ops.
     pub is_random: bool,
+    /// Whether the computation has one more parameter, for two random words that the library finds itself.
+    pub takes_entropy: bool,
 }
 
 impl Signature {
@@ -43,6 +45,32 @@ impl Signature {
 
     pub fn variable(&self, argument: usize) -> Option<&Variable> {
         self.variables.get(argument.checked_sub(self.inputs())?)
+    }
+
+    /// It is equal for libraries that can stand in for each other. Programs that are already linked hold it, so
+    /// the text that is hashed can never change.
+    pub fn hash(&self) -> u64 {
+        let slots = |slots: &[Slot]| {
+            let slot = |Slot { name, ty }: &Slot| {
+                let (name, dims) =
+                    (name.as_deref().unwrap_or_default(), ty.dims.iter().map(usize::to_string));
+                format!(
+                    "{}:{name}{}[{}]",
+                    name.len(),
+                    types::code(ty.element).1,
+                    Vec::from_iter(dims).join(",")
+                )
+            };
+            String::from_iter(slots.iter().map(slot))
+        };
+        let variable = |Variable { next, initial }: &Variable| {
+            format!("{},{};", next.map_or(0, |next| next + 1), u8::from(initial.is_some()))
+        };
+        let variables = String::from_iter(self.variables.iter().map(variable));
+        let text = format!("({})({})({variables})", slots(&self.arguments), slots(&self.results));
+        blake3::hash(text.as_bytes()).as_bytes()[..8]
+            .iter()
+            .fold(0, |hash, &byte| hash << 8 | u64::from(byte))
     }
 }
 
@@ -65,7 +93,7 @@ impl Program {
     ) -> Result<Self> {
         let declared = &declaration.parameters;
         check_fed(declared, fed)?;
-        let (arguments, Specialized { computation: inner, updates, is_random }) =
+        let (arguments, Specialized { computation: inner, updates, is_random, is_seedable }) =
             specialize(source, declared, simplify)?;
         let outputs = inner.results().len() - updates.len() - usize::from(is_random);
 
@@ -108,15 +136,23 @@ impl Program {
                 .iter()
                 .map(|&(result, argument)| (result, &*declared[argument].name, variable_of[argument])),
         );
+        let mut given_state = None;
         if let Some(state) = values.last_mut().filter(|_| is_random) {
-            const NAME: &str = "random_state";
-            kept.push((inner.results().len() - 1, NAME, Some(this.signature.variables.len())));
-            *state =
-                Some(this.variable(NAME, inner.ty(inner.results()[inner.results().len() - 1]).clone(), None));
-            this.signature.is_random = true;
+            if is_seedable {
+                const NAME: &str = "random_state";
+                let last = inner.results().len() - 1;
+                kept.push((last, NAME, Some(this.signature.variables.len())));
+                given_state = Some(this.variable(NAME, inner.ty(inner.results()[last]).clone(), None));
+                this.signature.is_random = true;
+            }
+            *state = Some(this.keyed_state(given_state));
         }
         let values: Vec<_> = values.into_iter().flatten().collect();
-        let results = this.builder.inline(&inner, &values).map_err(Error::internal)?;
+        let mut results = this.builder.inline(&inner, &values).map_err(Error::internal)?;
+        // A key of zero stays zero, or else a forked child would go on as its parent does.
+        if let Some((next, given)) = results.last_mut().zip(given_state) {
+            *next = with_key(this.builder.tensor(*next), key(this.builder.tensor(given))).value();
+        }
         this.finish(kept.into_iter().map(|(result, name, variable)| (results[result], name, variable)))
     }
 }
@@ -175,6 +211,17 @@ impl Wrapper {
         self.argument(name, ty)
     }
 
+    /// The random state for the computation: the caller's, if there is one, with a new key unless it has its own.
+    fn keyed_state(&mut self, given: Option<Value>) -> Value {
+        self.signature.takes_entropy = true;
+        let entropy = self.builder.parameter(TensorType::new(ElementType::U64, &[2]));
+        let Some(given) = given.map(|given| self.builder.tensor(given)) else {
+            let parts = [key(entropy), key(entropy).full_like(0.0), entropy.slice_axis(0, 1..2)];
+            return self.builder.concatenate(&parts, 0).value();
+        };
+        with_key(given, key(given).eq(0i64).select(key(entropy), key(given))).value()
+    }
+
     /// Each result comes with its name, and the variable that it is the next value of.
     fn finish<'n>(self, results: impl Iterator<Item = (Value, &'n str, Option<usize>)>) -> Result<Program> {
         let (Self { builder, mut signature }, mut kept) = (self, Vec::new());
@@ -197,6 +244,14 @@ impl Wrapper {
         }
         Ok(Program { computation: builder.finish(&kept).map_err(Error::internal)?, signature })
     }
+}
+
+fn key(state: Tensor<'_>) -> Tensor<'_> {
+    state.slice_axis(0, 0..1)
+}
+
+fn with_key<'b>(state: Tensor<'b>, key: Tensor<'b>) -> Tensor<'b> {
+    state.builder().concatenate(&[key, state.slice_axis(0, 1..state.ty().count())], 0)
 }
 
 fn slot(name: &str, ty: TensorType) -> Slot {

@@ -118,13 +118,16 @@ pub struct Specialized {
     /// The resources that may have changed, each once, in the order of the arguments.
     pub updates: Vec<Update>,
     pub is_random: bool,
+    /// Whether users may choose that state. They may not if it only stands for [seeds](random::seed).
+    pub is_seedable: bool,
 }
 
 impl Specialized {
     /// For a computation whose only random ops, if it has any, take [seeds](random::seed).
     pub fn new(computation: Computation, updates: Vec<Update>) -> Result<Self> {
         let stateful = random::with_state(&computation)?;
-        Ok(Self { is_random: stateful.is_some(), computation: stateful.unwrap_or(computation), updates })
+        let is_random = stateful.is_some();
+        Ok(Self { computation: stateful.unwrap_or(computation), updates, is_random, is_seedable: false })
     }
 
     /// The type of the random state, if there is one.

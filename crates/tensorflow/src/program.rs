@@ -227,7 +227,7 @@ impl Program {
             }
         }
         let (computation, is_random) = executor.finish_with_random_state(name, &parameters, &results)?;
-        Ok(Specialized { computation, updates, is_random })
+        Ok(Specialized { computation, updates, is_random, is_seedable: true })
     }
 }
 

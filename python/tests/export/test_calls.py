@@ -77,10 +77,9 @@ def test_the_table_describes_each_buffer_and_a_helper_lays_them_out():
         CHECK(wootz_block_bytes(f_library(), 0) == F_BLOCK_BYTES);
         for (int i = 0; i < F_NUM_BUFFERS - 1; i++) {
           const wootz_buffer *b = &f_buffers[i];
-          const char *roles[] = {"parameter", "result", "constant"}, *at = buffers[i];
+          const char *roles[] = {"parameter", "result"}, *at = buffers[i];
           CHECK(b->type == WOOTZ_F32 && (b->rank == 0 || b->dims[0] == 64) && (uintptr_t)at % 64 == 0);
-          printf("%s %zu %zu %s %td\n", roles[b->role], b->index, b->bytes, b->name ? b->name : "-",
-                 at - (b->role == WOOTZ_CONSTANT ? (const char *)f_constants() : block));
+          printf("%s %zu %zu %s %td\n", roles[b->role], b->index, b->bytes, b->name ? b->name : "-", at - block);
         }
         CHECK(f_buffers[F_NUM_BUFFERS - 1].role == WOOTZ_SCRATCH);
 
@@ -97,7 +96,6 @@ def test_the_table_describes_each_buffer_and_a_helper_lays_them_out():
         "parameter 1 4 scale 256",
         "result 0 256 result['y'] 320",
         "result 1 256 - 576",
-        "constant 0 256 - 0",
     ]
 
 
@@ -105,6 +103,39 @@ def test_the_table_describes_each_buffer_and_a_helper_lays_them_out():
 def test_threads_change_no_bit(target):
     build(SQUARE if target == "native" else SQUARE.replace("256", "128"), *flags(target))
     run(*link(PROGRAMS / "threads.c", "-O1", "-pthread", "libf.a", target=target))
+
+
+@BOTH
+def test_the_floating_point_mode_is_the_default_inside_and_the_callers_outside(target):
+    program = """
+        func.func @main(%x: T) -> T {
+          %square = stablehlo.multiply %x, %x : T
+          %seen = stablehlo.custom_call @look(%square) : (T) -> T
+          %cube = stablehlo.multiply %seen, %x : T
+          return %cube : T
+        }"""
+    build(program.replace("T", "tensor<500000xf32>"), *flags(target))
+    run(*link(PROGRAMS / "modes.c", "-pthread", "libf.a", target=target))
+
+
+@BOTH
+def test_rng_moves_on_at_each_call_and_needs_no_state(target):
+    build(
+        """
+        ENTRY main {
+          low = f64[] constant(0)
+          high = f64[] constant(1)
+          ROOT draws = f64[2] rng(low, high), distribution=rng_uniform
+        }""",
+        *flags(target),
+    )
+    body = r"""
+        static WOOTZ_ALIGNED double draws[2];
+        static WOOTZ_ALIGNED char scratch[F_SCRATCH_BYTES];
+        for (int i = 0; i < 3; i++) CHECK(f(draws, scratch) == 0 && printf("%a %a ", draws[0], draws[1]));
+        """
+    assert len({*check(body, target=target).split(), *check(body, target=target).split()}) == 12
+    assert not undefined("libf.a")
 
 
 @BOTH

@@ -86,8 +86,9 @@ def test_a_library_links_with_no_c_library_and_has_one_word_of_state():
     assert (data, zeros) == (b"0", b"4")
     assert run("nm", "--dynamic", "--format=just-symbols", "libf.so").stdout.split() == [
         b"f",
-        b"f_constants",
         b"f_run",
+        b"f_wootz_call",
+        b"f_wootz_facts",
     ]
     dynamic = run("readelf", "--dynamic", "libf.so").stdout
     assert b"NEEDED" not in dynamic and b"TEXTREL" not in dynamic

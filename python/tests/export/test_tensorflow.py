@@ -265,14 +265,54 @@ def test_random_ops_keep_their_state_in_the_object():
     assert parameters() == ["arg_random_state", "result0", "result_random_state", "scratch"]
     check(
         """
-        Dice dice(Dice::AllocMode::RESULTS_PROFILES_AND_TEMPS_ONLY), same, seeded;
-        seeded.random_state()[0] = 42;
-        CHECK(dice.num_args() == 0 && Dice::kNumResults == 1 && dice.Run() && same.Run() && seeded.Run());
-        CHECK(dice.result0(5) == same.result0(5) && dice.result0(5) != seeded.result0(5));
-        CHECK(dice.Run() && dice.result0(5) != same.result0(5));
+        Dice dice(Dice::AllocMode::RESULTS_PROFILES_AND_TEMPS_ONLY), other, seeded, same;
+        seeded.random_state()[0] = same.random_state()[0] = 42;
+        const auto draw = [](Dice &from) {
+          CHECK(from.Run());
+          return std::vector<float>(from.result0_data(), from.result0_data() + 64);
+        };
+        CHECK(dice.num_args() == 0 && Dice::kNumResults == 1);
+        CHECK(draw(dice) != draw(other) && draw(dice) != draw(dice));
+        CHECK(draw(seeded) == draw(same) && draw(seeded) != draw(seeded));
+        /* A forked child has a copy of the state. */
+        memcpy(other.random_state(), dice.random_state(), 3 * sizeof(uint64_t));
+        CHECK(draw(dice) != draw(other));
         """,
         "libf.a",
     )
+
+
+def test_a_seeded_op_gives_tensorflows_numbers_in_each_object():
+    draw = tf.function(lambda: tf.random.uniform([], 0, 10**9, tf.int32, seed=5))
+    wootz.export(draw, name="f", out=".", cpp_class="Dice")
+    first, second = int(draw()), int(draw())
+    check(
+        f"""
+        Dice dice, other;
+        CHECK(dice.Run() && dice.result0() == {first} && dice.Run() && dice.result0() == {second});
+        CHECK(other.Run() && other.result0() == {first});
+        """,
+        "libf.a",
+    )
+
+
+def test_a_swapped_library_brings_its_own_first_values():
+    def export(start, steps):
+        total = tf.Variable(np.float32(start), name="total")
+        step = tf.function(lambda: tf.reduce_sum(total.assign_add(np.float32(steps))))
+        wootz.export(step, name="f", out=".", cpp_class="Sum")
+
+    export(np.ones(50_000), np.zeros(50_000))
+    source = """
+        #include <cstdio>
+        #include "f.h"
+        int main() { Sum sum; return sum.Run() ? printf("%g", sum.result0()) < 0 : sum.status(); }"""
+    program = link(source, "-L.", "-lf", "-Wl,-rpath,$ORIGIN", cxx=True)
+    assert run(*program).stdout == b"50000"
+    export(np.full(50_000, 2), np.arange(50_000) % 2)
+    assert run(*program).stdout == b"125000"
+    export([1], [1])
+    run(*program, status=7)
 
 
 def test_what_tensorflow_would_run_in_python_is_refused():

@@ -9,6 +9,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import tensorflow as tf
+from command import fails, succeeds
 
 import wootz
 
@@ -174,3 +175,17 @@ def test_it_needs_neither_tensorflow_nor_jax(saved_model, tmp_path):
     command = [sys.executable, "-c", WITHOUT_FRAMEWORKS, saved_model, write_program(tmp_path, "bf16")]
     printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
     assert json.loads(printed) == [[2, 3], [[0x4010, 0x4080]]]
+
+
+@pytest.mark.parametrize(("declared", "is_accepted"), [("bf16", True), ("f16", False), ("ui16", False), ("f8E5M2", False)])
+def test_a_void_array_stands_only_for_a_type_that_numpy_lacks(tmp_path, declared, is_accepted):
+    ty, program, file = f"tensor<2x{declared}>", tmp_path / "same.mlir", tmp_path / "x.npy"
+    program.write_text(f"func.func @main(%x: {ty}) -> {ty} {{ return %x : {ty} }}")
+    np.save(file, void := np.frombuffer(bytes([0x80, 0x3F, 0xC8, 0x42]), "V2"))
+    if is_accepted:
+        assert wootz.load(program)(void)[0].tolist() == [1, 100]
+        assert "100.0]" in succeeds("run", program, "--input", file)
+    else:
+        with pytest.raises(TypeError, match="V2"):
+            wootz.load(program)(void)
+        assert "it is a void array" in fails("run", program, "--input", file)

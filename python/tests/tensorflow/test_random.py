@@ -142,7 +142,7 @@ def test_each_stateful_op_draws_its_own_numbers():
 
 def assert_same_calls(fn, *calls, **options):
     """Both give the same results for each list of arguments in turn."""
-    ours, theirs = wootz.function(fn, **options), tf.function(fn, **options)
+    ours, theirs = (wrap(fn, autograph=False, **options) for wrap in (wootz.function, tf.function))
     for arguments in calls:
         arguments = [tf.constant(argument) for argument in arguments]
         assert_close(ours(*arguments), theirs(*arguments))
@@ -166,13 +166,14 @@ def test_seeded_ops_give_tensorflows_numbers_call_after_call():
 
 
 def test_a_seeded_op_moves_on_only_when_it_runs():
-    draw = tf.function(lambda: random.uniform([], 0, 1000, tf.int32, seed=3))
+    draw = tf.function(lambda: random.uniform([], 0, 1000, tf.int32, seed=3), autograph=False)
 
     def fn(trips, flag):
         def step(i, total):
             return i + 1, total * 3 + draw() + tf.cond(i % 2 == 0, draw, lambda: -draw())
 
-        looped = tf.while_loop(lambda i, _: i < trips, step, (0, 0))
+        # Trips that TensorFlow runs side by side draw in any order.
+        looped = tf.while_loop(lambda i, _: i < trips, step, (0, 0), parallel_iterations=1)
         until = tf.while_loop(lambda i: draw() > 200, lambda i: [i + 1], [0])
         return looped, until, tf.cond(flag, draw, lambda: 0), draw(), draw()
 
@@ -200,6 +201,12 @@ def test_set_seed_repeats_a_run():
         assert_close(draws(wootz.function), draws(tf.function))
     finally:
         random.set_seed(None)
+
+
+def test_a_seeded_op_keeps_its_place_when_its_graph_is_evicted(monkeypatch):
+    monkeypatch.setattr("wootz._tensorflow.function.MAX_GRAPHS", 2)
+    calls = [[np.zeros(size, np.float32)] for size in (1, 2, 3, 1, 2, 3, 3, 1)]
+    assert_same_calls(lambda x: random.uniform(x.shape, seed=2), *calls)
 
 
 def test_threads_share_a_seeded_stream():

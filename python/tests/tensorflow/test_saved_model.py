@@ -320,7 +320,7 @@ def test_inputs_go_in_the_functions_order_and_results_in_numeric_order():
         assert list(results(folder, "--input", "inputs.npz").values()) == expected
 
 
-def save_v1(build):
+def save_signature(build):
     """`build` gives a signature's inputs and outputs, and the init op."""
     with tf1.Session() as session:
         inputs, outputs, init_op = build()
@@ -337,7 +337,7 @@ def test_inputs_that_have_no_order_need_their_names():
         return inputs, {"loss": inputs["y_true"] - inputs["y_pred"]}, None
 
     with v1_graph():
-        save_v1(build)
+        save_signature(build)
     five, three = np.float32(5), np.float32(3)
     model = wootz.load("model")
     assert model(y_true=five, y_pred=three)["loss"] == 2
@@ -366,6 +366,7 @@ def assign_by_name(v):
     def assign():
         handle = tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[], shared_name="v")
         tf.raw_ops.AssignVariableOp(resource=handle, value=5.0)
+        return 0
 
     return assign()
 
@@ -378,7 +379,7 @@ def test_an_init_op_runs_however_it_reaches_a_variable(graph, assign):
         return {"x": x}, {"y": x * v}, tf.group(assign(v))
 
     with graph():
-        save_v1(build)
+        save_signature(build)
     with tf.Graph().as_default(), tf1.Session() as session:
         signature = tf1.saved_model.load(session, ["serve"], "model").signature_def["serving_default"]
         assert session.run(signature.outputs["y"].name, {signature.inputs["x"].name: 2}) == 10

@@ -1,38 +1,44 @@
 //! The checks of a caller's pointers. They loop over tables, so that their size does not grow with the model.
 
-use wootz_abi::{Role, Status};
-use wootz_vir::{Effort, FunctionId, Scalar, V};
+use wootz_abi::{ALIGNMENT, Role};
+use wootz_vir::{Scalar, V};
 
-use super::{Glue, POINTER, for_each, refuse_if, status, word};
+use super::{Glue, for_each, refuse_if, word};
 use crate::abi::Refusal;
 
 impl Glue<'_> {
-    /// A function that gives a status for a buffer table. An empty buffer may have any pointer.
-    pub(super) fn check_table(&self) -> FunctionId {
-        let filled = self.filled(|_| true);
-        self.module.define("check_table", Effort::Full, &[POINTER], |b, table| {
-            let positions = self.words(b, filled.iter().copied());
-            let masks =
-                self.words(b, filled.iter().map(|&index| self.description.buffers[index].alignment() - 1));
-            for_each(b, filled.len(), |index| {
-                let address = word(table[0], word(positions, index).load(Scalar::I64)).load(Scalar::I64);
-                refuse_if(address.eq(0), Refusal::NullPointer);
-                refuse_if((address & word(masks, index).load(Scalar::I64)).ne(0), Refusal::Misaligned);
-            });
-            vec![status(b, Status::Success)]
-        })
+    /// Refuses an image's table in which one of the caller's buffers does not start a cache line.
+    pub(super) fn refuse_unless_on_lines(&self, table: V<'_>) {
+        let all = Vec::from_iter(0..self.description.buffers.len());
+        let positions = self.positions(table, &all);
+        for_each(table.builder(), all.len(), |index| {
+            refuse_if((address(table, positions, index) & (ALIGNMENT as i64 - 1)).ne(0), Refusal::Misaligned);
+        });
+    }
+
+    /// Refuses a table with a pointer that is null or does not suit its elements. An empty buffer may have any.
+    pub(super) fn refuse_bad_pointers(&self, table: V<'_>) {
+        let (b, filled) = (table.builder(), self.filled(|_| true));
+        let positions = self.positions(table, &filled);
+        let masks =
+            self.words(b, filled.iter().map(|&index| self.description.buffers[index].alignment() - 1));
+        for_each(b, filled.len(), |index| {
+            let address = address(table, positions, index);
+            refuse_if(address.eq(0), Refusal::NullPointer);
+            refuse_if((address & word(masks, index).load(Scalar::I64)).ne(0), Refusal::Misaligned);
+        });
     }
 
     /// Refuses a table in which a buffer that is written shares a byte with another of the caller's.
     pub(super) fn refuse_overlaps(&self, table: V<'_>) {
         let b = table.builder();
         // Those that are written come last, so each need only be compared with those before it.
-        let given = self.filled(|role| !matches!(role, Role::Constant(_)));
+        let given = self.filled(|_| true);
         let first = self.filled(|role| matches!(role, Role::Parameter(_))).len().max(1);
-        let positions = self.words(b, given.iter().copied());
+        let positions = self.positions(table, &given);
         let sizes = self.words(b, given.iter().map(|&index| self.description.buffers[index].ty.bytes()));
         let span = |index| {
-            let start = word(table, word(positions, index).load(Scalar::I64)).load(Scalar::I64);
+            let start = address(table, positions, index);
             (start, start + word(sizes, index).load(Scalar::I64))
         };
         for_each(b, given.len().saturating_sub(first), |count| {
@@ -46,11 +52,19 @@ impl Glue<'_> {
         });
     }
 
-    /// The positions in the table of the buffers that have bytes and a role that is `wanted`.
+    fn positions<'b>(&self, table: V<'b>, entries: &[usize]) -> V<'b> {
+        self.words(table.builder(), entries.iter().map(|&index| self.position(index)))
+    }
+
+    /// The entries in the caller's table of the buffers that have bytes and a role that is `wanted`.
     fn filled(&self, wanted: fn(Role) -> bool) -> Vec<usize> {
         let buffers = &self.description.buffers;
         (0..buffers.len())
             .filter(|&index| buffers[index].ty.bytes() > 0 && wanted(buffers[index].role))
             .collect()
     }
+}
+
+fn address<'b>(table: V<'b>, positions: V<'b>, index: V<'b>) -> V<'b> {
+    word(table, word(positions, index).load(Scalar::I64)).load(Scalar::I64)
 }

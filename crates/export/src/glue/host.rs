@@ -5,27 +5,38 @@ use std::mem::offset_of;
 
 use wootz_abi::Status;
 use wootz_ir::{Attribute, CustomCall, ElementType, TensorType};
-use wootz_vir::{Builder, Effort, FunctionId, Scalar, V};
+use wootz_vir::{Builder, Effort, FunctionId, Scalar, Ty, V};
 
-use super::{Glue, POINTER, at, is_null, null, status, symbol};
+use super::{Glue, POINTER, at, is_null, mode, null, status, symbol};
 use crate::abi::{Call, RunOptions, Tensor};
 use crate::host::{Action, Site};
 use crate::types;
 
-/// What one run's host calls share: the host's options, and the status to return if one fails.
+/// What one run's host calls share: the host's options, the status to return if one fails, and the host's
+/// floating-point mode.
 #[derive(Clone, Copy)]
 pub struct Context<'b>(pub V<'b>);
 
 impl<'b> Context<'b> {
-    pub fn new(options: V<'b>) -> Self {
+    pub fn new(options: V<'b>, mode: V<'b>) -> Self {
         let b = options.builder();
-        let context = Self(b.stack_slot(12));
+        let context = Self(b.stack_slot(24));
         context.0.store(options);
         context.status().store(status(b, Status::HostCallFailed));
+        at(context.0, 16).store(mode);
         context
     }
 
-    fn option(self, field: usize) -> V<'b> {
+    /// Calls a function of the host's, in the host's mode. It may leave any.
+    pub fn call_host(self, function: V<'b>, arguments: &[V<'b>], results: &[Ty]) -> Vec<V<'b>> {
+        let b = function.builder();
+        mode::leave(at(self.0, 16).load(Scalar::I64));
+        let results = b.call_indirect(function, arguments, results);
+        mode::enter(b);
+        results
+    }
+
+    pub fn option(self, field: usize) -> V<'b> {
         at(self.0.load(Scalar::Ptr), field).load(Scalar::Ptr)
     }
 
@@ -94,7 +105,7 @@ impl Glue<'_> {
         let (b, function) = (context.0.builder(), context.option(field));
         b.return_if(is_null(function), &[status(b, Status::HostCallFailed)]);
         let [array, count] = self.list(b, &items[..items.len() - 1]);
-        b.call_indirect(function, &[context.user(), array, count], &[Scalar::I32.into()])[0]
+        context.call_host(function, &[context.user(), array, count], &[Scalar::I32.into()])[0]
     }
 
     fn custom_call<'b>(
@@ -123,7 +134,7 @@ impl Glue<'_> {
         let failed = at(call, offset_of!(Call, failed));
         failed.store(status(b, Status::Success));
         let out = if let [only] = results { only.data } else { at(buffers, 8 * operands.len()) };
-        b.call_indirect(symbol(b, &op.target), &[out, buffers, call], &[]);
+        context.call_host(symbol(b, &op.target), &[out, buffers, call], &[]);
         failed.load(Scalar::I32)
     }
 

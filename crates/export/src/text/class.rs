@@ -2,7 +2,7 @@
 
 use wootz_ir::{TensorType, row_major_strides};
 
-use super::{CLASS, join, lines};
+use super::{CLASS, FITTED, caller, join, lines};
 use crate::names::{Namer, stem};
 use crate::{Description, types};
 
@@ -50,8 +50,8 @@ pub fn class(description: &Description) -> String {
         methods.extend(labels.iter().map(|label| accessors(buffer, label)));
     }
     if is_random {
-        methods +=
-            "\n  /* The key of the random ops, and the two words of their counter. All start as 0. */\n";
+        methods += "\n  /* The key of the unseeded random ops, the two words of their counter, and a word for each\n";
+        methods += "     seeded op. All start as 0. While the key is 0, each run takes a new one from the system. */\n";
         methods += &format!(
             "  uint64_t *random_state() {{ return static_cast<uint64_t *>(args()[{arguments}]); }}\n"
         );
@@ -62,8 +62,10 @@ pub fn class(description: &Description) -> String {
     let base = CLASS.replace("@TYPES@", &join(codes, ",\n")).replace("@ALIASES@", &join(aliases, "\n"));
     let open = lines(spaces.iter().map(|space| format!("namespace {space} {{")));
     let close = lines(spaces.iter().rev().map(|space| format!("}}  // namespace {space}")));
+    let caller = caller(description, &format!("::{library}_wootz_facts()->scratch_bytes"), false);
     format!(
         "{base}
+{FITTED}
 #ifdef __cplusplus
 {open}
 class {class} final : public ::wootz::CompiledFunction {{
@@ -74,14 +76,27 @@ class {class} final : public ::wootz::CompiledFunction {{
   static int64_t ArgSize(int32_t index) {{ return int64_t(::{library}_buffers[index].bytes); }}
 
   {class}(AllocMode mode = AllocMode::ARGS_VARIABLES_RESULTS_PROFILES_AND_TEMPS)
-      : ::wootz::CompiledFunction(::{library}_library(), {is_random}, mode) {{}}
+      : ::wootz::CompiledFunction(wootz_fitted_(), {is_random}, mode) {{}}
 
   /* A buffer that is named `data` or `size` must not hide these. */
   using ::wootz::CompiledFunction::arg_data;
   using ::wootz::CompiledFunction::arg_size;
   using ::wootz::CompiledFunction::result_data;
   using ::wootz::CompiledFunction::result_size;
-{methods}}};
+{methods}
+ private:
+  static int wootz_run_(void *const *buffers, const wootz_run_options *options) {{
+    const wootz_caller caller = {caller};
+    return ::{library}_wootz_call(&caller, buffers, options);
+  }}
+
+  /* It is never destroyed, since an object may outlast any static. */
+  static const wootz_library *wootz_fitted_() {{
+    static const ::wootz::FittedLibrary *const fitted =
+        new ::wootz::FittedLibrary(::{library}_library(), ::{library}_wootz_facts()->scratch_bytes, wootz_run_);
+    return &fitted->library;
+  }}
+}};
 
 {close}#endif
 "

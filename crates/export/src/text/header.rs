@@ -1,8 +1,8 @@
 //! The C header.
 
-use wootz_abi::{ALIGNMENT, Role, Status};
+use wootz_abi::{ALIGNMENT, Role};
 
-use super::{BASICS, COMPLEX, Labelled, POOL, class, join, labelled, lines, quoted, shape};
+use super::{BASICS, COMPLEX, LINKED, Labelled, POOL, caller, class, join, labelled, lines, quoted, shape};
 use crate::names::Namer;
 use crate::{Buffer, Description, types};
 
@@ -13,6 +13,7 @@ pub fn header(description: &Description) -> String {
     let sections = [
         summary(description, &parameters),
         BASICS.replace("@TYPES@", &join(codes, ",\n")),
+        LINKED.into(),
         if has_complex { COMPLEX.into() } else { String::new() },
         POOL.into(),
         format!("#ifndef WOOTZ_LIBRARY_{name}\n#define WOOTZ_LIBRARY_{name}\n"),
@@ -62,8 +63,7 @@ fn sizes(description: &Description, parameters: &[Labelled]) -> String {
     let Description { signature, buffers, .. } = description;
     let prefix = description.options.names.library.to_uppercase();
     let room = |buffer: &Buffer| buffer.ty.bytes().next_multiple_of(ALIGNMENT);
-    let block: usize =
-        buffers.iter().filter(|buffer| !matches!(buffer.role, Role::Constant(_))).map(room).sum();
+    let block: usize = buffers.iter().map(room).sum();
     // C has no empty arrays.
     let mut sizes = vec![
         ("SCRATCH_BYTES".into(), room(description.scratch()).max(ALIGNMENT)),
@@ -97,10 +97,26 @@ fn calls(description: &Description, parameters: &[Labelled]) -> String {
         format!("{constness}{} *{}", types::spellings(parameter.slot.ty.element).0, parameter.identifier)
     };
     let declared: Vec<_> = parameters.iter().map(declare).chain(["void *scratch".into()]).collect();
-    let mut plain = format!("int {name}({});", declared.join(", "));
-    if plain.len() > 110 {
-        plain = format!("int {name}(\n    {});", declared.join(",\n    "));
+    let mut head = format!("int {name}({})", declared.join(", "));
+    if head.len() > 110 {
+        head = format!("int {name}(\n    {})", declared.join(",\n    "));
     }
+    let pointers = lines(parameters.iter().map(|p| format!("    (void *)(uintptr_t){},", p.identifier)));
+    let scratch = description.scratch().ty.bytes().to_string();
+    let [plain_caller, full_caller] = [true, false].map(|is_plain| caller(description, &scratch, is_plain));
+    let mut plain = format!(
+        "static inline
+{head};
+
+static inline
+{head} {{
+  static const wootz_caller wootz_caller_ = {plain_caller};
+  void *const wootz_table_[] = {{
+{pointers}    scratch
+  }};
+  return {name}_wootz_call(&wootz_caller_, wootz_table_, NULL);
+}}"
+    );
     // In C++, a function cannot share its name with a namespace or a class beside it.
     if names.class.first() == Some(name) {
         plain = format!(
@@ -108,23 +124,27 @@ fn calls(description: &Description, parameters: &[Labelled]) -> String {
         );
     }
     format!(
-        "/* The plain call. Buffers are row-major and on 64-byte boundaries, and `scratch` has
+        "/* What the functions below use of the library. */
+const wootz_facts *{name}_wootz_facts(void);
+int {name}_wootz_call(const wootz_caller *caller, void *const *buffers, const wootz_run_options *options);
+
+/* The plain call. Buffers are row-major and on 64-byte boundaries, and `scratch` has
    {prefix}_SCRATCH_BYTES. It runs on the caller's thread, and returns 0 for success. Any number of
    threads may call it at once, each with its own results and scratch. */
 {plain}
 
 /* The full call. `buffers` has a pointer for each entry of {name}_buffers, aligned for its elements, and
    for scratch to 64 bytes. Nothing that is written may overlap another buffer. `options` may be null. */
-int {name}_run(void *const *buffers, const wootz_run_options *options);
-
-/* Where the constants, and the first values of variables, start. */
-const void *{name}_constants(void);
+static inline int {name}_run(void *const *buffers, const wootz_run_options *options) {{
+  static const wootz_caller wootz_caller_ = {full_caller};
+  return {name}_wootz_call(&wootz_caller_, buffers, options);
+}}
 "
     )
 }
 
 fn tables(description: &Description) -> String {
-    let Description { buffers, signature, failures, kernels, .. } = description;
+    let Description { buffers, signature, .. } = description;
     let name = &description.options.names.library;
     let prefix = name.to_uppercase();
     let optional = |number: Option<usize>| number.map_or("WOOTZ_NONE".into(), |number| number.to_string());
@@ -133,7 +153,6 @@ fn tables(description: &Description) -> String {
         let (role, index, next) = match buffer.role {
             Role::Parameter(index) => ("PARAMETER", index, signature.variable(index).and_then(|v| v.next)),
             Role::Result(index) => ("RESULT", index, None),
-            Role::Constant(index) => ("CONSTANT", index, None),
             _ => ("SCRATCH", 0, None),
         };
         let (ty, first_dim) = (&buffer.ty, dims.len());
@@ -150,11 +169,15 @@ fn tables(description: &Description) -> String {
     };
     let entries = lines(buffers.iter().map(entry));
     let dims = lines(dims.chunks(16).map(|row| format!("  {},", join(row, ", "))));
-    let case = |(check, message): (u32, &String)| {
-        format!("    case {}: return {};", Status::CheckFailed(check).code(), quoted(message))
+    let is_linked = format!("{name}_wootz_facts()->signature == {:#x}u", signature.hash());
+    let first_values = match description.first_values_end() {
+        Some(end) => format!(
+            "/* Another library has no first values in these places. */
+  static char wootz_zeros_[{end}];
+  return {is_linked} ? (const void *){name}_wootz_facts() : wootz_zeros_;"
+        ),
+        None => format!("return {name}_wootz_facts();"),
     };
-    let cases = lines((0..).zip(failures).map(case));
-    let kernels = lines(kernels.iter().map(|kernel| format!("    {},", quoted(kernel))));
     format!(
         "static const size_t {name}_dims_[] = {{
 {dims}}};
@@ -164,28 +187,31 @@ static const wootz_buffer {name}_buffers[{prefix}_NUM_BUFFERS] = {{
 
 /* What a status means. */
 static inline const char *{name}_message(int status) {{
-  switch (status) {{
-{cases}    default: return wootz_message(status);
-  }}
+  return wootz_status_text_({name}_wootz_facts(), status);
+}}
+
+/* What the `initial` of a buffer counts from. */
+static inline const void *{name}_first_values_(void) {{
+  {first_values}
 }}
 
 static inline const wootz_library *{name}_library(void) {{
-  static const char *const {name}_kernels_[] = {{
-{kernels}    NULL
-  }};
+  static const char *{name}_kernels_[{prefix}_NUM_COUNTERS + 1];
   static const wootz_library {name}_library_ = {{
     \"{name}\", {name}_buffers, {prefix}_NUM_BUFFERS,
     {prefix}_NUM_ARGS, {prefix}_NUM_RESULTS, {prefix}_NUM_VARIABLES,
     {prefix}_NUM_COUNTERS, {name}_kernels_,
-    {name}_run, {name}_constants, {name}_message
+    {name}_run, {name}_first_values_, {name}_message
   }};
+  wootz_name_kernels_({name}_wootz_facts(), {name}_kernels_, {prefix}_NUM_COUNTERS);
   return &{name}_library_;
 }}
 
 /* Fills a table of {prefix}_NUM_BUFFERS pointers with places in a block of {prefix}_BLOCK_BYTES,
    which is on a 64-byte boundary. Returns a status. */
 static inline int {name}_lay_out(void *block, void **buffers) {{
-  return wootz_lay_out({name}_library(), 0, block, buffers);
+  const int status = wootz_lay_out({name}_library(), 0, block, buffers);
+  return {is_linked} ? status : WOOTZ_WRONG_LIBRARY;
 }}
 "
     )

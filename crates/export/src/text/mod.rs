@@ -14,12 +14,14 @@ use crate::program::Slot;
 use crate::{Description, types};
 
 const BASICS: &str = include_str!("../../include/common.h");
+const LINKED: &str = include_str!("../../include/linked.h");
 const COMPLEX: &str = include_str!("../../include/complex.h");
 const POOL: &str = include_str!("../../include/pool.h");
 const CLASS: &str = include_str!("../../include/class.h");
+const FITTED: &str = include_str!("../../include/fitted.h");
 
 /// The parts that are the same in every header that has them.
-pub const COMMON: [&str; 4] = [BASICS, COMPLEX, POOL, CLASS];
+pub const COMMON: [&str; 6] = [BASICS, LINKED, COMPLEX, POOL, CLASS, FITTED];
 
 /// A parameter of the plain call.
 struct Labelled<'d> {
@@ -46,6 +48,12 @@ fn labelled(description: &Description) -> Vec<Labelled<'_>> {
         }
     }
     all
+}
+
+/// The initialiser of a `wootz_caller`.
+fn caller(description: &Description, scratch_bytes: &str, is_plain: bool) -> String {
+    let (signature, counters) = (description.signature.hash(), description.kernels.len());
+    format!("{{{signature:#x}u, {scratch_bytes}, {counters}, {}}}", u8::from(is_plain))
 }
 
 /// `f32[2, 3]`.

@@ -24,7 +24,7 @@ pub fn build_for_device(
         Name::parse(name)?.ok_or_else(|| Error::invalid_argument("`cpu` is not a plugin's device"))?;
     let (parameters, specialized) = settle(source, declaration)?;
     let seeded_ops = specialized.random_state().as_ref().map_or(0, random::seeded_ops);
-    let Specialized { computation, updates, is_random } = specialized;
+    let Specialized { computation, updates, is_random, .. } = specialized;
 
     // The position of each argument's operand, if it has one.
     let mut positions = 0..;

@@ -197,7 +197,12 @@ impl Source for Prebuilt {
             gradients_touched: Vec::new(),
         };
         let updates = updates.iter().map(update).collect();
-        Ok(Specialized { computation: builder.finish(&results)?, updates, is_random: *is_random })
+        Ok(Specialized {
+            computation: builder.finish(&results)?,
+            updates,
+            is_random: *is_random,
+            is_seedable: true,
+        })
     }
 }
 

@@ -40,7 +40,7 @@ pub(super) fn lower(
     }
     let specialized = source.specialize(signature).map_err(Error::from_source)?;
     let random_state = specialized.random_state();
-    let Specialized { mut computation, updates, is_random } = specialized;
+    let Specialized { mut computation, updates, is_random, .. } = specialized;
     // The interpreter is the judge of the optimiser, so it gets the program as it was written.
     let is_native = options.compile.engine == Engine::Native;
     if is_native {

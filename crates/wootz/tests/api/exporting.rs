@@ -87,6 +87,40 @@ fn a_function_has_its_types_its_constants_and_its_checks() {
 }
 
 #[test]
+fn a_function_works_with_a_later_build_of_its_shared_library() {
+    fn power(exponent: usize, side: usize) -> Export {
+        let computation = Computation::build(|b| {
+            let x = b.parameter(Type::of::<f32>(&[side, side]));
+            vec![(1..exponent).fold(x, |product, _| product.matmul(x))]
+        });
+        Export::computation("power", &computation.unwrap())
+    }
+    let main = r#"
+        include!(concat!(env!("OUT_DIR"), "/power.rs"));
+        fn main() {
+            let mut y = [[0.0; 32]; 32];
+            match power(&[[1.0; 32]; 32], &mut y, &mut power::Scratch::new()) {
+                Ok(()) => print!("{}", y[3][4]),
+                Err(error) => print!("{} {error}", error.status()),
+            }
+        }"#;
+    let package = tempfile::tempdir().unwrap();
+    let main_file = package.path().join("main.rs");
+    fs::write(&main_file, main).unwrap();
+    let Some((program, out)) = build(package.path(), &main_file, || power(1, 32).link()) else { return };
+    power(1, 32).write(&out).unwrap();
+    let mut rustc = Command::new("rustc");
+    rustc.args(["--edition=2024", "-ldylib=power", "-L"]).arg(out.path()).arg("-o").arg(&program);
+    output(rustc.arg(main_file).env("OUT_DIR", out.path()));
+
+    let wrong = "7 the library has other arguments or results than the program was built for";
+    for (exponent, side, expected) in [(1, 32, "1"), (4, 32, "32768"), (1, 64, wrong)] {
+        power(exponent, side).write(&out).unwrap();
+        assert_eq!(output(Command::new(&program).env("LD_LIBRARY_PATH", out.path())), expected);
+    }
+}
+
+#[test]
 fn a_frozen_value_must_suit_an_input() {
     let negate = Computation::build(|b| vec![-b.parameter(Type::of::<f32>(&[2]))]).unwrap();
     let folder = tempfile::tempdir().unwrap();

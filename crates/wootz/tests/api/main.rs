@@ -9,6 +9,7 @@ mod exporting;
 mod functions;
 mod libraries;
 mod loading;
+mod random;
 mod resources;
 mod running;
 mod saving;

@@ -1,0 +1,43 @@
+//! Carries the image's jobs to the host's pool, whose threads may be in any floating-point mode.
+
+use std::mem::offset_of;
+
+use wootz_vir::{Effort, FunctionId, Scalar, Ty};
+
+use super::host::Context;
+use super::{Glue, POINTER, at, mode};
+use crate::abi::RunOptions;
+
+const SIZE: Ty = Ty { scalar: Scalar::I64, lanes: 1 };
+
+impl Glue<'_> {
+    /// The image's [`wootz_abi::ParallelFor`], whose pool is the run's [`Context`].
+    pub(super) fn parallel_for(&self) -> FunctionId {
+        let task = self.task();
+        self.module.define(
+            "parallel_for",
+            Effort::Full,
+            &[POINTER, POINTER, POINTER, SIZE],
+            |b, parameters| {
+                let (context, job) = (Context(parameters[0]), b.stack_slot(16));
+                job.store(parameters[1]);
+                at(job, 8).store(parameters[2]);
+                let [function, pool] = [offset_of!(RunOptions, parallel_for), offset_of!(RunOptions, pool)]
+                    .map(|at| context.option(at));
+                context.call_host(function, &[pool, b.function_address(task), job, parameters[3]], &[]);
+                Vec::new()
+            },
+        )
+    }
+
+    /// The task that the host is given. Its arguments are the image's task, and those of that.
+    fn task(&self) -> FunctionId {
+        self.module.define("task", Effort::Full, &[POINTER, SIZE, SIZE], |b, parameters| {
+            let [task, arguments] = [0, 8].map(|field| at(parameters[0], field).load(Scalar::Ptr));
+            let found = mode::enter(b);
+            b.call_indirect(task, &[arguments, parameters[1], parameters[2]], &[]);
+            mode::leave(found);
+            Vec::new()
+        })
+    }
+}
