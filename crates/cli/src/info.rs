@@ -58,7 +58,7 @@ fn describe(Entry { source, output_types, unsupported }: &Entry, out: &mut dyn W
         .filter_map(|types| types.as_ref().err())
         .flat_map(|error| error.lines().map(String::from));
     let sections = [
-        ("inputs", inputs),
+        (if declaration.needs_names { "inputs, by name only" } else { "inputs" }, inputs),
         ("outputs", outputs.collect()),
         ("variables", variables),
         ("unsupported ops", unsupported.clone()),

@@ -149,6 +149,10 @@ impl Function {
         py.detach(|| internal::rewind_random_ops(&self.0));
     }
 
+    fn successor(&self, py: Python<'_>) -> Option<Self> {
+        py.detach(|| internal::successor(&self.0)).map(Self)
+    }
+
     /// Calls it with its own variables.
     fn run(&self, py: Python<'_>, inputs: Vec<(Bound<'_, PyAny>, PyBackedStr)>) -> PyResult<Vec<Array>> {
         let inputs =

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from plugins import program, run, wootz
 
 from wootz import Error, load
@@ -11,6 +12,9 @@ from wootz import Error, load
 MODEL = Path(__file__).with_name("accumulate.pbtxt")
 # What `build()` wrote on the mock plugin when the format was new. It must load for ever, so never renew it.
 FORMAT_1 = Path(__file__).with_name("format_1.wootz")
+DICE = Path(__file__).with_name("dice.pbtxt")
+# Likewise, of `DICE`.
+FORMAT_1_DICE = Path(__file__).with_name("format_1_dice.wootz")
 INPUTS = {"x": np.float32([1, 2]), "shape": np.int32([2, 1])}
 VARIABLES = {"var.scale": np.float32(10), "var.total": np.float32([100, 200])}
 RESULTS = {"sums": [[110], [220]], "var.total": [110, 220]}
@@ -54,6 +58,20 @@ def test_stablehlo_keeps_the_names_that_run_gives_its_results(mock):
     mock(*command, "--shape", "x=2").printed()
     results = mock(*run("built.wootz", arr_0=np.int32([1, 2]), arr_1=np.int32(0))).results()
     assert results == {"arr_0": [1, 2], "arr_1": 7}
+
+
+def test_an_executable_keeps_the_streams_of_its_random_ops(device):
+    wootz("build", DICE, "--name", "built", "--device", device).printed()
+    model = load("built.wootz", device=device)
+    draw = tf.function(lambda: tf.raw_ops.RandomUniform(shape=[3], dtype=tf.float32, seed=4, seed2=9))
+    calls = [model() for _ in range(3)]
+    np.testing.assert_array_equal([call["seeded"] for call in calls], [draw() for _ in calls])
+    assert len({call["unseeded"].tobytes() for call in calls}) == 3
+
+
+def test_the_first_format_still_draws(mock):
+    first, second = (mock("run", FORMAT_1_DICE, "--output", "results.npz").results() for _ in range(2))
+    assert first["unseeded"] != second["unseeded"] and all(0 <= x < 1 for x in first["unseeded"])
 
 
 def test_the_first_format_still_loads(mock):

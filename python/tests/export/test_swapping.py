@@ -98,7 +98,9 @@ def test_other_arguments_or_results_give_a_status(signature):
     network(1)
     program = link(CALLS, *SHARED, cxx=True)
     build(f"func.func @main{signature} {{ return %x : {signature.split('-> ')[1]} }}")
-    assert printed(*program) == ["the library has other arguments or results than the program was built for"] * 3
+    assert (
+        printed(*program) == ["the library has other arguments or results than the program was built for"] * 3
+    )
 
 
 def test_counters_are_filled_only_if_there_are_enough():

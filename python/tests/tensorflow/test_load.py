@@ -177,7 +177,9 @@ def test_it_needs_neither_tensorflow_nor_jax(saved_model, tmp_path):
     assert json.loads(printed) == [[2, 3], [[0x4010, 0x4080]]]
 
 
-@pytest.mark.parametrize(("declared", "is_accepted"), [("bf16", True), ("f16", False), ("ui16", False), ("f8E5M2", False)])
+@pytest.mark.parametrize(
+    ("declared", "is_accepted"), [("bf16", True), ("f16", False), ("ui16", False), ("f8E5M2", False)]
+)
 def test_a_void_array_stands_only_for_a_type_that_numpy_lacks(tmp_path, declared, is_accepted):
     ty, program, file = f"tensor<2x{declared}>", tmp_path / "same.mlir", tmp_path / "x.npy"
     program.write_text(f"func.func @main(%x: {ty}) -> {ty} {{ return %x : {ty} }}")

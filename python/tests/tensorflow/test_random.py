@@ -9,6 +9,7 @@ from harness import assert_close, check, check_fails, check_refused, run
 from samples import cases, hidden, normal
 from tensorflow import random
 from tensorflow import raw_ops as ops
+from tensorflow.compiler.tf2xla.python import xla
 
 import wootz
 
@@ -159,7 +160,10 @@ def test_seeded_ops_give_tensorflows_numbers_call_after_call():
             random.categorical(logits, 5, seed=9),
             random.gamma([4], [0.5, 3.0], dtype=tf.float64, seed=10),
             random.poisson([4], [2.0, 30.0], seed=11),
-            [ops.RandomUniform(shape=[2], dtype=tf.float32, seed=a, seed2=b) for a, b in [(0, 1), (-(2**40), 0)]],
+            [
+                ops.RandomUniform(shape=[2], dtype=tf.float32, seed=a, seed2=b)
+                for a, b in [(0, 1), (-(2**40), 0)]
+            ],
         )
 
     assert_same_calls(fn, *[[normal(3, 6)]] * 3)
@@ -207,6 +211,24 @@ def test_a_seeded_op_keeps_its_place_when_its_graph_is_evicted(monkeypatch):
     monkeypatch.setattr("wootz._tensorflow.function.MAX_GRAPHS", 2)
     calls = [[np.zeros(size, np.float32)] for size in (1, 2, 3, 1, 2, 3, 3, 1)]
     assert_same_calls(lambda x: random.uniform(x.shape, seed=2), *calls)
+
+
+def test_rng_in_a_module_moves_on():
+    module = """func.func @main(%low: tensor<f64>, %high: tensor<f64>) -> tensor<2xf64> {
+      %shape = stablehlo.constant dense<2> : tensor<1xi64>
+      %x = stablehlo.rng %low, %high, %shape, distribution = UNIFORM
+          : (tensor<f64>, tensor<f64>, tensor<1xi64>) -> tensor<2xf64>
+      return %x : tensor<2xf64>
+    }"""
+
+    def draw():
+        bounds = [tf.constant(bound, tf.float64) for bound in (0, 1)]
+        return xla.call_module(
+            bounds, version=9, module=module, Tout=[tf.float64], Sout=[[2]], platforms=["CPU"]
+        )
+
+    twice = wootz.function(lambda: draw() + draw())
+    assert len(np.unique([twice(), twice()])) == 8
 
 
 def test_threads_share_a_seeded_stream():

@@ -1,5 +1,6 @@
 """SavedModels of TF1 and TF2 and their checkpoints, through the command."""
 
+import collections
 import json
 import re
 import shutil
@@ -318,6 +319,44 @@ def test_inputs_go_in_the_functions_order_and_results_in_numeric_order():
         assert list(wootz.load(folder)(*values)) == expected
         np.savez("inputs.npz", *values)
         assert list(results(folder, "--input", "inputs.npz").values()) == expected
+
+
+@pytest.mark.parametrize("is_text", [False, True])
+def test_a_dictionary_and_keywords_give_no_order(is_text):
+    module, y_true, y_pred = tf.Module(), tf.TensorSpec([], name="y_true"), tf.TensorSpec([], name="y_pred")
+    pair = collections.namedtuple("Pair", "y_true y_pred")
+
+    @tf.function(autograph=False)
+    def dictionary(batch):
+        return batch["y_true"] - batch["y_pred"]
+
+    @tf.function(autograph=False)
+    def keywords(*, y_true, y_pred):
+        return y_true - y_pred
+
+    @tf.function(autograph=False)
+    def fields(batch, options):
+        return batch.y_true - batch.y_pred
+
+    module.functions = [dictionary, keywords, fields]
+    signatures = {
+        "dictionary": dictionary.get_concrete_function({"y_true": y_true, "y_pred": y_pred}),
+        "keywords": keywords.get_concrete_function(y_true=y_true, y_pred=y_pred),
+        "fields": fields.get_concrete_function(pair(y_true, y_pred), {"a": None, "b": [1, 2.0, "c", True]}),
+    }
+    tf.saved_model.save(module, "model", signatures)
+    if is_text:
+        binary = Path("model/saved_model.pb")
+        binary.with_suffix(".pbtxt").write_text(
+            str(saved_model_pb2.SavedModel.FromString(binary.read_bytes()))
+        )
+        binary.unlink()
+    assert wootz.load("model", signature="fields")(5, 3)[0] == 2
+    for signature in ("dictionary", "keywords"):
+        model = wootz.load("model", signature=signature)
+        assert model(y_true=5, y_pred=3)[0] == 2
+        with pytest.raises(TypeError, match="by name"):
+            model(5, 3)
 
 
 def save_signature(build):

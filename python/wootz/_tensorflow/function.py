@@ -37,6 +37,8 @@ class _Graphs:
         self._device, self._fast_math = device, fast_math
         self._lock = threading.Lock()
         self._graphs: dict[Any, Graph] = {}
+        # Those that were dropped but have seeded random ops, which must not start again. They hold no code.
+        self._resting: dict[Any, Graph] = {}
         self._clock = 0
         self._shortcuts: dict[Hashable, tuple[Graph, list[int] | None]] = {}
         self._dropped = CacheStatistics(0, 0, 0, 0)
@@ -75,7 +77,9 @@ class _Graphs:
     def _graph(self, concrete: Any) -> Graph:
         with self._lock:
             if concrete.name not in self._graphs:
-                graph = Graph(concrete, self._device, self._fast_math)
+                graph = self._resting.pop(concrete.name, None) or Graph(
+                    concrete, self._device, self._fast_math
+                )
                 if len(self._graphs) == MAX_GRAPHS:
                     self._drop_oldest()
                 self._graphs[concrete.name] = graph
@@ -83,7 +87,10 @@ class _Graphs:
 
     def _drop_oldest(self) -> None:
         oldest = min(self._graphs, key=lambda name: self._graphs[name].last_use)
-        hits, misses, evictions, entries = self._graphs.pop(oldest).native.cache_statistics()
+        graph = self._graphs.pop(oldest)
+        hits, misses, evictions, entries = graph.native.cache_statistics()
+        if (successor := graph.native.successor()) is not None:
+            graph.native, self._resting[oldest] = successor, graph
         self._dropped = _total(self._dropped, (hits, misses, evictions + entries, 0))
         self._shortcuts.clear()
 

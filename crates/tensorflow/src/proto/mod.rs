@@ -166,6 +166,40 @@ messages! {
         3 saver_def: SaverDef [message, required],
         4 collection_def: Vec<CollectionEntry> [message, repeated],
         5 signature_def: Vec<SignatureEntry> [message, repeated],
+        7 object_graph_def: SavedObjectGraph [message, required],
+    }
+    SavedObjectGraph {
+        2 concrete_functions: Vec<ConcreteFunctionEntry> [message, repeated],
+    }
+    ConcreteFunctionEntry {
+        1 key: String [string],
+        2 value: SavedConcreteFunction [message, required],
+    }
+    SavedConcreteFunction {
+        3 canonicalized_input_signature: StructuredValue [message, required],
+    }
+    StructuredValue {
+        33 tensor_spec_value: Option<TensorSpecProto> [message, optional],
+        51 list_value: Option<SequenceValue> [message, optional],
+        52 tuple_value: Option<SequenceValue> [message, optional],
+        53 dict_value: Option<DictValue> [message, optional],
+        54 named_tuple_value: Option<NamedTupleValue> [message, optional],
+    }
+    TensorSpecProto {
+        3 dtype: DataType [int32],
+    }
+    SequenceValue {
+        1 values: Vec<StructuredValue> [message, repeated],
+    }
+    DictValue {
+        1 fields: Vec<PairValue> [message, repeated],
+    }
+    NamedTupleValue {
+        2 values: Vec<PairValue> [message, repeated],
+    }
+    PairValue {
+        1 key: String [string],
+        2 value: StructuredValue [message, required],
     }
     MetaInfoDef {
         4 tags: Vec<String> [string, repeated],

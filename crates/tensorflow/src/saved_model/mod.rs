@@ -14,7 +14,9 @@ use self::assignments::{Assignments, Saved, assignments};
 use crate::checkpoint::Checkpoint;
 use crate::graph::{Cut, Graph, is_variable, variable_key};
 use crate::program::Program;
-use crate::proto::{self, MetaGraphDef, NodeDef, SignatureEntry, TensorInfo, TensorInfoEntry};
+use crate::proto::{
+    self, ConcreteFunctionEntry, MetaGraphDef, NodeDef, SignatureEntry, TensorInfo, TensorInfoEntry,
+};
 use crate::types::{self, PartialShape};
 use crate::{Result, listed};
 
@@ -28,6 +30,8 @@ pub struct SavedModel {
     graph: Graph,
     /// Sorted.
     signatures: Vec<SignatureEntry>,
+    /// How TF2's functions were called in Python.
+    traces: Vec<ConcreteFunctionEntry>,
     restore_op: String,
     /// The node that TensorFlow runs once it has restored the variables.
     init_op: Option<String>,
@@ -48,6 +52,7 @@ impl SavedModel {
             saver_def,
             collection_def,
             signature_def: mut signatures,
+            object_graph_def,
         } = chosen;
 
         let in_signature = signatures
@@ -69,6 +74,7 @@ impl SavedModel {
             tags: meta_info_def.tags,
             graph,
             signatures,
+            traces: object_graph_def.concrete_functions,
             restore_op: saver_def.restore_op_name,
             init_op,
         })
@@ -100,7 +106,7 @@ impl SavedModel {
         let shape =
             |info: &TensorInfo| info.tensor_shape.as_ref().map(PartialShape::from).unwrap_or_default();
         let (inputs, outputs) = (dense(&entry.value.inputs)?, dense(&entry.value.outputs)?);
-        let declared = order::as_declared(&self.graph, &inputs, &outputs);
+        let declared = order::as_declared(&self.graph, &self.traces, &inputs, &outputs);
         cut.needs_names = declared.is_none() && inputs.len() > 1;
         for TensorInfoEntry { key, value } in declared.unwrap_or(inputs) {
             cut.feed(value.name.clone(), key.clone(), value.dtype, shape(value));

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use crate::attr;
 use crate::body::split_tensor_name;
 use crate::graph::Graph;
-use crate::proto::{NameAttrList, NodeDef, TensorInfoEntry};
+use crate::proto::{ConcreteFunctionEntry, NameAttrList, NodeDef, StructuredValue, TensorInfoEntry};
 
 /// TF2 saves a signature as a function of this name, which takes the inputs sorted and passes them on.
 const WRAPPER: &str = "signature_wrapper";
@@ -13,6 +13,7 @@ const WRAPPER: &str = "signature_wrapper";
 /// The inputs in the order in which the user's function takes them, if the graph shows that.
 pub(super) fn as_declared<'e>(
     graph: &Graph,
+    traces: &[ConcreteFunctionEntry],
     inputs: &[&'e TensorInfoEntry],
     outputs: &[&TensorInfoEntry],
 ) -> Option<Vec<&'e TensorInfoEntry>> {
@@ -29,7 +30,7 @@ pub(super) fn as_declared<'e>(
             let ordered = Vec::from_iter(arguments.into_iter().flatten());
             let is_once =
                 |input: &&TensorInfoEntry| ordered.iter().filter(|other| other.key == input.key).count() == 1;
-            return inputs.iter().all(is_once).then_some(ordered);
+            return (inputs.iter().all(is_once) && !goes_by_keys(traces, name)).then_some(ordered);
         }
         let wrapper = graph.functions.find(name)?;
         let calls = Vec::from_iter(wrapper.nodes.iter().filter_map(|node| Some((node, callee(node)?))));
@@ -40,6 +41,36 @@ pub(super) fn as_declared<'e>(
         (name, arguments) = (inner, call.input.iter().map(passed).collect());
     }
     None
+}
+
+/// Whether Python gave a function several tensors in one dictionary or as keywords, which TensorFlow only sorts.
+fn goes_by_keys(traces: &[ConcreteFunctionEntry], function: &str) -> bool {
+    // Saving may trace a function again, under another number.
+    fn stem(name: &str) -> &str {
+        name.trim_end_matches(|c: char| c.is_ascii_digit())
+    }
+    let is_listed = traces.iter().any(|trace| trace.key == function);
+    let is_its = |trace: &&ConcreteFunctionEntry| {
+        trace.key == function || !is_listed && stem(&trace.key) == stem(function)
+    };
+    traces
+        .iter()
+        .filter(is_its)
+        .any(|trace| ordered_tensors(&trace.value.canonicalized_input_signature).is_none())
+}
+
+/// The number of tensors in a structure, if they have an order.
+fn ordered_tensors(structure: &StructuredValue) -> Option<usize> {
+    let StructuredValue { tensor_spec_value, list_value, tuple_value, dict_value, named_tuple_value } =
+        structure;
+    let items = list_value.iter().chain(tuple_value).flat_map(|sequence| &sequence.values);
+    let fields = named_tuple_value.iter().flat_map(|tuple| &tuple.values).map(|field| &field.value);
+    let in_sequence: usize = items.chain(fields).map(ordered_tensors).sum::<Option<_>>()?;
+    let entries = dict_value.iter().flat_map(|dictionary| &dictionary.fields);
+    let mut by_key: Vec<_> = entries.map(|entry| ordered_tensors(&entry.value)).collect::<Option<_>>()?;
+    by_key.retain(|&count| count > 0);
+    (by_key.len() < 2)
+        .then(|| usize::from(tensor_spec_value.is_some()) + in_sequence + by_key.iter().sum::<usize>())
 }
 
 fn callee(node: &NodeDef) -> Option<&str> {

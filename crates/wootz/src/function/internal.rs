@@ -50,6 +50,15 @@ pub fn rewind_random_ops(function: &Function) {
     function.0.streams.rewind();
 }
 
+/// If it has seeded random ops that have run: a function that goes on with their streams, but has compiled nothing.
+pub fn successor(function: &Function) -> Option<Function> {
+    let super::Shared { client, source, options, streams, .. } = &*function.0;
+    let cache = Arc::new(super::Cache::new(options.cache_capacity));
+    streams
+        .have_moved()
+        .then(|| Function::with_cache(client, source.clone(), options, cache, streams.clone()))
+}
+
 pub fn executable(compilation: &Compilation) -> &Executable {
     &compilation.0.program.0
 }

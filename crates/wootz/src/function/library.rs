@@ -170,7 +170,13 @@ impl Library {
 
     fn adopt(&self, source: source::Result<Arc<dyn Source>>) -> Result<Function> {
         let Shared { client, options, cache, .. } = &*self.0;
-        Ok(Function::with_cache(client, source.map_err(Error::from_source)?, options, cache.clone()))
+        Ok(Function::with_cache(
+            client,
+            source.map_err(Error::from_source)?,
+            options,
+            cache.clone(),
+            Arc::default(),
+        ))
     }
 }
 

@@ -50,12 +50,18 @@ struct Shared {
     cache: Arc<Cache>,
     /// One for each parameter that is a resource.
     variables: Vec<(usize, OnceLock<Variable>)>,
-    streams: Streams,
+    streams: Arc<Streams>,
 }
 
 impl Function {
     pub(crate) fn from_source(client: &Client, source: Arc<dyn Source>, options: &FunctionOptions) -> Self {
-        Self::with_cache(client, source, options, Arc::new(Cache::new(options.cache_capacity)))
+        Self::with_cache(
+            client,
+            source,
+            options,
+            Arc::new(Cache::new(options.cache_capacity)),
+            Arc::default(),
+        )
     }
 
     fn with_cache(
@@ -63,6 +69,7 @@ impl Function {
         source: Arc<dyn Source>,
         options: &FunctionOptions,
         cache: Arc<Cache>,
+        streams: Arc<Streams>,
     ) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let parameters = source.declaration().parameters.iter().enumerate();
@@ -74,7 +81,7 @@ impl Function {
             source,
             options: options.clone(),
             cache,
-            streams: Streams::default(),
+            streams,
         }))
     }
 

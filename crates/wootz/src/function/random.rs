@@ -30,6 +30,10 @@ impl Streams {
         Draw { seeded_ops, positions }
     }
 
+    pub fn have_moved(&self) -> bool {
+        !lock(&self.0).is_empty()
+    }
+
     pub fn rewind(&self) {
         lock(&self.0).clear();
     }
