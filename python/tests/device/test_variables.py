@@ -186,6 +186,17 @@ def test_random_ops_go_on_from_their_state_on_the_device(device):
     assert moved(device, draw) == (0, 0, 1, 16)
 
 
+def test_seeded_ops_keep_their_places_on_the_device_from_shape_to_shape(device):
+    def fn(x):
+        early = tf.random.uniform([], seed=2)
+        return early, tf.cond(tf.size(x) > 2, lambda: tf.random.uniform([], seed=1), lambda: 0.0)
+
+    options = {"input_signature": [tf.TensorSpec([None])], "autograph": False}
+    ours, theirs = wootz.function(fn, device=device, **options), tf.function(fn, **options)
+    for size in (1, 1, 3, 1, 3, 3):
+        np.testing.assert_array_equal(ours(tf.zeros(size)), theirs(tf.zeros(size)))
+
+
 def test_a_loan_ends_with_its_variable(device):
     v = tf.Variable(1.0)
     increment = wootz.function(lambda given: given.assign_add(1), device=device)

@@ -79,7 +79,8 @@ def test_the_table_describes_each_buffer_and_a_helper_lays_them_out():
           const wootz_buffer *b = &f_buffers[i];
           const char *roles[] = {"parameter", "result"}, *at = buffers[i];
           CHECK(b->type == WOOTZ_F32 && (b->rank == 0 || b->dims[0] == 64) && (uintptr_t)at % 64 == 0);
-          printf("%s %zu %zu %s %td\n", roles[b->role], b->index, b->bytes, b->name ? b->name : "-", at - block);
+          printf("%s %zu %zu %s %td\n", roles[b->role], b->index, b->bytes, b->name ? b->name : "-",
+                 at - block);
         }
         CHECK(f_buffers[F_NUM_BUFFERS - 1].role == WOOTZ_SCRATCH);
 

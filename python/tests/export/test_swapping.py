@@ -10,7 +10,7 @@ SHARED = ["-L.", "-lf", "-Wl,-rpath,$ORIGIN"]
 SIDE = 64
 MATRIX = f"tensor<{SIDE}x{SIDE}xf32>"
 
-# Prints what each way of calling gives for a matrix of ones, and makes sure that none strays outside its block.
+# Prints what each way of calling gives for a matrix of ones, and checks that none strays outside its block.
 CALLS = r"""
     #include "check.h"
     #include "f.h"

@@ -261,7 +261,8 @@ def test_a_tf_function_is_named_after_its_arguments_and_keeps_what_it_captures()
 
 
 def test_random_ops_keep_their_state_in_the_object():
-    wootz.export(tf.function(lambda: tf.random.uniform([64])), name="f", out=".", cpp_class="Dice")
+    unseeded = tf.function(lambda: tf.raw_ops.RandomUniform(shape=[64], dtype=tf.float32))
+    wootz.export(unseeded, name="f", out=".", cpp_class="Dice")
     assert parameters() == ["arg_random_state", "result0", "result_random_state", "scratch"]
     check(
         """

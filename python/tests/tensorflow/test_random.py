@@ -241,7 +241,7 @@ def test_threads_share_a_seeded_stream():
 
 def test_unseeded_ops_differ_between_processes_and_forked_children(tmp_path):
     module = tf.Module()
-    module.draw = tf.function(lambda: random.uniform([4]), input_signature=[])
+    module.draw = tf.function(lambda: ops.RandomUniform(shape=[4], dtype=tf.float32), input_signature=[])
     tf.saved_model.save(module, tmp_path, module.draw)
     script = """if True:
         import os, sys, wootz

@@ -12,7 +12,7 @@ from wootz._tensorflow.variables import loan_of, reservations, to_tensor
 
 
 def _seeding() -> object:
-    """Another object after each `tf.random.set_seed`, which takes every seeded op back to its first numbers."""
+    """Another object after each `tf.random.set_seed`, which starts every seeded op again."""
     return getattr(context(), "_rng", None)
 
 

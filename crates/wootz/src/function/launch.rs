@@ -138,8 +138,8 @@ impl Function {
         options.cancel().map_or(Ok(()), |cancel| cancel.check()).map_err(Error::cancelled)?;
         snapshot(&mut slots, lowered, program)?;
 
-        let draw = lowered.random_state.as_ref().map(|ty| self.0.streams.draw(ty));
-        let mut random_state = draw.as_ref().map(Draw::state).transpose()?;
+        let mut draw = lowered.random_state.as_ref().map(|ty| self.0.streams.draw(ty));
+        let mut random_state = draw.as_mut().map(Draw::state).transpose()?;
         let mut operands = operands(&mut slots, lowered);
         if let Some(state) = &mut random_state {
             program.admit(operands.len(), state)?;
@@ -156,7 +156,7 @@ impl Function {
             }
         }
         drop(slots);
-        draw.zip(next_random_state).map_or(Ok(()), |(draw, next)| draw.finish(&next))?;
+        draw.zip(next_random_state).map_or(Ok(()), |(draw, next)| draw.finish(next))?;
         let mut results = results.iter();
         let outputs = lowered.outputs.iter().map(|output| match &output.constant {
             Some(constant) => Ok(constant.clone()),

@@ -1,5 +1,9 @@
 //! What a function remembers of its random ops from one call to the next.
+//!
+//! On the host, that is only how far along its stream each seeded op is, and the rest of the state is new for each
+//! call. A state on a plugin's device stays there, so that a steady call copies nothing.
 
+use std::process;
 use std::sync::{Mutex, MutexGuard};
 
 use wootz_ir::TensorType;
@@ -9,46 +13,93 @@ use super::device::Stored;
 use super::lock;
 use crate::{Array, Result};
 
-/// How far along its stream each op with a seed of its own is. The other ops need nothing remembered.
 #[derive(Default)]
-pub(super) struct Streams(Mutex<Vec<u64>>);
+pub(super) struct Streams {
+    /// Calls with seeded ops take turns, so that no two draw the same numbers.
+    seeded: Mutex<Seeded>,
+    /// For the other calls. Those that overlap each take their own, so none waits.
+    idle: Mutex<Vec<Left>>,
+}
 
-/// One call's hold on the streams. Calls with seeded ops take turns, so that no two draw the same numbers.
-pub(super) struct Draw<'s> {
+#[derive(Default)]
+struct Seeded {
+    positions: Vec<u64>,
+    /// The last call's state, if it has later positions than those.
+    left: Option<Left>,
+}
+
+/// A state that a call left on a device.
+struct Left {
+    state: Stored,
     seeded_ops: usize,
-    positions: Option<MutexGuard<'s, Vec<u64>>>,
+    /// A forked child must not go on with its parent's key.
+    process: u32,
+}
+
+/// One call's hold on the streams.
+pub(super) struct Draw<'s> {
+    streams: &'s Streams,
+    seeded_ops: usize,
+    seeded: Option<MutexGuard<'s, Seeded>>,
 }
 
 impl Streams {
     pub fn draw(&self, state: &TensorType) -> Draw<'_> {
         let seeded_ops = random::seeded_ops(state);
-        let mut positions = (seeded_ops > 0).then(|| lock(&self.0));
-        // A new signature may reach ops that the earlier ones did not.
-        if let Some(positions) = positions.as_mut().filter(|positions| positions.len() < seeded_ops) {
-            positions.resize(seeded_ops, 0);
-        }
-        Draw { seeded_ops, positions }
+        Draw { streams: self, seeded_ops, seeded: (seeded_ops > 0).then(|| lock(&self.seeded)) }
     }
 
     pub fn have_moved(&self) -> bool {
-        !lock(&self.0).is_empty()
+        !lock(&self.seeded).positions.is_empty()
     }
 
     pub fn rewind(&self) {
-        lock(&self.0).clear();
+        *lock(&self.seeded) = Seeded::default();
+    }
+}
+
+impl Seeded {
+    fn note(&mut self, state: &Stored) -> Result<()> {
+        let state = state.to_array()?;
+        let positions = &state.as_slice::<u64>()?[UNSEEDED_WORDS..];
+        self.positions[..positions.len()].copy_from_slice(positions);
+        self.left = None;
+        Ok(())
     }
 }
 
 impl Draw<'_> {
-    pub fn state(&self) -> Result<Stored> {
-        let words = random::fresh_state(self.positions.as_ref().map_or(&[], |all| &all[..self.seeded_ops]));
-        Array::new(&[words.len()], &words).map(Stored::new)
+    pub fn state(&mut self) -> Result<Stored> {
+        let count = self.seeded_ops;
+        let suits = |left: &Left| left.seeded_ops == count && left.process == process::id();
+        let fresh = |positions| {
+            Array::new(&[UNSEEDED_WORDS + count], &random::fresh_state(positions)).map(Stored::new)
+        };
+        let Some(seeded) = &mut self.seeded else {
+            let left = lock(&self.streams.idle).pop().filter(suits);
+            return left.map_or_else(|| fresh(&[]), |left| Ok(left.state));
+        };
+        if let Some((is_suited, state)) = seeded.left.as_ref().map(|left| (suits(left), left.state.clone())) {
+            if is_suited {
+                return Ok(state);
+            }
+            seeded.note(&state)?;
+        }
+        // A new signature may reach ops that the earlier ones did not.
+        let known = seeded.positions.len();
+        seeded.positions.resize(known.max(count), 0);
+        fresh(&seeded.positions[..count])
     }
 
     /// Takes the state that the call returned. One that failed has used nothing up.
-    pub fn finish(self, next: &Stored) -> Result<()> {
-        let Some(mut positions) = self.positions else { return Ok(()) };
-        positions[..self.seeded_ops].copy_from_slice(&next.to_array()?.as_slice::<u64>()?[UNSEEDED_WORDS..]);
+    pub fn finish(self, next: Stored) -> Result<()> {
+        let left = |state| Left { state, seeded_ops: self.seeded_ops, process: process::id() };
+        match (self.seeded, &next) {
+            (Some(mut seeded), Stored::Host(_)) => seeded.note(&next)?,
+            (Some(mut seeded), Stored::Device(_)) => seeded.left = Some(left(next)),
+            (None, Stored::Device(_)) => lock(&self.streams.idle).push(left(next)),
+            (None, Stored::Host(_)) => {}
+        }
         Ok(())
     }
 }
