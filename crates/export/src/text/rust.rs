@@ -142,7 +142,8 @@ pub mod r#{name} {{
     }}
 
     fn check_message(status: i32) -> Option<::std::borrow::Cow<'static, str>> {{
-        let check = usize::try_from(status).ok()?.checked_sub({first_check}).filter(|&check| check < facts().num_checks)?;
+        let check = usize::try_from(status).ok()?.checked_sub({first_check});
+        let check = check.filter(|&check| check < facts().num_checks)?;
         let start = {name}_wootz_facts();
         // SAFETY: at `texts`, the library lists the distance to a C string for each check.
         unsafe {{

@@ -87,7 +87,8 @@ fn a_condition_draws_for_each_trip() {
         %low = stablehlo.constant dense<0.0> : tensor<f32>
         %high = stablehlo.constant dense<1.0> : tensor<f32>
         %shape = stablehlo.constant dense<> : tensor<0xi64>
-        %x = stablehlo.rng %low, %high, %shape, distribution = UNIFORM : (tensor<f32>, tensor<f32>, tensor<0xi64>) -> tensor<f32>
+        %x = stablehlo.rng %low, %high, %shape, distribution = UNIFORM
+            : (tensor<f32>, tensor<f32>, tensor<0xi64>) -> tensor<f32>
         %less = stablehlo.compare LT, %x, %limit : (tensor<f32>, tensor<f32>) -> tensor<i1>
         stablehlo.return %less : tensor<i1>
       } do {
