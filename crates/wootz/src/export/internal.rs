@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use wootz_export::Files;
+use wootz_runtime::as_compiler;
 use wootz_source::{Library as _, Parameter};
 
 use super::model::Model;
@@ -35,12 +36,12 @@ pub fn export_traced(
     inputs: &[Described],
     outputs: &[String],
 ) -> Result<Export> {
-    let source = match function {
+    let source = as_compiler(|| match function {
         Some(function) => wootz_tensorflow::Library::parse(name, program)
             .and_then(|library| library.function(function))
-            .map_err(Error::from_source)?,
-        None => crate::function::stablehlo::source(name, program, None)?,
-    };
+            .map_err(Error::from_source),
+        None => crate::function::stablehlo::source(name, program, None),
+    })?;
     let mut model = Opened::new(source);
     let declaration = &mut model.declaration;
     let is_array = |parameter: &&mut Parameter| parameter.element != Some(wootz_ir::ElementType::Token);

@@ -31,7 +31,7 @@ pub fn lower(function: &Function, signature: &[wootz_source::Argument]) -> Resul
     super::lower::lower(&*function.0.source, signature, &function.0.options)
 }
 
-/// The arguments that [`Function::run`] would call it with.
+/// The arguments that [`Function::run`] would call it with, even if the inputs need names.
 pub fn with_own_variables(function: &Function, inputs: &[Array]) -> Result<Vec<Argument>> {
     function.with_own_variables(inputs)
 }
@@ -43,6 +43,20 @@ pub fn launch(
     options: &RunOptions,
 ) -> Result<(Vec<Array>, Compilation)> {
     function.launch(arguments, options)
+}
+
+/// Takes its seeded random ops back to the start of their streams.
+pub fn rewind_random_ops(function: &Function) {
+    function.0.streams.rewind();
+}
+
+/// If it has seeded random ops that have run: a function that goes on with their streams, but has compiled nothing.
+pub fn successor(function: &Function) -> Option<Function> {
+    let super::Shared { client, source, options, streams, .. } = &*function.0;
+    let cache = Arc::new(super::Cache::new(options.cache_capacity));
+    streams
+        .have_moved()
+        .then(|| Function::with_cache(client, source.clone(), options, cache, streams.clone()))
 }
 
 pub fn executable(compilation: &Compilation) -> &Executable {

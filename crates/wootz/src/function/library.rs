@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
+use wootz_runtime::as_compiler;
 use wootz_source::{self as source, Source};
 
 use super::argument::Given;
@@ -110,7 +111,7 @@ impl Library {
         if let Some(function) = opened.get(name) {
             return Ok(function.clone());
         }
-        let function = self.adopt(self.0.functions.function(name))?;
+        let function = self.adopt(as_compiler(|| self.0.functions.function(name)))?;
         opened.insert(name.into(), function.clone());
         Ok(function)
     }
@@ -170,7 +171,13 @@ impl Library {
 
     fn adopt(&self, source: source::Result<Arc<dyn Source>>) -> Result<Function> {
         let Shared { client, options, cache, .. } = &*self.0;
-        Ok(Function::with_cache(client, source.map_err(Error::from_source)?, options, cache.clone()))
+        Ok(Function::with_cache(
+            client,
+            source.map_err(Error::from_source)?,
+            options,
+            cache.clone(),
+            Arc::default(),
+        ))
     }
 }
 
