@@ -37,14 +37,14 @@ impl<'a> Indexer<'a> {
         }
     }
 
-    /// `adjust` is given each start and its operand axis.
-    fn position(&self, index: &[usize], adjust: impl Fn(i128, usize) -> i128) -> Option<usize> {
+    /// `adjust` is given each start and its operand axis, and may refuse the window.
+    fn position(&self, index: &[usize], adjust: impl Fn(i128, usize) -> Option<i128>) -> Option<usize> {
         let batch: Dims = self.batch_axes.iter().map(|&axis| index[axis]).collect();
         let vector = self.vectors.position(&batch);
         let mut target: SmallVec<[i128; 4]> = smallvec![0; self.operand.dims.len()];
         for (component, &axis) in self.axes.indexed.iter().enumerate() {
             let start = Scalar::at(self.starts, vector + component * self.component_stride);
-            target[axis] = adjust(start.integer(), axis);
+            target[axis] = adjust(start.integer(), axis)?;
         }
         for (&axis, &paired) in self.axes.operand_batch.iter().zip(&self.axes.indices_batch) {
             target[axis] += batch[paired - usize::from(paired > self.axes.index_vector)] as i128;
@@ -68,8 +68,9 @@ pub fn gather(
         return Literal::build(ty.clone(), |_| ());
     }
     let indexer = Indexer::new(operand.ty(), starts, axes, ty);
-    let clamp =
-        |start, axis: usize| clamp_start(start, slice_sizes[axis].max(1), operand.ty().dims[axis]) as i128;
+    let clamp = |start, axis: usize| {
+        Some(clamp_start(start, slice_sizes[axis].max(1), operand.ty().dims[axis]) as i128)
+    };
     let position = |index: Dims| indexer.position(&index, clamp).expect("a clamped slice lies inside");
     take(operand, indices(&ty.dims).map(position), ty)
 }
@@ -82,9 +83,14 @@ pub fn scatter(
     let count = operands.len() / 2;
     let (inputs, starts, updates) = (&operands[..count], &operands[count], &operands[count + 1..]);
     let indexer = Indexer::new(inputs[0].ty(), starts, axes, updates[0].ty());
+    let dims = &inputs[0].ty().dims;
+    let sizes = axes.window_sizes(dims.len(), &updates[0].ty().dims);
+    let if_inside = |start: i128, axis: usize| {
+        (start >= 0 && start + sizes[axis] as i128 <= dims[axis] as i128).then_some(start)
+    };
     let mut results = Cells::copy_of(inputs)?;
     for (source, index) in indices(&updates[0].ty().dims).enumerate() {
-        if let Some(target) = indexer.position(&index, |start, _| start) {
+        if let Some(target) = indexer.position(&index, if_inside) {
             let combined = combiner.call(results.get(target).chain(Scalar::across(updates, source)))?;
             results.set(target, &combined);
         }

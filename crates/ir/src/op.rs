@@ -71,7 +71,8 @@ pub enum Op {
         slice_sizes: Dims,
     },
     /// Operands: N tensors, the indices, N updates. `combiner` takes N old values and N updates.
-    /// Updates apply in row-major order, and one that lands outside the tensor is skipped.
+    /// Updates apply in row-major order. A window that is not wholly inside the tensor is skipped, as XLA
+    /// skips it: the specification would apply the part that is inside.
     Scatter {
         axes: Box<IndexingAxes>,
         combiner: Computation,
@@ -428,6 +429,22 @@ pub struct IndexingAxes {
     pub indexed: Dims,
     /// The axis of the indices that holds the vectors; their rank if each is one scalar.
     pub index_vector: usize,
+}
+
+impl IndexingAxes {
+    /// The operand axis that each of `window` runs along.
+    pub fn spanned(&self, operand_rank: usize) -> impl Iterator<Item = usize> {
+        (0..operand_rank).filter(|axis| !self.collapsed.contains(axis) && !self.operand_batch.contains(axis))
+    }
+
+    /// The size of one window along each operand axis, from the shape of all the windows.
+    pub fn window_sizes(&self, operand_rank: usize, windows: &[usize]) -> Dims {
+        let mut sizes = Dims::from_elem(1, operand_rank);
+        self.spanned(operand_rank)
+            .zip(&self.window)
+            .for_each(|(axis, &source)| sizes[axis] = windows[source]);
+        sizes
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

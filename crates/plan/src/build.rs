@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use wootz_ir::{Computation, IndexingAxes, Literal, Node, Op, Value};
 
-use crate::element::{Elements, window_axes};
+use crate::element::Elements;
 use crate::fusion::{Piece, Space, Work};
 use crate::index::all_positions;
 use crate::placement::Placements;
@@ -247,14 +247,15 @@ impl<'p> Builder<'p> {
             (node.operands[node.results.len()], &node.operands[node.results.len() + 1..]);
         let (dims, update_dims) = (self.elements.dims(node.results[0]), self.elements.dims(updates[0]));
         let at = self.position(update_dims);
-        let mut window_sizes = vec![1; dims.len()];
-        window_axes(axes, dims.len())
-            .zip(&axes.window)
-            .for_each(|(axis, &window)| window_sizes[axis] = update_dims[window]);
-        // Clamping a start to just outside the tensor keeps the arithmetic small and skips the same updates.
-        let bounds = |axis: usize| (-(window_sizes[axis] as i64), dims[axis] as i64);
+        let sizes = axes.window_sizes(dims.len(), update_dims);
+        let start_counts = Vec::from_iter(dims.iter().zip(&sizes).map(|(dim, size)| dim + 1 - size));
+        // Clamping a start to just outside its range keeps the arithmetic small and skips the same windows.
+        let bounds = |axis: usize| (-1, start_counts[axis] as i64);
         let target = self.elements.indexed(axes, dims.len(), indices, &at, bounds);
-        let inside = self.elements.inside(&target, dims);
+        let mut corner = at.clone();
+        axes.window.iter().for_each(|&axis| corner[axis] = Index::default());
+        let starts = self.elements.indexed(axes, dims.len(), indices, &corner, bounds);
+        let inside = self.elements.inside(&starts, &start_counts);
         self.guard = (self.elements.exprs.known_boolean(inside) != Some(true)).then_some(inside);
 
         let targets: Vec<_> = node.results.iter().map(|&result| self.output(result, &target)).collect();

@@ -132,9 +132,7 @@ impl<'p> Elements<'p> {
         bounds: impl Fn(usize) -> (i64, i64),
     ) -> Vec<Index> {
         let mut target = vec![Index::default(); rank];
-        window_axes(axes, rank)
-            .zip(&axes.window)
-            .for_each(|(axis, &window)| target[axis] = at[window].clone());
+        axes.spanned(rank).zip(&axes.window).for_each(|(axis, &window)| target[axis] = at[window].clone());
 
         let mut point: Vec<_> =
             (0..at.len()).filter(|axis| !axes.window.contains(axis)).map(|axis| at[axis].clone()).collect();
@@ -251,9 +249,4 @@ impl<'p> Elements<'p> {
         }
         function.results().iter().map(|result| values[result]).collect()
     }
-}
-
-/// The operand axes that the axes of a gather's or scatter's window run along, in order.
-pub(crate) fn window_axes(axes: &IndexingAxes, rank: usize) -> impl Iterator<Item = usize> {
-    (0..rank).filter(|axis| !axes.collapsed.contains(axis) && !axes.operand_batch.contains(axis))
 }

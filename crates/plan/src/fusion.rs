@@ -5,7 +5,6 @@ use wootz_ir::{Definition, Op, Value};
 
 use crate::Role;
 use crate::block::Boundary;
-use crate::element::window_axes;
 use crate::graph::Graph;
 use crate::placement::{Placement, Placements, keeps_index};
 use crate::reduction::Fold;
@@ -329,7 +328,7 @@ fn space_of(placements: &Placements, piece: Piece, setting: Setting) -> Option<S
         (Work::Scatter, Op::Scatter { axes, .. }) => {
             let updates = node.operands[node.operands.len() - 1];
             // Two updates can meet only if they agree on batch axes and on windows that no index moves.
-            let windows = window_axes(axes, function.ty(node.operands[0]).rank()).zip(&axes.window);
+            let windows = axes.spanned(function.ty(node.operands[0]).rank()).zip(&axes.window);
             let fixed =
                 windows.filter(|(operand_axis, _)| !axes.indexed.contains(operand_axis)).map(|pair| *pair.1);
             let points: Vec<_> =

@@ -145,8 +145,7 @@ fn gather_as_slice(cx: &mut Rewriter, expr: &Expr, ty: &TensorType) -> Option<Va
 
     // The result axis that each operand axis becomes. Those of size 1 may go anywhere.
     let mut targets = vec![0; slice.len()];
-    let in_window = (0..slice.len()).filter(|axis| !axes.collapsed.contains(axis));
-    in_window.zip(&axes.window).for_each(|(axis, &target)| targets[axis] = target);
+    axes.spanned(slice.len()).zip(&axes.window).for_each(|(axis, &target)| targets[axis] = target);
     targets[axis] = batch;
     let mut order: Dims = (0..slice.len()).collect();
     order.sort_by_key(|&axis| targets[axis]);
@@ -164,16 +163,14 @@ fn scatter_as_update(cx: &mut Rewriter, expr: &Expr, ty: &TensorType) -> Option<
         return None;
     }
     let starts = only_start(cx, axes, indices, ty.rank())?;
-    let mut sizes: Dims = ty.dims.iter().map(|_| 1).collect();
-    let in_window = (0..ty.rank()).filter(|axis| !axes.collapsed.contains(axis));
-    in_window.zip(&axes.window).for_each(|(axis, &source)| sizes[axis] = cx.ty(update).dims[source]);
+    let sizes = axes.window_sizes(ty.rank(), &cx.ty(update).dims);
 
-    // A scatter skips what lies outside, where an update would move the whole window in.
+    // A scatter skips a window that sticks out, where an update would move it in.
     let mut inside = cx.constant(Literal::scalar(true));
     for (axis, &start) in starts.iter().enumerate() {
         let (range, last) = (cx.facts(start).range?, (ty.dims[axis] - sizes[axis]) as i128);
         if !(Range { min: 0, max: last }).contains(range) {
-            let element = Some(cx.ty(start).element).filter(|&e| sizes[axis] == 1 && is_native(e))?;
+            let element = Some(cx.ty(start).element).filter(|&element| is_native(element))?;
             for (direction, bound) in [(Direction::Ge, 0), (Direction::Le, last.min(range.max))] {
                 let bound = cx.constant(Literal::from_integer(element, bound));
                 let holds = cx.compare(direction, start, bound);

@@ -123,7 +123,8 @@ pub fn scatter<'b>(
     Ok(each(&results, |result| result.reshape(&dims)))
 }
 
-/// The flat position in a tensor of shape `dims` at which each of `updates` lands, or -1 if outside.
+/// The flat position in a tensor of shape `dims` at which each of `updates` lands, or -1 if any of its
+/// window is outside.
 fn destinations<'b>(
     axes: &IndexingAxes,
     dims: &[usize],
@@ -139,6 +140,7 @@ fn destinations<'b>(
     let scattered: Dims = (0..updates.rank()).filter(|axis| !axes.window.contains(axis)).collect();
     let along = |axis| positions(updates, axis, ElementType::I64);
     let origin = zero(updates.builder(), ElementType::I64).splat(&updates.dims());
+    let sizes = axes.window_sizes(dims.len(), &updates.dims());
 
     let (mut flat, mut inside, mut window_axes) = (origin, origin.eq(0), axes.window.iter());
     for (axis, &dim) in dims.iter().enumerate() {
@@ -150,10 +152,10 @@ fn destinations<'b>(
             coordinate = window_axes.next().map_or(origin, |&axis| along(axis));
         }
         if let Some(component) = axes.indexed.iter().position(|&other| other == axis) {
-            let start = take(indices, axes.index_vector, component);
-            coordinate = coordinate + start.broadcast(&updates.dims(), &scattered);
+            let start = take(indices, axes.index_vector, component).broadcast(&updates.dims(), &scattered);
+            inside = inside & start.ge(0) & start.le(dim as i64 - sizes[axis] as i64);
+            coordinate = coordinate + start;
         }
-        inside = inside & coordinate.ge(0) & coordinate.lt(dim as i64);
         flat = flat * dim as i64 + coordinate;
     }
     inside.select(flat, -1)
