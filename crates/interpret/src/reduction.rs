@@ -10,19 +10,67 @@ use crate::number::two_sum;
 use crate::scalar::Scalar;
 use crate::storage::{Cells, collect, reserve};
 
+/// A window or a scan of no more elements takes them one by one, as the specification's reference does.
+const LONGEST_CHAIN: usize = 32;
+
+/// The combination of the initial values and all the elements so far.
+struct Accumulator {
+    /// Whether the elements are combined as a balanced tree, since a long chain of roundings would drift.
+    is_pairwise: bool,
+    /// The trees so far, largest first: how many elements each has, and their combination.
+    trees: Vec<(usize, Scalars)>,
+    /// The initial values combined with the first 0, 1, 2… trees, as far as anyone has asked.
+    totals: Vec<Scalars>,
+}
+
+impl Accumulator {
+    fn new(initial: &[Literal], is_pairwise: bool) -> Self {
+        Self { is_pairwise, trees: Vec::new(), totals: vec![Scalar::across(initial, 0).collect()] }
+    }
+
+    fn take_in(
+        &mut self,
+        elements: impl Iterator<Item = Scalar>,
+        combiner: &mut ScalarFunction,
+    ) -> Result<()> {
+        if !self.is_pairwise {
+            self.totals[0] = combiner.call(self.totals[0].iter().copied().chain(elements))?;
+            return Ok(());
+        }
+        let (mut size, mut tree) = (1, Scalars::from_iter(elements));
+        while let Some((_, earlier)) = self.trees.pop_if(|last| last.0 == size) {
+            (size, tree) = (2 * size, combiner.call(earlier.into_iter().chain(tree))?);
+        }
+        self.trees.push((size, tree));
+        self.totals.truncate(self.trees.len());
+        Ok(())
+    }
+
+    fn total(&mut self, combiner: &mut ScalarFunction) -> Result<&Scalars> {
+        for index in self.totals.len() - 1..self.trees.len() {
+            let total = combiner.call(self.totals[index].iter().chain(&self.trees[index].1).copied())?;
+            self.totals.push(total);
+        }
+        Ok(&self.totals[self.trees.len()])
+    }
+}
+
 /// Folds the elements at `positions` into the initial values. `None` stands for the initial values.
 fn fold(
     operands: &[Literal],
     positions: impl Iterator<Item = Option<usize>>,
+    is_pairwise: bool,
     combiner: &mut ScalarFunction,
 ) -> Result<Scalars> {
     let (inputs, initial) = operands.split_at(operands.len() / 2);
-    let mut state: Scalars = Scalar::across(initial, 0).collect();
+    let mut state = Accumulator::new(initial, is_pairwise);
     for position in positions {
-        let elements = position.map_or(Scalar::across(initial, 0), |at| Scalar::across(inputs, at));
-        state = combiner.call(state.into_iter().chain(elements))?;
+        state.take_in(
+            position.map_or(Scalar::across(initial, 0), |at| Scalar::across(inputs, at)),
+            combiner,
+        )?;
     }
-    Ok(state)
+    state.total(combiner).cloned()
 }
 
 pub fn reduce(
@@ -43,7 +91,7 @@ pub fn reduce(
     }
     let mut results = Cells::zeroed(types)?;
     for (target, start) in kept.positions().enumerate() {
-        results.set(target, &fold(operands, positions(start).map(Some), combiner)?);
+        results.set(target, &fold(operands, positions(start).map(Some), false, combiner)?);
     }
     results.finish()
 }
@@ -78,9 +126,11 @@ pub fn reduce_window(
     types: &[TensorType],
 ) -> Result<Vec<Literal>> {
     let whole = View::whole(&operands[0].ty().dims);
+    let length = window.iter().fold(1, |length: usize, axis| length.saturating_mul(axis.size));
+    let is_pairwise = length > LONGEST_CHAIN && combiner.function.rounds();
     let mut results = Cells::zeroed(types)?;
     for (target, index) in indices(&types[0].dims).enumerate() {
-        results.set(target, &fold(operands, whole.window(window, &index), combiner)?);
+        results.set(target, &fold(operands, whole.window(window, &index), is_pairwise, combiner)?);
     }
     results.finish()
 }
@@ -95,13 +145,14 @@ pub fn scan(
     let (inputs, initial) = operands.split_at(operands.len() / 2);
     let whole = View::whole(&types[0].dims);
     let (length, stride) = (whole.dims[axis], whole.strides[axis]);
+    let is_pairwise = length > LONGEST_CHAIN && combiner.function.rounds();
     let mut results = Cells::zeroed(types)?;
     for start in whole.without(axis).positions() {
-        let mut state: Scalars = Scalar::across(initial, 0).collect();
+        let mut state = Accumulator::new(initial, is_pairwise);
         for step in 0..length {
             let position = start + stride * if reverse { length - 1 - step } else { step };
-            state = combiner.call(state.into_iter().chain(Scalar::across(inputs, position)))?;
-            results.set(position, &state);
+            state.take_in(Scalar::across(inputs, position), combiner)?;
+            results.set(position, state.total(combiner)?);
         }
     }
     results.finish()

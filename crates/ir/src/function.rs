@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 
-use crate::{Location, Op, TensorType};
+use crate::{BinaryOp, Location, Op, TensorType};
 
 /// A parameter or a node's result. Values count from 0 in the order of their definition, so a `Vec`
 /// makes a side table.
@@ -106,6 +106,17 @@ impl Function {
 
     pub fn has_effects(&self) -> bool {
         self.has_effects
+    }
+
+    /// Whether it does arithmetic on floats, so that as a combiner it errs more in a chain than in a tree.
+    pub fn rounds(&self) -> bool {
+        use BinaryOp::{Add, Atan2, Divide, Multiply, Power, Subtract};
+        self.nodes.iter().any(|node| match &node.op {
+            Op::Fma | Op::Binary(Add | Subtract | Multiply | Divide | Power | Atan2) => {
+                self.ty(node.results[0]).element.real().is_float()
+            }
+            op => op.computations().iter().any(|nested| nested.rounds()),
+        })
     }
 
     /// How deeply functions nest inside this one.

@@ -91,6 +91,8 @@ pub enum Op {
     },
     /// Operands as for `Reduce`. Element `i` combines the initial values with elements `0..=i` of
     /// `axis`, in that order; or, if `reverse`, with the elements from the last one down to `i`.
+    /// A combiner that [rounds](crate::Function::rounds) is taken to be associative, and unless it is a plain
+    /// sum or product, the initial values to be its identities: a long scan combines groups of elements first.
     Scan {
         axis: usize,
         reverse: bool,

@@ -37,7 +37,7 @@ pub fn apply<'b>(
 }
 
 /// Inlines a function of scalars. It takes one argument at least.
-pub fn call<'b>(function: &Computation, arguments: &[V<'b>]) -> Vec<V<'b>> {
+pub fn call<'b>(function: &Computation, arguments: &[V<'b>], linkage: Linkage) -> Vec<V<'b>> {
     let mut values: FxHashMap<_, _> =
         function.parameters().iter().copied().zip(arguments.iter().copied()).collect();
     for node in function.nodes() {
@@ -48,7 +48,7 @@ pub fn call<'b>(function: &Computation, arguments: &[V<'b>]) -> Vec<V<'b>> {
             }
             (_, Some(op)) => {
                 let operands: Vec<_> = node.operands.iter().map(|operand| values[operand]).collect();
-                apply(op, &operands, function.ty(node.operands[0]).element, to, Linkage::Shared)
+                apply(op, &operands, function.ty(node.operands[0]).element, to, linkage)
             }
             (op, None) => unreachable!("{op:?} is not a core op of scalar functions"),
         };

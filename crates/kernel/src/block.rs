@@ -6,6 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use wootz_abi::Status;
 use wootz_ir::Computation;
+use wootz_maths::Linkage;
 use wootz_plan::{Block, Frame, Kernel, Plan, Routine, Step, Storage, Straight};
 use wootz_vir::{Builder, Effort, FunctionId, Job, ModuleBuilder, Scalar, Ty, V};
 
@@ -332,7 +333,7 @@ fn compare<'b>(comparator: Option<&Computation>, loaded: &[V<'b>]) -> V<'b> {
         .iter()
         .zip(comparator.parameters())
         .map(|(&loaded, &parameter)| from_memory(loaded, comparator.ty(parameter).element));
-    arithmetic::call(comparator, &elements.collect::<Vec<_>>())[0]
+    arithmetic::call(comparator, &elements.collect::<Vec<_>>(), Linkage::Shared)[0]
 }
 
 /// How many vectors a tensor takes, and where its elements are in them.

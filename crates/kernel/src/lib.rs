@@ -14,6 +14,7 @@ mod launch;
 mod memory;
 mod nest;
 mod prefetch;
+mod scan;
 mod step;
 mod straight;
 

@@ -9,7 +9,7 @@ use wootz_vir::{Effort, FunctionId, Job, ModuleBuilder, V};
 
 use crate::memory::pointer_at;
 use crate::step::{Scope, Step};
-use crate::{arithmetic, prefetch};
+use crate::{arithmetic, prefetch, scan};
 
 /// Below this many instructions in a whole run, a nest is compiled as quickly as can be.
 const COLD_WORK: f64 = 1_000.0;
@@ -100,7 +100,11 @@ impl<'b> Loops<'_, 'b> {
         let first_folded =
             order.iter().position(|&axis| self.nest.roles[axis] == Role::Folded).unwrap_or(order.len());
         if depth == first_folded {
-            self.reduce(depth, counters, lanes);
+            if self.nest.reductions.iter().any(|reduction| reduction.running) {
+                scan::run(&self.scope, self.nest, &self.body, &order[depth..], counters, lanes);
+            } else {
+                self.reduce(depth, counters, lanes);
+            }
             return Vec::new();
         }
         self.run_loop(depth, counters, lanes, state)
@@ -173,8 +177,7 @@ impl<'b> Loops<'_, 'b> {
         }
         let state = self.run_loop(depth, counters, lanes, &state);
 
-        for (reduction, accumulators) in self.by_reduction(&state).filter(|(reduction, _)| !reduction.running)
-        {
+        for (reduction, accumulators) in self.by_reduction(&state) {
             let results = if folds_lanes {
                 self.fold_lanes(reduction, accumulators.to_vec())
             } else {
@@ -206,26 +209,32 @@ impl<'b> Loops<'_, 'b> {
             let first = &self.nest.stores[run[0]];
             step.store(self.scope.bases[&first.storage], &first.offset, &values);
         }
-        let mut next = Vec::new();
+        let folded = self.scope.schedule.order.iter().filter(|&&axis| self.nest.roles[axis] == Role::Folded);
+        let (is_in_order, mut next) = (folded.is_sorted(), Vec::new());
         for (reduction, accumulators) in self.by_reduction(state) {
             let inputs: Vec<_> = reduction.inputs.iter().map(|&input| step.value(input)).collect();
-            let combined = self.combine(reduction, accumulators, &inputs);
-            for (output, &value) in reduction.outputs.iter().zip(&combined).filter(|_| reduction.running) {
-                step.store(self.scope.bases[&output.storage], &output.offset, &[value]);
-            }
-            next.extend(combined);
+            next.extend(self.combine(reduction, is_in_order, accumulators, &inputs));
         }
         next
     }
 
-    /// Takes in the inputs of one step, or other accumulators.
-    fn combine(&self, reduction: &Reduction, accumulators: &[V<'b>], inputs: &[V<'b>]) -> Vec<V<'b>> {
+    /// Takes in the inputs of one step, or other accumulators. They are in order if they come after all that the
+    /// accumulators hold.
+    fn combine(
+        &self,
+        reduction: &Reduction,
+        is_in_order: bool,
+        accumulators: &[V<'b>],
+        inputs: &[V<'b>],
+    ) -> Vec<V<'b>> {
         let element = self.nest.exprs.element(reduction.initial[0]);
         let apply = |op| {
             vec![arithmetic::apply(op, &[inputs, accumulators].concat(), element, element, Linkage::Shared)]
         };
-        let combined = match &reduction.combine {
-            Combine::Function(function) => arithmetic::call(function, &[accumulators, inputs].concat()),
+        let combined = match reduction.merge.as_ref().filter(|_| !is_in_order).unwrap_or(&reduction.combine) {
+            Combine::Function(function) => {
+                arithmetic::call(function, &[accumulators, inputs].concat(), Linkage::Shared)
+            }
             Combine::SumOfProducts if inputs.len() == 2 => apply(ScalarOp::MultiplyAdd),
             Combine::SumOfProducts => apply(ScalarOp::Binary(BinaryOp::Add)),
         };
@@ -239,7 +248,7 @@ impl<'b> Loops<'_, 'b> {
             let part = |range: Range<usize>| {
                 accumulators.iter().map(|&all| all.shuffle(all, range.clone())).collect::<Vec<_>>()
             };
-            let combined = self.combine(reduction, &part(0..lanes - kept), &part(kept..lanes));
+            let combined = self.combine(reduction, false, &part(0..lanes - kept), &part(kept..lanes));
             accumulators = part(0..kept)
                 .into_iter()
                 .zip(combined)

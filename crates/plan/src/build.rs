@@ -7,7 +7,7 @@ use crate::element::Elements;
 use crate::fusion::{Piece, Space, Work};
 use crate::index::all_positions;
 use crate::placement::Placements;
-use crate::reduction::{Fold, Neutral};
+use crate::reduction::{Fold, identities};
 use crate::{
     Atom, Combine, Expr, ExprId, Index, Nest, Output, Reduction, Role, SmallTensor, Store, Straight,
 };
@@ -194,12 +194,8 @@ impl<'p> Builder<'p> {
         if initial.is_empty() {
             initial.push(self.elements.exprs.literal(&Literal::from_f64(element, 0.0), 0));
         }
-        let neutral = fold.combine.neutral(element).map(|neutral| match neutral {
-            Neutral::Identities(literals) => {
-                literals.iter().map(|literal| self.elements.exprs.literal(literal, 0)).collect()
-            }
-            Neutral::Initial => initial.clone(),
-        });
+        let regrouping = placements.regroupings.get(&piece.node);
+        let neutral = regrouping.map(|regrouping| self.neutral(regrouping.identities.as_deref(), &initial));
         let outputs = placements.outputs[&piece.node].iter().map(|output| Output {
             storage: placements.storage(output.value),
             offset: output
@@ -215,9 +211,19 @@ impl<'p> Builder<'p> {
             inputs,
             initial,
             neutral,
+            merge: regrouping.map(|regrouping| regrouping.merge.clone()),
             outputs,
             running: false,
         });
+    }
+
+    fn neutral(&mut self, identities: Option<&[Literal]>, initial: &[ExprId]) -> Vec<ExprId> {
+        match identities {
+            Some(literals) => {
+                literals.iter().map(|literal| self.elements.exprs.literal(literal, 0)).collect()
+            }
+            None => initial.to_vec(),
+        }
     }
 
     fn scalars(&mut self, values: &[Value]) -> Vec<ExprId> {
@@ -231,11 +237,14 @@ impl<'p> Builder<'p> {
         if reverse {
             at[axis] = &at[axis] * -1 + (dims[axis] as i64 - 1);
         }
+        let inputs = inputs.iter().map(|&input| self.elements.read(input, &at)).collect();
+        let initial = self.scalars(initial);
         let reduction = Reduction {
             combine: Combine::Function(combiner.clone()),
-            inputs: inputs.iter().map(|&input| self.elements.read(input, &at)).collect(),
-            initial: self.scalars(initial),
-            neutral: None,
+            inputs,
+            neutral: combiner.rounds().then(|| self.neutral(identities(combiner).as_deref(), &initial)),
+            initial,
+            merge: None,
             outputs: node.results.iter().map(|&result| self.output(result, &at)).collect(),
             running: true,
         };
@@ -294,9 +303,9 @@ pub(crate) fn combine_partials(
             .push(exprs.substitute(&first.exprs, &first.exprs.needed_for([start]), Vec::new()).expr(start));
         outputs.push(Output { storage, offset: within.clone(), length });
     }
-    let combine = reduction.combine.clone();
     let reduction = Reduction {
-        combine,
+        combine: reduction.merge.clone().expect("only what can be merged is done in parts"),
+        merge: reduction.merge.clone(),
         inputs,
         initial: neutral.clone(),
         neutral: Some(neutral),

@@ -288,13 +288,10 @@ fn sources(placements: &Placements, reads: &[(Value, bool)]) -> Sources {
 }
 
 fn shares_loops(placements: &Placements, piece: Piece) -> bool {
-    let function = placements.function;
-    let node = &function.nodes()[piece.node];
-    match (piece.work, &node.op) {
+    match (piece.work, &placements.function.nodes()[piece.node].op) {
         (Work::Value(_) | Work::Part { .. } | Work::Update, _) => true,
         // A reduction that must keep its order would keep its neighbours from being vectorised.
-        (Work::Fold, Op::Reduce { .. }) => Fold::of(function, node)
-            .is_some_and(|fold| fold.combine.neutral(function.ty(node.results[0]).element).is_some()),
+        (Work::Fold, Op::Reduce { .. }) => placements.regroupings.contains_key(&piece.node),
         _ => false,
     }
 }

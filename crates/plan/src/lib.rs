@@ -21,6 +21,7 @@ mod bands;
 mod block;
 mod buffers;
 mod build;
+mod choice;
 mod contraction;
 mod cost;
 mod describe;

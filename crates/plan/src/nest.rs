@@ -26,11 +26,14 @@ pub struct Reduction {
     pub combine: Combine,
     pub inputs: Vec<ExprId>,
     pub initial: Vec<ExprId>,
-    /// What a vector lane or a chunk other than the first starts from. Without it, order is kept.
+    /// What a part other than the first starts from: a vector lane, a chunk, or a scan's group of steps.
     pub neutral: Option<Vec<ExprId>>,
+    /// Joins parts, or takes in elements, in any order. Without it, order is kept.
+    pub merge: Option<Combine>,
     /// One for each accumulator.
     pub outputs: Vec<Output>,
-    /// Whether the accumulators are stored after every step rather than after the last.
+    /// Whether the accumulators are stored after every step rather than after the last. Such a scan shares its
+    /// nest only with copies of itself.
     pub running: bool,
 }
 

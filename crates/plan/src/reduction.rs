@@ -2,7 +2,7 @@
 
 use wootz_ir::{BinaryOp, Computation, Convolution, Dims, ElementType, Function, Literal, Node, Op, Value};
 
-use crate::Index;
+use crate::{Index, choice};
 
 /// How a reduction takes in one more element.
 #[derive(Clone, Debug)]
@@ -141,40 +141,61 @@ impl Fold {
     }
 }
 
-/// What may start a part of a reduction whose parts are then combined in any order.
-pub(crate) enum Neutral {
-    Identities(Vec<Literal>),
-    /// The combiner only chooses between its two sides, so the initial values may count many times.
-    Initial,
+/// How a fold may be done in parts, such as vector lanes and chunks, that each take some of its elements.
+#[derive(Clone)]
+pub(crate) struct Regrouping {
+    /// What a part starts from. Without these the combiner only chooses, so the initial values may count many times.
+    pub identities: Option<Vec<Literal>>,
+    /// Joins parts in any order.
+    pub merge: Combine,
 }
 
-impl Combine {
-    /// `None` if the elements must be taken in order.
-    pub(crate) fn neutral(&self, element: ElementType) -> Option<Neutral> {
-        let Combine::Function(function) = self else {
-            return Some(Neutral::Identities(vec![Literal::from_f64(element, 0.0)]));
+impl Regrouping {
+    /// `None` if the fold that `node` is must take its elements in order.
+    pub fn of(function: &Function, node: &Node, fold: &Fold) -> Option<Self> {
+        let identities = match &fold.combine {
+            Combine::Function(combiner) => identities(combiner),
+            Combine::SumOfProducts => {
+                Some(vec![Literal::from_f64(function.ty(node.results[0]).element, 0.0)])
+            }
         };
-        let (left, right) = function.parameters().split_at(function.results().len());
-        let (mut identities, mut only_chooses) = (Vec::new(), true);
-        for ((&result, &left), &right) in function.results().iter().zip(left).zip(right) {
-            let node = function.producer(result)?;
-            let sides = &node.operands[node.operands.len().checked_sub(2)?..];
-            if sides != [left, right] && sides != [right, left] {
-                return None;
+        let merge = match &fold.combine {
+            Combine::Function(combiner) if identities.is_none() => {
+                Combine::Function(choice::merger(combiner, position_operand(function, node))?)
             }
-            match node.op {
-                Op::Binary(op) => identities.push(identity(op, function.ty(result).element)?),
-                Op::Select => {}
-                _ => return None,
-            }
-            only_chooses &= matches!(node.op, Op::Select | Op::Binary(BinaryOp::Minimum | BinaryOp::Maximum));
-        }
-        if identities.len() == left.len() {
-            Some(Neutral::Identities(identities))
-        } else {
-            only_chooses.then_some(Neutral::Initial)
-        }
+            commutative => commutative.clone(),
+        };
+        Some(Self { identities, merge })
     }
+}
+
+/// The operand of a reduction that counts the elements in their order, and starts from no later than the first.
+fn position_operand(function: &Function, node: &Node) -> Option<usize> {
+    let Op::Reduce { axes, .. } = &node.op else { return None };
+    let (inputs, initial) = node.operands.split_at(node.results.len());
+    inputs.iter().zip(initial).position(|(&input, &initial)| {
+        match [input, initial].map(|value| function.producer(value).map(|node| &node.op)) {
+            [Some(Op::Iota { ty, axis }), Some(Op::Constant(start))] => {
+                axes.iter().all(|other| other == axis || ty.dims[*other] == 1)
+                    && axes.contains(axis)
+                    && ty.element.integer_range().is_some_and(|(_, most)| ty.dims[*axis] as i128 - 1 <= most)
+                    && start.integer_at(0).is_some_and(|start| start <= 0)
+            }
+            _ => false,
+        }
+    })
+}
+
+/// The identity for each operand, if the combiner applies one commutative op to each.
+pub(crate) fn identities(combiner: &Function) -> Option<Vec<Literal>> {
+    let (left, right) = combiner.parameters().split_at(combiner.results().len());
+    let of_operand = |((&result, &left), &right): ((&Value, &Value), &Value)| {
+        let node = combiner.producer(result)?;
+        let Op::Binary(op) = node.op else { return None };
+        let joins_sides = node.operands[..] == [left, right] || node.operands[..] == [right, left];
+        identity(op, combiner.ty(result).element).filter(|_| joins_sides)
+    };
+    combiner.results().iter().zip(left).zip(right).map(of_operand).collect()
 }
 
 fn identity(op: BinaryOp, element: ElementType) -> Option<Literal> {

@@ -83,7 +83,7 @@ impl Model<'_> {
     }
 
     fn may_reorder(&self) -> bool {
-        self.nest.reductions.iter().all(|reduction| reduction.neutral.is_some())
+        self.nest.reductions.iter().all(|reduction| reduction.merge.is_some())
     }
 
     fn can_vectorise(&self, axis: usize) -> bool {

@@ -116,6 +116,7 @@ fn unrolled(nest: &Nest, factors: &[usize]) -> Option<Nest> {
             inputs: all(&reduction.inputs),
             initial: all(&reduction.initial),
             neutral: reduction.neutral.as_ref().map(all),
+            merge: reduction.merge.clone(),
             outputs: reduction.outputs.iter().map(output).collect(),
             running: reduction.running,
         }));

@@ -8,7 +8,7 @@ use wootz_ir::{Function, Node, Op, Value};
 use self::inlining::{Demand, Expense, expenses, is_sequential, pays_to_inline, rereads};
 use crate::block::Boundary;
 use crate::contraction::{MatrixProduct, Output};
-use crate::reduction::Fold;
+use crate::reduction::{Fold, Regrouping};
 use crate::setting::Setting;
 use crate::uses::{Stencil, Uses};
 use crate::{ScalarOp, Storage};
@@ -52,6 +52,8 @@ pub(crate) struct Placements<'f> {
     owners: Vec<Value>,
     /// By node, for each fold with a kernel of its own.
     pub outputs: FxHashMap<usize, Vec<Output>>,
+    /// By node, for those of them that are nests and need not keep their order.
+    pub regroupings: FxHashMap<usize, Regrouping>,
     pub products: FxHashMap<usize, MatrixProduct>,
     pub written_by_folds: FxHashSet<Value>,
     /// The slice updates that are formulas for every element, rather than writes to a few.
@@ -71,6 +73,7 @@ impl<'f> Placements<'f> {
             stored: vec![false; function.value_count()],
             owners: function.values().collect(),
             outputs: FxHashMap::default(),
+            regroupings: FxHashMap::default(),
             products: FxHashMap::default(),
             written_by_folds: FxHashSet::default(),
             rewritten: FxHashSet::default(),
@@ -192,7 +195,10 @@ impl<'f> Placements<'f> {
                 None if length <= SHORT_FOLD && !small_results => {
                     return Form::Formula(length * node.results.len());
                 }
-                None => Form::Nest,
+                None => {
+                    self.regroupings.extend(Regrouping::of(function, node, fold).map(|how| (position, how)));
+                    Form::Nest
+                }
             };
         self.written_by_folds.extend(outputs.iter().map(|output| output.value));
         self.outputs.insert(position, outputs);
