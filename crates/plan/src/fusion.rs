@@ -9,6 +9,7 @@ use crate::graph::Graph;
 use crate::placement::{Placement, Placements, keeps_index};
 use crate::reduction::Fold;
 use crate::setting::Setting;
+use crate::uses::overwritten;
 
 /// A larger group would touch more streams than registers and prefetchers can follow.
 const MAX_SIBLINGS: usize = 24;
@@ -100,14 +101,11 @@ pub(crate) fn fuse(placements: &Placements, boundary: &Boundary, setting: Settin
         }
     };
     for (id, piece) in pieces.iter().enumerate() {
-        let node = &function.nodes()[piece.node];
-        if matches!(piece.work, Work::Update | Work::Scatter) || matches!(node.op, Op::While { .. }) {
-            let in_memory = node
-                .operands
-                .iter()
-                .zip(&node.results)
-                .filter(|pair| placements.of(*pair.1) == Placement::Memory);
-            in_memory.for_each(|(&old, _)| overwrite(old, id));
+        if matches!(piece.work, Work::Update | Work::Scatter | Work::Opaque) {
+            let pairs = overwritten(&function.nodes()[piece.node]).into_iter();
+            pairs
+                .filter(|pair| placements.of(pair.1) == Placement::Memory)
+                .for_each(|(old, _)| overwrite(old, id));
         }
     }
     for &(parameter, result) in &boundary.aliases {

@@ -1,7 +1,7 @@
 //! Who uses each value of a function, and who would like to overwrite it.
 
 use rustc_hash::FxHashSet;
-use wootz_ir::{BinaryOp, Function, Node, Op, Value};
+use wootz_ir::{BinaryOp, Definition, Function, Node, Op, Value};
 
 /// How far back from an update its reads of the same tensor are looked for.
 const MOST_VISITED: usize = 200;
@@ -41,12 +41,8 @@ impl Uses {
                 uses.counts[operand.index()] += usize::from(uses.last_user[operand.index()] != position);
                 uses.last_user[operand.index()] = position;
             }
-            if matches!(node.op, Op::DynamicUpdateSlice | Op::Scatter { .. } | Op::While { .. })
-                && uses.stencil(position) != Some(Stencil::Whole)
-            {
-                node.operands[..node.results.len()]
-                    .iter()
-                    .for_each(|operand| uses.updater[operand.index()] = Some(position));
+            if uses.stencil(position) != Some(Stencil::Whole) {
+                overwritten(node).into_iter().for_each(|(old, _)| uses.updater[old.index()] = Some(position));
             }
         }
         function.results().iter().for_each(|result| uses.counts[result.index()] += 2);
@@ -88,6 +84,45 @@ impl Uses {
     pub fn only_transpose(&self, function: &Function, value: Value) -> Option<Value> {
         let user = self.only_user(function, value)?;
         matches!(user.op, Op::Transpose { .. }).then(|| user.results[0])
+    }
+}
+
+/// The operands that a node would like to overwrite, each with the result that would take its place.
+pub(crate) fn overwritten(node: &Node) -> Vec<(Value, Value)> {
+    match &node.op {
+        Op::DynamicUpdateSlice | Op::Scatter { .. } | Op::While { .. } => {
+            node.operands.iter().copied().zip(node.results.iter().copied()).collect()
+        }
+        Op::Case { branches } => {
+            let pair = |(index, &result): (usize, &Value)| {
+                let parameter = branches.iter().find_map(|branch| updated_parameter(branch, index))?;
+                Some((node.operands[1 + parameter], result))
+            };
+            node.results.iter().enumerate().filter_map(pair).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The parameter that a result of `function` is, after any updates that could be in place.
+pub(crate) fn updated_parameter(function: &Function, result: usize) -> Option<usize> {
+    let mut value = function.results()[result];
+    loop {
+        let (node, index) = match function.definition(value) {
+            Definition::Parameter(parameter) => return Some(parameter),
+            Definition::Result { node, index } => (&function.nodes()[node], index),
+        };
+        value = node.operands[match &node.op {
+            Op::DynamicUpdateSlice
+            | Op::Scatter { .. }
+            | Op::While { .. }
+            | Op::Reshape { .. }
+            | Op::Barrier => index,
+            Op::Case { branches } => {
+                1 + branches.iter().find_map(|branch| updated_parameter(branch, index))?
+            }
+            _ => return None,
+        }];
     }
 }
 

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wootz_ir::{Computation, Definition, Function, Literal, Location, Op, Result, Value, Values};
 
 use super::fold::SMALL_ELEMENTS;
+use super::guarded::merge_arguments;
 use super::rewriter::Rewriter;
 use crate::counter::{Loop, constant};
 use crate::range::Range;
@@ -146,6 +147,7 @@ pub fn emit_case(
         return cx.inline(&branches[taken], arguments);
     }
 
+    let arguments = merge_arguments(cx, index, branches, arguments);
     let captures = Captures::new(cx, arguments.iter().copied());
     let branches = branches.iter().map(|old| {
         let mut inner = Rewriter::new(cx.pass, old.name());

@@ -7,6 +7,7 @@ mod algebra;
 mod control_flow;
 mod facts;
 mod fold;
+mod guarded;
 mod indexing;
 mod joins;
 mod reductions;
@@ -47,7 +48,9 @@ impl Rule {
 
 /// Every rule, in the order in which they are tried.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    [views::RULES, joins::RULES, indexing::RULES, algebra::RULES, reductions::RULES].into_iter().flatten()
+    [views::RULES, joins::RULES, indexing::RULES, algebra::RULES, guarded::RULES, reductions::RULES]
+        .into_iter()
+        .flatten()
 }
 
 pub fn run(function: &Computation, options: &Options) -> Result<Computation> {

@@ -3,11 +3,12 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
-use wootz_ir::{Computation, Definition, Function, Node, Op, Value};
+use wootz_ir::{Computation, Node, Value};
 
 use super::{Boundary, Steps, chosen};
 use crate::buffers::Accesses;
 use crate::placement::Placement;
+use crate::uses::updated_parameter;
 use crate::{Block, Frame, Rotation, Step, build};
 
 impl Steps<'_> {
@@ -120,27 +121,5 @@ impl Steps<'_> {
         });
         let (frame, accesses) = self.frame(node, &boundary, [&*callee]);
         self.steps.push((Step::Call { callee, frame }, accesses));
-    }
-}
-
-/// The parameter that a result of `function` is, after any updates that could be in place.
-fn updated_parameter(function: &Function, result: usize) -> Option<usize> {
-    let mut value = function.results()[result];
-    loop {
-        let (node, index) = match function.definition(value) {
-            Definition::Parameter(parameter) => return Some(parameter),
-            Definition::Result { node, index } => (&function.nodes()[node], index),
-        };
-        value = node.operands[match &node.op {
-            Op::DynamicUpdateSlice
-            | Op::Scatter { .. }
-            | Op::While { .. }
-            | Op::Reshape { .. }
-            | Op::Barrier => index,
-            Op::Case { branches } => {
-                1 + branches.iter().find_map(|branch| updated_parameter(branch, index))?
-            }
-            _ => return None,
-        }];
     }
 }
