@@ -38,7 +38,8 @@ pub struct RunOptions {
     pub pool: *const c_void,
     pub host_call: Option<HostCall>,
     pub host: *mut c_void,
-    /// Loops poll this, and end the run once it is not zero.
+    /// Polled when a loop repeats, and between large kernels where that can spoil no donated parameter. The run
+    /// ends once it is not zero.
     pub cancel: *const AtomicU32,
     /// One counter for each kernel. Only code compiled for profiling looks at it.
     pub counters: *mut Counter,

@@ -156,6 +156,7 @@ fn describe(plan: &Plan, block: &Block, step: &Step) -> Row {
     match step {
         Step::Straight { .. } => row("small tensors in registers", &None),
         Step::Copy { bytes, .. } => row(&format!("copy of {}", size(*bytes)), &None),
+        Step::Poll => row("stop if cancelled", &None),
         Step::While { .. } => row("loop", &None),
         Step::Case { .. } => row("branch", &None),
         Step::Call { .. } => row("call", &None),

@@ -106,6 +106,10 @@ impl<'p, 'b> Emitter<'p, 'b> {
         self.builder.return_if(condition, &[&[status], &self.other_results[..]].concat());
     }
 
+    fn poll(&self) {
+        self.fail_if(self.host.is_cancelled(), self.host.status(Status::Cancelled));
+    }
+
     fn pointer(&self, address: Address) -> V<'b> {
         let root = match address.root {
             Root::Table(entry) => pointer_at(self.table, entry),
@@ -174,6 +178,10 @@ impl<'p, 'b> Emitter<'p, 'b> {
                     self.fail_if(failed, self.host.status(Status::HostCallFailed));
                     continue;
                 }
+                Step::Poll => {
+                    self.poll();
+                    continue;
+                }
                 Step::Check { predicate, check } => {
                     self.fail_if(
                         !straight(predicate)[0].vectors[0],
@@ -222,7 +230,7 @@ impl<'p, 'b> Emitter<'p, 'b> {
             self.rotating.replace([&outer, pointers].concat());
             let goes_on = self.block(condition, bindings, pack(layouts, state))[0].vectors[0];
             self.builder.break_if(!goes_on, all);
-            self.fail_if(self.host.is_cancelled(), self.host.status(Status::Cancelled));
+            self.poll();
             let next = vectors(&self.block(body, bindings, pack(layouts, state)));
             next.into_iter().chain(parts.by_rotation(pointers).flat_map(rotated)).collect()
         });

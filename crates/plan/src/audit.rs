@@ -212,6 +212,7 @@ mod tests {
             scratch_bytes: 128,
             rotations: Vec::new(),
             repeats: 1,
+            work: 0,
         };
         let mut contract = Contract {
             given: vec![(Storage(0), Place::Parameter(0), false)],

@@ -9,6 +9,7 @@
 //! 4. `schedule` chooses each nest's loop order, vectors and chunks, and `unroll` its register tiles.
 //! 5. `bands` chains nests that can take turns on a few rows.
 //! 6. `buffers` places every storage, and in builds with assertions `audit` checks its work.
+//! 7. `polls` chooses where a cancelled run stops.
 //!
 //! The input holds only core ops, as `wootz-optimize` leaves them.
 
@@ -32,6 +33,7 @@ mod graph;
 mod index;
 mod nest;
 mod placement;
+mod polls;
 mod probe;
 mod program;
 mod reduction;
@@ -109,7 +111,15 @@ fn plan_by(planner: &mut block::Planner, function: &Computation, options: &Optio
     }
 
     let boundary = block::Boundary::in_memory(function, options.donations.clone());
-    let entry = planner.block(function, &boundary, setting::Setting::new(options));
+    planner.has_donations = !options.donations.is_empty();
+    let mut entry = planner.block(function, &boundary, setting::Setting::new(options));
+    if planner.has_donations {
+        planner.interface.cancelling_may_spoil = polls::may_cancel_after_overwriting(&entry);
+        // The host cannot tell where a run stopped, so a safe poll would otherwise count as a loss too.
+        if !planner.interface.cancelling_may_spoil {
+            polls::insert(&mut entry, &planner.interface.kernels, true);
+        }
+    }
     if entry.scratch_bytes >= buffers::MAX_SCRATCH {
         return Err(Error::new("the program needs more than 2^62 bytes of working memory"));
     }

@@ -27,6 +27,8 @@ pub struct Interface {
     pub checks: Vec<Check>,
     /// One for each profile counter.
     pub kernels: Vec<KernelInfo>,
+    /// Whether a run that is cancelled may have begun to overwrite a donated parameter.
+    pub cancelling_may_spoil: bool,
 }
 
 /// An infeed, an outfeed or a custom call. Its results never share a buffer with its operands.
@@ -90,6 +92,8 @@ pub struct Block {
     pub rotations: Vec<Rotation>,
     /// About how often the block runs in one run of the program.
     pub repeats: u64,
+    /// About how many operations and bytes its kernels go through, with one trip of each loop.
+    pub work: u64,
 }
 
 /// Parts of a loop's state that pass their buffers along after each trip, in place of a copy.
@@ -154,6 +158,8 @@ pub enum Step {
         predicate: Box<Straight>,
         check: usize,
     },
+    /// Ends the run if it has been cancelled.
+    Poll,
 }
 
 #[derive(Debug)]
@@ -202,6 +208,7 @@ impl Step {
             }
             Self::Call { frame, .. } => lent(frame),
             Self::Host { operands, .. } => operands.clone(),
+            Self::Poll => Vec::new(),
         }
     }
 
@@ -221,7 +228,7 @@ impl Step {
             Self::While { frame, spares, .. } => [&owned(frame), &spares[..]].concat(),
             Self::Case { frame, .. } | Self::Call { frame, .. } => owned(frame),
             Self::Host { results, .. } => results.clone(),
-            Self::Check { .. } => Vec::new(),
+            Self::Check { .. } | Self::Poll => Vec::new(),
         }
     }
 
@@ -235,15 +242,19 @@ impl Step {
         }
     }
 
+    /// The blocks that it runs.
+    pub(crate) fn blocks(&self) -> Vec<&Block> {
+        match self {
+            Self::While { condition, body, .. } => vec![condition, body],
+            Self::Case { branches, .. } => branches.iter().collect(),
+            Self::Call { callee, .. } => vec![callee],
+            _ => Vec::new(),
+        }
+    }
+
     /// Whether it has a check or a host call in it.
     pub(crate) fn can_fail(&self) -> bool {
-        let within = |block: &Block| block.steps.iter().any(Self::can_fail);
-        match self {
-            Self::Check { .. } | Self::Host { .. } => true,
-            Self::While { condition, body, .. } => within(condition) || within(body),
-            Self::Case { branches, .. } => branches.iter().any(within),
-            Self::Call { callee, .. } => within(callee),
-            Self::Straight { .. } | Self::Kernel { .. } | Self::Copy { .. } => false,
-        }
+        matches!(self, Self::Check { .. } | Self::Host { .. })
+            || self.blocks().into_iter().flat_map(|block| &block.steps).any(Self::can_fail)
     }
 }

@@ -15,7 +15,7 @@ use crate::fusion::{self, Group, Piece, Work};
 use crate::placement::{Placement, Placements};
 use crate::probe::{self, Probe};
 use crate::setting::Setting;
-use crate::{Block, Check, HostCall, Interface, Place, Routine, Step, Storage, Straight, build};
+use crate::{Block, Check, HostCall, Interface, Place, Routine, Step, Storage, Straight, build, polls};
 
 /// How values cross into and out of a block.
 pub(crate) struct Boundary {
@@ -48,6 +48,8 @@ pub(crate) struct Planner {
     pub interface: Interface,
     /// Those that have been inserted, if any are wanted.
     pub probes: Option<Vec<Probe>>,
+    /// If so, only the entry knows whether it is safe to stop.
+    pub has_donations: bool,
     constants: FxHashMap<Literal, usize>,
     callees: FxHashMap<Computation, Rc<Block>>,
 }
@@ -78,7 +80,7 @@ impl Planner {
             outlives_failure: boundary.outlives_failure,
         });
         let buffers::Assignment { steps, places, bytes, scratch_bytes, rotations } = buffers::assign(request);
-        let repeats = setting.repeats;
+        let (repeats, work) = (setting.repeats, polls::total_work(&steps, &self.interface.kernels));
         let mut block = Block {
             function: function.clone(),
             members,
@@ -90,9 +92,13 @@ impl Planner {
             scratch_bytes,
             rotations,
             repeats,
+            work,
         };
         if let Some(contract) = contract.filter(|_| scratch_bytes < buffers::MAX_SCRATCH) {
             assert_eq!(audit(&block, &contract), Ok(()), "the buffers of {function:?}");
+        }
+        if !self.has_donations {
+            polls::insert(&mut block, &self.interface.kernels, false);
         }
         if let Some(probes) = &mut self.probes {
             probe::insert(&mut block, &mut self.interface.host_calls, probes);

@@ -71,13 +71,23 @@ impl Native {
         target: Target,
         is_profiled: bool,
     ) -> Result<Self> {
-        let Interface { allocations, constants, host_calls, checks, kernels } = interface;
+        let Interface { allocations, constants, host_calls, checks, kernels, cancelling_may_spoil } =
+            interface;
         // The copies start on cache lines, as literals do not.
         let constants = constants.into_iter().map(|literal| Buffer::copy_of(literal.bytes()));
         let constants = constants.collect::<Result<Vec<_>, _>>().map_err(Error::out_of_memory)?;
         let (isa, entry) = (target.isa, image.entry);
-        let manifest =
-            Manifest { isa, entry, allocations, constants, host_calls, checks, kernels, is_profiled };
+        let manifest = Manifest {
+            isa,
+            entry,
+            allocations,
+            constants,
+            host_calls,
+            checks,
+            kernels,
+            is_profiled,
+            cancelling_may_spoil,
+        };
         let native = Self::load(&image.bytes, manifest)?;
         watch::name_for_perf(native.image(), &image.functions)?;
         Ok(native)

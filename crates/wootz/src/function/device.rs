@@ -74,6 +74,13 @@ impl Program {
         client.compile_with(computation, options).map(Self)
     }
 
+    /// Whether a run that ended with `error` is sure to have overwritten nothing.
+    pub fn has_kept_donations(&self, error: &Error) -> bool {
+        let native = self.0.0.compiled.native();
+        error.kind() == ErrorKind::Cancelled
+            && native.is_some_and(|native| !native.manifest.cancelling_may_spoil)
+    }
+
     /// Makes `stored`, which has the right elements and is within reach, fit to be the operand at `position`.
     pub fn admit(&self, position: usize, stored: &mut Stored) -> Result<()> {
         let ty = &self.0.parameter_types()[position];

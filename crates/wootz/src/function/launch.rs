@@ -146,8 +146,11 @@ impl Function {
             program.admit(operands.len(), state)?;
             operands.push(state);
         }
-        let mut results =
-            program.run(operands, options).inspect_err(|error| spoil(&mut slots, lowered, error))?;
+        let mut results = program.run(operands, options).inspect_err(|error| {
+            if !program.has_kept_donations(error) {
+                spoil(&mut slots, lowered, error);
+            }
+        })?;
 
         if lowered.is_random {
             lock(&self.0.random_states.idle).extend(results.pop());

@@ -28,9 +28,20 @@ pub(crate) struct Manifest {
     pub checks: Vec<Check>,
     pub kernels: Vec<KernelInfo>,
     pub is_profiled: bool,
+    pub cancelling_may_spoil: bool,
 }
 
-fields!(Manifest { isa, entry, allocations, constants, host_calls, checks, kernels, is_profiled });
+fields!(Manifest {
+    isa,
+    entry,
+    allocations,
+    constants,
+    host_calls,
+    checks,
+    kernels,
+    is_profiled,
+    cancelling_may_spoil
+});
 
 /// The types of the parameters and of the results.
 pub(crate) type Signature = (Vec<TensorType>, Vec<TensorType>);
@@ -101,6 +112,7 @@ mod tests {
             checks: vec![],
             kernels: vec![],
             is_profiled: false,
+            cancelling_may_spoil: false,
         };
         write(&Signature::default(), &manifest, b"code", b"")
     }
