@@ -15,6 +15,10 @@ pub const ALIGNMENT: usize = 64;
 /// The most threads that work on one job. Scratch has room for this many.
 pub const WORKER_SLOTS: usize = 32;
 
+/// The most that a program takes of any thread's stack, not counting the host's functions that it calls. One
+/// whose frames are larger keeps them in scratch.
+pub const STACK_BYTES: usize = 32 << 10;
+
 /// Returns a [`Status`] code.
 pub type Entry = unsafe extern "C" fn(options: *const RunOptions, table: *const *mut u8) -> u32;
 

@@ -15,11 +15,14 @@ mod memory;
 mod nest;
 mod prefetch;
 mod scan;
+mod stack;
 mod step;
 mod straight;
 
 use wootz_plan::Plan;
 use wootz_vir::{FunctionId, Module, ModuleBuilder};
+
+pub use stack::{PROGRAM, entry_in_scratch};
 
 /// Returns the module and its `wootz_abi::Entry`. With `profile`, the code updates the run's counters.
 pub fn lower(plan: &Plan, profile: bool) -> (Module, FunctionId) {

@@ -73,11 +73,26 @@ impl<'d> Input<'d> {
 
 /// Links `objects`, whose one function that is neither local nor hidden is the entry.
 pub fn link(objects: impl AsRef<[Vec<u8>]>) -> Result<Image> {
-    let parse = |bytes| Ok(Input { file: ElfFile64::parse(bytes)?, offsets: FxHashMap::default() });
-    let mut inputs = objects.as_ref().iter().map(Vec::as_slice).map(parse).collect::<Result<Vec<_>>>()?;
-    let mut bytes = lay_out(&mut inputs)?;
+    link_after(Vec::new(), Vec::new(), FxHashMap::default(), objects.as_ref())
+}
 
-    let (mut globals, mut functions, mut entries) = (FxHashMap::default(), Vec::new(), Vec::new());
+/// Gives `image` another entry, which `object` has. That refers to the old one as `name`.
+pub fn link_around(image: Image, name: &str, object: Vec<u8>) -> Result<Image> {
+    link_after(image.bytes, image.functions, FxHashMap::from_iter([(name, image.entry)]), &[object])
+}
+
+/// Adds `objects` to what is linked already, of which they can see `globals`.
+fn link_after<'d>(
+    mut bytes: Vec<u8>,
+    mut functions: Vec<Symbol>,
+    mut globals: FxHashMap<&'d str, usize>,
+    objects: &'d [Vec<u8>],
+) -> Result<Image> {
+    let parse = |bytes| Ok(Input { file: ElfFile64::parse(bytes)?, offsets: FxHashMap::default() });
+    let mut inputs = objects.iter().map(Vec::as_slice).map(parse).collect::<Result<Vec<_>>>()?;
+    lay_out(&mut inputs, &mut bytes)?;
+
+    let mut entries = Vec::new();
     for input in &inputs {
         for symbol in input.file.symbols().filter(|symbol| symbol.is_global()) {
             let (name, Some(offset)) = (symbol.name()?, input.offset_of(&symbol)) else { continue };
@@ -101,8 +116,7 @@ pub fn link(objects: impl AsRef<[Vec<u8>]>) -> Result<Image> {
 }
 
 /// Copies all code and then all data, which shares no cache line with it.
-fn lay_out(inputs: &mut [Input]) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+fn lay_out(inputs: &mut [Input], bytes: &mut Vec<u8>) -> Result<()> {
     for wants_code in [true, false] {
         for input in inputs.iter_mut() {
             for section in input.file.sections() {
@@ -122,7 +136,7 @@ fn lay_out(inputs: &mut [Input]) -> Result<Vec<u8>> {
             }
         }
     }
-    Ok(bytes)
+    Ok(())
 }
 
 fn relocate(input: &Input, globals: &FxHashMap<&str, usize>, bytes: &mut [u8]) -> Result<()> {

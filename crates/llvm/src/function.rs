@@ -237,6 +237,7 @@ impl<'c> Lowering<'_, 'c> {
                 let signature = unit.signature(function, &instruction.operands[1..], &instruction.results);
                 return self.results(b.build_indirect_call(signature, pointer(), &arguments(&x[1..]), "")?);
             }
+            &Op::CallOnStack(callee) => return self.call_on_stack(unit.function(callee), x[0], &x[1..]),
             Op::Loop(body) => {
                 let exit = self.join(&instruction.results)?;
                 let header = self.join(&body.parameters)?;
@@ -272,6 +273,26 @@ impl<'c> Lowering<'_, 'c> {
 
     pub fn call(&self, callee: FunctionValue<'c>, operands: &[Llvm<'c>]) -> Result<Vec<Llvm<'c>>> {
         self.results(self.builder.build_call(callee, &arguments(operands), "")?)
+    }
+
+    fn call_on_stack(
+        &self,
+        callee: FunctionValue<'c>,
+        top: Llvm<'c>,
+        rest: &[Llvm<'c>],
+    ) -> Result<Vec<Llvm<'c>>> {
+        // An allocation whose size is not a constant makes LLVM address the frame without the stack pointer.
+        let address =
+            self.builder.build_ptr_to_int(top.into_pointer_value(), self.unit.context.i64_type(), "")?;
+        let nothing = self.builder.build_and(address, address.get_type().const_int(15, false), "")?;
+        self.builder.build_array_alloca(self.unit.ty(Scalar::I8), nothing, "")?;
+
+        let set_pointer = self.unit.intrinsic("llvm.stackrestore", &[top.get_type()])?;
+        let own = self.call(self.unit.intrinsic("llvm.stacksave", &[top.get_type()])?, &[])?;
+        self.call(set_pointer, &[top])?;
+        let results = self.call(callee, &[&own, rest].concat())?;
+        self.call(set_pointer, &own)?;
+        Ok(results)
     }
 
     fn results(&self, call: CallSiteValue<'c>) -> Result<Vec<Llvm<'c>>> {

@@ -8,6 +8,7 @@ mod function;
 mod lanewise;
 mod machine;
 mod partition;
+mod stack;
 mod unit;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -16,7 +17,7 @@ use std::{panic, thread};
 use inkwell::builder::BuilderError;
 use inkwell::context::Context;
 use inkwell::targets::FileType;
-use wootz_vir::{Effort, FunctionId, Module, ModuleBuilder, Scalar, Target};
+use wootz_vir::{Effort, FunctionId, Module, ModuleBuilder, Scalar, StackUse, Target};
 
 use crate::machine::Machine;
 pub use crate::machine::host_processor;
@@ -44,26 +45,56 @@ pub enum Tuning {
     Generic,
 }
 
+/// The object files of one entry.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Objects {
+    pub files: Vec<Vec<u8>>,
+    pub stack: StackUse,
+}
+
+impl AsRef<[Vec<u8>]> for Objects {
+    fn as_ref(&self) -> &[Vec<u8>] {
+        &self.files
+    }
+}
+
 /// Compiles `entry` and all that it uses, on as many threads as the work is worth.
-pub fn compile(module: &Module, entry: FunctionId) -> Result<Vec<Vec<u8>>> {
-    let program = Program::new(module, entry);
-    let threads = thread::available_parallelism().map_or(1, usize::from);
-    in_parallel(&program.units(threads), threads, |unit| emit(&program, unit, FileType::Object))
+pub fn compile(module: &Module, entry: FunctionId) -> Result<Objects> {
+    compile_for(module, entry, Tuning::Host, None)
 }
 
 /// Like [`compile`], but the objects do not depend on how many threads there are.
-pub fn compile_reproducibly(module: &Module, entry: FunctionId, tuning: Tuning) -> Result<Vec<Vec<u8>>> {
+pub fn compile_reproducibly(module: &Module, entry: FunctionId, tuning: Tuning) -> Result<Objects> {
     const ASSUMED_THREADS: usize = 4;
+    compile_for(module, entry, tuning, Some(ASSUMED_THREADS))
+}
+
+fn compile_for(
+    module: &Module,
+    entry: FunctionId,
+    tuning: Tuning,
+    assumed_threads: Option<usize>,
+) -> Result<Objects> {
     let program = Program::with(module, Linkage::Closed(entry), tuning);
     let threads = thread::available_parallelism().map_or(1, usize::from);
-    in_parallel(&program.units(ASSUMED_THREADS), threads, |unit| emit(&program, unit, FileType::Object))
+    let units = program.units(assumed_threads.unwrap_or(threads));
+    let emitted = in_parallel(&units, threads, |unit| emit(&program, unit, FileType::Object))?;
+    let (files, frames): (_, Vec<_>) = emitted.into_iter().unzip();
+    Ok(Objects { files, stack: stack::measure(&program, entry, &frames.concat()) })
+}
+
+/// One object that is to be linked around an image. Each item of the module's data is taken as the name of a
+/// symbol in that image, and its address is that symbol's.
+pub fn object_around(module: &Module, entry: FunctionId) -> Result<Vec<u8>> {
+    let program = Program::with(module, Linkage::Around(entry), Tuning::Generic);
+    Ok(emit(&program, &program.whole(), FileType::Object)?.0)
 }
 
 /// One object for a system's linker, which defines `exports` by their names. Each item of the module's data
 /// is taken as the name of a symbol that is defined elsewhere, and its address is that symbol's.
 pub fn open_object(module: &Module, exports: &[(FunctionId, String)]) -> Result<Vec<u8>> {
     let program = Program::with(module, Linkage::Open(exports), Tuning::Generic);
-    emit(&program, &program.whole(), FileType::Object)
+    Ok(emit(&program, &program.whole(), FileType::Object)?.0)
 }
 
 /// Pages LLVM in and makes its target machines, which otherwise adds about 10 ms to a process's first
@@ -95,14 +126,14 @@ pub fn llvm_ir(module: &Module, entry: FunctionId) -> Result<String> {
 /// The assembly of `entry` and all that it uses.
 pub fn assembly(module: &Module, entry: FunctionId) -> Result<String> {
     let program = Program::new(module, entry);
-    let print = |unit| Ok(String::from_utf8_lossy(&emit(&program, unit, FileType::Assembly)?).into_owned());
+    let print = |unit| Ok(String::from_utf8_lossy(&emit(&program, unit, FileType::Assembly)?.0).into_owned());
     program.units(1).iter().map(print).collect()
 }
 
-fn emit(program: &Program, unit: &Unit, file_type: FileType) -> Result<Vec<u8>> {
+fn emit(program: &Program, unit: &Unit, file_type: FileType) -> Result<(Vec<u8>, Vec<stack::Frame>)> {
     let (context, machine) = (Context::create(), Machine::borrow(program.module.target.isa, unit.level)?);
     let module = unit::lower(&context, &machine, program, unit)?;
-    machine.emit(&module, file_type)
+    stack::with_frames(&context, || machine.emit(&module, file_type))
 }
 
 /// Maps `units` in order of claim. The caller works too, so one unit starts no thread.

@@ -21,6 +21,8 @@ const LARGE_UNIT: usize = 60_000;
 pub enum Linkage<'m> {
     /// Only this entry, and it refers to nothing outside.
     Closed(FunctionId),
+    /// Only this entry. Each item of data is the name of a symbol in the image that it will be linked around.
+    Around(FunctionId),
     /// These functions, by these names. Each item of data is the name of a symbol defined elsewhere.
     Open(&'m [(FunctionId, String)]),
 }
@@ -63,7 +65,7 @@ impl<'m> Program<'m> {
         let mut function_seen = vec![false; module.functions.len() + 1];
         let mut data_seen = vec![false; module.data.len()];
         let mut pending = match linkage {
-            Linkage::Closed(entry) => vec![entry],
+            Linkage::Closed(entry) | Linkage::Around(entry) => vec![entry],
             Linkage::Open(exports) => exports.iter().map(|export| export.0).collect(),
         };
         while let Some(id) = pending.pop() {
@@ -74,7 +76,9 @@ impl<'m> Program<'m> {
             let (blocks, mut data) = (blocks(function), Vec::new());
             for instruction in blocks.iter().flat_map(|block| &block.instructions) {
                 match instruction.op {
-                    Op::Call(callee) | Op::FunctionAddress(callee) => pending.push(callee),
+                    Op::Call(callee) | Op::CallOnStack(callee) | Op::FunctionAddress(callee) => {
+                        pending.push(callee)
+                    }
                     Op::DataAddress(id) if !std::mem::replace(&mut data_seen[id.0], true) => data.push(id),
                     ref op if copy::calls_routine(function, op, &instruction.operands) => {
                         pending.push(program.copy_routine());
@@ -102,7 +106,7 @@ impl<'m> Program<'m> {
         let name = self.module.functions.get(id.0).map_or("copy", |(name, _)| name);
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         match self.linkage {
-            Linkage::Closed(entry) => (format!("{name}_{}", id.0), id == entry),
+            Linkage::Closed(entry) | Linkage::Around(entry) => (format!("{name}_{}", id.0), id == entry),
             Linkage::Open(exports) => match exports.iter().find(|export| export.0 == id) {
                 Some((_, name)) => (name.clone(), true),
                 // The dot keeps it apart from every name that C can give an import.
@@ -145,7 +149,7 @@ impl<'m> Program<'m> {
     }
 }
 
-fn blocks(function: &Function) -> Vec<&Block> {
+pub fn blocks(function: &Function) -> Vec<&Block> {
     let (mut blocks, mut visited) = (vec![&function.body], 0);
     while let Some(&block) = blocks.get(visited) {
         blocks.extend(block.instructions.iter().flat_map(|instruction| instruction.op.blocks()));

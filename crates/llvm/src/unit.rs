@@ -11,7 +11,7 @@ use wootz_vir::{DataId, FunctionId, Scalar, Ty, Value};
 
 use crate::machine::Machine;
 use crate::partition::{Linkage, Program, Unit};
-use crate::{Error, Result, function};
+use crate::{Error, Result, function, stack};
 
 /// Of data and stack slots.
 pub const ALIGNMENT: u32 = 64;
@@ -42,6 +42,10 @@ pub fn lower<'c>(
     for &id in &unit.functions {
         let definition = declarations.function(id);
         attributes.iter().for_each(|&attribute| definition.add_attribute(AttributeLoc::Function, attribute));
+        if let Linkage::Closed(_) = program.linkage {
+            let (key, value) = stack::REPORT_FRAME;
+            definition.add_attribute(AttributeLoc::Function, context.create_string_attribute(key, value));
+        }
         function::define(&declarations, program.function(id), definition, unit.level)?;
     }
     if cfg!(debug_assertions) {
@@ -98,10 +102,14 @@ impl<'c> Declarations<'_, 'c> {
     }
 
     pub fn data(&self, id: DataId) -> GlobalValue<'c> {
-        if let Linkage::Open(_) = self.program.linkage {
+        if let Linkage::Open(_) | Linkage::Around(_) = self.program.linkage {
             let symbol = String::from_utf8_lossy(&self.program.module.data[id.0]);
             let declare = || self.module.add_global(self.context.i8_type(), None, &symbol);
-            return self.module.get_global(&symbol).unwrap_or_else(declare);
+            let declared = self.module.get_global(&symbol).unwrap_or_else(declare);
+            if let Linkage::Around(_) = self.program.linkage {
+                declared.set_visibility(GlobalVisibility::Hidden);
+            }
+            return declared;
         }
         let symbol = format!("data.{}", id.0);
         self.module.get_global(&symbol).unwrap_or_else(|| {

@@ -192,6 +192,11 @@ impl<'b> Builder<'b> {
         self.ordered(Op::CallIndirect, &[&[address], arguments].concat(), results)
     }
 
+    /// See [`Op::CallOnStack`].
+    pub fn call_on_stack(&'b self, top: V<'b>, function: FunctionId, arguments: &[V<'b>]) -> Vec<V<'b>> {
+        self.ordered(Op::CallOnStack(function), &[&[top], arguments].concat(), &self.result_types(function))
+    }
+
     fn open(&self, is_loop: bool) {
         self.state.borrow_mut().open.push(OpenBlock { is_loop, ..OpenBlock::default() });
     }
@@ -326,7 +331,7 @@ fn remove_unused(block: &mut Block, used: &mut [bool]) {
                 remove_unused(then, used);
                 remove_unused(otherwise, used);
             }
-            Op::Call(_) | Op::CallIndirect => {}
+            Op::Call(_) | Op::CallIndirect | Op::CallOnStack(_) => {}
             _ if instruction.results.first().is_some_and(|result| !used[result.0 as usize]) => return false,
             _ => {}
         }

@@ -108,6 +108,9 @@ pub enum Op {
     Call(FunctionId),
     /// Operands: the function's address, then its arguments.
     CallIndirect,
+    /// Calls a function on another stack. Operands: that stack's top, on a 16-byte boundary, then the arguments
+    /// after the first. The first is the top of what is free of this stack.
+    CallOnStack(FunctionId),
     /// Operands: the first values of the block's parameters. What it yields are the next. The results
     /// are those of the `BreakIf` that ends it.
     Loop(Box<Block>),

@@ -18,7 +18,7 @@ mod value;
 
 pub use builder::Builder;
 pub use function::*;
-pub use module::{DataId, FunctionId, Job, Module, ModuleBuilder};
+pub use module::{DataId, FunctionId, Job, Module, ModuleBuilder, StackUse};
 pub use target::{Isa, Target};
 pub use transpose::transposed_depth;
 pub use types::{Scalar, Ty};

@@ -116,6 +116,15 @@ impl ModuleBuilder {
     }
 }
 
+/// The most bytes of stack that a module's compiled code takes, not counting the host's functions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StackUse {
+    /// From the entry, with any task that its own thread runs.
+    pub entry: usize,
+    /// From any task.
+    pub task: usize,
+}
+
 /// Work for the thread pool: `task(arguments, chunk, worker)` for each of `0..chunks`.
 #[derive(Clone, Copy, Debug)]
 pub struct Job {

@@ -38,9 +38,31 @@ fn objects_do_not_depend_on_what_was_compiled_before() {
 }
 
 #[test]
+fn the_stack_is_measured_along_the_deepest_calls() {
+    for (isa, effort) in crate::configurations() {
+        let module = ModuleBuilder::new(Target { isa });
+        let with_frame = |bytes, callees: &[FunctionId], task: Option<FunctionId>| {
+            module.define("it's a frame", effort, &[Ptr.into()], |b, x| {
+                let slot = b.stack_slot(bytes);
+                x[0].store(slot);
+                task.into_iter().for_each(|task| slot.store(b.function_address(task)));
+                callees.iter().for_each(|&callee| drop(b.call(callee, &[slot])));
+                Vec::new()
+            })
+        };
+        let [shallow, deep] = [3_000, 20_000].map(|bytes| with_frame(bytes, &[], None));
+        let task = with_frame(100_000, &[shallow], None);
+        let entry = with_frame(50_000, &[deep, shallow], Some(task));
+        let stack = compile(&module.finish(), entry).unwrap().stack;
+        assert!((103_000..104_000).contains(&stack.task), "{isa:?}, {effort:?}: {stack:?}");
+        assert!((173_000..175_000).contains(&stack.entry), "{isa:?}, {effort:?}: {stack:?}");
+    }
+}
+
+#[test]
 fn bad_sets_of_objects_are_refused() {
     let (module, entry) = program(Isa::Sse2);
-    let objects = compile(&module, entry).unwrap();
+    let objects = compile(&module, entry).unwrap().files;
     assert!(matches!(link(&objects[1..]), Err(Error::Undefined(name)) if name == "read_data_1"));
     assert!(matches!(link(&objects[..1]), Err(Error::Entries(0))));
     assert!(matches!(link([&objects[..], &objects].concat()), Err(Error::Duplicate(_))));

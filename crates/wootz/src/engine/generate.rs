@@ -3,6 +3,7 @@
 use wootz_explain::{PassRun, Stages};
 use wootz_ir as ir;
 use wootz_link::Image;
+use wootz_llvm::Objects;
 use wootz_optimize::{PIPELINE, run_passes};
 use wootz_plan::Interface;
 use wootz_vir::{FunctionId, Module, Target};
@@ -15,13 +16,14 @@ pub(crate) fn generate(
     computation: &ir::Computation,
     target: Target,
     options: &CompileOptions,
-    back_end: impl FnOnce(&Module, FunctionId) -> wootz_llvm::Result<Vec<Vec<u8>>>,
+    back_end: impl FnOnce(&Module, FunctionId) -> wootz_llvm::Result<Objects>,
 ) -> Result<(Image, Interface)> {
     let name = options.label.as_deref().unwrap_or(computation.name());
     let dump = Dump::begin(name, computation)?;
     let stages = stages(computation, target, options)?;
     dump.map(|dump| dump.finish(name, &stages)).transpose()?;
-    Ok((link(back_end(&stages.module, stages.entry))?, stages.plan.interface))
+    let mut interface = stages.plan.interface;
+    Ok((link(back_end(&stages.module, stages.entry), target, &mut interface)?, interface))
 }
 
 /// All that comes before the back end.
@@ -51,7 +53,22 @@ pub(super) fn plan_options(target: Target, options: &CompileOptions) -> wootz_pl
     }
 }
 
-pub(super) fn link(objects: wootz_llvm::Result<Vec<Vec<u8>>>) -> Result<Image> {
-    let objects = objects.map_err(|error| Error::new(ErrorKind::Internal, error))?;
-    wootz_link::link(objects).map_err(|error| Error::new(ErrorKind::Internal, error))
+/// An image that keeps within the stack that a program may take, for which `interface` may get more scratch.
+pub(super) fn link(
+    objects: wootz_llvm::Result<Objects>,
+    target: Target,
+    interface: &mut Interface,
+) -> Result<Image> {
+    let Objects { files, stack } = objects.map_err(internal)?;
+    let image = wootz_link::link(files).map_err(internal)?;
+    let Some((module, entry)) = wootz_kernel::entry_in_scratch(target, stack, &mut interface.allocations)
+    else {
+        return Ok(image);
+    };
+    let object = wootz_llvm::object_around(&module, entry).map_err(internal)?;
+    wootz_link::link_around(image, wootz_kernel::PROGRAM, object).map_err(internal)
+}
+
+fn internal(error: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Internal, error)
 }

@@ -24,8 +24,13 @@ pub fn plan_options(options: &CompileOptions) -> Result<wootz_plan::Options> {
 }
 
 /// Runs the back end on the vector IR of a plan, which has no profile counters.
-pub fn compile_plan(client: &Client, plan: Plan, module: &Module, entry: FunctionId) -> Result<Executable> {
-    let image = generate::link(wootz_llvm::compile(module, entry))?;
+pub fn compile_plan(
+    client: &Client,
+    mut plan: Plan,
+    module: &Module,
+    entry: FunctionId,
+) -> Result<Executable> {
+    let image = generate::link(wootz_llvm::compile(module, entry), plan.target, &mut plan.interface)?;
     let native = Native::from_image(&image, plan.interface, plan.target, false)?;
     let computation = Computation(plan.entry.function);
     let signature = [computation.parameter_types(), computation.result_types()];
