@@ -18,6 +18,7 @@ mod function;
 mod infer;
 mod literal;
 mod op;
+mod switch;
 mod tensor;
 mod types;
 
@@ -29,5 +30,6 @@ pub use function::{Computation, Definition, Function, Node, Value, Values};
 pub use infer::result_types;
 pub use literal::{Element, Literal};
 pub use op::*;
+pub use switch::Branch;
 pub use tensor::{Operand, Tensor};
 pub use types::{Dims, TensorType, gcd, row_major_strides};
