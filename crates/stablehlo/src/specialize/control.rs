@@ -1,6 +1,6 @@
 //! Rules for tuples, calls and control flow.
 
-use wootz_ir::{Computation, ElementType, Op, Tensor, TensorType};
+use wootz_ir::{Branch, Computation, ElementType, Op, Tensor, TensorType};
 
 use super::captures::Captures;
 use super::site::{Outputs, Site, parameters_like};
@@ -99,13 +99,14 @@ fn forwarded(region: &Region) -> Option<(&str, &[ValueId])> {
     Some((call.attributes.get("callee").ok().filter(|_| is_forwarded)?, outer))
 }
 
-/// The op's regions as functions of `arguments` and then of what they capture, and all those operands.
+/// Regions of the op as functions of `arguments` and then of what they capture, and all those operands.
 fn close<'b>(
     site: &Site<'b>,
+    regions: &[Region],
     names: &[&str],
     arguments: &[Tensor<'b>],
 ) -> Result<(Vec<Computation>, Vec<Tensor<'b>>)> {
-    let (regions, mut operands) = (&site.op.regions, arguments.to_vec());
+    let mut operands = arguments.to_vec();
     let calls = regions.iter().map(forwarded).collect::<Option<Vec<_>>>().unwrap_or_default();
     if let Some((_, outer)) = calls.first()
         && calls.iter().all(|call| call.1 == *outer)
@@ -154,32 +155,34 @@ pub(super) fn while_loop<'b>(site: &Site<'b>) -> Outputs<'b> {
         &[Type::Tensor(TensorType::scalar(ElementType::Bool))],
     )?;
     check_region(site, "the body", &site.op.regions[1], state, state)?;
-    let (functions, operands) = close(site, &["condition", "body"], &site.inputs)?;
+    let (functions, operands) = close(site, &site.op.regions, &["condition", "body"], &site.inputs)?;
     site.emit_on(Op::While { condition: functions[0].clone(), body: functions[1].clone() }, &operands)
 }
 
-fn branches<'b>(site: &Site<'b>) -> Result<(Vec<Computation>, Vec<Tensor<'b>>)> {
-    site.op
-        .regions
-        .iter()
-        .try_for_each(|region| check_region(site, "each branch", region, &[], site.result_types()))?;
-    close(site, &["branch"], &[])
+/// Each is closed over only what it captures itself, so that many of them take linear time.
+fn branches(site: &Site) -> Result<Vec<Branch>> {
+    let branch = |region| {
+        check_region(site, "each branch", region, &[], site.result_types())?;
+        let (mut functions, operands) = close(site, std::slice::from_ref(region), &["branch"], &[])?;
+        Ok((functions.remove(0), operands.into_iter().map(Tensor::value).collect()))
+    };
+    site.op.regions.iter().map(branch).collect()
 }
 
 pub(super) fn case<'b>(site: &Site<'b>) -> Outputs<'b> {
-    let ([index], (branches, arguments)) = (site.operands()?, branches(site)?);
-    site.emit_on(Op::Case { branches }, &[&[index], &arguments[..]].concat())
+    let ([index], branches) = (site.operands()?, branches(site)?);
+    Ok(site.builder().switch(index, &branches)?)
 }
 
 pub(super) fn if_else<'b>(site: &Site<'b>) -> Outputs<'b> {
-    let ([predicate], (mut branches, arguments)) = (site.operands()?, branches(site)?);
+    let ([predicate], mut branches) = (site.operands()?, branches(site)?);
     ensure!(
         predicate.ty() == TensorType::scalar(ElementType::Bool),
         "the predicate must be a tensor<i1>, but is a {}",
         predicate.ty()
     );
     branches.reverse();
-    site.emit_on(Op::Case { branches }, &[&[predicate.convert(ElementType::I32)], &arguments[..]].concat())
+    Ok(site.builder().switch(predicate.convert(ElementType::I32), &branches)?)
 }
 
 /// A region that each device runs on its own part of the operands. With one device, that is the whole.
@@ -190,6 +193,6 @@ pub(super) fn sharded_computation<'b>(site: &Site<'b>) -> Outputs<'b> {
             "programs for several devices are not supported, and this one shards its operands"
         ));
     }
-    let (mut functions, operands) = close(site, &["shard"], &site.inputs)?;
+    let (mut functions, operands) = close(site, &site.op.regions, &["shard"], &site.inputs)?;
     site.emit_on(Op::Call(functions.remove(0)), &operands)
 }

@@ -1,7 +1,6 @@
 //! Rules for the ops of XLA's HLO. Most are StableHLO's under another spelling.
 
-use rustc_hash::FxHashMap;
-use wootz_ir::{Builder, Computation, ElementType, Literal, Op, Tensor};
+use wootz_ir::{Branch, ElementType, Literal, Op, Tensor};
 
 use super::rules::{self, Rule, identity};
 use super::site::{Outputs, Site};
@@ -83,32 +82,20 @@ fn first_part<'b>(site: &Site<'b>) -> Outputs<'b> {
     Ok(site.inputs.iter().copied().take(site.result_elements()?.len()).collect())
 }
 
-/// Each branch has an operand of its own here, whereas in the IR all of them take the same.
 fn conditional<'b>(site: &Site<'b>) -> Outputs<'b> {
     let count = site.list::<&str>("called_computations")?.len();
     ensure!(
         site.op.operands.len() == count + 1 && site.scope.leaves(site.op.operands[0])?.len() == 1,
         "expected an index, and an operand for each of {count} branches"
     );
-    let (index, mut shared, mut positions) = (site.inputs[0], Vec::new(), FxHashMap::default());
-    for &x in &site.inputs[1..] {
-        positions.entry(x.value()).or_insert_with(|| {
-            shared.push(x);
-            shared.len() - 1
-        });
-    }
-    let branch = |(number, &operand): (usize, &ValueId)| -> Result<Computation> {
-        let builder = Builder::new("branch");
-        let parameters: Vec<_> = shared.iter().map(|x| builder.parameter(x.ty()).value()).collect();
-        let own: Vec<_> =
-            site.scope.leaves(operand)?.iter().map(|leaf| parameters[positions[leaf]]).collect();
-        let results = builder.push(Op::Call(site.callee(number)?), &own)?;
-        Ok(builder.finish(&results)?)
+    let branch = |(number, &operand): (usize, &ValueId)| -> Result<Branch> {
+        Ok((site.callee(number)?, site.scope.leaves(operand)?.to_vec()))
     };
-    let branches = site.op.operands[1..].iter().enumerate().map(branch).collect::<Result<_>>()?;
+    let branches: Vec<_> = site.op.operands[1..].iter().enumerate().map(branch).collect::<Result<_>>()?;
+    let index = site.inputs[0];
     // A predicate that holds picks the first branch.
     let index = if index.element() == ElementType::Bool { (!index).convert(ElementType::I32) } else { index };
-    site.emit_on(Op::Case { branches }, &[&[index], &shared[..]].concat())
+    Ok(site.builder().switch(index, &branches)?)
 }
 
 fn top_k<'b>(site: &Site<'b>, k: usize, largest: bool) -> Outputs<'b> {
