@@ -1,7 +1,7 @@
 //! Builds the loop nest or the straight-line code of a group.
 
 use rustc_hash::FxHashSet;
-use wootz_ir::{Computation, IndexingAxes, Literal, Node, Op, Value};
+use wootz_ir::{Computation, ElementType, IndexingAxes, Literal, Node, Op, UnaryOp, Value};
 
 use crate::element::Elements;
 use crate::fusion::{Piece, Space, Work};
@@ -9,7 +9,7 @@ use crate::index::all_positions;
 use crate::placement::Placements;
 use crate::reduction::{Fold, identities};
 use crate::{
-    Atom, Combine, Expr, ExprId, Index, Nest, Output, Reduction, Role, SmallTensor, Store, Straight,
+    Atom, Combine, Expr, ExprId, Index, Nest, Output, Reduction, Role, ScalarOp, SmallTensor, Store, Straight,
 };
 
 /// Each round of splitting axes builds the nest again.
@@ -29,6 +29,9 @@ pub(crate) fn nest(
     loop {
         let mut builder = Builder::new(placements, space.iter().map(|axis| axis.0).collect());
         pieces.iter().for_each(|&piece| builder.piece(piece, transient));
+        if let &[update @ Piece { work: Work::Update, .. }] = pieces {
+            builder.skip_if_idle(update);
+        }
         let Builder { elements, guard, stores, reductions } = builder;
         let roles = space.iter().map(|axis| axis.1.unwrap_or(Role::Parallel)).collect();
         let mut nest = Nest { exprs: elements.exprs, roles, guard, stores, reductions };
@@ -169,6 +172,26 @@ impl<'p> Builder<'p> {
         if is_kept {
             let Output { storage, offset, .. } = self.output(result, &target);
             self.stores.push(Store { storage, offset, value: element });
+        }
+    }
+
+    /// An update that either writes its whole slice or puts back what was there need do nothing in the second case.
+    fn skip_if_idle(&mut self, update: Piece) {
+        let old = self.elements.placements.storage(self.node(update).operands[0]);
+        let (exprs, store) = (&mut self.elements.exprs, &mut self.stores[0]);
+        let Expr::Apply(ScalarOp::Select, operands) = &exprs[store.value] else { return };
+        let [condition, on_true, on_false] = [operands[0], operands[1], operands[2]];
+        let is_old = |id: ExprId| {
+            matches!(&exprs[id], Expr::Load { storage, offset, .. } if *storage == old && *offset == store.offset)
+        };
+        if exprs.axes(condition) != 0 {
+            return;
+        }
+        if is_old(on_false) {
+            (self.guard, store.value) = (Some(condition), on_true);
+        } else if is_old(on_true) {
+            let fails = exprs.apply(ScalarOp::Unary(UnaryOp::Not), &[condition], ElementType::Bool);
+            (self.guard, store.value) = (Some(fails), on_false);
         }
     }
 

@@ -161,7 +161,7 @@ impl Nest {
     /// The pairs of a loaded and a stored storage that may be one buffer, because each element is
     /// loaded only by the step that stores it.
     pub(crate) fn overwritable(&self) -> Vec<(Storage, Storage)> {
-        if self.guard.is_some() || self.roles.contains(&Role::Ordered) {
+        if self.roles.contains(&Role::Ordered) {
             return Vec::new();
         }
         let body = self.evaluated();
