@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wootz_ir::BinaryOp;
+use wootz_ir::{BinaryOp, Computation, Op};
 use wootz_maths::Linkage;
 use wootz_plan::{Block, Combine, ExprId, Nest, Reduction, Role, Runs, ScalarOp, Schedule};
 use wootz_vir::{Effort, FunctionId, Job, ModuleBuilder, V};
@@ -243,19 +243,27 @@ impl<'b> Loops<'_, 'b> {
 
     /// Combines the lanes of vector accumulators pairwise, down to scalars.
     fn fold_lanes(&self, reduction: &Reduction, mut accumulators: Vec<V<'b>>) -> Vec<V<'b>> {
-        while let lanes @ 2.. = accumulators[0].lanes() {
+        // A select of scalar floats is a branch, which the data would make hard to predict.
+        let selects = |merge: &Computation| merge.nodes().iter().any(|node| node.op == Op::Select);
+        let narrowest =
+            if matches!(&reduction.merge, Some(Combine::Function(merge)) if selects(merge)) { 4 } else { 1 };
+        let mut lanes = accumulators[0].lanes();
+        while lanes > 1 {
             let kept = lanes.next_power_of_two() / 2;
-            let part = |range: Range<usize>| {
-                accumulators.iter().map(|&all| all.shuffle(all, range.clone())).collect::<Vec<_>>()
+            let part = |range: Range<usize>, width: usize| {
+                Vec::from_iter(
+                    accumulators.iter().map(|&all| all.shuffle(all, range.clone().cycle().take(width))),
+                )
             };
-            let combined = self.combine(reduction, false, &part(0..lanes - kept), &part(kept..lanes));
-            accumulators = part(0..kept)
-                .into_iter()
-                .zip(combined)
-                .map(|(low, combined)| with_first_lanes(low, combined))
-                .collect();
+            let (paired, is_even) = (lanes - kept, lanes == 2 * kept);
+            let width = if is_even { paired.max(narrowest) } else { paired };
+            let combined = self.combine(reduction, false, &part(0..paired, width), &part(kept..lanes, width));
+            let with_unpaired =
+                |(low, combined)| if is_even { combined } else { with_first_lanes(low, combined) };
+            (accumulators, lanes) =
+                (part(0..kept, kept).into_iter().zip(combined).map(with_unpaired).collect(), kept);
         }
-        accumulators
+        accumulators.into_iter().map(|accumulator| accumulator.lane(0)).collect()
     }
 }
 

@@ -18,7 +18,7 @@ use std::ops::Range;
 
 use wootz_ir::Computation;
 use wootz_maths::Linkage;
-use wootz_plan::{Combine, ExprId, Nest, Reduction};
+use wootz_plan::{Combine, ExprId, Nest, Reduction, ScalarOp};
 use wootz_vir::V;
 
 use crate::arithmetic;
@@ -26,6 +26,8 @@ use crate::step::{Scope, Step};
 
 /// The most steps that one level takes before it starts again.
 const LONGEST_CHAIN: usize = 64;
+/// Chains of simple ops that are this short run side by side in the processor, which pays for the levels above.
+const OVERLAPPED_CHAINS: [usize; 2] = [8, 16];
 
 /// A loop over `axis`, or over a part of it that the loop outside picks.
 #[derive(Clone, Copy)]
@@ -65,8 +67,14 @@ pub fn run<'b>(
     let extent = |axis: usize| nest.exprs.extents()[axis];
     let steps = axes.iter().fold(1usize, |steps, &axis| steps.saturating_mul(extent(axis)));
     let neutral = neutral.filter(|_| steps > LONGEST_CHAIN).map(|each| each.concat());
+    let is_dear = combiner(&nest.reductions[0])
+        .nodes()
+        .iter()
+        .filter_map(|node| ScalarOp::of(&node.op))
+        .any(|op| arithmetic::maths_function(op).is_some());
+    let lengths = if is_dear { &[LONGEST_CHAIN][..] } else { &OVERLAPPED_CHAINS };
     let levels = axes.iter().flat_map(|&axis| {
-        let strides = if neutral.is_some() { strides(extent(axis)) } else { vec![1] };
+        let strides = if neutral.is_some() { strides(extent(axis), lengths) } else { vec![1] };
         strides.into_iter().map(move |stride| Level { axis, stride })
     });
     let levels = levels.collect();
@@ -74,11 +82,16 @@ pub fn run<'b>(
 }
 
 /// The strides of the fewest nested loops that cover `extent` in chains that are short enough, outermost first.
-fn strides(extent: usize) -> Vec<usize> {
-    let levels = (extent - 1).ilog(LONGEST_CHAIN) + 1;
-    let radix =
-        (2..LONGEST_CHAIN).find(|radix| radix.saturating_pow(levels) >= extent).unwrap_or(LONGEST_CHAIN);
-    (0..levels).rev().map(|level| radix.pow(level)).collect()
+/// The innermost loop has one of `lengths`.
+fn strides(extent: usize, lengths: &[usize]) -> Vec<usize> {
+    let with_innermost = |&length: &usize| {
+        let groups = extent.div_ceil(length);
+        let levels = (groups - 1).checked_ilog(LONGEST_CHAIN).map_or(0, |log| log + 1);
+        let radix =
+            (2..LONGEST_CHAIN).find(|radix| radix.saturating_pow(levels) >= groups).unwrap_or(LONGEST_CHAIN);
+        Vec::from_iter((0..levels).rev().map(|level| length * radix.pow(level)).chain([1]))
+    };
+    lengths.iter().map(with_innermost).min_by_key(Vec::len).expect("there is a length")
 }
 
 impl<'b> Scan<'_, 'b> {
@@ -113,7 +126,7 @@ impl<'b> Scan<'_, 'b> {
         })
     }
 
-    /// `above` and one more level. A dear combiner joins them here, and so runs only twice for each element.
+    /// `above` and one more level. A combiner of several ops joins them here, and so runs only twice for each element.
     fn with_level(&self, above: &[State<'b>], level: &[V<'b>], is_empty: V<'b>) -> Vec<State<'b>> {
         match above {
             [before] if combiner(&self.nest.reductions[0]).nodes().len() > 1 => {

@@ -181,9 +181,7 @@ impl<'p> Builder<'p> {
         let (exprs, store) = (&mut self.elements.exprs, &mut self.stores[0]);
         let Expr::Apply(ScalarOp::Select, operands) = &exprs[store.value] else { return };
         let [condition, on_true, on_false] = [operands[0], operands[1], operands[2]];
-        let is_old = |id: ExprId| {
-            matches!(&exprs[id], Expr::Load { storage, offset, .. } if *storage == old && *offset == store.offset)
-        };
+        let is_old = |id: ExprId| matches!(&exprs[id], Expr::Load { storage, offset, .. } if *storage == old && *offset == store.offset);
         if exprs.axes(condition) != 0 {
             return;
         }

@@ -1,7 +1,7 @@
 //! Chooses a nest's loop order, vector axis and width, and how it is cut into chunks. All of it depends
 //! on shapes and the target alone, so results do not depend on the number of threads.
 
-use wootz_ir::ElementType;
+use wootz_ir::{ElementType, Function, Node};
 use wootz_vir::Target;
 
 use crate::setting::Setting;
@@ -68,6 +68,12 @@ impl Schedule {
     pub fn step(&self, axis: usize) -> usize {
         if self.vector_axis == Some(axis) { self.lanes } else { 1 }
     }
+}
+
+/// What the elementary functions in a combiner cost.
+fn maths_cost(combiner: &Function) -> f64 {
+    let cost = |node: &Node| Some(ScalarOp::of(&node.op)?.cost(combiner.ty(node.results[0]).element));
+    combiner.nodes().iter().filter_map(cost).filter(|&cost| cost > 8).sum::<usize>() as f64
 }
 
 struct Model<'n> {
@@ -224,7 +230,7 @@ impl Model<'_> {
         work += self.stores(schedule).map(store_cost).sum::<f64>() * steps;
         for reduction in reductions {
             let combine = if let Combine::Function(function) = &reduction.combine {
-                function.nodes().len() as f64
+                function.nodes().len() as f64 + maths_cost(function)
             } else {
                 1.0
             };
@@ -257,7 +263,10 @@ impl Model<'_> {
             .accesses(schedule)
             .any(|access| matches!(access, Access::Transposed { .. } | Access::ByLane));
         let whole_run = schedule.work * repeats as f64;
+        let waits_on_maths =
+            |reduction: &Reduction| matches!(&reduction.combine, Combine::Function(f) if maths_cost(f) > 0.0);
         let mut factor = match accumulators {
+            1 if whole_run > HOT_WORK && self.nest.reductions.iter().any(waits_on_maths) => 2,
             _ if hoists_vectors || self.combines_masks(axis) || transposes => 1,
             1 | 2 if per_step < 12.0 => 4,
             0..=2 if whole_run > VERY_HOT_WORK && (24.0..250.0).contains(&per_step) => 4,
