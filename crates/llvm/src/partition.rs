@@ -10,6 +10,8 @@ use crate::{Tuning, copy};
 /// scheduler and machine LICM take quadratic time, and a function is compiled as `Effort::Quick`.
 const LONGEST_FULL_BLOCK: usize = 10_000;
 const LONGEST_FULL_FUNCTION: usize = 30_000;
+/// So do they past this many blocks, as in a wide switch inside a loop.
+const MOST_FULL_BLOCKS: usize = 1024;
 
 /// Estimated microseconds of compile time. A unit has a fixed cost, so a smaller one is not worth making.
 const SMALLEST_UNIT: usize = 2_000;
@@ -161,7 +163,9 @@ pub fn blocks(function: &Function) -> Vec<&Block> {
 fn level_and_cost(effort: Effort, blocks: &[&Block]) -> (Effort, usize) {
     let lengths = || blocks.iter().map(|block| block.instructions.len());
     let total: usize = lengths().sum();
-    let is_huge = total > LONGEST_FULL_FUNCTION || lengths().any(|length| length > LONGEST_FULL_BLOCK);
+    let is_huge = total > LONGEST_FULL_FUNCTION
+        || blocks.len() > MOST_FULL_BLOCKS
+        || lengths().any(|length| length > LONGEST_FULL_BLOCK);
     if effort == Effort::Quick || is_huge {
         (Effort::Quick, 100 + 8 * total)
     } else {

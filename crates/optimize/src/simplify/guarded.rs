@@ -3,8 +3,11 @@
 //! The updates are made anyway, in place, and then undone where they are not wanted. That touches only their
 //! windows, and holds for any predicate, combiner and overlap.
 
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
-use wootz_ir::{BinaryOp, Builder, Computation, Direction, Literal, Op, TensorType, UnaryOp, Value, Values};
+use wootz_ir::{BinaryOp, Builder, Computation, Direction, Literal, Op, TensorType, Value, Values};
 
 use super::Rule;
 use super::rewriter::{Expr, Rewriter};
@@ -18,12 +21,14 @@ const UNDO_COST: usize = 4;
 /// How many updates back a common origin is looked for.
 const LONGEST_HISTORY: usize = 256;
 
+fn is_update(expr: &Expr) -> bool {
+    matches!(expr.op, Op::DynamicUpdateSlice | Op::Scatter { .. })
+}
+
 /// `value`, the tensor that it is an update of, and so on back.
 fn history(cx: &Rewriter, value: Value) -> Vec<Value> {
-    let before = |&value: &Value| {
-        let update = cx.producer(value)?;
-        matches!(update.op, Op::DynamicUpdateSlice | Op::Scatter { .. }).then(|| update.operands[0])
-    };
+    let before =
+        |&value: &Value| Some(cx.producer(value).filter(|producer| is_update(producer))?.operands[0]);
     std::iter::successors(Some(value), before).take(LONGEST_HISTORY).collect()
 }
 
@@ -59,34 +64,93 @@ fn windows(update: &Expr) -> Value {
 /// for any number of updates on either side
 fn select_of_updates(cx: &mut Rewriter, expr: &Expr, _: &TensorType) -> Option<Value> {
     let (Op::Select, &[predicate, on_true, on_false]) = (&expr.op, &expr.operands[..]) else { return None };
-    let Fork { origin, arms } = Fork::of(cx, [on_true, on_false])?;
-    let chosen = update_where(cx, origin, &arms[0], predicate, true)?;
-    update_where(cx, chosen, &arms[1], predicate, false)
-}
+    let Fork { origin, arms: [if_true, if_false] } = Fork::of(cx, [on_true, on_false])?;
+    let is_short_true = if_true.len() < if_false.len();
+    let (short, long) = if is_short_true { (if_true, if_false) } else { (if_false, if_true) };
 
-/// `tensor`, with the updates that made `steps` wherever `predicate` is `wanted`.
-fn update_where(
-    cx: &mut Rewriter,
-    mut tensor: Value,
-    steps: &[Value],
-    predicate: Value,
-    wanted: bool,
-) -> Option<Value> {
-    let mut overwritten = Vec::new();
-    for &step in steps {
-        let update = cx.producer(step)?;
-        let old = read(cx, &update, tensor);
-        tensor = cx.emit(update.op.clone(), &[&[tensor], &update.operands[1..]].concat());
-        overwritten.push((update, old));
+    // One line of updates runs, and is taken back once its outcome has been noted. Then the other runs.
+    let outcome = windows_of(cx, &short, |step, _| step)?;
+    let (mut tensor, undone) = match short.split_last() {
+        Some((&last, earlier)) => {
+            without_last(cx, last).map_or((last, &short[..]), |before| (before, earlier))
+        }
+        None => (origin, &short[..]),
+    };
+    for (update, old) in windows_of(cx, undone, |_, before| before)?.into_iter().rev() {
+        tensor = write(cx, &update, tensor, old)?;
     }
-    for (update, old) in overwritten.into_iter().rev() {
-        let holds = read(cx, &update, predicate);
-        let stays = if wanted { holds } else { cx.unary(UnaryOp::Not, holds) };
-        let new = read(cx, &update, tensor);
-        let kept = cx.emit(Op::Select, &[stays, new, old]);
-        tensor = write(cx, &update, tensor, kept)?;
+    let long = replayed(cx, &long, tensor)?;
+    tensor = *long.last()?;
+
+    let mut instead = without_last(cx, tensor);
+    for (update, other) in windows_of(cx, &long, |_, before| before)?.into_iter().rev().chain(outcome) {
+        let (holds, present) = (read(cx, &update, predicate), read(cx, &update, tensor));
+        let sides = if is_short_true { [holds, other, present] } else { [holds, present, other] };
+        let chosen = cx.emit(Op::Select, &sides);
+        tensor = write(cx, &update, instead.take().unwrap_or(tensor), chosen)?;
     }
     Some(tensor)
+}
+
+/// The tensor before `step`, if that is an update of a slice which need never be made, because nothing else
+/// reads it and its slice is about to be written again.
+fn without_last(cx: &Rewriter, step: Value) -> Option<Value> {
+    cx.operands_of(step, &Op::DynamicUpdateSlice)
+        .filter(|_| cx.is_used_once(step))
+        .map(|operands| operands[0])
+}
+
+/// The update that made each of `steps`, and what its windows hold in the tensor that `source` picks from those
+/// after and before it.
+fn windows_of(
+    cx: &mut Rewriter,
+    steps: &[Value],
+    source: fn(Value, Value) -> Value,
+) -> Option<Vec<(Rc<Expr>, Value)>> {
+    let with_windows = |&step: &Value| {
+        let update = cx.producer(step).filter(|producer| is_update(producer))?;
+        let part = read(cx, &update, source(step, update.operands[0]));
+        Some((update, part))
+    };
+    steps.iter().map(with_windows).collect()
+}
+
+/// The steps of a line of updates, made again from `start`, which equals the tensor that they began with. What
+/// one of them reads of another is read again too, so that the old line is left dead.
+fn replayed(cx: &mut Rewriter, steps: &[Value], start: Value) -> Option<Vec<Value>> {
+    let (first, last) = (*steps.first()?, *steps.last()?);
+    let update = cx.producer(first)?;
+    if update.operands[0] == start {
+        return Some(steps.to_vec());
+    }
+    let (mut between, mut pending) = (BTreeMap::new(), vec![last]);
+    while let Some(value) = pending.pop() {
+        if value > first
+            && let Some(producer) = cx.producer(value).filter(|producer| !producer.op.has_effects())
+            && between.insert(value, producer.clone()).is_none()
+        {
+            pending.extend(&producer.operands);
+        }
+    }
+    let mut copies = FxHashMap::from_iter([(
+        first,
+        cx.emit(update.op.clone(), &[&[start], &update.operands[1..]].concat()),
+    )]);
+    for (value, producer) in between {
+        let operands = Values::from_iter(
+            producer.operands.iter().map(|operand| *copies.get(operand).unwrap_or(operand)),
+        );
+        if operands != producer.operands {
+            copies.insert(value, cx.emit(producer.op.clone(), &operands));
+        }
+    }
+    // A rule may have turned a step into something else, and then they are no line.
+    let again: Vec<_> = steps.iter().map(|step| copies.get(step).copied()).collect::<Option<_>>()?;
+    history(cx, *again.last()?)
+        .into_iter()
+        .take(again.len() + 1)
+        .eq(again.iter().rev().copied().chain([start]))
+        .then_some(again)
 }
 
 /// The part of `tensor` that `update` would write. A window that a scatter skips reads some other part.

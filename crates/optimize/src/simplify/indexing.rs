@@ -15,7 +15,6 @@ pub const RULES: &[Rule] = &[
     Rule::exact("read-of-update", read_of_update),
     Rule::exact("whole-update", whole_update),
     Rule::exact("idle-update", idle_update),
-    Rule::exact("overwritten-update", overwritten_update),
     Rule::exact("update-of-splat-as-pad", update_of_splat_as_pad),
     Rule::exact("gather-as-dynamic-slice", gather_as_dynamic_slice),
     Rule::exact("gather-as-slice", gather_as_slice),
@@ -65,14 +64,6 @@ fn idle_update(cx: &mut Rewriter, expr: &Expr, _: &TensorType) -> Option<Value> 
     let Op::DynamicUpdateSlice = expr.op else { return None };
     let read = cx.operands_of(expr.operands[1], &Op::DynamicSlice { sizes: cx.dims(expr.operands[1]) })?;
     (read[0] == expr.operands[0] && read[1..] == expr.operands[2..]).then_some(read[0])
-}
-
-/// `dynamic_update_slice(dynamic_update_slice(x, u, i), v, i)` → `dynamic_update_slice(x, v, i)`
-fn overwritten_update(cx: &mut Rewriter, expr: &Expr, _: &TensorType) -> Option<Value> {
-    let Op::DynamicUpdateSlice = expr.op else { return None };
-    let earlier = cx.operands_of(expr.operands[0], &Op::DynamicUpdateSlice)?;
-    let covers = cx.ty(earlier[1]) == cx.ty(expr.operands[1]) && earlier[2..] == expr.operands[2..];
-    covers.then(|| cx.emit(Op::DynamicUpdateSlice, &[&earlier[..1], &expr.operands[1..]].concat()))
 }
 
 /// `dynamic_update_slice(broadcast(s), u, constants)` → `pad(u, s)`
