@@ -145,6 +145,30 @@ fn only_cancelling_a_run_spoils_a_variable() {
 }
 
 #[test]
+fn cancelling_between_kernels_spoils_no_variable() {
+    const SIDE: usize = 256;
+    let (token, mut client) = (CancelToken::new(), Client::new().unwrap());
+    let inside = token.clone();
+    client.register("cancel", move |_| {
+        inside.cancel();
+        Ok(())
+    });
+    let declaration = Declaration::new("powers").resource("v");
+    let function = Function::build(&client, declaration, &FunctionOptions::new(), |b, scope| {
+        let v = scope.resource("v")?;
+        let [zeros] = b.custom_call("cancel", &[], [Type::of::<f32>(&[SIDE, SIDE])]);
+        let x = v.read(F32)?;
+        v.assign(x + (0..4).fold(zeros, |power, _| power.matmul(x))).map(|()| vec![])
+    })
+    .unwrap();
+    let ones = || Array::new(&[SIDE, SIDE], &vec![1f32; SIDE * SIDE]).unwrap();
+    let v = Variable::new(ones());
+    let outcome = function.call_with(&[(&v).into()], &RunOptions::new().cancel_token(&token));
+    assert_fails(outcome, ErrorKind::Cancelled, "");
+    assert_eq!(v.read().unwrap(), ones());
+}
+
+#[test]
 fn an_uninitialised_variable_may_be_assigned_but_not_read() {
     let function = build_function(Declaration::new("count").resource("v"), |b, scope| {
         let v = scope.resource("v")?;

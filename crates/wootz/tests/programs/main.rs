@@ -5,6 +5,8 @@ mod dynamic;
 mod files;
 mod large;
 mod limits;
+mod polls;
 mod random;
 mod routines;
 mod spectra;
+mod stack;

@@ -3,7 +3,7 @@
 use wootz_ir::ElementType::{I8, I32, I64, U32};
 use wootz_ir::{Builder, Computation, Direction, Literal, Op, Tensor, TensorType};
 
-use super::scope::{STEPS, Scope};
+use super::scope::Scope;
 
 const MAX_DEPTH: usize = 2;
 
@@ -29,8 +29,8 @@ fn region(
     let function = Builder::function("region", parameters, |builder, parameters| {
         let mut pool = parameters.to_vec();
         s.rng.shuffle(&mut pool);
-        let mut inner = Scope::new(builder, s.rng.fork(), s.budget, s.depth + 1, pool);
-        inner.grow(STEPS, steps);
+        let mut inner = Scope::new(builder, s.rng.fork(), s.choices, s.budget, s.depth + 1, pool);
+        inner.grow(s.choices, steps);
         finish(&mut inner, parameters)
     });
     function.unwrap()
@@ -83,8 +83,8 @@ pub fn stack(s: &mut Scope) -> Option<()> {
 
     let condition = Builder::function("condition", &types, |_, p| vec![p[0].lt(end)]);
     let body = Builder::function("body", &types, |builder, p| {
-        let mut inner = Scope::new(builder, s.rng.fork(), s.budget, s.depth + 1, vec![p[0], p[2]]);
-        inner.grow(STEPS, s.rng.usize(..3));
+        let mut inner = Scope::new(builder, s.rng.fork(), s.choices, s.budget, s.depth + 1, vec![p[0], p[2]]);
+        inner.grow(s.choices, s.rng.usize(..3));
         let (mut sizes, mut starts) = (old.dims(), vec![p[0].full_like(0.0); old.rank()]);
         (sizes[axis], starts[axis]) = (1, last.map_or(p[0], |last| p[0].full_like(last as f64) - p[0]));
         vec![p[0] + step, p[1].dynamic_update_slice(latest(&mut inner, &old.ty().with_dims(&sizes)), &starts)]

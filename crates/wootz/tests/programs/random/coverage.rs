@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use wootz_ir::{BinaryOp, ElementType, Function, Op, UnaryOp};
 
+use super::scope::{STEPS, generate};
+
 /// Names each op, in a `match` that a new op breaks.
 macro_rules! ops {
     ($($variant:ident)*) => {
@@ -42,6 +44,6 @@ fn every_op_and_element_type_is_drawn() {
     missing.extend(UnaryOp::ALL.iter().map(|op| op.name()));
     missing.extend(BinaryOp::ALL.iter().map(|op| op.name()));
     missing.extend(ElementType::ALL.iter().map(|element| element.name()));
-    (0..3000).for_each(|seed| strike(&super::scope::generate(seed, 100).function, &mut missing));
+    (0..3000).for_each(|seed| strike(&generate(seed, 100, STEPS).function, &mut missing));
     assert_eq!(missing, BTreeSet::new());
 }

@@ -163,7 +163,7 @@ pub fn map(s: &mut Scope) -> Option<()> {
     let operands = [x, s.of_type(&other)];
     let function =
         Builder::scalar_function("mapped", &operands.map(Tensor::element), |builder, parameters| {
-            let mut inner = Scope::new(builder, s.rng.fork(), 1, s.depth + 1, parameters.to_vec());
+            let mut inner = Scope::new(builder, s.rng.fork(), s.choices, 1, s.depth + 1, parameters.to_vec());
             inner.grow(&[(1, unary), (3, binary), (1, select), (1, convert)], s.rng.usize(..4));
             vec![inner.any()]
         });

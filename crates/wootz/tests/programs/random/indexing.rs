@@ -28,6 +28,8 @@ fn positions<'b>(s: &mut Scope<'b>, ty: &TensorType, size: usize) -> Tensor<'b> 
         _ => {
             let literal = data::literal(ty, |element| match s.rng.usize(..10) {
                 0 => data::wild(&mut s.rng, element),
+                // A window that starts here is partly inside.
+                1 | 2 => Literal::from_integer(element, s.one_of(&[-2, -1, size + 1, size + 2]).into()),
                 _ => Literal::from_integer(element, s.rng.i64(0..=size).into()),
             });
             s.input(literal)
@@ -123,11 +125,15 @@ pub fn gather(s: &mut Scope) -> Option<()> {
 /// Updates apply in order, so a scatter is exact whatever it combines.
 pub fn scatter(s: &mut Scope) -> Option<()> {
     let mut targets = vec![s.any()];
-    let (axes, indices, _, dims) = windows(s, targets[0])?;
     if s.one_in(8) {
         let ty = targets[0].ty().with_element(data::element(&mut s.rng));
         targets.push(s.of_type(&ty));
     }
+    scattered(s, &targets)?.into_iter().try_for_each(|result| s.keep(result))
+}
+
+fn scattered<'b>(s: &mut Scope<'b>, targets: &[Tensor<'b>]) -> Option<Vec<Tensor<'b>>> {
+    let (axes, indices, _, dims) = windows(s, targets[0])?;
     let elements: Vec<_> = targets.iter().map(|x| x.element()).collect();
     let op = s.one_of(&[None, None, Some(BinaryOp::Add), Some(BinaryOp::Add), Some(BinaryOp::Maximum)]);
     let op = op.filter(|_| elements.iter().all(|element| !element.is_complex()));
@@ -136,8 +142,46 @@ pub fn scatter(s: &mut Scope) -> Option<()> {
         old.iter().zip(new).map(|(&old, &new)| op.map_or(new, |op| old.binary(op, new))).collect()
     });
     let updates: Vec<_> = targets.iter().map(|x| s.of_type(&x.ty().with_dims(&dims))).collect();
-    s.keep_all(
-        Op::Scatter { axes, combiner: combiner.unwrap() },
-        &[&targets[..], &[indices], &updates].concat(),
-    )
+    let op = Op::Scatter { axes, combiner: combiner.unwrap() };
+    Some(s.builder.apply_many(op, &[targets, &[indices], &updates].concat()).unwrap())
+}
+
+/// `x` after `count` updates of small parts, each of which may read the last.
+fn updated<'b>(s: &mut Scope<'b>, mut x: Tensor<'b>, count: usize) -> Option<Tensor<'b>> {
+    for _ in 0..count {
+        let sizes = Dims::from_iter(x.dims().iter().map(|&size| data::size(&mut s.rng, size / 4).min(size)));
+        let [from, to] = [(); 2].map(|()| starts(s, &x.dims(), &sizes));
+        x = match s.rng.usize(..3) {
+            0 => x.dynamic_update_slice(s.of_type(&x.ty().with_dims(&sizes)), &to),
+            1 => x.dynamic_update_slice(x.dynamic_slice(&from, &sizes), &to),
+            _ => {
+                let budget = std::mem::replace(&mut s.budget, x.ty().count() / 20 + 1);
+                let results = scattered(s, &[x]);
+                s.budget = budget;
+                results?[0]
+            }
+        };
+    }
+    Some(x)
+}
+
+/// A select or a case between a tensor and its updates, or between two lines of them.
+pub fn guarded_update(s: &mut Scope) -> Option<()> {
+    let x = Some(s.any()).filter(|x| x.rank() > 0)?;
+    let counts = s.one_of(&[[1, 0], [0, 1], [2, 0], [0, 3], [1, 1], [2, 1]]);
+    let sides = [updated(s, x, counts[0])?, updated(s, x, counts[1])?];
+    if s.one_in(6) {
+        s.keep(sides[0])?;
+    }
+    if s.one_in(3) {
+        let index = s.of_type(&TensorType::scalar(I32)) % 4;
+        let branch =
+            |_| Builder::function("pick", &[x.ty(), x.ty()], |_, x| vec![x[s.rng.usize(..2)]]).unwrap();
+        let op = Op::Case { branches: (0..3).map(branch).collect() };
+        return s.keep_all(op, &[index, sides[0], sides[1]]);
+    }
+    let axes = if s.rng.bool() { Dims::new() } else { data::some_axes(&mut s.rng, x.rank()) };
+    let dims = Dims::from_iter(axes.iter().map(|&axis| x.dims()[axis]));
+    let holds = (s.of_type(&TensorType::new(I32, &dims)) & 1).eq(0);
+    s.keep(holds.broadcast(&x.dims(), &axes).select(sides[0], sides[1]))
 }

@@ -16,6 +16,7 @@ mod scope;
 mod shrink;
 mod variables;
 mod views;
+mod xla;
 
 use std::io::Write;
 use std::num::NonZero;
@@ -85,10 +86,16 @@ impl Program {
 
 #[test]
 fn optimised_programs_match_the_interpreter() {
-    search(400, 20_000, 1000, |program| {
-        let function = optimize(&program.function, &Options::default()).map_err(|error| error.to_string())?;
-        program.judge(&Program { function, ..program.clone() }.interpret(), &program.interpret())
-    });
+    search(
+        400,
+        20_000,
+        |seed| scope::generate(seed, 1000, scope::STEPS),
+        |program| {
+            let function =
+                optimize(&program.function, &Options::default()).map_err(|error| error.to_string())?;
+            program.judge(&Program { function, ..program.clone() }.interpret(), &program.interpret())
+        },
+    );
 }
 
 /// The seed picks the instruction set, and whether all code is tuned as if it were hot.
@@ -100,30 +107,41 @@ fn compiled_programs_match_the_interpreter() {
         client
     });
     let sets = InstructionSet::available();
-    search(360, 200_000, usize::MAX, |program| {
-        let (set, is_hot) = (sets[program.seed as usize / 2 % sets.len()], program.seed % 2 == 1);
-        let options = internal::without_disk_cache(CompileOptions::new().instruction_set(set));
-        let options = program.donations.iter().fold(options, |options, &(p, r)| options.donate(p, r));
-        let options = if is_hot { internal::all_hot(options) } else { options };
-        let expected = program.interpret();
-        let run = || {
-            let one = internal::compile(&serial, &program.function, &options)?;
-            let two = internal::deserialize(&parallel, &internal::serialize(&one, &[]).unwrap())?.0;
-            let ways = [(&one, None), (&two, None), (&one, Some(Guard::Before)), (&one, Some(Guard::After))];
-            ways.iter().map(|&(code, guard)| program.run(code, &expected.infeed, guard)).collect()
-        };
-        let outcomes: wootz::Result<Vec<_>> = run();
-        let verdict = outcomes.map_err(|error| error.to_string()).and_then(|outcomes| {
-            program.judge(&outcomes[0], &expected)?;
-            let odd = outcomes.iter().position(|outcome| *outcome != outcomes[0]);
-            odd.map_or(Ok(()), |way| Err(format!("runs 0 and {way} differ")))
-        });
-        verdict.map_err(|fault| format!("{set:?}{}: {fault}", if is_hot { ", all hot" } else { "" }))
-    });
+    search(
+        360,
+        200_000,
+        |seed| scope::generate(seed, usize::MAX, scope::STEPS),
+        |program| {
+            let (set, is_hot) = (sets[program.seed as usize / 2 % sets.len()], program.seed % 2 == 1);
+            let options = internal::without_disk_cache(CompileOptions::new().instruction_set(set));
+            let options = program.donations.iter().fold(options, |options, &(p, r)| options.donate(p, r));
+            let options = if is_hot { internal::all_hot(options) } else { options };
+            let expected = program.interpret();
+            let run = || {
+                let one = internal::compile(&serial, &program.function, &options)?;
+                let two = internal::deserialize(&parallel, &internal::serialize(&one, &[]).unwrap())?.0;
+                let ways =
+                    [(&one, None), (&two, None), (&one, Some(Guard::Before)), (&one, Some(Guard::After))];
+                ways.iter().map(|&(code, guard)| program.run(code, &expected.infeed, guard)).collect()
+            };
+            let outcomes: wootz::Result<Vec<_>> = run();
+            let verdict = outcomes.map_err(|error| error.to_string()).and_then(|outcomes| {
+                program.judge(&outcomes[0], &expected)?;
+                let odd = outcomes.iter().position(|outcome| *outcome != outcomes[0]);
+                odd.map_or(Ok(()), |way| Err(format!("runs 0 and {way} differ")))
+            });
+            verdict.map_err(|fault| format!("{set:?}{}: {fault}", if is_hot { ", all hot" } else { "" }))
+        },
+    );
 }
 
 /// Checks `quick` programs, or `long` on request, and prints the first few that fail.
-fn search(quick: u64, long: u64, largest: usize, check: impl Fn(&Program) -> Result<(), String>) {
+fn search(
+    quick: u64,
+    long: u64,
+    generate: impl Fn(u64) -> Program,
+    check: impl Fn(&Program) -> Result<(), String>,
+) {
     const SHOWN: usize = 12;
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
     let count = number("WOOTZ_COUNT").unwrap_or(if number("WOOTZ_LONG") == Some(1) { long } else { quick });
@@ -137,7 +155,7 @@ fn search(quick: u64, long: u64, largest: usize, check: impl Fn(&Program) -> Res
         if count != quick {
             say(format!("seed {seed}\r"));
         }
-        let program = scope::generate(seed, largest);
+        let program = generate(seed);
         let Err(fault) = check(&program) else { return false };
         let (Program { function, arguments, donations, .. }, fault) = shrink::shrink(program, fault, check);
         let text = wootz_stablehlo::print(&function);

@@ -81,20 +81,32 @@ pub fn normalise(s: &mut Scope) -> Option<()> {
     s.keep(x)
 }
 
-/// As JAX writes it: a NaN wins, and the first of equals.
+/// As JAX writes it, where the first NaN wins and else the first of equals; or favouring a side, as people do.
 pub fn argmax(s: &mut Scope) -> Option<()> {
-    let x = Some(s.any_summable()).filter(|x| x.rank() > 0 && !x.element().is_complex())?;
+    let mut x = Some(s.any_summable()).filter(|x| x.rank() > 0 && !x.element().is_complex())?;
     let (axis, index) = (s.rng.usize(..x.rank()), s.one_of(&[I32, I64]));
     let (direction, worst) = s.one_of(&[(Direction::Gt, f64::NEG_INFINITY), (Direction::Lt, f64::INFINITY)]);
-    // Which of two NaNs or of two zeros is kept depends on the order.
-    let x = if x.element().is_float() { s.without_nan(x) + 0.0 } else { x };
+    if x.element().is_float() {
+        // Which of two zeros is kept depends on the order.
+        x = x.eq(0.0).select(x.full_like(0.5), x);
+        if s.rng.bool() {
+            x = (s.of_type(&x.ty().with_element(I32)) % 7).ne(3).select(x, f64::NAN);
+        }
+    }
+    let style = s.rng.usize(..4);
     let combiner = Builder::scalar_function("argmax", &[x.element(), index].repeat(2), |_, p| {
         let wins = p[0].compare(direction, p[2]) | p[0].ne(p[0]);
-        vec![wins.select(p[0], p[2]), (wins | (p[0].eq(p[2]) & p[1].lt(p[3]))).select(p[1], p[3])]
+        let keeps_position = match style {
+            0 => wins,
+            1 => wins | p[0].eq(p[2]),
+            _ => wins | (p[0].eq(p[2]) & p[1].lt(p[3])),
+        };
+        vec![wins.select(p[0], p[2]), keeps_position.select(p[1], p[3])]
     });
     let initial =
         [(x.element(), worst), (index, 0.0)].map(|(e, value)| s.builder.full(&TensorType::scalar(e), value));
-    let operands = [x, s.builder.iota(index, &x.dims(), axis), initial[0], initial[1]];
+    let positions = s.builder.iota(index, &x.dims(), axis);
+    let operands = [x, if s.one_in(6) { positions ^ 5 } else { positions }, initial[0], initial[1]];
     s.keep_all(Op::Reduce { axes: [axis][..].into(), combiner: combiner.unwrap() }, &operands)
 }
 
@@ -159,6 +171,28 @@ pub fn scan(s: &mut Scope) -> Option<()> {
     let (axis, reverse) = (s.rng.usize(..tensors[0].rank()), s.rng.bool());
     let (combiner, operands) = monoid(s, &tensors);
     s.keep_all(Op::Scan { axis, reverse, combiner }, &operands)
+}
+
+/// A scan with levels of accumulators: a sum, or a composition of the maps `t → ±t + x`, which do not commute.
+pub fn long_scan(s: &mut Scope) -> Option<()> {
+    let length = s.rng.usize(65..=s.budget.max(65));
+    let others = data::size(&mut s.rng, s.budget / length).max(1);
+    let (axis, reverse, element) = (s.rng.usize(..2), s.rng.bool(), s.one_of(&[F32, F64]));
+    let x =
+        s.of_type(&TensorType::new(element, &if axis == 0 { [length, others] } else { [others, length] }));
+    let x = s.whole(x, EXACT / length as f64);
+    let [zero, one] = [0.0, 1.0].map(|value| s.builder.full(&TensorType::scalar(element), value));
+    let (combiner, operands) = if s.rng.bool() {
+        (Builder::scalar_function("add", &[element; 2], |_, p| vec![p[0] + p[1]]), vec![x, zero])
+    } else {
+        let signs = x.lt(1.0).select(x.full_like(-1.0), 1.0);
+        let compose =
+            Builder::scalar_function("compose", &[element; 4], |_, p| vec![p[0] * p[3] + p[2], p[1] * p[3]]);
+        (compose, vec![x, signs, zero, one])
+    };
+    let totals = s.builder.apply_many(Op::Scan { axis, reverse, combiner: combiner.unwrap() }, &operands);
+    // A sum of zeros may have either sign.
+    s.keep(totals.unwrap()[0] + 0.0)
 }
 
 /// The type of a contraction of `element`s: their own, or now and then a wider one.

@@ -17,7 +17,10 @@ use super::{Program, control_flow, effects, elementwise, indexing, linalg, reduc
 /// Adds nodes and keeps their results. `None` if the operands that it drew do not suit it.
 pub type Step = fn(&mut Scope) -> Option<()>;
 
-pub const STEPS: &[(usize, Step)] = &[
+/// Steps to draw from, each with its weight.
+pub type Steps = &'static [(usize, Step)];
+
+pub const STEPS: Steps = &[
     (5, elementwise::unary),
     (18, elementwise::binary),
     (5, elementwise::select),
@@ -43,12 +46,14 @@ pub const STEPS: &[(usize, Step)] = &[
     (2, indexing::stencil),
     (3, indexing::gather),
     (3, indexing::scatter),
+    (3, indexing::guarded_update),
     (5, reductions::reduce),
     (3, reductions::normalise),
     (2, reductions::argmax),
     (2, reductions::window),
     (1, reductions::select_and_scatter),
     (1, reductions::scan),
+    (2, reductions::long_scan),
     (4, reductions::dot),
     (2, reductions::convolution),
     (2, reductions::sort),
@@ -61,21 +66,21 @@ pub const STEPS: &[(usize, Step)] = &[
 ];
 
 /// A program whose tensors have at most about `largest` elements.
-pub fn generate(seed: u64, largest: usize) -> Program {
+pub fn generate(seed: u64, largest: usize, choices: Steps) -> Program {
     let builder = Builder::new("main");
     let mut rng = Rng::with_seed(seed);
     let budget =
         one_of(&mut rng, &[6, 6, 16, 16, 40, 40, 100, 100, 400, 400, 400, 3000, 3000, 20_000, 150_000])
             .min(largest);
     let steps = rng.usize(2..if budget > 10_000 { 9 } else { 24 });
-    let mut scope = Scope::new(&builder, rng, budget, 0, Vec::new());
+    let mut scope = Scope::new(&builder, rng, choices, budget, 0, Vec::new());
     for _ in 0..scope.rng.usize(1..=2) {
         let rank = one_of(&mut scope.rng, &[1, 2, 2, 2, 3, 3, 4]);
         let ty = TensorType::new(data::element(&mut scope.rng), &data::dims(&mut scope.rng, rank, budget));
         let input = scope.fresh(&ty);
         scope.keep(input);
     }
-    scope.grow(STEPS, steps);
+    scope.grow(choices, steps);
 
     // Mostly what nothing else uses, so that little is dead; then anything, perhaps twice or a parameter.
     let used: Vec<Value> = builder.so_far().nodes().iter().flat_map(|node| node.operands.to_vec()).collect();
@@ -100,6 +105,8 @@ pub fn generate(seed: u64, largest: usize) -> Program {
 pub struct Scope<'b> {
     pub builder: &'b Builder,
     pub rng: Rng,
+    /// What the program's regions are made of.
+    pub choices: Steps,
     /// About the most elements that a tensor should have.
     pub budget: usize,
     /// How many regions lie around this one.
@@ -114,9 +121,16 @@ pub struct Scope<'b> {
 }
 
 impl<'b> Scope<'b> {
-    pub fn new(builder: &'b Builder, rng: Rng, budget: usize, depth: usize, pool: Vec<Tensor<'b>>) -> Self {
+    pub fn new(
+        builder: &'b Builder,
+        rng: Rng,
+        choices: Steps,
+        budget: usize,
+        depth: usize,
+        pool: Vec<Tensor<'b>>,
+    ) -> Self {
         let (inexact, arguments, bounds) = Default::default();
-        Self { builder, rng, budget, depth, inexact, pool, arguments, bounds, bounded_nodes: 0 }
+        Self { builder, rng, choices, budget, depth, inexact, pool, arguments, bounds, bounded_nodes: 0 }
     }
 
     pub fn grow(&mut self, choices: &[(usize, Step)], mut steps: usize) {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use wootz::{Argument, Array, Client, Declaration, Function, FunctionOptions, Result, Variable, internal};
 use wootz_ir::Literal;
 
+use super::scope::{STEPS, generate};
 use super::{Program, compare, effects, search};
 
 /// The host call comes after every result, when an update that was made too early would show.
@@ -54,14 +55,19 @@ fn fail_then_succeed(program: &Program) -> Result<(Vec<Literal>, Vec<Literal>)> 
 
 #[test]
 fn a_call_updates_all_its_variables_or_none() {
-    search(60, 3_000, usize::MAX, |program| {
-        if program.donations.is_empty() || effects::has_any(&program.function) {
-            return Ok(());
-        }
-        let (left, results) = fail_then_succeed(program).map_err(|error| error.to_string())?;
-        if left != program.arguments {
-            return Err("a failed call changed a variable".into());
-        }
-        compare::results(&program.function, &results, &program.interpret().results)
-    });
+    search(
+        60,
+        3_000,
+        |seed| generate(seed, usize::MAX, STEPS),
+        |program| {
+            if program.donations.is_empty() || effects::has_any(&program.function) {
+                return Ok(());
+            }
+            let (left, results) = fail_then_succeed(program).map_err(|error| error.to_string())?;
+            if left != program.arguments {
+                return Err("a failed call changed a variable".into());
+            }
+            compare::results(&program.function, &results, &program.interpret().results)
+        },
+    );
 }
