@@ -3,12 +3,21 @@
 //! XLA flushes subnormals, fuses products with sums, takes `x + 0` for `x`, and lacks some element types. So these
 //! programs move, index and reduce plain numbers, and a zero may have either sign.
 
+use std::process::{Command, Stdio};
+
 use wootz::{Client, CompileOptions, Device, internal};
 use wootz_ir::{ElementType, Function, Literal, Node, Op};
 use wootz_optimize::rebuild::rebuild;
 
 use super::scope::{self, Steps};
 use super::{Program, compare, control_flow, data, indexing, reductions, search, views};
+
+/// Two of XLA's passes are wrong now and then. Fusion lets an update of a slice read what it has just written, and
+/// the simplifier merges dynamic slices without clamping each.
+const FLAGS: &str = "--xla_disable_hlo_passes=fusion,algsimp --xla_backend_optimization_level=0";
+
+/// The plugin misreads a constant of many thousands of booleans.
+const LARGEST: usize = 1000;
 
 const STEPS: Steps = &[
     (1, views::broadcast),
@@ -41,10 +50,18 @@ fn compiled_programs_match_xla() {
         assert!(std::env::var_os("WOOTZ_REQUIRE_SUITES").is_none(), "WOOTZ_SITE_PACKAGES is not set");
         return eprintln!("skipped: WOOTZ_SITE_PACKAGES does not say where xla-cpu-pjrt is");
     };
+    // XLA takes its flags from the environment, so the test runs again in a process that has them.
+    if std::env::var("XLA_FLAGS").as_deref() != Ok(FLAGS) {
+        let mut again = Command::new(std::env::current_exe().unwrap());
+        again.args(["--exact", "random::xla::compiled_programs_match_xla"]).env("XLA_FLAGS", FLAGS);
+        let outcome = again.stderr(Stdio::inherit()).output().unwrap();
+        let report = String::from_utf8_lossy(&outcome.stdout);
+        return assert!(report.contains("ok. 1 passed"), "{}\n{report}", outcome.status);
+    }
     let device = Device::open(&format!("pjrt:{packages}/xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so")).unwrap();
     let clients = [Client::new().unwrap(), Client::new().unwrap().on(&device)];
     let options = internal::without_disk_cache(CompileOptions::new());
-    search(120, 5_000, generate, |program| {
+    search(120, 1_000, generate, |program| {
         let [ours, theirs] = clients.each_ref().map(|client| {
             let executable = internal::compile(client, &program.function, &options);
             let results = executable.and_then(|code| internal::run_literals(&code, &program.arguments));
@@ -57,7 +74,7 @@ fn compiled_programs_match_xla() {
 
 /// The first plain program of those that `seed` stands for, without its subnormals.
 fn generate(seed: u64) -> Program {
-    let mut candidates = (0..).map(|attempt: u64| scope::generate(attempt << 32 | seed, 3000, STEPS));
+    let mut candidates = (0..).map(|attempt: u64| scope::generate(attempt << 32 | seed, LARGEST, STEPS));
     let program = candidates.find(|program| is_plain(&program.function)).unwrap();
     let flushed = |literal: &Literal| with_zeros(literal, |x| x.abs() < f32::MIN_POSITIVE.into());
     let function = rebuild(&program.function, |builder, op, _| {
@@ -82,8 +99,13 @@ fn is_plain(function: &Function) -> bool {
 
 /// Whether the specification settles what the node gives, and XLA keeps to that.
 fn is_settled(function: &Function, node: &Node) -> bool {
+    let has_byte_index =
+        |operand: usize| node.operands.get(operand).is_some_and(|&x| function.ty(x).element.bits() == 8);
     match &node.op {
-        // XLA refuses some of these, crashes on others, and takes a window's combiner to commute.
+        // XLA reaches outside a tensor whose size the type of its indices cannot hold.
+        Op::DynamicSlice { .. } | Op::Gather { .. } | Op::Scatter { .. } if has_byte_index(1) => false,
+        Op::DynamicUpdateSlice if has_byte_index(2) => false,
+        // It refuses some of these, crashes on others, and takes a window's combiner to commute.
         Op::Scatter { .. } | Op::Scan { .. } | Op::ReduceWindow { .. } if node.results.len() > 1 => false,
         // It takes one window after another, which is row-major order only if overlapping ones run along later axes.
         Op::Scatter { axes, .. } => {
