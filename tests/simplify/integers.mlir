@@ -23,7 +23,7 @@ func.func @main(%x: tensor<2xi8>) -> (tensor<2xi1>, tensor<2xi8>) {
   %four = stablehlo.constant dense<4> : tensor<2xi8>
   %0 = stablehlo.maximum %x, %zero : tensor<2xi8>
   %1 = stablehlo.add %0, %four : tensor<2xi8>
-  %2 = stablehlo.compare LT, %1, %zero : (tensor<2xi8>, tensor<2xi8>) -> tensor<2xi1> // CHECK: compare
+  %2 = stablehlo.compare LT, %1, %zero : (tensor<2xi8>, tensor<2xi8>) -> tensor<2xi1> // CHECK: , SIGNED
   %3 = stablehlo.divide %x, %four : tensor<2xi8> // CHECK: divide
   return %2, %3 : tensor<2xi1>, tensor<2xi8>
 }

@@ -40,7 +40,9 @@ impl NodePrinter<'_> {
             Op::Binary(op) => self.elementwise(op.name()),
             Op::Fma => self.elementwise("stablehlo.fma"),
             Op::Compare { direction, total_order } => {
-                let order = if *total_order { ", TOTALORDER" } else { "" };
+                // Unless it is told, XLA folds a comparison of signed constants as if they were unsigned.
+                let sign = if self.ty(self.node.operands[0]).element.is_signed() { ", SIGNED" } else { "" };
+                let order = if *total_order { ", TOTALORDER" } else { sign };
                 format!("stablehlo.compare {}, {operands}{order} : {}", direction.name(), self.signature())
             }
             Op::Select => self.plain("select", ""),
