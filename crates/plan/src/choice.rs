@@ -4,14 +4,15 @@
 //! maximum, but not "the first of equals" or "the first NaN". A combiner that only compares and selects depends
 //! on nothing but how its operands rank, so trying it on every ranking of three elements settles the matter.
 
-use smallvec::SmallVec;
+use rustc_hash::FxHashMap;
 use wootz_ir::{BinaryOp, Builder, Computation, Direction, ElementType, Op, Tensor, UnaryOp};
 
 /// A combiner with more rankings than this is not tried, and keeps its order.
 const MOST_RANKINGS: usize = 4096;
 
-/// One number for each of a reduction's operands.
-type Element = SmallVec<[f64; 4]>;
+/// An element as a number whose digits, one for each of a reduction's operands, pick from [`RANKS`].
+type Element = usize;
+const RANKS: [f64; 4] = [0.0, 1.0, 2.0, f64::NAN];
 
 /// A function that merges parts of a reduction in any order, and gives what `combiner` gives in order.
 ///
@@ -22,12 +23,15 @@ pub(crate) fn merger(combiner: &Computation, position: Option<usize>) -> Option<
         return None;
     }
     let triples = triples(combiner, position)?;
-    let merges_alike = |merger: &Computation| {
-        triples.iter().all(|[x, y, z]| {
-            let in_order = evaluate(combiner, &evaluate(combiner, x, y), z);
+    let mut combine = remembering(combiner.clone());
+    let mut merges_alike = |merger: &Computation| {
+        let mut merge = remembering(merger.clone());
+        triples.iter().all(|&[x, y, z]| {
+            let first_two = combine(x, y);
+            let in_order = combine(first_two, z);
             [[x, y, z], [x, z, y], [y, z, x]].into_iter().all(|[a, b, c]| {
-                let pair = evaluate(merger, a, b);
-                same(&pair, &evaluate(merger, b, a)) && same(&evaluate(merger, &pair, c), &in_order)
+                let pair = merge(a, b);
+                pair == merge(b, a) && merge(pair, c) == in_order
             })
         })
     };
@@ -72,42 +76,46 @@ fn only_ranks(combiner: &Computation) -> bool {
 
 /// Three elements in every ranking that they can have.
 fn triples(combiner: &Computation, position: Option<usize>) -> Option<Vec<[Element; 3]>> {
-    let mut triples = vec![<[Element; 3]>::default()];
-    for (operand, &result) in combiner.results().iter().enumerate() {
-        let ranks: &[f64] = match combiner.ty(result).element {
-            ElementType::Bool => &[0.0, 1.0],
-            element if element.is_float() => &[f64::NAN, 0.0, 1.0, 2.0],
-            _ => &[0.0, 1.0, 2.0],
+    let mut triples = vec![[0; 3]];
+    for (operand, &result) in combiner.results().iter().enumerate().rev() {
+        let count: usize = match combiner.ty(result).element {
+            ElementType::Bool => 2,
+            element if element.is_float() => 4,
+            _ => 3,
         };
         let rankings = if position == Some(operand) {
             // The initial value may share the first element's position.
-            vec![[0.0, 1.0, 2.0], [0.0, 0.0, 1.0]]
+            vec![[0, 1, 2], [0, 0, 1]]
         } else {
-            let count = ranks.len();
-            Vec::from_iter(
-                (0..count.pow(3)).map(|n| [n / count / count, n / count, n].map(|n| ranks[n % count])),
-            )
+            Vec::from_iter((0..count.pow(3)).map(|n| [n / count / count, n / count % count, n % count]))
         };
         if triples.len() * rankings.len() > MOST_RANKINGS {
             return None;
         }
-        let extended = |triple: &[Element; 3], ranking: &[f64; 3]| {
-            [0, 1, 2].map(|index| triple[index].iter().copied().chain([ranking[index]]).collect())
+        let extended = |triple: &[Element; 3], digits: &[usize; 3]| {
+            [0, 1, 2].map(|at| triple[at] * RANKS.len() + digits[at])
         };
-        triples =
-            triples.iter().flat_map(|triple| rankings.iter().map(|ranks| extended(triple, ranks))).collect();
+        triples = triples
+            .iter()
+            .flat_map(|triple| rankings.iter().map(|digits| extended(triple, digits)))
+            .collect();
     }
     Some(triples)
 }
 
+fn remembering(function: Computation) -> impl FnMut(Element, Element) -> Element {
+    let mut known = FxHashMap::default();
+    move |left, right| *known.entry([left, right]).or_insert_with(|| evaluate(&function, [left, right]))
+}
+
 /// Runs a function that [`only_ranks`]. Booleans are 0 and 1.
-fn evaluate(function: &Computation, left: &Element, right: &Element) -> Element {
-    let mut values = SmallVec::<[f64; 32]>::from_elem(0.0, function.value_count());
-    function
-        .parameters()
-        .iter()
-        .zip(left.iter().chain(right))
-        .for_each(|(p, &rank)| values[p.index()] = rank);
+fn evaluate(function: &Computation, sides: [Element; 2]) -> Element {
+    let mut values = vec![0.0; function.value_count()];
+    for (parameters, mut side) in function.parameters().chunks(function.results().len()).zip(sides) {
+        for parameter in parameters {
+            (values[parameter.index()], side) = (RANKS[side % RANKS.len()], side / RANKS.len());
+        }
+    }
     for node in function.nodes() {
         let x = |operand: usize| values[node.operands[operand].index()];
         values[node.results[0].index()] = match &node.op {
@@ -129,11 +137,11 @@ fn evaluate(function: &Computation, left: &Element, right: &Element) -> Element 
             op => unreachable!("{op:?} does more than rank"),
         };
     }
-    function.results().iter().map(|result| values[result.index()]).collect()
-}
-
-fn same(a: &Element, b: &Element) -> bool {
-    a.iter().zip(b).all(|(a, b)| a == b || a.is_nan() && b.is_nan())
+    let digit = |rank: f64| if rank.is_nan() { RANKS.len() - 1 } else { rank as usize };
+    function
+        .results()
+        .iter()
+        .rfold(0, |element, result| element * RANKS.len() + digit(values[result.index()]))
 }
 
 #[cfg(test)]

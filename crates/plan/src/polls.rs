@@ -2,8 +2,8 @@
 
 use crate::{Block, KernelInfo, Place, Step};
 
-/// The operations and bytes from one poll to the next: about a millisecond, beside which a poll costs nothing.
-const WORK_BETWEEN_POLLS: u64 = 1 << 24;
+/// The operations and bytes from one poll to the next: a few milliseconds, beside which a poll costs nothing.
+const WORK_BETWEEN_POLLS: u64 = 1 << 26;
 
 /// Adds polls to `block`, but none after it has written to a parameter if those must outlive a failure.
 pub(crate) fn insert(block: &mut Block, kernels: &[KernelInfo], keeps_parameters: bool) {

@@ -68,7 +68,7 @@ def test_a_running_logsumexp_may_start_with_nothing():
 
 @pytest.mark.parametrize("dtype", [np.float32, np.complex64])
 def test_a_running_product_of_factors_near_one(dtype):
-    """One chain is out by a tenth here. A tree is out by 1e-4 or so, since its first roundings are repeated."""
+    """Even a tree errs by many roundings here, since each level repeats those of the one below."""
     x = np.full(4 * 10**6, 1 + 2**-23, dtype)
     np.testing.assert_allclose(jnp.cumprod(x), exactly(np.cumprod, x, 0, False), rtol=2e-4)
 

@@ -146,7 +146,7 @@ fn only_cancelling_a_run_spoils_a_variable() {
 
 #[test]
 fn cancelling_between_kernels_spoils_no_variable() {
-    const SIDE: usize = 256;
+    const SIDE: usize = 512;
     let (token, mut client) = (CancelToken::new(), Client::new().unwrap());
     let inside = token.clone();
     client.register("cancel", move |_| {

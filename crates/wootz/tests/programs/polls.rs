@@ -28,13 +28,13 @@ fn cubed(x: Tensor) -> Tensor {
 
 #[test]
 fn only_large_kernels_have_polls_between_them() {
-    assert_eq!(outline(256, CompileOptions::new(), |x| vec![cubed(cubed(x[0]))]), "k?k?k?k");
+    assert_eq!(outline(512, CompileOptions::new(), |x| vec![cubed(cubed(x[0]))]), "k?k?k?k");
     assert_eq!(outline(32, CompileOptions::new(), |x| vec![cubed(cubed(x[0]))]), "kkkk");
 }
 
 #[test]
 fn none_follows_the_first_write_to_a_donated_parameter() {
-    let steps = outline(256, CompileOptions::new().donate(0, 0), |x| {
+    let steps = outline(512, CompileOptions::new().donate(0, 0), |x| {
         let updated = x[0] + cubed(x[1]);
         vec![updated, cubed(updated)]
     });

@@ -16,9 +16,6 @@ use super::{Program, compare, control_flow, data, indexing, reductions, search, 
 /// the simplifier merges dynamic slices without clamping each.
 const FLAGS: &str = "--xla_disable_hlo_passes=fusion,algsimp --xla_backend_optimization_level=0";
 
-/// The plugin misreads a constant of many thousands of booleans.
-const LARGEST: usize = 1000;
-
 const STEPS: Steps = &[
     (1, views::broadcast),
     (1, views::reshape),
@@ -74,7 +71,7 @@ fn compiled_programs_match_xla() {
 
 /// The first plain program of those that `seed` stands for, without its subnormals.
 fn generate(seed: u64) -> Program {
-    let mut candidates = (0..).map(|attempt: u64| scope::generate(attempt << 32 | seed, LARGEST, STEPS));
+    let mut candidates = (0..).map(|attempt: u64| scope::generate(attempt << 32 | seed, 3000, STEPS));
     let program = candidates.find(|program| is_plain(&program.function)).unwrap();
     let flushed = |literal: &Literal| with_zeros(literal, |x| x.abs() < f32::MIN_POSITIVE.into());
     let function = rebuild(&program.function, |builder, op, _| {
