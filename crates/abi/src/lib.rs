@@ -15,6 +15,10 @@ pub const ALIGNMENT: usize = 64;
 /// The most threads that work on one job. Scratch has room for this many.
 pub const WORKER_SLOTS: usize = 32;
 
+/// The most that a program takes of any thread's stack, not counting the host's functions that it calls. One
+/// whose frames are larger keeps them in scratch.
+pub const STACK_BYTES: usize = 32 << 10;
+
 /// Returns a [`Status`] code.
 pub type Entry = unsafe extern "C" fn(options: *const RunOptions, table: *const *mut u8) -> u32;
 
@@ -38,7 +42,8 @@ pub struct RunOptions {
     pub pool: *const c_void,
     pub host_call: Option<HostCall>,
     pub host: *mut c_void,
-    /// Loops poll this, and end the run once it is not zero.
+    /// Polled when a loop repeats, and between large kernels where that can spoil no donated parameter. The run
+    /// ends once it is not zero.
     pub cancel: *const AtomicU32,
     /// One counter for each kernel. Only code compiled for profiling looks at it.
     pub counters: *mut Counter,

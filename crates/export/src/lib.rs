@@ -107,6 +107,8 @@ struct Description {
     failures: Vec<String>,
     /// Empty unless the code is profiled.
     kernels: Vec<String>,
+    /// The most that a call takes of any thread's stack, apart from the user's own functions.
+    stack_bytes: usize,
 }
 
 impl Description {
@@ -146,7 +148,9 @@ impl Library {
         let buffers = buffers(&program.signature, &interface, &mut pool);
         let constants = interface.constants.iter().map(|value| pool.add(value.bytes(), wootz_abi::ALIGNMENT));
         let (signature, constants) = (program.signature, constants.collect());
-        let description = Description { options, signature, buffers, constants, sites, failures, kernels };
+        let stack_bytes = glue::stack_bytes(&interface);
+        let description =
+            Description { options, signature, buffers, constants, sites, failures, kernels, stack_bytes };
         let texts = pool.add_texts(description.failures.iter().chain(&description.kernels));
         pool.set_facts(abi::Facts {
             signature: description.signature.hash(),

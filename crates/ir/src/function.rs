@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 
-use crate::{Location, Op, TensorType};
+use crate::{BinaryOp, Location, Op, TensorType};
 
 /// A parameter or a node's result. Values count from 0 in the order of their definition, so a `Vec`
 /// makes a side table.
@@ -108,6 +108,17 @@ impl Function {
         self.has_effects
     }
 
+    /// Whether it does arithmetic on floats, so that as a combiner it errs more in a chain than in a tree.
+    pub fn rounds(&self) -> bool {
+        use BinaryOp::{Add, Atan2, Divide, Multiply, Power, Subtract};
+        self.nodes.iter().any(|node| match &node.op {
+            Op::Fma | Op::Binary(Add | Subtract | Multiply | Divide | Power | Atan2) => {
+                self.ty(node.results[0]).element.real().is_float()
+            }
+            op => op.computations().iter().any(|nested| nested.rounds()),
+        })
+    }
+
     /// How deeply functions nest inside this one.
     pub fn depth(&self) -> usize {
         self.depth
@@ -162,6 +173,24 @@ impl Computation {
         }
         function.results.iter().for_each(|result| numbers[result.index()].hash(&mut hasher));
         Self { function: Arc::new(function), hash: hasher.finish() }
+    }
+}
+
+impl Drop for Computation {
+    /// Any thread may drop the deepest function, so this takes it apart without recursion.
+    fn drop(&mut self) {
+        const SHALLOW: usize = 16;
+        let take_nodes = |computation: &mut Self| {
+            let is_deep = computation.depth > SHALLOW;
+            let function = is_deep.then(|| Arc::get_mut(&mut computation.function)).flatten();
+            function.map(|function| std::mem::take(&mut function.nodes)).unwrap_or_default()
+        };
+        let mut nodes = take_nodes(self);
+        while let Some(node) = nodes.pop() {
+            let nested = Vec::from_iter(node.op.computations().into_iter().cloned());
+            drop(node);
+            nested.into_iter().for_each(|mut nested| nodes.extend(take_nodes(&mut nested)));
+        }
     }
 }
 

@@ -10,6 +10,8 @@ use crate::{Tuning, copy};
 /// scheduler and machine LICM take quadratic time, and a function is compiled as `Effort::Quick`.
 const LONGEST_FULL_BLOCK: usize = 10_000;
 const LONGEST_FULL_FUNCTION: usize = 30_000;
+/// So do they past this many blocks, as in a wide switch inside a loop.
+const MOST_FULL_BLOCKS: usize = 1024;
 
 /// Estimated microseconds of compile time. A unit has a fixed cost, so a smaller one is not worth making.
 const SMALLEST_UNIT: usize = 2_000;
@@ -21,6 +23,8 @@ const LARGE_UNIT: usize = 60_000;
 pub enum Linkage<'m> {
     /// Only this entry, and it refers to nothing outside.
     Closed(FunctionId),
+    /// Only this entry. Each item of data is the name of a symbol in the image that it will be linked around.
+    Around(FunctionId),
     /// These functions, by these names. Each item of data is the name of a symbol defined elsewhere.
     Open(&'m [(FunctionId, String)]),
 }
@@ -63,7 +67,7 @@ impl<'m> Program<'m> {
         let mut function_seen = vec![false; module.functions.len() + 1];
         let mut data_seen = vec![false; module.data.len()];
         let mut pending = match linkage {
-            Linkage::Closed(entry) => vec![entry],
+            Linkage::Closed(entry) | Linkage::Around(entry) => vec![entry],
             Linkage::Open(exports) => exports.iter().map(|export| export.0).collect(),
         };
         while let Some(id) = pending.pop() {
@@ -74,7 +78,9 @@ impl<'m> Program<'m> {
             let (blocks, mut data) = (blocks(function), Vec::new());
             for instruction in blocks.iter().flat_map(|block| &block.instructions) {
                 match instruction.op {
-                    Op::Call(callee) | Op::FunctionAddress(callee) => pending.push(callee),
+                    Op::Call(callee) | Op::CallOnStack(callee) | Op::FunctionAddress(callee) => {
+                        pending.push(callee)
+                    }
                     Op::DataAddress(id) if !std::mem::replace(&mut data_seen[id.0], true) => data.push(id),
                     ref op if copy::calls_routine(function, op, &instruction.operands) => {
                         pending.push(program.copy_routine());
@@ -102,7 +108,7 @@ impl<'m> Program<'m> {
         let name = self.module.functions.get(id.0).map_or("copy", |(name, _)| name);
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         match self.linkage {
-            Linkage::Closed(entry) => (format!("{name}_{}", id.0), id == entry),
+            Linkage::Closed(entry) | Linkage::Around(entry) => (format!("{name}_{}", id.0), id == entry),
             Linkage::Open(exports) => match exports.iter().find(|export| export.0 == id) {
                 Some((_, name)) => (name.clone(), true),
                 // The dot keeps it apart from every name that C can give an import.
@@ -145,7 +151,7 @@ impl<'m> Program<'m> {
     }
 }
 
-fn blocks(function: &Function) -> Vec<&Block> {
+pub fn blocks(function: &Function) -> Vec<&Block> {
     let (mut blocks, mut visited) = (vec![&function.body], 0);
     while let Some(&block) = blocks.get(visited) {
         blocks.extend(block.instructions.iter().flat_map(|instruction| instruction.op.blocks()));
@@ -157,7 +163,9 @@ fn blocks(function: &Function) -> Vec<&Block> {
 fn level_and_cost(effort: Effort, blocks: &[&Block]) -> (Effort, usize) {
     let lengths = || blocks.iter().map(|block| block.instructions.len());
     let total: usize = lengths().sum();
-    let is_huge = total > LONGEST_FULL_FUNCTION || lengths().any(|length| length > LONGEST_FULL_BLOCK);
+    let is_huge = total > LONGEST_FULL_FUNCTION
+        || blocks.len() > MOST_FULL_BLOCKS
+        || lengths().any(|length| length > LONGEST_FULL_BLOCK);
     if effort == Effort::Quick || is_huge {
         (Effort::Quick, 100 + 8 * total)
     } else {

@@ -1,15 +1,15 @@
 //! Builds the loop nest or the straight-line code of a group.
 
 use rustc_hash::FxHashSet;
-use wootz_ir::{Computation, IndexingAxes, Literal, Node, Op, Value};
+use wootz_ir::{Computation, ElementType, IndexingAxes, Literal, Node, Op, UnaryOp, Value};
 
-use crate::element::{Elements, window_axes};
+use crate::element::Elements;
 use crate::fusion::{Piece, Space, Work};
 use crate::index::all_positions;
 use crate::placement::Placements;
-use crate::reduction::{Fold, Neutral};
+use crate::reduction::{Fold, identities};
 use crate::{
-    Atom, Combine, Expr, ExprId, Index, Nest, Output, Reduction, Role, SmallTensor, Store, Straight,
+    Atom, Combine, Expr, ExprId, Index, Nest, Output, Reduction, Role, ScalarOp, SmallTensor, Store, Straight,
 };
 
 /// Each round of splitting axes builds the nest again.
@@ -29,6 +29,9 @@ pub(crate) fn nest(
     loop {
         let mut builder = Builder::new(placements, space.iter().map(|axis| axis.0).collect());
         pieces.iter().for_each(|&piece| builder.piece(piece, transient));
+        if let &[update @ Piece { work: Work::Update, .. }] = pieces {
+            builder.skip_if_idle(update);
+        }
         let Builder { elements, guard, stores, reductions } = builder;
         let roles = space.iter().map(|axis| axis.1.unwrap_or(Role::Parallel)).collect();
         let mut nest = Nest { exprs: elements.exprs, roles, guard, stores, reductions };
@@ -172,6 +175,24 @@ impl<'p> Builder<'p> {
         }
     }
 
+    /// An update that either writes its whole slice or puts back what was there need do nothing in the second case.
+    fn skip_if_idle(&mut self, update: Piece) {
+        let old = self.elements.placements.storage(self.node(update).operands[0]);
+        let (exprs, store) = (&mut self.elements.exprs, &mut self.stores[0]);
+        let Expr::Apply(ScalarOp::Select, operands) = &exprs[store.value] else { return };
+        let [condition, on_true, on_false] = [operands[0], operands[1], operands[2]];
+        let is_old = |id: ExprId| matches!(&exprs[id], Expr::Load { storage, offset, .. } if *storage == old && *offset == store.offset);
+        if exprs.axes(condition) != 0 {
+            return;
+        }
+        if is_old(on_false) {
+            (self.guard, store.value) = (Some(condition), on_true);
+        } else if is_old(on_true) {
+            let fails = exprs.apply(ScalarOp::Unary(UnaryOp::Not), &[condition], ElementType::Bool);
+            (self.guard, store.value) = (Some(fails), on_false);
+        }
+    }
+
     fn output(&mut self, value: Value, at: &[Index]) -> Output {
         let dims = self.elements.dims(value);
         let offset = self.elements.exprs.flatten(at, dims);
@@ -194,12 +215,8 @@ impl<'p> Builder<'p> {
         if initial.is_empty() {
             initial.push(self.elements.exprs.literal(&Literal::from_f64(element, 0.0), 0));
         }
-        let neutral = fold.combine.neutral(element).map(|neutral| match neutral {
-            Neutral::Identities(literals) => {
-                literals.iter().map(|literal| self.elements.exprs.literal(literal, 0)).collect()
-            }
-            Neutral::Initial => initial.clone(),
-        });
+        let regrouping = placements.regroupings.get(&piece.node);
+        let neutral = regrouping.map(|regrouping| self.neutral(regrouping.identities.as_deref(), &initial));
         let outputs = placements.outputs[&piece.node].iter().map(|output| Output {
             storage: placements.storage(output.value),
             offset: output
@@ -215,9 +232,19 @@ impl<'p> Builder<'p> {
             inputs,
             initial,
             neutral,
+            merge: regrouping.map(|regrouping| regrouping.merge.clone()),
             outputs,
             running: false,
         });
+    }
+
+    fn neutral(&mut self, identities: Option<&[Literal]>, initial: &[ExprId]) -> Vec<ExprId> {
+        match identities {
+            Some(literals) => {
+                literals.iter().map(|literal| self.elements.exprs.literal(literal, 0)).collect()
+            }
+            None => initial.to_vec(),
+        }
     }
 
     fn scalars(&mut self, values: &[Value]) -> Vec<ExprId> {
@@ -231,11 +258,14 @@ impl<'p> Builder<'p> {
         if reverse {
             at[axis] = &at[axis] * -1 + (dims[axis] as i64 - 1);
         }
+        let inputs = inputs.iter().map(|&input| self.elements.read(input, &at)).collect();
+        let initial = self.scalars(initial);
         let reduction = Reduction {
             combine: Combine::Function(combiner.clone()),
-            inputs: inputs.iter().map(|&input| self.elements.read(input, &at)).collect(),
-            initial: self.scalars(initial),
-            neutral: None,
+            inputs,
+            neutral: combiner.rounds().then(|| self.neutral(identities(combiner).as_deref(), &initial)),
+            initial,
+            merge: None,
             outputs: node.results.iter().map(|&result| self.output(result, &at)).collect(),
             running: true,
         };
@@ -247,14 +277,15 @@ impl<'p> Builder<'p> {
             (node.operands[node.results.len()], &node.operands[node.results.len() + 1..]);
         let (dims, update_dims) = (self.elements.dims(node.results[0]), self.elements.dims(updates[0]));
         let at = self.position(update_dims);
-        let mut window_sizes = vec![1; dims.len()];
-        window_axes(axes, dims.len())
-            .zip(&axes.window)
-            .for_each(|(axis, &window)| window_sizes[axis] = update_dims[window]);
-        // Clamping a start to just outside the tensor keeps the arithmetic small and skips the same updates.
-        let bounds = |axis: usize| (-(window_sizes[axis] as i64), dims[axis] as i64);
+        let sizes = axes.window_sizes(dims.len(), update_dims);
+        let start_counts = Vec::from_iter(dims.iter().zip(&sizes).map(|(dim, size)| dim + 1 - size));
+        // Clamping a start to just outside its range keeps the arithmetic small and skips the same windows.
+        let bounds = |axis: usize| (-1, start_counts[axis] as i64);
         let target = self.elements.indexed(axes, dims.len(), indices, &at, bounds);
-        let inside = self.elements.inside(&target, dims);
+        let mut corner = at.clone();
+        axes.window.iter().for_each(|&axis| corner[axis] = Index::default());
+        let starts = self.elements.indexed(axes, dims.len(), indices, &corner, bounds);
+        let inside = self.elements.inside(&starts, &start_counts);
         self.guard = (self.elements.exprs.known_boolean(inside) != Some(true)).then_some(inside);
 
         let targets: Vec<_> = node.results.iter().map(|&result| self.output(result, &target)).collect();
@@ -293,9 +324,9 @@ pub(crate) fn combine_partials(
             .push(exprs.substitute(&first.exprs, &first.exprs.needed_for([start]), Vec::new()).expr(start));
         outputs.push(Output { storage, offset: within.clone(), length });
     }
-    let combine = reduction.combine.clone();
     let reduction = Reduction {
-        combine,
+        combine: reduction.merge.clone().expect("only what can be merged is done in parts"),
+        merge: reduction.merge.clone(),
         inputs,
         initial: neutral.clone(),
         neutral: Some(neutral),

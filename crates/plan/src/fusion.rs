@@ -5,11 +5,11 @@ use wootz_ir::{Definition, Op, Value};
 
 use crate::Role;
 use crate::block::Boundary;
-use crate::element::window_axes;
 use crate::graph::Graph;
 use crate::placement::{Placement, Placements, keeps_index};
 use crate::reduction::Fold;
 use crate::setting::Setting;
+use crate::uses::overwritten;
 
 /// A larger group would touch more streams than registers and prefetchers can follow.
 const MAX_SIBLINGS: usize = 24;
@@ -101,14 +101,11 @@ pub(crate) fn fuse(placements: &Placements, boundary: &Boundary, setting: Settin
         }
     };
     for (id, piece) in pieces.iter().enumerate() {
-        let node = &function.nodes()[piece.node];
-        if matches!(piece.work, Work::Update | Work::Scatter) || matches!(node.op, Op::While { .. }) {
-            let in_memory = node
-                .operands
-                .iter()
-                .zip(&node.results)
-                .filter(|pair| placements.of(*pair.1) == Placement::Memory);
-            in_memory.for_each(|(&old, _)| overwrite(old, id));
+        if matches!(piece.work, Work::Update | Work::Scatter | Work::Opaque) {
+            let pairs = overwritten(&function.nodes()[piece.node]).into_iter();
+            pairs
+                .filter(|pair| placements.of(pair.1) == Placement::Memory)
+                .for_each(|(old, _)| overwrite(old, id));
         }
     }
     for &(parameter, result) in &boundary.aliases {
@@ -289,13 +286,10 @@ fn sources(placements: &Placements, reads: &[(Value, bool)]) -> Sources {
 }
 
 fn shares_loops(placements: &Placements, piece: Piece) -> bool {
-    let function = placements.function;
-    let node = &function.nodes()[piece.node];
-    match (piece.work, &node.op) {
+    match (piece.work, &placements.function.nodes()[piece.node].op) {
         (Work::Value(_) | Work::Part { .. } | Work::Update, _) => true,
         // A reduction that must keep its order would keep its neighbours from being vectorised.
-        (Work::Fold, Op::Reduce { .. }) => Fold::of(function, node)
-            .is_some_and(|fold| fold.combine.neutral(function.ty(node.results[0]).element).is_some()),
+        (Work::Fold, Op::Reduce { .. }) => placements.regroupings.contains_key(&piece.node),
         _ => false,
     }
 }
@@ -329,7 +323,7 @@ fn space_of(placements: &Placements, piece: Piece, setting: Setting) -> Option<S
         (Work::Scatter, Op::Scatter { axes, .. }) => {
             let updates = node.operands[node.operands.len() - 1];
             // Two updates can meet only if they agree on batch axes and on windows that no index moves.
-            let windows = window_axes(axes, function.ty(node.operands[0]).rank()).zip(&axes.window);
+            let windows = axes.spanned(function.ty(node.operands[0]).rank()).zip(&axes.window);
             let fixed =
                 windows.filter(|(operand_axis, _)| !axes.indexed.contains(operand_axis)).map(|pair| *pair.1);
             let points: Vec<_> =

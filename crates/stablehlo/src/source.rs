@@ -133,7 +133,7 @@ impl Source {
             && module.name == "builtin.module"
         {
             source.module_attributes = std::mem::take(&mut module.attributes);
-            source.tree.top_level = module.regions.pop().unwrap_or_default().operations;
+            source.tree.top_level = std::mem::take(&mut module.regions.pop().unwrap_or_default().operations);
         }
         source.functions = source.index_functions().map_err(|error| source.locate(error))?;
         Ok(source)

@@ -67,6 +67,15 @@ impl Tree {
     }
 }
 
+impl Drop for Region {
+    /// Any thread may drop the deepest program, so this takes it apart without recursion.
+    fn drop(&mut self) {
+        while let Some(mut op) = self.operations.pop() {
+            op.regions.iter_mut().for_each(|region| self.operations.append(&mut region.operations));
+        }
+    }
+}
+
 impl Region {
     /// Calls `visit` on every op inside, at any depth.
     pub fn walk<'r>(&'r self, visit: &mut impl FnMut(&'r Operation)) {

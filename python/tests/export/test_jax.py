@@ -219,3 +219,41 @@ def test_the_controller_example_balances_and_is_small():
     )
     assert first == [0, 0.4] and max(last) < 0.005
     assert Path("main").stat().st_size < 100_000
+
+
+PAINTED_STACK = """
+#include <stdio.h>
+#include <string.h>
+#include <ucontext.h>
+#include "f.h"
+
+static WOOTZ_ALIGNED char stack[1 << 20], x[F_ARG0_BYTES], n[4], y[F_RESULT0_BYTES], scratch[F_SCRATCH_BYTES];
+static int status = -1;
+
+static void call(void) { status = f((void *)x, (void *)n, (void *)y, scratch); }
+
+int main(void) {
+    static ucontext_t here, there;
+    size_t untouched = 0;
+    n[0] = 2;
+    memset(stack, 'p', sizeof stack);
+    getcontext(&there);
+    there.uc_stack.ss_sp = stack, there.uc_stack.ss_size = sizeof stack, there.uc_link = &here;
+    makecontext(&there, call, 0);
+    swapcontext(&here, &there);
+    while (stack[untouched] == 'p') untouched++;
+    printf("%d %zu %d", status, sizeof stack - untouched, F_STACK_BYTES);
+}
+"""
+
+
+def test_a_call_keeps_within_the_stack_that_the_header_states():
+    def rotate(x, trips):
+        def step(_, rows):
+            return [a * 0.5 + b for a, b in zip(rows, rows[1:] + rows[:1])]
+
+        return jnp.stack(jax.lax.fori_loop(0, trips, step, list(x)))
+
+    wootz.export(rotate, np.ones((500, 16), np.float32), np.int32(2), name="f", out=".")
+    status, used, stated = map(int, run(*link(PAINTED_STACK, "libf.a")).stdout.split())
+    assert status == 0 and 0 < used <= stated <= 64 << 10

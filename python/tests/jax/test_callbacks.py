@@ -103,7 +103,9 @@ def test_equinox_raises_its_own_error():
     assert guarded(jnp.array(3.0)) == 6
 
 
-@pytest.mark.parametrize("inner", [lambda a: jnp.linalg.eigh(a)[1], lambda a: jax.pure_callback(np.abs, a, a)])
+@pytest.mark.parametrize(
+    "inner", [lambda a: jnp.linalg.eigh(a)[1], lambda a: jax.pure_callback(np.abs, a, a)]
+)
 def test_a_callback_may_load_foreign_functions_and_run_callbacks(inner):
     outer = jax.jit(lambda a: jax.pure_callback(lambda a: np.asarray(jax.jit(inner)(a)), a, a))
     np.testing.assert_array_equal(abs(outer(np.eye(20, dtype=np.float32))), np.eye(20))

@@ -71,11 +71,19 @@ def test_a_jax_without_the_private_names_is_told_which_versions_work():
 @pytest.mark.parametrize(
     ("variables", "damage", "message"),
     [
-        ({"WOOTZ_JAX": "yes"}, "", "WOOTZ_JAX is set, but Wootz cannot start: it must be 1 or 0, but is 'yes'"),
+        (
+            {"WOOTZ_JAX": "yes"},
+            "",
+            "WOOTZ_JAX is set, but Wootz cannot start: it must be 1 or 0, but is 'yes'",
+        ),
         ({"WOOTZ_THREADS": "many"}, "", "WOOTZ_THREADS must be a positive whole number"),
         ({"WOOTZ_ISA": "mmx"}, "", "WOOTZ_ISA must be"),
         ({}, "del jaxlib.xla_client.load_pjrt_plugin_dynamically", "works with jax 0.10.2 to"),
-        ({"JAX_PLATFORMS": None}, "sys.modules['wootz._native'] = None", "cannot start: import of wootz._native"),
+        (
+            {"JAX_PLATFORMS": None},
+            "sys.modules['wootz._native'] = None",
+            "cannot start: import of wootz._native",
+        ),
     ],
 )
 @pytest.mark.slow

@@ -10,13 +10,16 @@ mod system;
 mod threads;
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 use wootz_abi::Status;
+use wootz_ir::{Attribute, Op};
 use wootz_link::{Blob, Contents, Image};
+use wootz_plan::Interface;
 use wootz_source::ErrorKind;
 use wootz_vir::{Builder, Effort, FunctionId, ModuleBuilder, Scalar, Ty, V};
 
-use crate::abi::Refusal;
+use crate::abi::{Call, Refusal, Tensor};
 use crate::data::Pool;
 use crate::{Description, Error, Processor, Result};
 
@@ -62,6 +65,25 @@ pub fn object(description: &Description, image: &Image, pool: Pool) -> Result<Ve
     blobs.extend(mode::blobs(processor.target.isa));
     blobs.push(system::blob(processor.target.isa));
     wrap(name, module, &exports, &blobs)
+}
+
+/// The image's bound, with the glue's frames, its copies of the table, and its lists for host calls.
+pub fn stack_bytes(interface: &Interface) -> usize {
+    const FRAMES: usize = 4 << 10;
+    const COPIES_OF_THE_TABLE: usize = 4;
+    fn leaves(attributes: &BTreeMap<String, Attribute>) -> usize {
+        attributes
+            .values()
+            .map(|it| if let Attribute::Dictionary(inner) = it { leaves(inner) } else { 1 })
+            .sum()
+    }
+    let tensors = interface.host_calls.iter().map(|call| {
+        let attributes = if let Op::CustomCall(op) = &call.op { leaves(&op.attributes) } else { 0 };
+        call.operands.len().max(1) + call.results.len().max(1) + attributes.max(1)
+    });
+    let lists: usize = tensors.map(|count| size_of::<Call>() + 2 * count * size_of::<Tensor>()).sum();
+    let tables = COPIES_OF_THE_TABLE * 8 * interface.allocations.len();
+    (wootz_abi::STACK_BYTES + FRAMES + tables + lists).next_multiple_of(FRAMES)
 }
 
 pub fn empty_object(processor: Processor) -> Result<Vec<u8>> {

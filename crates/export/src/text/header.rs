@@ -68,6 +68,7 @@ fn sizes(description: &Description, parameters: &[Labelled]) -> String {
     let mut sizes = vec![
         ("SCRATCH_BYTES".into(), room(description.scratch()).max(ALIGNMENT)),
         ("BLOCK_BYTES".into(), block.max(ALIGNMENT)),
+        ("STACK_BYTES".into(), description.stack_bytes),
         ("NUM_ARGS".into(), signature.arguments.len()),
         ("NUM_RESULTS".into(), signature.results.len()),
         ("NUM_VARIABLES".into(), signature.variables.len()),

@@ -95,7 +95,8 @@ pub fn parse(bytes: &[u8]) -> Result<Tree> {
         reader.properties = properties.list(Stream::sized)?;
     }
     reader.tree.origins.push(Origin::default());
-    reader.tree.top_level = reader.block(&mut find(section::IR)?, &mut (0..0))?.operations;
+    reader.tree.top_level =
+        std::mem::take(&mut reader.block(&mut find(section::IR)?, &mut (0..0))?.operations);
     Ok(reader.tree)
 }
 

@@ -66,10 +66,20 @@ impl Native {
         target: Target,
         is_profiled: bool,
     ) -> Result<Self> {
-        let Interface { allocations, constants, host_calls, checks, kernels } = interface;
+        let Interface { allocations, constants, host_calls, checks, kernels, cancelling_may_spoil } =
+            interface;
         let (isa, entry, constants) = (target.isa, image.entry, saved::buffers(constants)?);
-        let manifest =
-            Manifest { isa, entry, allocations, constants, host_calls, checks, kernels, is_profiled };
+        let manifest = Manifest {
+            isa,
+            entry,
+            allocations,
+            constants,
+            host_calls,
+            checks,
+            kernels,
+            is_profiled,
+            cancelling_may_spoil,
+        };
         let native = Self::load(&image.bytes, manifest)?;
         watch::name_for_perf(native.image(), &image.functions)?;
         Ok(native)

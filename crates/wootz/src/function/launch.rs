@@ -148,8 +148,11 @@ impl Function {
             program.admit(operands.len(), state)?;
             operands.push(state);
         }
-        let mut results =
-            program.run(operands, options).inspect_err(|error| spoil(&mut slots, lowered, error))?;
+        let mut results = program.run(operands, options).inspect_err(|error| {
+            if !program.has_kept_donations(error) {
+                spoil(&mut slots, lowered, error);
+            }
+        })?;
 
         let next_random_state = results.pop_if(|_| draw.is_some());
         for update in lowered.updates.iter().rev() {

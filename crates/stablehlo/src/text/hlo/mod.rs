@@ -74,7 +74,7 @@ fn module(parser: &mut Parser) -> Result<Operation> {
         operations.push(computation.into_function(&mut parser.tree, parameter_attributes));
     }
     attributes.insert("hlo.entry", Attribute::string(entry.unwrap_or_default()));
-    let regions = vec![Region { operations, ..Region::default() }];
+    let regions = vec![Region { arguments: 0..0, operations }];
     Ok(Operation { name: "builtin.module".into(), attributes, regions, ..Operation::default() })
 }
 

@@ -29,9 +29,20 @@ pub(crate) struct Manifest {
     pub checks: Vec<Check>,
     pub kernels: Vec<KernelInfo>,
     pub is_profiled: bool,
+    pub cancelling_may_spoil: bool,
 }
 
-fields!(Manifest { isa, entry, allocations, constants, host_calls, checks, kernels, is_profiled });
+fields!(Manifest {
+    isa,
+    entry,
+    allocations,
+    constants,
+    host_calls,
+    checks,
+    kernels,
+    is_profiled,
+    cancelling_may_spoil
+});
 
 /// The copies start on cache lines, as literals do not.
 pub(crate) fn buffers(constants: Vec<Literal>) -> Result<Vec<Buffer>> {
@@ -108,6 +119,7 @@ mod tests {
             checks: vec![],
             kernels: vec![],
             is_profiled: false,
+            cancelling_may_spoil: false,
         };
         write(&Signature::default(), &manifest, b"code", b"")
     }
