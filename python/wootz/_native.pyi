@@ -1,8 +1,6 @@
-from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 __version__: str
 
