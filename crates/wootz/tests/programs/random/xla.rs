@@ -102,6 +102,8 @@ fn is_settled(function: &Function, node: &Node) -> bool {
         // XLA reaches outside a tensor whose size the type of its indices cannot hold.
         Op::DynamicSlice { .. } | Op::Gather { .. } | Op::Scatter { .. } if has_byte_index(1) => false,
         Op::DynamicUpdateSlice if has_byte_index(2) => false,
+        // It folds a gather as if its indices were signed.
+        Op::Gather { .. } => function.ty(node.operands[1]).element != ElementType::U64,
         // It refuses some of these, crashes on others, and takes a window's combiner to commute.
         Op::Scatter { .. } | Op::Scan { .. } | Op::ReduceWindow { .. } if node.results.len() > 1 => false,
         // It takes one window after another, which is row-major order only if overlapping ones run along later axes.
