@@ -14,12 +14,12 @@ use crate::proto::{
 };
 
 /// Whatever follows calls recurses into them, so their nesting is bounded.
-pub(crate) const MAX_NESTING: usize = 64;
+pub(crate) const MAX_NESTING: usize = 512;
 
 pub(crate) struct Function {
     /// Without its nodes.
     pub definition: FunctionDef,
-    nodes: Arc<[NodeDef]>,
+    pub nodes: Arc<[NodeDef]>,
     /// By the encoding of the function's attributes.
     instances: Mutex<FxHashMap<Vec<u8>, Arc<Body>>>,
 }

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use wootz_runtime::as_compiler;
 use wootz_source::{self as source, Declaration, Kind, Source, Specialized};
 use wootz_tensorflow::{Graph, Program, SavedModel};
 
@@ -79,14 +80,15 @@ impl Function {
 impl Library {
     /// Reads a `FunctionDefLibrary` in the binary or the text format.
     pub fn load(client: &Client, path: impl AsRef<Path>, options: &FunctionOptions) -> Result<Self> {
-        let functions = wootz_tensorflow::Library::read(path.as_ref()).map_err(Error::from_source)?;
+        let functions =
+            as_compiler(|| wootz_tensorflow::Library::read(path.as_ref())).map_err(Error::from_source)?;
         Ok(Self::from_source(client, Arc::new(functions), options))
     }
 }
 
 /// Reads a model, and gives the entry that the options choose.
 pub fn open(path: &Path, options: &LoadOptions) -> Result<Arc<dyn Source>> {
-    Model::read(path, options)?.open()
+    as_compiler(|| Model::read(path, options)?.open())
 }
 
 /// A model that has been read.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt, fs, io};
 
 use wootz_export::{Files, Library, Names, Processor, Program};
+use wootz_runtime::as_compiler;
 
 use self::model::{Model, Opened};
 use crate::engine::generate;
@@ -210,18 +211,20 @@ impl Export {
     }
 
     fn library(&self, processor: Processor) -> Result<Library> {
-        let (names, program) = self.program()?;
-        let (image, interface) =
-            generate(&program.computation, processor.target, &self.compile, |module, entry| {
-                wootz_llvm::compile_reproducibly(module, entry, processor.tuning)
-            })?;
-        let (callbacks_fail, profile) = (self.callbacks == Callbacks::Fail, self.compile.profile);
-        Ok(Library::new(
-            program,
-            &image,
-            interface,
-            wootz_export::Options { names, processor, callbacks_fail, profile },
-        )?)
+        as_compiler(|| {
+            let (names, program) = self.program()?;
+            let (image, interface) =
+                generate(&program.computation, processor.target, &self.compile, |module, entry| {
+                    wootz_llvm::compile_reproducibly(module, entry, processor.tuning)
+                })?;
+            let (callbacks_fail, profile) = (self.callbacks == Callbacks::Fail, self.compile.profile);
+            Ok(Library::new(
+                program,
+                &image,
+                interface,
+                wootz_export::Options { names, processor, callbacks_fail, profile },
+            )?)
+        })
     }
 }
 

@@ -14,7 +14,7 @@ struct Program {
 
 /// The function `entry`, or else the program's own choice. What has no name is `arr_N`, by its position.
 pub(crate) fn source(name: &str, bytes: &[u8], entry: Option<&str>) -> Result<Arc<dyn Source>> {
-    let program = wootz_stablehlo::parse(name, bytes).map_err(refusal)?;
+    let program = wootz_runtime::as_compiler(|| wootz_stablehlo::parse(name, bytes)).map_err(refusal)?;
     let entry = entry.map_or_else(|| program.entry(), Ok).map_err(refusal)?;
     let signature = program.signature(entry).map_err(refusal)?;
     let named = |position: usize, name: Option<String>| name.unwrap_or_else(|| format!("arr_{position}"));
@@ -29,8 +29,12 @@ pub(crate) fn source(name: &str, bytes: &[u8], entry: Option<&str>) -> Result<Ar
         ..Parameter::new(named(position, parameter.name), Kind::Parameter)
     });
     let outputs = signature.results.into_iter().enumerate().map(|(position, name)| named(position, name));
-    let declaration =
-        Declaration { name: entry.into(), parameters: parameters.collect(), outputs: outputs.collect() };
+    let declaration = Declaration {
+        name: entry.into(),
+        parameters: parameters.collect(),
+        outputs: outputs.collect(),
+        needs_names: false,
+    };
     Ok(Arc::new(Program { program, declaration }))
 }
 
@@ -44,6 +48,6 @@ impl Source for Program {
         let arguments = Vec::from_iter(types.map(wootz_stablehlo::Argument::Parameter));
         let computation = self.program.specialize(&self.declaration.name, &arguments);
         let computation = computation.map_err(|error| refusal(error).into_source())?;
-        Ok(Specialized { computation, updates: Vec::new(), is_random: false })
+        Specialized::new(computation, Vec::new())
     }
 }
