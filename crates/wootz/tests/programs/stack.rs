@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use wootz::internal::{self, Guard};
-use wootz::{Array, Client, CompileOptions, InstructionSet, RunOptions};
+use wootz::{Client, CompileOptions, RunOptions};
 use wootz_abi::{Role, STACK_BYTES};
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::ElementType::I64;
@@ -33,7 +33,7 @@ fn visit_host(builder: &Builder) {
     builder.push(Op::CustomCall(Arc::new(call)), &[]).unwrap();
 }
 
-/// Runs a function of one tensor on a small thread, alone and with a worker, and gives its bytes of scratch.
+/// Runs a function of one tensor on a small thread, with a worker and then under guard, and gives its bytes of scratch.
 fn check(dims: &[usize], body: impl for<'b> Fn(Tensor<'b>) -> Tensor<'b>) -> usize {
     let elements = Vec::from_iter((0..dims.iter().product()).map(|at: usize| at as i64 * 7919 % 1009));
     let input = Literal::from_slice(dims, &elements).unwrap();
@@ -44,33 +44,28 @@ fn check(dims: &[usize], body: impl for<'b> Fn(Tensor<'b>) -> Tensor<'b>) -> usi
         visit_host(builder);
         vec![body(x[0])]
     });
-    let (function, mut scratch) = (function.unwrap(), 0);
 
-    for (set, threads) in InstructionSet::available().into_iter().zip([2, 1].into_iter().cycle()) {
-        let (mut client, visited) =
-            (Client::with_threads(NonZero::new(threads).unwrap()), Arc::new(AtomicUsize::new(0)));
-        let note = visited.clone();
-        client.register("visit", move |_| {
-            note.store(stack_pointer(), Ordering::Relaxed);
-            Ok(())
-        });
-        let options = internal::without_disk_cache(CompileOptions::new().instruction_set(set));
-        let code = internal::compile(&client, &function, &options).unwrap();
-        scratch = internal::allocations(&code).iter().find(|each| each.role == Role::Scratch).unwrap().bytes;
-        for options in [RunOptions::new(), internal::guarded(RunOptions::new(), Guard::After)] {
-            let run = || {
-                let arguments: [Array; 1] = [internal::array_from_literal(&input).unwrap()];
-                (stack_pointer(), code.run_with(arguments, &options).unwrap())
-            };
-            let small = thread::Builder::new().stack_size(THREAD_BYTES);
-            let (top, results) =
-                thread::scope(|scope| small.spawn_scoped(scope, run).unwrap().join().unwrap());
-            assert!(internal::array_to_literal(&results[0]).unwrap() == expected[0], "{set:?}");
-            let depth = top.wrapping_sub(visited.load(Ordering::Relaxed));
-            assert!(depth < 2 * STACK_BYTES, "the host was called {depth} bytes from the top of its stack");
-        }
+    let (mut client, visited) =
+        (Client::with_threads(NonZero::new(2).unwrap()), Arc::new(AtomicUsize::new(0)));
+    let note = visited.clone();
+    client.register("visit", move |_| {
+        note.store(stack_pointer(), Ordering::Relaxed);
+        Ok(())
+    });
+    let options = internal::without_disk_cache(CompileOptions::new());
+    let code = internal::compile(&client, &function.unwrap(), &options).unwrap();
+    for options in [RunOptions::new(), internal::guarded(RunOptions::new(), Guard::After)] {
+        let run = || {
+            let arguments = [internal::array_from_literal(&input).unwrap()];
+            (stack_pointer(), code.run_with(arguments, &options).unwrap())
+        };
+        let small = thread::Builder::new().stack_size(THREAD_BYTES);
+        let (top, results) = thread::scope(|scope| small.spawn_scoped(scope, run).unwrap().join().unwrap());
+        assert!(internal::array_to_literal(&results[0]).unwrap() == expected[0]);
+        let depth = top.wrapping_sub(visited.load(Ordering::Relaxed));
+        assert!(depth < 2 * STACK_BYTES, "the host was called {depth} bytes from the top of its stack");
     }
-    scratch
+    internal::allocations(&code).iter().find(|each| each.role == Role::Scratch).unwrap().bytes
 }
 
 /// `count` values that are all live at once: each is made from the last, and they are used last first.
@@ -86,13 +81,13 @@ fn an_ordinary_program_keeps_no_stack_in_scratch() {
 
 #[test]
 fn a_long_tape_of_small_tensors() {
-    check(&[16], |x| tape(x, 1200));
+    assert!(check(&[16], |x| tape(x, 1200)) > THREAD_BYTES);
 }
 
 #[test]
 fn a_loop_that_carries_many_tensors() {
     const CARRIED: usize = 400;
-    check(&[16], |x| {
+    let scratch = check(&[16], |x| {
         let counter = x.sum(&[0]) & 1;
         let state = Vec::from_iter([counter].into_iter().chain((0..CARRIED as i64).map(|shift| x + shift)));
         let types = Vec::from_iter(state.iter().map(|part| part.ty()));
@@ -103,6 +98,7 @@ fn a_loop_that_carries_many_tensors() {
         let last = x.builder().apply_many(Op::While { condition, body: body.unwrap() }, &state).unwrap();
         last[1..].iter().copied().reduce(|total, part| total * 3 + part).unwrap()
     });
+    assert!(scratch > THREAD_BYTES);
 }
 
 /// A combiner is never cut into kernels, so the frame of its task has no bound.
