@@ -8,6 +8,8 @@ if [[ ${1:-} == --tests ]]; then
     # Exported libraries are run on emulated processors.
     needed+=(qemu-user)
     [[ $(uname -m) == aarch64 ]] || needed+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+    # Jobs of several processes get networks of their own.
+    needed+=(hostname iproute2 mount util-linux)
     # A long test opens the page of `wootz explain` in a browser.
     [[ ${WOOTZ_LONG:-} != 1 ]] || needed+=(chromium)
 fi

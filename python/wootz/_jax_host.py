@@ -1,4 +1,4 @@
-"""What the plugin asks of JAX: its foreign functions, its callbacks, and XLA's word on options."""
+"""What the plugin asks of JAX: its foreign functions and its callbacks, and what XLA can do for it."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -7,8 +7,8 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from wootz import _jax_partition, _jax_transport, _jax_xla, _native
 from wootz import _jax_private as private
-from wootz import _jax_xla, _native
 
 _TYPED_FFI = 1
 
@@ -16,6 +16,9 @@ _TYPED_FFI = 1
 _targets: dict[str, tuple[Any, int]] = {}
 
 check_options = _jax_xla.check_options
+partition = _jax_partition.partition
+all_to_all_wire = _jax_transport.all_to_all_wire
+shifts_wire = _jax_transport.shifts_wire
 
 
 def register_target(name: str, target: Any, platform: str, api_version: int = 0, traits: int = 0) -> None:

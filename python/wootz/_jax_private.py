@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-_TESTED = "0.10.2 to 0.12.1"
+TESTED = "0.10.2 to 0.12.1"
 _BRIDGE, _CLIENT, _CORE = "jax._src.xla_bridge", "jaxlib.xla_client", "jaxlib._jax"
 
 
@@ -16,14 +16,15 @@ def _find(module: str, name: str) -> Any:
         return pkgutil.resolve_name(f"{module}:{name}")
     except (ImportError, AttributeError):
         raise ImportError(
-            f"Wootz works with jax {_TESTED}, but this is jax {jax.__version__}, which has no {module}.{name}"
+            f"Wootz works with jax {TESTED}, but this is jax {jax.__version__}, which has no {module}.{name}"
         ) from None
 
 
 has_started: Callable[[], bool] = _find(_BRIDGE, "backends_are_initialized")
 register_backend: Callable[..., None] = _find(_BRIDGE, "register_backend_factory")
 make_xla_client: Callable[[], Any] = _find(_BRIDGE, "make_cpu_client")
-make_plugin_client: Callable[[str, dict[str, int]], Any] = _find(_BRIDGE, "make_pjrt_c_api_client")
+make_plugin_client: Callable[[str, dict[str, Any]], Any] = _find(_CLIENT, "make_c_api_client")
+initialize_plugin: Callable[[str], None] = _find(_CLIENT, "initialize_pjrt_plugin")
 load_plugin: Callable[[str, str], object] = _find(_CLIENT, "load_pjrt_plugin_dynamically")
 
 # The first function that is given for a platform hears of all its foreign functions, or all their types.
@@ -37,6 +38,41 @@ xla_targets: Callable[[str], dict[str, Any]] = _find(_CORE, "custom_call_targets
 CompileOptions: Any = _find(_CLIENT, "CompileOptions")
 DeviceList: Callable[[tuple[Any, ...]], Any] = _find(_CLIENT, "DeviceList")
 _create_assignment: Callable[[Any], Any] = _find(_CLIENT, "DeviceAssignment.create")
+
+
+def put_on_device(array: np.ndarray[Any, Any], device: Any) -> jax.Array:
+    """A copy, whatever the calling thread is tracing or guarding against."""
+    shape = jax.core.ShapedArray(array.shape, array.dtype)
+    sharding = jax.sharding.SingleDeviceSharding(device)
+    with jax.transfer_guard("allow"):
+        placed: jax.Array = _find(_CLIENT, "batched_device_put")(
+            shape, sharding, [array], [device], force_copy=True
+        )
+    return placed
+
+
+def parse_module(program: bytes | str) -> Any:
+    """As MLIR, from text or bytecode."""
+    context = _find("jax._src.interpreters.mlir", "make_ir_context")()
+    if isinstance(program, bytes) and program.startswith(b"ML\xefR") and b"StableHLO" in program[:32]:
+        return _find(_CORE, "mlir.deserialize_portable_artifact")(program, context)
+    return _find("jaxlib.mlir.ir", "Module").parse(program, context)
+
+
+def rename_module(module: Any, name: str) -> None:
+    module.operation.attributes["sym_name"] = _find("jaxlib.mlir.ir", "StringAttr").get(name, module.context)
+
+
+def hlo_to_stablehlo(encoded: bytes) -> bytes:
+    stablehlo: bytes = _find(_CORE, "mlir.hlo_to_stablehlo")(encoded)
+    return stablehlo
+
+
+def watch_scheduled_hlo(callback: Callable[[bytes], None], name: str) -> None:
+    stage = _find("jax.extend.xla", "PipelineStage.POST_SCHEDULER")
+    _find("jax.extend.xla", "register_hlo_module_transformation")(
+        callback, name=name, stage=stage, platforms="cpu"
+    )
 
 
 def assign_devices(ids: list[list[int]]) -> Any:

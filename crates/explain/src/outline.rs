@@ -169,6 +169,8 @@ fn describe(plan: &Plan, block: &Block, step: &Step) -> Row {
             match &call.op {
                 Op::CustomCall(custom) => row(&format!("custom call {}", custom.target), &call.location),
                 Op::Outfeed => row("outfeed", &call.location),
+                Op::Rank => row("rank", &call.location),
+                Op::Exchange(_) => row("exchange", &call.location),
                 _ => row("infeed", &call.location),
             }
         }

@@ -205,7 +205,11 @@ fn complex_unary(op: UnaryOp, z: Complex64) -> Option<Complex64> {
         UnaryOp::Logistic => divide(Complex64::ONE, 1.0 + complex::exp(-z)),
         UnaryOp::Sin => turned(complex::sinh, z),
         UnaryOp::Cos => complex::cosh(Complex64::new(-z.im, z.re)),
-        UnaryOp::Tan => turned(complex::tanh, z),
+        // Where the real part is NaN so is the other, as in XLA.
+        UnaryOp::Tan => match turned(complex::tanh, z) {
+            Complex64 { re, .. } if re.is_nan() => Complex64::new(re, re),
+            tangent => tangent,
+        },
         UnaryOp::Sinh => complex::sinh(z),
         UnaryOp::Cosh => complex::cosh(z),
         UnaryOp::Tanh => complex::tanh(z),

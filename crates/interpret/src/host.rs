@@ -19,10 +19,29 @@ pub trait Host {
         Err(Error::new(format!("no host function is registered for the custom call `{}`", call.target)))
     }
 
+    /// Which of the program's devices this is.
+    fn rank(&self) -> Result<usize> {
+        Err(alone())
+    }
+
+    /// Leaves a value for the device `target`, without waiting for it.
+    fn post(&mut self, _target: usize, _value: Literal) -> Result<()> {
+        Err(alone())
+    }
+
+    /// The next value that the device `source` posts to this one.
+    fn collect(&mut self, _source: usize) -> Result<Literal> {
+        Err(alone())
+    }
+
     /// Asked before each op and each turn of a loop. Once it is true, the run ends with an error.
     fn is_cancelled(&self) -> bool {
         false
     }
+}
+
+fn alone() -> Error {
+    Error::new("the program is for several devices, but the run has one")
 }
 
 /// The host that offers nothing.

@@ -9,6 +9,7 @@
 
 #![forbid(unsafe_code)]
 
+mod collective;
 mod complex;
 mod contraction;
 mod elementwise;
@@ -20,6 +21,7 @@ mod linalg;
 mod machine;
 mod movement;
 mod number;
+mod post;
 mod reduction;
 mod rng;
 mod scalar;
@@ -30,6 +32,7 @@ mod storage;
 use wootz_ir::{Computation, Literal, Op, Result, TensorType};
 
 pub use host::{Host, NoHost};
+pub use post::Mailbox;
 
 /// Runs `computation` on `arguments`.
 pub fn evaluate(

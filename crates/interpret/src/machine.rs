@@ -5,7 +5,9 @@ use wootz_ir::{Error, Function, Literal, Op, Result, TensorType, Value};
 
 use crate::scalar::Scalar;
 use crate::storage::{Cells, collect};
-use crate::{Host, contraction, elementwise, fft, indexing, linalg, movement, reduction, rng, sort};
+use crate::{
+    Host, collective, contraction, elementwise, fft, indexing, linalg, movement, reduction, rng, sort,
+};
 
 pub fn expect_types(noun: &str, values: &[Literal], types: &[TensorType]) -> Result<()> {
     if values.len() != types.len() {
@@ -187,6 +189,14 @@ fn compute(
             let results = host.custom_call(call, x)?;
             expect_types(&format!("`{}` result", call.target), &results, types).map(|()| results)
         }
+        Op::Rank => Ok(vec![Literal::scalar(host.rank()? as u32)]),
+        Op::Collective(op) => one(collective::collective(op, &x[0], &types[0], host)),
+        Op::Exchange(routes) => routes
+            .iter()
+            .zip(x)
+            .zip(types)
+            .map(|((route, x), ty)| collective::route(route, x, ty, host))
+            .collect(),
         Op::Check { .. } if Scalar::at(&x[0], 0).is_true() => Ok(Vec::new()),
         Op::Check { message } => Err(Error::new(&**message)),
     }

@@ -11,6 +11,7 @@
 #![forbid(unsafe_code)]
 
 mod builder;
+mod collective;
 mod element;
 mod error;
 mod float_format;
@@ -23,6 +24,7 @@ mod tensor;
 mod types;
 
 pub use builder::Builder;
+pub use collective::{Collective, Groups, Pairs, Route, group_size};
 pub use element::{ElementKind, ElementType};
 pub use error::{Error, Location, Result, Source};
 pub use float_format::{FloatFormat, Specials};

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Computation, Dims, ElementType, Literal, TensorType};
+use crate::{Collective, Computation, Dims, ElementType, Literal, Route, TensorType};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -185,6 +185,11 @@ pub enum Op {
     /// Operands: tensors, then a token. The result is a token.
     Outfeed,
     CustomCall(Arc<CustomCall>),
+    /// This device's rank, as a `u32`.
+    Rank,
+    Collective(Box<Collective>),
+    /// Moves each operand by its route, all in one meeting of the devices.
+    Exchange(Arc<[Route]>),
     /// Ends the run with `message` if its scalar operand is false. It has no result.
     Check {
         message: Arc<str>,
@@ -203,6 +208,7 @@ impl Op {
             Op::SelectAndScatter { select, scatter, .. } => vec![select, scatter],
             Op::While { condition, body } => vec![condition, body],
             Op::Case { branches } => branches.iter().collect(),
+            Op::Collective(collective) => collective.combiner().into_iter().collect(),
             _ => Vec::new(),
         }
     }
@@ -222,6 +228,7 @@ impl Op {
             Op::SelectAndScatter { select, scatter, .. } => vec![select, scatter],
             Op::While { condition, body } => vec![condition, body],
             Op::Case { branches } => branches.iter_mut().collect(),
+            Op::Collective(collective) => collective.combiner_mut().into_iter().collect(),
             _ => Vec::new(),
         };
         for slot in slots {
@@ -233,7 +240,7 @@ impl Op {
     /// Whether the op must run, in order with others of its kind, even if its results are unused.
     pub fn has_effects(&self) -> bool {
         match self {
-            Op::Infeed { .. } | Op::Outfeed | Op::Check { .. } => true,
+            Op::Infeed { .. } | Op::Outfeed | Op::Collective(_) | Op::Exchange(_) | Op::Check { .. } => true,
             Op::CustomCall(call) => call.has_effects,
             _ => self.computations().iter().any(|function| function.has_effects()),
         }
@@ -242,6 +249,11 @@ impl Op {
     /// Whether the op runs its functions on whole tensors, rather than on scalars inside a kernel.
     pub fn is_control_flow(&self) -> bool {
         matches!(self, Op::While { .. } | Op::Case { .. } | Op::Call(_))
+    }
+
+    /// Whether the host performs the op, on whole buffers.
+    pub fn is_host_call(&self) -> bool {
+        matches!(self, Op::Infeed { .. } | Op::Outfeed | Op::CustomCall(_) | Op::Rank | Op::Exchange(_))
     }
 
     /// Whether the op factorises matrices, or applies factors.

@@ -48,6 +48,8 @@ pub fn is_core(function: &Function, node: &Node) -> bool {
         | Op::Infeed { .. }
         | Op::Outfeed
         | Op::CustomCall(_)
+        | Op::Rank
+        | Op::Exchange(_)
         | Op::Check { .. } => return true,
         Op::Bitcast(_) => return types().all(|ty| ty.count() > 0),
 
@@ -101,6 +103,7 @@ pub fn is_core(function: &Function, node: &Node) -> bool {
         | Op::Cholesky { lower: true }
         | Op::Eigh { .. }
         | Op::Svd { .. }
+        | Op::Collective(_)
         | Op::RngBits { .. } => false,
     };
     is_known && types().all(|ty| ty.count() > 0 && !ty.element.is_complex())

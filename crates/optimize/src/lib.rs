@@ -13,6 +13,7 @@ mod dead_code;
 mod expand;
 mod hoist;
 mod inline;
+mod merge_exchanges;
 mod pass;
 pub mod portable;
 mod range;
@@ -24,11 +25,13 @@ mod unroll;
 
 pub use counter::trip_count;
 pub use pass::{Options, Pass, optimize, run_passes};
+pub use search::any_node;
 pub use stacking::stacked_outputs;
 
 pub const PIPELINE: &[Pass] = &[
     Pass::new("inline", inline::run),
     Pass::with_options("simplify", simplify::run),
+    Pass::new("collectives", expand::collectives::run),
     // Ops with structure. They may assume that no tensor is empty.
     Pass::new("empty", expand::empty::run),
     Pass::new("linalg", expand::linalg::run),
@@ -49,5 +52,6 @@ pub const PIPELINE: &[Pass] = &[
     Pass::new("unroll", unroll::run),
     Pass::new("hoist", hoist::run),
     Pass::with_options("simplify", simplify::run),
+    Pass::new("merge-exchanges", merge_exchanges::run),
     Pass::new("check-core", core_ops::run),
 ];

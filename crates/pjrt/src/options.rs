@@ -54,7 +54,14 @@ impl DeviceAssignment {
         Self { replica_count: 1, partition_count: 1, partitions: vec![Replicas { device_ids: vec![id] }] }
     }
 
-    pub fn device_ids(&self) -> impl Iterator<Item = i64> {
-        self.partitions.iter().flat_map(|replicas| replicas.device_ids.iter().copied())
+    /// `ids` has the partitions of each replica in turn.
+    pub fn from_ranks(ids: &[i64], partitions: usize) -> Self {
+        let column =
+            |first| Replicas { device_ids: ids.iter().skip(first).step_by(partitions).copied().collect() };
+        Self {
+            replica_count: (ids.len() / partitions) as i32,
+            partition_count: partitions as i32,
+            partitions: (0..partitions).map(column).collect(),
+        }
     }
 }

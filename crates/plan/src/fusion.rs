@@ -174,7 +174,8 @@ fn pieces_of(placements: &Placements, position: usize) -> Vec<Piece> {
         Op::While { .. } | Op::Case { .. } | Op::Call(_) | Op::Sort { .. } | Op::TopK { .. } => {
             vec![Work::Opaque]
         }
-        Op::Infeed { .. } | Op::Outfeed | Op::CustomCall(_) | Op::Check { .. } => vec![Work::Opaque],
+        Op::Check { .. } => vec![Work::Opaque],
+        op if op.is_host_call() => vec![Work::Opaque],
         op if op.is_linear_algebra() => vec![Work::Opaque],
         _ if placements.products.contains_key(&position) => vec![Work::Opaque],
         _ if placements.outputs.contains_key(&position) => vec![Work::Fold],

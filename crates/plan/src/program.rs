@@ -31,7 +31,7 @@ pub struct Interface {
     pub cancelling_may_spoil: bool,
 }
 
-/// An infeed, an outfeed or a custom call. Its results never share a buffer with its operands.
+/// An op that the host performs. Its results never share a buffer with its operands.
 #[derive(Clone, Debug)]
 pub struct HostCall {
     pub op: Op,

@@ -3,8 +3,9 @@
 use std::sync::OnceLock;
 
 use wootz::{CancelToken, HostError};
+use wootz_runtime::exchange::Transport;
 
-use crate::Target;
+use crate::{Partitioned, Target};
 
 pub trait Embedder: Sync {
     /// The function of a custom call that PJRT was not given. It is asked for as a program is loaded.
@@ -12,6 +13,17 @@ pub trait Embedder: Sync {
 
     /// Fails as XLA would for the overrides in an encoded `CompileOptionsProto`.
     fn check_options(&self, options: &[u8]) -> Result<(), HostError>;
+
+    /// Has XLA split a program, with its encoded `CompileOptionsProto`, among the devices with these ids.
+    fn partition(
+        &self,
+        stablehlo: &[u8],
+        options: &[u8],
+        device_ids: &[i64],
+    ) -> Result<Partitioned, HostError>;
+
+    /// The way between the processes of these devices, which are one of each.
+    fn transport(&self, device_ids: &[i32]) -> Box<dyn Transport>;
 
     /// The user's way to interrupt a run that this thread is about to start, if there is one.
     fn interrupts(&self) -> Option<&dyn Interrupts>;

@@ -49,6 +49,10 @@ impl Error {
         Self::new(Code::UNIMPLEMENTED, message)
     }
 
+    pub fn interrupted() -> Self {
+        Self::new(Code::CANCELLED, "the run was interrupted")
+    }
+
     pub fn no_thread(cause: io::Error) -> Self {
         Self::new(Code::RESOURCE_EXHAUSTED, format!("cannot start a thread: {cause}"))
     }

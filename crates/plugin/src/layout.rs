@@ -1,76 +1,59 @@
-//! Layouts. Every buffer is row-major, so its rank says all.
+//! Layouts as the host gives and takes them. Each is an order of axes.
 
-use smallvec::SmallVec;
-use wootz_ir::TensorType;
+use wootz::internal;
+use wootz_ir::{Dims, TensorType};
 use wootz_pjrt::c;
 
 use crate::error::{Error, Result};
 use crate::serve::{Unimplemented, destructor, getter, give, give_bytes, handles, lend};
+use crate::shape::Shape;
 
-handles!(Layouts_MemoryLayout => RowMajor);
+handles!(Layouts_MemoryLayout => Order);
 
-pub struct RowMajor {
-    pub rank: usize,
-}
+/// The axes, slowest first.
+pub struct Order(Dims);
 
-/// The distance in bytes between neighbours along each axis.
-pub type Strides = SmallVec<[isize; 4]>;
+const ONLY_ORDERS: &str = "a layout can be an order of axes, but can have neither tiles nor strides";
 
-/// The strides of an array with no gaps, whose axes run from the fastest to the slowest as given.
-fn dense_strides(ty: &TensorType, minor_to_major: impl Iterator<Item = usize>) -> Strides {
-    let (mut strides, mut stride) = (Strides::from_elem(0, ty.rank()), ty.element.bytes() as isize);
-    for axis in minor_to_major {
-        strides[axis] = stride;
-        stride = stride.saturating_mul(ty.dims[axis] as isize);
-    }
-    strides
-}
-
-pub fn row_major(ty: &TensorType) -> Strides {
-    dense_strides(ty, (0..ty.rank()).rev())
-}
-
-pub fn is_row_major(ty: &TensorType, strides: &[isize]) -> bool {
-    let mut axes = strides.iter().zip(row_major(ty)).zip(&ty.dims);
-    ty.count() == 0 || axes.all(|((&given, dense), &size)| given == dense || size == 1)
-}
-
-/// The strides that a host's layout gives to an array. A null layout is row-major.
+/// A null layout is row-major.
 ///
 /// # Safety
 ///
 /// `layout` must be null or valid.
-pub unsafe fn strides(ty: &TensorType, layout: *const c::Buffer_MemoryLayout) -> Result<Strides> {
-    if layout.is_null() {
-        return Ok(row_major(ty));
-    }
-    // SAFETY: the caller's promise. Either kind of layout starts with a list of numbers.
-    let (kind, numbers) = unsafe {
+pub unsafe fn from_host(ty: TensorType, layout: *const c::Buffer_MemoryLayout) -> Result<Shape> {
+    // SAFETY: the caller's promise. The fields of the tiled kind are read only if it is that kind.
+    unsafe {
+        if layout.is_null() {
+            return Ok(Shape::row_major(internal::from_tensor_type(ty)));
+        }
         let tiled = &raw const (*layout).tiled;
-        ((*layout).r#type, wootz_pjrt::array((*tiled).minor_to_major, (*tiled).minor_to_major_size))
-    };
-    let mut sorted = numbers.to_vec();
-    sorted.sort_unstable();
-    // SAFETY: the caller's promise, and it is the tiled kind.
-    if kind != c::Buffer_MemoryLayout_Type::Tiled || unsafe { (*layout).tiled.num_tiles } > 0 {
-        Err(Error::unimplemented("a layout can be an order of axes, but can have neither tiles nor strides"))
-    } else if sorted.into_iter().eq(0..ty.rank() as i64) {
-        Ok(dense_strides(ty, numbers.iter().map(|&axis| axis as usize)))
-    } else {
-        Err(Error::invalid(format!("the layout {numbers:?} does not order the axes of a {ty}")))
+        if (*layout).r#type != c::Buffer_MemoryLayout_Type::Tiled || (*tiled).num_tiles > 0 {
+            return Err(Error::unimplemented(ONLY_ORDERS));
+        }
+        Shape::new(ty, wootz_pjrt::array((*tiled).minor_to_major, (*tiled).minor_to_major_size))
     }
+}
+
+/// From a program's `mhlo.layout_mode`: a word that leaves the choice to us, or a layout as XLA prints one.
+pub fn from_mode(ty: TensorType, mode: &str) -> Result<Shape> {
+    if matches!(mode, "" | "default" | "auto") {
+        return Ok(Shape::row_major(internal::from_tensor_type(ty)));
+    }
+    let axes = mode.trim_start_matches('{').trim_end_matches(['}', ':']).split_terminator(',');
+    let axes = axes.map(|axis| axis.trim().parse()).collect::<Result<Vec<i64>, _>>();
+    Shape::new(ty, &axes.map_err(|_| Error::unimplemented(format!("{ONLY_ORDERS}, as `{mode}` has")))?)
 }
 
 /// The layouts of an executable's parameters or results, as the list that the host is lent.
 pub struct Layouts {
     handles: Vec<*mut c::Layouts_MemoryLayout>,
-    _layouts: Vec<RowMajor>,
+    _orders: Vec<Order>,
 }
 
 impl Layouts {
-    pub fn new(ranks: impl Iterator<Item = usize>) -> Self {
-        let layouts = Vec::from_iter(ranks.map(|rank| RowMajor { rank }));
-        Self { handles: layouts.iter().map(lend).collect(), _layouts: layouts }
+    pub fn new(shapes: &[Shape]) -> Self {
+        let orders = Vec::from_iter(shapes.iter().map(|shape| Order(shape.order())));
+        Self { handles: orders.iter().map(lend).collect(), _orders: orders }
     }
 
     fn lend(&self) -> (*const *mut c::Layouts_MemoryLayout, usize) {
@@ -81,8 +64,8 @@ impl Layouts {
 pub fn extension(base: c::Extension_Base) -> c::Layouts_Extension {
     let mut api = c::Layouts_Extension::new::<Unimplemented>(base);
     destructor(&mut api.Layouts_MemoryLayout_Destroy);
-    getter(&mut api.Layouts_MemoryLayout_Serialize, |layout, args| {
-        let axes = Vec::from_iter((0..layout.rank).rev().map(|axis| axis.to_string()));
+    getter(&mut api.Layouts_MemoryLayout_Serialize, |Order(order), args| {
+        let axes = Vec::from_iter(order.iter().rev().map(usize::to_string));
         (
             args.serialized_bytes,
             args.serialized_bytes_size,
@@ -91,10 +74,10 @@ pub fn extension(base: c::Extension_Base) -> c::Layouts_Extension {
         ) = give_bytes(format!("{{{}}}", axes.join(",")).into());
     });
     getter(&mut api.Layouts_PJRT_Client_GetDefaultLayout, |_, args| {
-        args.layout = give(RowMajor { rank: args.num_dims });
+        args.layout = give(Order((0..args.num_dims).collect()));
     });
     getter(&mut api.Layouts_PJRT_Buffer_MemoryLayout, |buffer, args| {
-        args.layout = give(RowMajor { rank: buffer.shape().1.len() });
+        args.layout = give(Order(buffer.shape.order()))
     });
     getter(&mut api.Layouts_PJRT_Executable_GetParameterLayouts, |program, args| {
         (args.layouts, args.num_parameters) = program.description().parameters.layouts.lend();

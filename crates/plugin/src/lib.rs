@@ -10,6 +10,7 @@
 
 mod buffer;
 mod client;
+mod device;
 mod embedder;
 mod error;
 mod event;
@@ -17,6 +18,7 @@ mod executable;
 mod ffi;
 mod layout;
 mod serve;
+mod shape;
 
 use std::ptr;
 use std::sync::LazyLock;
@@ -24,8 +26,8 @@ use std::sync::LazyLock;
 use wootz_pjrt::c;
 
 pub use crate::embedder::{Embedder, Interrupts, embed};
-pub use crate::executable::cancel_background_runs;
-pub use crate::ffi::{Context, Stages, Target, register_type};
+pub use crate::executable::{Partitioned, cancel_background_runs};
+pub use crate::ffi::{Context, Stages, Target, meet_xla, register_type};
 use crate::serve::{Unimplemented, function, header};
 
 /// The newest StableHLO that we read. JAX writes the older of this and its own.
@@ -64,7 +66,15 @@ fn api() -> c::Api {
         (args.attributes, args.num_attributes) = (ATTRIBUTES.as_ptr(), ATTRIBUTES.len());
         Ok(())
     });
-    let parts = [error::serve, event::serve, client::serve, buffer::serve, executable::serve, ffi::serve];
+    let parts = [
+        error::serve,
+        event::serve,
+        client::serve,
+        device::serve,
+        buffer::serve,
+        executable::serve,
+        ffi::serve,
+    ];
     parts.into_iter().for_each(|serve| serve(&mut api));
     api
 }

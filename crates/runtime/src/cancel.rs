@@ -7,7 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 #[error("the run was cancelled")]
 pub struct Cancelled;
 
-/// Loops and blocked feeds poll it. Setting it is one atomic store, so a signal handler may.
+const BY_OWNER: u32 = 1;
+const FOR_PEERS: u32 = 2;
+
+/// Loops and blocked feeds poll it. Setting it is one atomic write, so a signal handler may.
 #[derive(Debug, Default)]
 pub struct Cancel(pub(crate) AtomicU32);
 
@@ -17,7 +20,15 @@ impl Cancel {
     }
 
     pub fn set(&self) {
-        self.0.store(1, Relaxed);
+        self.0.fetch_or(BY_OWNER, Relaxed);
+    }
+
+    /// Sets it for the devices of one run, one of which has failed, apart from whether its owner has.
+    pub fn set_for_peers(&self, is_set: bool) {
+        match is_set {
+            true => self.0.fetch_or(FOR_PEERS, Relaxed),
+            false => self.0.fetch_and(!FOR_PEERS, Relaxed),
+        };
     }
 
     pub fn clear(&self) {

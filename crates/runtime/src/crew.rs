@@ -88,17 +88,15 @@ impl Countdown {
         Self { left: count.into(), sleeper: Sleeper::default() }
     }
 
-    /// Tells whether this was the last.
-    pub fn count(&self) -> bool {
-        let is_last = self.left.fetch_sub(1, AcqRel) == 1;
-        if is_last {
+    pub fn count(&self) {
+        if self.left.fetch_sub(1, AcqRel) == 1 {
             self.sleeper.wake();
         }
-        is_last
     }
 
-    /// Waits for zero, or until `gives_up`, which is asked many times a second.
-    pub fn wait(&self, patience: Patience, gives_up: impl Fn() -> bool) {
+    /// Waits for zero, or until `gives_up`, which is asked many times a second. Tells whether it came.
+    pub fn wait(&self, patience: Patience, gives_up: impl Fn() -> bool) -> bool {
         self.sleeper.poll_until(patience, || self.left.load(Acquire) == 0 || gives_up());
+        self.left.load(Acquire) == 0
     }
 }

@@ -13,6 +13,7 @@ mod cancel;
 mod clock;
 mod code;
 mod crew;
+pub mod exchange;
 mod feed;
 mod float_mode;
 mod fork;

@@ -9,6 +9,7 @@ use std::{mem, ptr, slice};
 use smallvec::SmallVec;
 use wootz_abi::{Allocation, Counter, Entry, Role, RunOptions, Status};
 
+use crate::exchange::Seat;
 use crate::float_mode::FloatMode;
 use crate::memory::Block;
 use crate::{Buffer, Cancel, Cancelled, Code, Guard, OutOfMemory, ThreadPool};
@@ -77,6 +78,8 @@ pub struct Services<'a> {
     pub host: Option<&'a mut dyn Host>,
     pub cancel: Option<&'a Cancel>,
     pub guard: Option<Guard>,
+    /// Performs the host calls that are exchanges. Its schedule must be this program's.
+    pub seat: Option<&'a Seat>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -244,8 +247,13 @@ impl Program {
     ) -> Result<(), RunError> {
         services.cancel.map_or(Ok(()), Cancel::check)?;
         let mode = FloatMode::STANDARD.enter();
-        let mut bridge =
-            Bridge { host: services.host, mode: mode.outer, sizes: &self.host_calls, panic: None };
+        let mut bridge = Bridge {
+            host: services.host,
+            seat: services.seat,
+            mode: mode.outer,
+            sizes: &self.host_calls,
+            panic: None,
+        };
         let options = RunOptions {
             parallel_for: services.pool.map(|_| ThreadPool::parallel_for as _),
             pool: services.pool.map_or(ptr::null(), |pool| ptr::from_ref(pool).cast()),
@@ -283,6 +291,7 @@ fn in_order(mut numbered: Vec<(usize, Slot)>) -> Vec<Slot> {
 /// Carries host calls from generated code to a [`Host`], and a panic around it.
 struct Bridge<'a, 'h> {
     host: Option<&'h mut dyn Host>,
+    seat: Option<&'a Seat>,
     /// That of the run's caller.
     mode: FloatMode,
     sizes: &'a [HostCallSizes],
@@ -308,6 +317,10 @@ impl Bridge<'_, '_> {
     /// `buffers` has the operands and then the results of host call `index`, and no result overlaps
     /// another buffer. The pointer of an empty one may be anything.
     unsafe fn forward(&mut self, index: usize, buffers: *const *mut u8) -> bool {
+        // SAFETY: the caller vouches for the buffers, and whoever gave the seat for its schedule.
+        if let Some(succeeded) = self.seat.and_then(|seat| unsafe { seat.exchange(index, buffers) }) {
+            return succeeded;
+        }
         let Some(host) = &mut self.host else { return false };
         let sizes = &self.sizes[index];
         // SAFETY: the caller vouches for the buffers, and the results are initialised before they are lent.

@@ -6,7 +6,7 @@
 //! Invariants:
 //!
 //! - No input causes a panic. Whatever nests is bounded by [`MAX_NESTING`].
-//! - Reading what [`print`] wrote gives an equal computation.
+//! - Reading what [`print`] wrote gives an equal computation, if that is for one device.
 
 #![forbid(unsafe_code)]
 
@@ -24,7 +24,7 @@ mod types;
 
 pub use error::{Error, ErrorKind, Result};
 pub use print::{Entry, Listing, print};
-pub use source::{Argument, Donation, Parameter, Signature, Source, is_hlo, parse};
+pub use source::{Argument, Donation, Grid, Parameter, Signature, Source, is_hlo, parse};
 
 /// How deeply regions, calls, types and attributes may nest. The readers recurse into them, so the
 /// deepest programs need several megabytes of stack.

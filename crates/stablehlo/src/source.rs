@@ -1,5 +1,6 @@
 //! A program that has been read, and the functions in it.
 
+use std::fmt;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -81,6 +82,27 @@ pub enum Donation {
     Buffer,
 }
 
+/// How many devices run a program. A device's rank is `replica * partitions + partition`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grid {
+    pub replicas: usize,
+    pub partitions: usize,
+}
+
+impl Grid {
+    pub const ONE_DEVICE: Self = Self { replicas: 1, partitions: 1 };
+
+    pub fn devices(self) -> usize {
+        self.replicas * self.partitions
+    }
+}
+
+impl fmt::Display for Grid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} replicas of {} partitions", self.replicas, self.partitions)
+    }
+}
+
 /// A program's functions, not yet checked beyond their syntax.
 #[derive(Debug)]
 pub struct Source {
@@ -93,6 +115,7 @@ pub struct Source {
     /// Positions in the top level.
     functions: FxHashMap<String, usize>,
     pub(crate) host_has_lapack: bool,
+    grid: Option<Grid>,
 }
 
 /// A `func.func` op.
@@ -128,6 +151,7 @@ impl Source {
             module_attributes: Attributes::default(),
             functions: FxHashMap::default(),
             host_has_lapack: false,
+            grid: None,
         };
         if let [module] = &mut source.tree.top_level[..]
             && module.name == "builtin.module"
@@ -173,6 +197,11 @@ impl Source {
     /// the signs that they have under XLA.
     pub fn with_host_lapack(self) -> Self {
         Self { host_has_lapack: true, ..self }
+    }
+
+    /// Takes the program for that of each device in a grid, so already partitioned.
+    pub fn on_grid(self, grid: Grid) -> Self {
+        Self { grid: Some(grid), ..self }
     }
 
     /// The module's name, such as `jit_update`.
@@ -252,14 +281,13 @@ impl Source {
         Ok(Signature { parameters, results })
     }
 
-    /// The kind of memory that each parameter and each result is asked to be in, with tuples flattened.
-    pub fn memory_kinds(&self, function: &str) -> Result<[Vec<Option<&str>>; 2]> {
+    /// The text that the attribute `name` has on each parameter and on each result, with tuples flattened.
+    pub fn annotations(&self, function: &str, name: &str) -> Result<[Vec<Option<&str>>; 2]> {
         let Function { op, inputs, results, .. } = self.function(function)?;
         let kinds = |list, types: &[Type]| -> Result<_> {
             let (listed, mut kinds) = (op.attributes.list::<&Attributes>(list)?, Vec::new());
             for (position, ty) in types.iter().enumerate() {
-                let kind =
-                    listed.get(position).map_or(Ok(None), |&each| each.optional("mhlo.memory_kind"))?;
+                let kind = listed.get(position).map_or(Ok(None), |&each| each.optional(name))?;
                 kinds.extend(std::iter::repeat_n(kind, ty.leaf_count()));
             }
             Ok(kinds)
@@ -320,17 +348,20 @@ impl Source {
         parameters.iter().enumerate().map(declared).collect()
     }
 
-    pub(crate) fn declares_one_device(&self) -> bool {
-        ["mhlo.num_partitions", "mhlo.num_replicas"]
-            .iter()
-            .all(|&name| self.module_attributes.get(name) == Ok(1usize))
+    /// The one that it was given, or else that of one device if the module says so.
+    pub(crate) fn grid(&self) -> Option<Grid> {
+        let is_one = |name| self.module_attributes.get(name) == Ok(1usize);
+        self.grid
+            .or((is_one("mhlo.num_partitions") && is_one("mhlo.num_replicas")).then_some(Grid::ONE_DEVICE))
     }
 
     fn check_one_device(&self) -> Result<()> {
         for (attribute, how) in [("mhlo.num_partitions", "sharded"), ("mhlo.num_replicas", "replicated")] {
-            if let devices @ 2.. = self.module_attributes.or_default::<usize>(attribute)? {
+            if let devices @ 2.. = self.module_attributes.or_default::<usize>(attribute)?
+                && self.grid.is_none_or(|grid| grid.devices() == 1)
+            {
                 return Err(unsupported!(
-                    "programs for several devices are not supported, and this one is {how} over {devices}"
+                    "programs for several devices are not supported outside JAX, and this one is {how} over {devices}"
                 ));
             }
         }

@@ -18,6 +18,7 @@ use crate::{
 };
 
 pub use crate::engine::internal::*;
+pub use crate::engine::peers::{run_on_devices, schedule, seated};
 pub use crate::export::internal::*;
 pub use crate::function::internal::*;
 
@@ -118,6 +119,10 @@ pub fn buffer(array: &Array) -> &Buffer {
 
 pub fn tensor_type(ty: &Type) -> &ir::TensorType {
     &ty.0
+}
+
+pub fn from_tensor_type(ty: ir::TensorType) -> Type {
+    Type::from_ir(ty)
 }
 
 /// The op, with all its attributes, and the call's operands and results all at once.

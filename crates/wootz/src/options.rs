@@ -5,6 +5,7 @@ use std::sync::Arc;
 use wootz_runtime::{Cancel, Guard};
 use wootz_vir::{Isa, Target};
 
+use crate::engine::peers::Peer;
 use crate::{Error, ErrorKind, Feed, Result};
 
 /// What runs a computation.
@@ -129,6 +130,7 @@ pub struct RunOptions {
     pub(crate) outfeed: Option<Feed>,
     cancel: Option<CancelToken>,
     pub(crate) guard: Option<Guard>,
+    pub(crate) peer: Option<Arc<Peer>>,
 }
 
 impl RunOptions {
@@ -168,7 +170,7 @@ impl CancelToken {
     }
 
     /// Makes every run with this token, now or later, fail with [`ErrorKind::Cancelled`]. A run notices
-    /// when it starts, when a loop repeats, and at a host call or a blocked feed.
+    /// when it starts, when a loop repeats, between large kernels, and at a host call or a blocked feed.
     pub fn cancel(&self) {
         self.0.set();
     }

@@ -8,7 +8,13 @@ os.environ["WOOTZ_JAX"] = "1"
 os.environ["WOOTZ_CACHE"] = "0"
 os.environ["JAX_PLATFORMS"] = "cpu"
 
-pytest.register_assert_rewrite("backends")
+pytest.register_assert_rewrite("backends", "sharded_programs")
+
+
+def pytest_configure():
+    import jax
+
+    jax.config.update("jax_num_cpu_devices", 4)
 
 
 @pytest.fixture(scope="session", autouse=True)

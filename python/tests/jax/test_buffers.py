@@ -88,8 +88,9 @@ def test_dlpack_imports_share_and_are_never_written():
 def test_dlpack_imports_are_copied_where_xla_copies(offset):
     host = at_offset(offset)
     x = jnp.from_dlpack(host)
-    with pytest.raises(ValueError, match="not aligned to 64 bytes"):
-        jnp.from_dlpack(host, copy=False)
+    if jax.__version_info__ >= (0, 12, 1):
+        with pytest.raises(ValueError, match="not aligned to 64 bytes"):
+            jnp.from_dlpack(host, copy=False)
     host[:] = -1
     np.testing.assert_array_equal(x + 0, np.arange(1000))
 
@@ -111,11 +112,12 @@ def test_a_donated_array_may_become_another_shape():
     np.testing.assert_array_equal(y, np.arange(1000).reshape(10, 100).T * 2)
 
 
-def test_an_array_that_is_donated_and_also_read_is_right():
+@pytest.mark.parametrize("donated", [0, 1, (0, 1)])
+def test_an_array_that_is_donated_and_also_read_is_refused_and_kept(donated):
     x = jnp.arange(1000.0)
-    np.testing.assert_array_equal(
-        jax.jit(lambda a, b: a + b[::-1], donate_argnums=0)(x, x), np.full(1000, 999)
-    )
+    with pytest.raises(jax.errors.JaxRuntimeError, match="is donated, and the same buffer is argument"):
+        jax.jit(lambda a, b: (a + b[::-1], a * b), donate_argnums=donated)(x, x)
+    np.testing.assert_array_equal(x, np.arange(1000))
 
 
 def test_references_are_updated_in_place():

@@ -113,7 +113,7 @@ def test_a_callback_may_load_foreign_functions_and_run_callbacks(inner):
 
 def test_a_buffer_callback_is_refused_a_stream():
     def ask(context, out, _):
-        with pytest.raises(jax.errors.JaxRuntimeError, match="UNIMPLEMENTED"):
+        with pytest.raises(jax.errors.JaxRuntimeError, match="GPU context is not available"):
             print(context.stream)
         np.asarray(out)[...] = 7
 

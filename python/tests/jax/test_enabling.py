@@ -123,24 +123,15 @@ def test_the_persistent_cache_keeps_instruction_sets_apart(tmp_path):
     assert entries == [1, 2, 2]
 
 
-def test_several_devices_each_run_programs_but_none_is_sharded():
+def test_xlas_flag_sets_the_number_of_devices():
     script = """
-        import jax, numpy as np, pytest
-        from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
+        import jax, numpy as np
 
         first, second = jax.devices()
         x = jax.device_put(np.arange(4), second) + 1
         assert x.devices() == {second} and jax.device_put(x, first).sum() == 10
-
-        mesh = Mesh(np.array([first, second]), "x")
-        sharded = jax.device_put(np.arange(4), NamedSharding(mesh, P("x")))
-        mapped = jax.shard_map(lambda x: jax.lax.psum(x, "x"), mesh=mesh, in_specs=P("x"), out_specs=P())
-        for fn, argument in [(abs, sharded), (jax.jit(mapped), sharded), (jax.pmap(abs), np.ones(2))]:
-            with pytest.raises(jax.errors.JaxRuntimeError, match="sharded over several devices.* uses 2"):
-                fn(argument)
-        print(np.asarray(sharded))
     """
-    assert run(script, XLA_FLAGS="--xla_force_host_platform_device_count=2") == "[0 1 2 3]\n"
+    run(script, XLA_FLAGS="--xla_force_host_platform_device_count=2")
 
 
 def test_compare_prints_the_difference_and_both_times(capsys):

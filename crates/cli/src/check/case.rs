@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use wootz_ir::{Builder, Computation, Definition, Function, Literal, Location, Op, Value};
 
 use super::compare::Demand;
+use super::parallel::Programs;
 
 /// The function that gives the inputs of a program that JAX produced.
 const INPUTS: &str = "inputs";
@@ -13,6 +14,8 @@ pub struct Case {
     pub computation: Computation,
     pub arguments: Vec<Literal>,
     pub checks: Vec<Check>,
+    /// What it runs on several devices.
+    pub parallel: Vec<Programs>,
 }
 
 /// A demand on the result at the same position as the check.
@@ -51,7 +54,12 @@ impl Case {
         if checks.is_empty() {
             results = returned;
         }
-        Ok(Self { computation: lifter.builder.finish(&results)?, arguments: lifter.arguments, checks })
+        Ok(Self {
+            computation: lifter.builder.finish(&results)?,
+            arguments: lifter.arguments,
+            checks,
+            parallel: Vec::new(),
+        })
     }
 
     pub fn expected<'a>(&'a self, check: &Check, results: &'a [Literal]) -> &'a Literal {

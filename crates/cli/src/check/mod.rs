@@ -4,6 +4,7 @@ mod case;
 mod compare;
 #[cfg(all(test, target_arch = "x86_64"))]
 mod emulated;
+mod parallel;
 mod progress;
 #[cfg(test)]
 mod suites;
@@ -161,13 +162,18 @@ fn judge_case(name: &str, text: &[u8], test: impl Fn(&Case) -> Result<()>) -> Ve
     let program = wootz_stablehlo::parse(name, text).and_then(|source| {
         let entry = source.entry()?;
         let is_closed = source.signature(entry)?.parameters.is_empty();
-        is_closed.then(|| source.specialize(entry, &[])).transpose()
+        let Some(main) = is_closed.then(|| source.specialize(entry, &[])).transpose()? else {
+            return Ok(None);
+        };
+        Ok(Some((parallel::programs(source, &main)?, main)))
     });
     match program {
-        Ok(Some(program)) => match Case::new(&program).and_then(|case| test(&case)) {
-            Ok(()) => Verdict::Passed,
-            Err(error) => Verdict::Failed(format!("{error:#}")),
-        },
+        Ok(Some((parallel, main))) => {
+            match Case::new(&main).and_then(|case| test(&Case { parallel, ..case })) {
+                Ok(()) => Verdict::Passed,
+                Err(error) => Verdict::Failed(format!("{error:#}")),
+            }
+        }
         Ok(None) => Verdict::Skipped("it takes arguments, so it cannot check itself".into()),
         Err(error) if error.kind == ErrorKind::Unsupported => Verdict::Skipped(error.message),
         Err(error) => Verdict::Failed(error.to_string()),
@@ -175,6 +181,7 @@ fn judge_case(name: &str, text: &[u8], test: impl Fn(&Case) -> Result<()>) -> Ve
 }
 
 fn run(case: &Case, client: &Client, engine: &CompileOptions) -> Result<Vec<Literal>> {
+    let client = parallel::client(&case.parallel, client, engine)?;
     let executable = client.compile_with(&internal::computation(case.computation.clone()), engine)?;
     Ok(internal::run_literals(&executable, &case.arguments)?)
 }

@@ -14,8 +14,15 @@ use super::{Verdict, find_files, for_each_in_parallel, judge_file, run, wide};
 const ALLOWED_MISSES: &str = include_str!("../../tests/allowed_misses.txt");
 
 /// What the reason for skipping a case must mention.
-const EXCUSES: &[&str] =
-    &["`interpreter.", "quantised", "`chlo.scan`", "`chlo.ragged_dot`", "takes arguments"];
+const EXCUSES: &[&str] = &[
+    "`interpreter.print`",
+    "`interpreter.probe`",
+    "`check.expect_serialized_eq`",
+    "quantised",
+    "`chlo.scan`",
+    "`chlo.ragged_dot`",
+    "takes arguments",
+];
 
 #[test]
 fn interpreted() {
@@ -32,17 +39,18 @@ fn compiled() {
 fn exported_for_aarch64() {
     let emulator = super::emulated::Emulator::new().unwrap();
     check_suites(if env::var("WOOTZ_LONG").as_deref() == Ok("1") { 1 } else { 11 }, |case| {
-        emulator.run(case)
+        // A library runs on one device.
+        case.parallel.is_empty().then(|| emulator.run(case))
     });
 }
 
 fn check_engine(engine: Engine) {
     let (client, options) = (Client::new().unwrap(), CompileOptions::new().engine(engine));
-    check_suites(1, |case| run(case, &client, &options));
+    check_suites(1, |case| Some(run(case, &client, &options)));
 }
 
-/// Checks one file in every `stride`.
-fn check_suites(stride: usize, run: impl Fn(&Case) -> Result<Vec<Literal>> + Sync) {
+/// Checks one file in every `stride`, but for the cases that `run` passes by.
+fn check_suites(stride: usize, run: impl Fn(&Case) -> Option<Result<Vec<Literal>>> + Sync) {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/stablehlo");
     if !root.is_dir() {
         assert!(env::var("WOOTZ_REQUIRE_SUITES").as_deref() != Ok("1"), "../shared/stablehlo is absent");
@@ -56,7 +64,7 @@ fn check_suites(stride: usize, run: impl Fn(&Case) -> Result<Vec<Literal>> + Syn
     let files = Vec::from_iter(files.into_iter().step_by(stride));
     let judge = |file: &Path| {
         judge_file(file, |case| {
-            let results = run(case)?;
+            let Some(results) = run(case).transpose()? else { return Ok(()) };
             match allowances.get(file) {
                 Some(allowance) => allowance.verify(file, case, &results),
                 None => case.verify(&results),

@@ -11,6 +11,7 @@ macro_rules! ensure {
 }
 
 mod checks;
+mod collective;
 mod contraction;
 mod control;
 mod elementwise;
@@ -106,6 +107,9 @@ pub fn result_types(op: &Op, operands: &[&TensorType]) -> Result<Vec<TensorType>
         Op::Infeed { types } => control::infeed(exactly(operands)?, types),
         Op::Outfeed => one(control::outfeed(operands)),
         Op::CustomCall(call) => control::custom_call(operands, call),
+        Op::Rank => one(exactly::<0>(operands).map(|_| TensorType::scalar(ElementType::U32))),
+        Op::Collective(op) => one(collective::collective(exactly(operands)?, op)),
+        Op::Exchange(routes) => collective::exchange(operands, routes),
         Op::Check { .. } => control::check(exactly(operands)?),
     }
 }

@@ -41,9 +41,7 @@ fn identity<'b>(builder: &'b Builder, ty: &TensorType) -> Result<Tensor<'b>> {
 }
 
 fn replace<'b>(builder: &'b Builder, op: &Op, operands: &[Tensor<'b>]) -> Replacement<'b> {
-    if op.is_control_flow()
-        || matches!(op, Op::Constant(_) | Op::Infeed { .. } | Op::Outfeed | Op::CustomCall(_))
-    {
+    if op.is_control_flow() || op.is_host_call() || matches!(op, Op::Constant(_)) {
         return Ok(None);
     }
     let operand_types: Vec<_> = operands.iter().map(|operand| operand.ty()).collect();

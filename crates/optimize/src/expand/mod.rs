@@ -1,6 +1,7 @@
 //! Passes that spell ops and element types out in terms of the core ones.
 
 // Ops with structure. They may emit any element-wise op on any element type.
+pub mod collectives;
 pub mod contraction;
 pub mod fft;
 pub mod linalg;

@@ -26,7 +26,12 @@ pub fn is_cheap_constant(cx: &Rewriter, expr: &Expr) -> bool {
 
 pub fn fold(cx: &mut Rewriter, expr: &Expr, results: &[Value]) -> Option<Values> {
     let stays = match expr.op {
-        Op::Iota { .. } | Op::Broadcast { .. } | Op::Barrier | Op::AfterAll | Op::CustomCall(_) => true,
+        Op::Iota { .. }
+        | Op::Broadcast { .. }
+        | Op::Barrier
+        | Op::AfterAll
+        | Op::CustomCall(_)
+        | Op::Rank => true,
         // This is how a complex result leaves core ops.
         Op::Bitcast(element) => element.is_complex(),
         _ => expr.op.is_control_flow() || is_cheap_constant(cx, expr),

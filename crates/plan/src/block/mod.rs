@@ -190,7 +190,7 @@ impl<'p> Steps<'p> {
                 let accesses = Accesses { reads: predicate.loaded(), ..Accesses::default() };
                 self.steps.push((Step::Check { predicate, check }, accesses));
             }
-            Op::Infeed { .. } | Op::Outfeed | Op::CustomCall(_) => {
+            op if op.is_host_call() => {
                 let (operands, results) = (function.types(&node.operands), function.types(&node.results));
                 let call = append(
                     &mut interface.host_calls,

@@ -6,21 +6,22 @@ mod transfer;
 
 use std::sync::Mutex;
 
-use wootz::{Array, Type, internal};
-use wootz_ir::{ElementType, TensorType};
+use wootz::Array;
+use wootz_ir::TensorType;
 use wootz_pjrt::c;
 
 pub use self::contents::{Contents, Promise};
-use crate::client::Memory;
+use crate::device::Memory;
 use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::lock;
 use crate::serve::{destructor, getter, give, handles, lend, method, object};
+use crate::shape::Shape;
 
 handles!(Buffer => Buffer);
 
 pub struct Buffer {
-    pub ty: Type,
+    pub shape: Shape,
     memory: &'static Memory,
     state: Mutex<State>,
 }
@@ -32,25 +33,21 @@ struct State {
     references: Vec<Array>,
 }
 
-/// A type as the host is told it. A token is an empty vector of Booleans, which is how JAX passes one.
-pub fn shape(ty: &TensorType) -> (c::Buffer_Type, &[i64]) {
-    match ty.element {
-        ElementType::Token => (c::Buffer_Type::PRED, &[0]),
-        element => (c::Buffer_Type::of(element), bytemuck::cast_slice(&ty.dims)),
-    }
+pub fn host_type(ty: &TensorType) -> (c::Buffer_Type, &[i64]) {
+    (c::Buffer_Type::of(ty.element), bytemuck::cast_slice(&ty.dims))
 }
 
 impl Buffer {
-    pub fn new(ty: Type, contents: Contents, memory: &'static Memory) -> Self {
-        Self { ty, memory, state: Mutex::new(State { contents: Some(contents), references: Vec::new() }) }
+    pub fn new(shape: Shape, contents: Contents, memory: &'static Memory) -> Self {
+        Self { shape, memory, state: Mutex::new(State { contents: Some(contents), references: Vec::new() }) }
     }
 
-    pub fn of(array: Array, memory: &'static Memory) -> Self {
-        Self::new(array.ty().clone(), Contents::Ready(Ok(array)), memory)
+    pub fn of(shape: Shape, array: Array, memory: &'static Memory) -> Self {
+        Self::new(shape, Contents::Ready(Ok(array)), memory)
     }
 
-    pub fn shape(&self) -> (c::Buffer_Type, &[i64]) {
-        shape(internal::tensor_type(&self.ty))
+    fn host_type(&self) -> (c::Buffer_Type, &[i64]) {
+        host_type(self.shape.tensor_type())
     }
 
     pub fn contents(&self) -> Result<Contents> {
@@ -65,6 +62,19 @@ impl Buffer {
     /// Waits for it if it is pending.
     pub fn array(&self) -> Result<Array> {
         self.contents()?.wait()
+    }
+
+    /// The array, or a copy if it is wanted in another layout.
+    pub fn array_as(&self, wanted: &Shape) -> Result<Array> {
+        let array = self.array()?;
+        if self.shape == *wanted {
+            Ok(array)
+        } else if self.shape.ty == wanted.ty {
+            // SAFETY: the strides are the array's own.
+            unsafe { transfer::copy_in(wanted, array.bytes().as_ptr(), &self.shape.strides()) }
+        } else {
+            Err(Error::invalid(format!("expected a {}, found a {}", wanted.ty, self.shape.ty)))
+        }
     }
 
     /// Gives the array up, so that a run which holds its last clone can overwrite it. As with XLA, a buffer
@@ -84,7 +94,7 @@ impl Buffer {
     fn copy_to(&self, memory: Option<&'static Memory>) -> Result<*mut c::Buffer> {
         let memory = memory.ok_or_else(|| Error::invalid("the copy's destination is null"))?;
         let array = self.array()?;
-        Ok(give(Self::of(Array::from_bytes(self.ty.clone(), array.bytes())?, memory)))
+        Ok(give(Self::of(self.shape.clone(), Array::from_bytes(array.ty().clone(), array.bytes())?, memory)))
     }
 }
 
@@ -105,18 +115,18 @@ pub fn serve(api: &mut c::Api) {
         );
     });
 
-    getter(&mut api.Buffer_ElementType, |buffer, args| args.r#type = buffer.shape().0);
+    getter(&mut api.Buffer_ElementType, |buffer, args| args.r#type = buffer.host_type().0);
     getter(&mut api.Buffer_Dimensions, |buffer, args| {
-        (args.dims, args.num_dims) = (buffer.shape().1.as_ptr(), buffer.shape().1.len());
+        (args.dims, args.num_dims) = (buffer.host_type().1.as_ptr(), buffer.host_type().1.len());
     });
     getter(&mut api.Buffer_UnpaddedDimensions, |buffer, args| {
-        (args.unpadded_dims, args.num_dims) = (buffer.shape().1.as_ptr(), buffer.shape().1.len());
+        (args.unpadded_dims, args.num_dims) = (buffer.host_type().1.as_ptr(), buffer.host_type().1.len());
     });
     getter(&mut api.Buffer_DynamicDimensionIndices, |_, args| {
         (args.dynamic_dim_indices, args.num_dynamic_dims) = (std::ptr::null(), 0);
     });
     getter(&mut api.Buffer_OnDeviceSizeInBytes, |buffer, args| {
-        args.on_device_size_in_bytes = internal::tensor_type(&buffer.ty).bytes();
+        args.on_device_size_in_bytes = buffer.shape.tensor_type().bytes();
     });
     getter(&mut api.Buffer_Device, |buffer, args| args.device = lend(buffer.memory.device));
     getter(&mut api.Buffer_Memory, |buffer, args| args.memory = lend(buffer.memory));

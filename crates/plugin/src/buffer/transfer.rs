@@ -12,8 +12,9 @@ use wootz_pjrt::c::{self, HostBufferSemantics};
 use super::{Buffer, strided};
 use crate::error::{Error, Result};
 use crate::event::{Event, Signal};
-use crate::layout::{self, Strides};
+use crate::layout;
 use crate::serve::{give, method};
+use crate::shape::{Shape, Strides};
 
 /// The host's bytes, and how to tell it that we have done with them.
 struct Loan {
@@ -74,36 +75,28 @@ unsafe fn tensor_type(element: c::Buffer_Type, dims: *const i64, rank: usize) ->
 
 /// # Safety
 ///
-/// `start` and `strides` must describe readable elements of `ty`.
-unsafe fn copy_in(ty: TensorType, start: *const u8, strides: &[isize]) -> Result<Array> {
-    let buffer = if layout::is_row_major(&ty, strides) {
+/// `start` and `strides` must describe readable elements of the shape's type.
+pub unsafe fn copy_in(shape: &Shape, start: *const u8, strides: &[isize]) -> Result<Array> {
+    let ty = shape.tensor_type();
+    let buffer = if shape.has_strides(strides) {
         // SAFETY: the caller's promise, and the elements have no gaps.
         wootz_runtime::Buffer::copy_of(unsafe { wootz_pjrt::array(start, ty.bytes()) })
     } else {
-        // SAFETY: the caller's promise, and the new buffer has room for the elements in row-major order.
+        // SAFETY: the caller's promise, and the new buffer has room for the elements with no gaps.
         wootz_runtime::Buffer::build(ty.bytes(), |bytes| unsafe {
-            strided::copy(&ty, (start, strides), (bytes.as_mut_ptr(), &layout::row_major(&ty)));
+            strided::copy(ty, (start, strides), (bytes.as_mut_ptr(), &shape.strides()));
         })
     };
-    Ok(internal::array_from_buffer(ty, buffer?)?)
-}
-
-/// # Safety
-///
-/// `layout` must be null or valid.
-unsafe fn check_row_major(ty: &TensorType, layout: *const c::Buffer_MemoryLayout) -> Result<()> {
-    // SAFETY: the caller's promise.
-    let is_row_major = layout::is_row_major(ty, &unsafe { layout::strides(ty, layout) }?);
-    is_row_major.then_some(()).ok_or_else(|| Error::unimplemented("Wootz's buffers are always row-major"))
+    Ok(internal::array_from_buffer(shape.stored_type(), buffer?)?)
 }
 
 pub fn serve(api: &mut c::Api) {
     // SAFETY: the host describes its array truly, and keeps it for as long as the semantics say.
     method(&mut api.Client_BufferFromHostBuffer, |client, args| unsafe {
         let ty = tensor_type(args.r#type, args.dims, args.num_dims)?;
-        check_row_major(&ty, args.device_layout)?;
+        let shape = layout::from_host(ty.clone(), args.device_layout)?;
         let strides: Strides = match wootz_pjrt::array(args.byte_strides, args.num_byte_strides) {
-            [] => layout::row_major(&ty),
+            [] => Shape::row_major(shape.ty.clone()).strides(),
             given if given.len() == ty.rank() => given.iter().map(|&stride| stride as isize).collect(),
             given => return Err(Error::invalid(format!("a {ty} cannot have the strides {given:?}"))),
         };
@@ -112,7 +105,7 @@ pub fn serve(api: &mut c::Api) {
         let is_borrowed = [HostBufferSemantics::ImmutableZeroCopy, HostBufferSemantics::MutableZeroCopy]
             .contains(&args.host_buffer_semantics)
             && args.data.addr().is_multiple_of(ALIGNMENT)
-            && layout::is_row_major(&ty, &strides);
+            && shape.has_strides(&strides);
         let (array, done) = if is_borrowed {
             let signal = Arc::<Signal>::default();
             let loan = Loan {
@@ -120,11 +113,11 @@ pub fn serve(api: &mut c::Api) {
                 length: ty.bytes(),
                 end: LoanEnd::Signal(signal.clone()),
             };
-            (loan.into_array(ty)?, Event::Pending(signal))
+            (loan.into_array(shape.stored_type())?, Event::Pending(signal))
         } else {
-            (copy_in(ty, args.data, &strides)?, Event::Ready(Ok(())))
+            (copy_in(&shape, args.data, &strides)?, Event::Ready(Ok(())))
         };
-        args.buffer = give(Buffer::of(array, client.place(args.memory, args.device)));
+        args.buffer = give(Buffer::of(shape, array, client.place(args.memory, args.device)));
         args.done_with_host_buffer = give(done);
         Ok(())
     });
@@ -132,34 +125,36 @@ pub fn serve(api: &mut c::Api) {
     // SAFETY: the host describes its array truly, and keeps it until the callback.
     method(&mut api.Client_CreateViewOfDeviceBuffer, |client, args| unsafe {
         let ty = tensor_type(args.element_type, args.dims, args.num_dims)?;
-        let strides = layout::strides(&ty, args.layout)?;
-        // As with a host's buffer, we borrow only where XLA does. JAX knows this refusal, and copies.
-        if !args.device_buffer_ptr.addr().is_multiple_of(ALIGNMENT) {
+        let shape = layout::from_host(ty, args.layout)?;
+        // As with a host's buffer, we borrow only where XLA does. A host that copies for itself can also
+        // tell a user who forbade that.
+        let is_aligned = args.device_buffer_ptr.addr().is_multiple_of(ALIGNMENT);
+        if !is_aligned && client.host_copies_views {
             let message = format!("cannot view unaligned data: it is not aligned to {ALIGNMENT} bytes");
             return Err(Error::invalid(message));
         }
         let end = LoanEnd::Call(args.on_delete_callback, args.on_delete_callback_arg);
-        let loan = Loan { start: args.device_buffer_ptr, length: ty.bytes(), end };
-        let array = match layout::is_row_major(&ty, &strides) {
-            true => loan.into_array(ty)?,
-            false => copy_in(ty, loan.start, &strides)?,
+        let loan = Loan { start: args.device_buffer_ptr, length: shape.tensor_type().bytes(), end };
+        let array = match is_aligned {
+            true => loan.into_array(shape.stored_type())?,
+            false => copy_in(&shape, loan.start, &shape.strides())?,
         };
-        args.buffer = give(Buffer::of(array, client.place(args.memory, args.device)));
+        args.buffer = give(Buffer::of(shape, array, client.place(args.memory, args.device)));
         Ok(())
     });
 
     // SAFETY: the shape and the layout last for the call, and the handles are ours.
     method(&mut api.Client_CreateUninitializedBuffer, |client, args| unsafe {
         let ty = tensor_type(args.shape_element_type, args.shape_dims, args.shape_num_dims)?;
-        check_row_major(&ty, args.shape_layout)?;
         let zeros = wootz_runtime::Buffer::build(ty.bytes(), |_| {})?;
-        let array = internal::array_from_buffer(ty, zeros)?;
-        args.buffer = give(Buffer::of(array, client.place(args.memory, args.device)));
+        let shape = layout::from_host(ty, args.shape_layout)?;
+        let array = internal::array_from_buffer(shape.stored_type(), zeros)?;
+        args.buffer = give(Buffer::of(shape, array, client.place(args.memory, args.device)));
         Ok(())
     });
 
     method(&mut api.Buffer_ToHostBuffer, |buffer, args| {
-        let (contents, ty) = (buffer.contents()?, internal::tensor_type(&buffer.ty).clone());
+        let (contents, ty) = (buffer.contents()?, buffer.shape.tensor_type().clone());
         if args.dst.is_null() {
             (args.dst_size, args.event) = (ty.bytes(), ptr::null_mut());
             return Ok(());
@@ -170,15 +165,18 @@ pub fn serve(api: &mut c::Api) {
         let strides = match ty.bytes() {
             0 => None,
             // SAFETY: the layout lasts for the call.
-            _ => Some(unsafe { layout::strides(&ty, args.host_layout) }?),
+            _ => Some([
+                buffer.shape.strides(),
+                unsafe { layout::from_host(ty.clone(), args.host_layout) }?.strides(),
+            ]),
         };
         let destination = args.dst.expose_provenance();
         args.event = give(contents.then(move |array| {
             let (source, destination) =
                 (array.bytes().as_ptr(), ptr::with_exposed_provenance_mut(destination));
-            if let Some(strides) = strides {
+            if let Some([ours, theirs]) = strides {
                 // SAFETY: the layout has no gaps, and the destination is large enough and lasts until the event.
-                unsafe { strided::copy(&ty, (source, &layout::row_major(&ty)), (destination, &strides)) };
+                unsafe { strided::copy(&ty, (source, &ours), (destination, &theirs)) };
             }
         })?);
         Ok(())

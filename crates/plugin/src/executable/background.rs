@@ -10,7 +10,7 @@ use wootz::{Array, CancelToken};
 use wootz_runtime::{Countdown, Patience};
 
 use crate::buffer::{Contents, Promise};
-use crate::client::Device;
+use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::lock;
 

@@ -2,16 +2,17 @@
 
 use std::ptr;
 
-use wootz::{Type, internal};
+use wootz::internal;
 use wootz_abi::Role;
 use wootz_pjrt::c;
 
 use super::program::Program;
-use crate::buffer::shape;
-use crate::client::MEMORY_KINDS;
+use crate::buffer::host_type;
+use crate::device::MEMORY_KINDS;
 use crate::error::Error;
 use crate::layout::Layouts;
 use crate::serve::{Unimplemented, getter, give_bytes, method, text};
+use crate::shape::Shape;
 
 /// The arrays that the host is lent, which must last as long as the executable.
 pub struct Description {
@@ -26,15 +27,16 @@ pub struct Values {
     /// Every shape, one after another.
     dims: Vec<i64>,
     memory_kinds: (Vec<*const u8>, Vec<usize>),
+    shardings: (Vec<*const u8>, Vec<usize>),
     pub layouts: Layouts,
 }
 
 impl Description {
-    pub fn new(Program { executable, origin, .. }: &Program) -> Self {
+    pub fn new(Program { executable, origin, parameters, results, .. }: &Program) -> Self {
         let kernels = || internal::kernels(executable).iter();
         Self {
-            parameters: Values::new(executable.parameter_types(), &origin.parameter_memories),
-            results: Values::new(executable.result_types(), &origin.result_memories),
+            parameters: Values::new(parameters, &origin.parameter_memories, &origin.parameter_shardings),
+            results: Values::new(results, &origin.result_memories, &origin.result_shardings),
             cost: [
                 c::NamedValue::float("flops", kernels().fold(0.0, |sum, kernel| sum + kernel.flops as f32)),
                 c::NamedValue::float(
@@ -47,15 +49,25 @@ impl Description {
 }
 
 impl Values {
-    fn new(types: &[Type], memories: &[u8]) -> Self {
-        let shapes = || types.iter().map(internal::tensor_type).map(shape);
-        let ranks = || shapes().map(|(_, dims)| dims.len());
+    fn new(shapes: &[Shape], memories: &[u8], shardings: &[Vec<u8>]) -> Self {
+        let types = || shapes.iter().map(Shape::tensor_type).map(host_type);
         Self {
-            elements: shapes().map(|(element, _)| element).collect(),
-            ranks: ranks().collect(),
-            dims: shapes().flat_map(|(_, dims)| dims).copied().collect(),
+            elements: types().map(|(element, _)| element).collect(),
+            ranks: types().map(|(_, dims)| dims.len()).collect(),
+            dims: types().flat_map(|(_, dims)| dims).copied().collect(),
             memory_kinds: memories.iter().map(|&kind| text(MEMORY_KINDS[usize::from(kind)])).unzip(),
-            layouts: Layouts::new(ranks()),
+            shardings: shardings.iter().map(|encoded| (encoded.as_ptr(), encoded.len())).unzip(),
+            layouts: Layouts::new(shapes),
+        }
+    }
+
+    /// Null says that nothing is sharded.
+    fn shardings(&self, is_sharded: bool) -> (usize, *const *const u8, *const usize) {
+        let (starts, sizes) = &self.shardings;
+        if is_sharded {
+            (starts.len(), starts.as_ptr(), sizes.as_ptr())
+        } else {
+            (0, ptr::null(), ptr::null())
         }
     }
 
@@ -92,11 +104,11 @@ pub fn serve(api: &mut c::Api) {
     getter(&mut api.Executable_Name, |program, args| {
         (args.executable_name, args.executable_name_size) = text(&program.origin.name);
     });
-    getter(&mut api.Executable_NumReplicas, |_, args| args.num_replicas = 1);
-    getter(&mut api.Executable_NumPartitions, |_, args| args.num_partitions = 1);
-    getter(&mut api.Executable_NumOutputs, |program, args| {
-        args.num_outputs = program.executable.result_types().len()
+    getter(&mut api.Executable_NumReplicas, |program, args| args.num_replicas = program.grid().replicas);
+    getter(&mut api.Executable_NumPartitions, |program, args| {
+        args.num_partitions = program.grid().partitions
     });
+    getter(&mut api.Executable_NumOutputs, |program, args| args.num_outputs = program.results.len());
     getter(&mut api.Executable_OutputElementTypes, |program, args| {
         let elements = &program.description().results.elements;
         (args.output_types, args.num_output_types) = (elements.as_ptr(), elements.len());
@@ -145,14 +157,16 @@ pub fn serve(api: &mut c::Api) {
     });
 }
 
-/// Says that nothing is sharded. Without this, the host would have the program printed to find that out.
+/// Without this, the host would have the program printed to look for its shardings.
 pub fn shardings_extension(base: c::Extension_Base) -> c::Shardings_Extension {
     let mut api = c::Shardings_Extension::new::<Unimplemented>(base);
-    getter(&mut api.Shardings_PJRT_Executable_ParameterShardings, |_, args| {
-        (args.num_parameters, args.shardings, args.sharding_sizes) = (0, ptr::null(), ptr::null());
+    getter(&mut api.Shardings_PJRT_Executable_ParameterShardings, |program, args| {
+        (args.num_parameters, args.shardings, args.sharding_sizes) =
+            program.description().parameters.shardings(program.grid().partitions > 1);
     });
-    getter(&mut api.Shardings_PJRT_Executable_OutputShardings, |_, args| {
-        (args.num_outputs, args.shardings, args.sharding_sizes) = (0, ptr::null(), ptr::null());
+    getter(&mut api.Shardings_PJRT_Executable_OutputShardings, |program, args| {
+        (args.num_outputs, args.shardings, args.sharding_sizes) =
+            program.description().results.shardings(program.grid().partitions > 1);
     });
     api
 }

@@ -3,16 +3,17 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{ptr, slice, thread};
 
-use wootz::{Array, CancelToken, ElementType, RunOptions, Type, internal};
+use smallvec::SmallVec;
+use wootz::{Array, CancelToken, ElementType, Type};
 use wootz_pjrt::{Arguments, c};
 
-use super::program::Program;
+use super::launch::{self, launch};
 use super::{Loaded, background};
 use crate::buffer::{Buffer, Contents};
-use crate::client::Device;
+use crate::device::Device;
 use crate::embedder::{self, Interrupts};
 use crate::error::{Error, Result};
 use crate::event;
@@ -24,15 +25,25 @@ const BRIEF: Duration = Duration::from_millis(100);
 const PROMISE_POLL: Duration = Duration::from_millis(1);
 
 pub fn serve(api: &mut c::Api) {
-    // SAFETY: for its one device, the host passes live handles of ours and room for every result.
-    method(&mut api.LoadedExecutable_Execute, |Loaded { program, device, is_deleted }, args| unsafe {
+    // SAFETY: for each device, the host passes live handles of ours and room for every result.
+    method(&mut api.LoadedExecutable_Execute, |loaded, args| unsafe {
+        let Loaded { program, team, is_deleted, .. } = &**loaded;
         if is_deleted.load(Relaxed) {
             return Err(Error::invalid("the executable has been deleted"));
         }
-        if args.num_devices != 1 {
-            return Err(Error::invalid(format!("the program runs on one device, not {}", args.num_devices)));
+        let chosen = object(args.execute_device).filter(|_| team.assignment.by_rank.len() == 1);
+        let devices = chosen.as_ref().map_or(&team.devices[..], slice::from_ref);
+        let (expected, given) = (program.parameters.len(), args.num_args);
+        if args.num_devices != devices.len() {
+            let (expected, given) = (devices.len(), args.num_devices);
+            return Err(Error::invalid(format!("the program runs on {expected} devices here, not {given}")));
+        } else if devices.is_empty() {
+            return Ok(());
+        } else if given != expected {
+            return Err(Error::invalid(format!(
+                "the program takes {expected} arguments, but was given {given}"
+            )));
         }
-        let device = object(args.execute_device).unwrap_or(*device);
         let (kept, context) = match args.options.is_null() {
             true => (&[][..], None),
             false => Arguments::lend(args.options, |options| {
@@ -40,28 +51,30 @@ pub fn serve(api: &mut c::Api) {
                 (wootz_pjrt::array(kept, options.num_non_donatable_input_indices), object(options.context))
             }),
         };
-        let handles =
-            if args.num_args == 0 { &[] } else { wootz_pjrt::array(*args.argument_lists, args.num_args) };
-        let buffers =
-            handles.iter().map(|&handle| object(handle)).collect::<Option<smallvec::SmallVec<[_; 16]>>>();
+        let lists = wootz_pjrt::array(args.argument_lists, if given == 0 { 0 } else { devices.len() });
+        let handles = lists.iter().flat_map(|&list| wootz_pjrt::array(list, given));
+        let buffers = handles.map(|&handle| object(handle)).collect::<Option<SmallVec<[_; 16]>>>();
         let buffers = buffers.ok_or_else(|| Error::invalid("an argument is null"))?;
 
-        let results = Call { program, device, buffers: &buffers, kept, context }.make()?;
-        let places = program.executable.result_types().iter().zip(&program.origin.result_memories);
-        for (position, (contents, (ty, &kind))) in results.into_iter().zip(places).enumerate() {
-            let buffer = Buffer::new(ty.clone(), contents, device.memories()[usize::from(kind)]);
-            (*args.output_lists).add(position).write(give(buffer));
-        }
-        if !args.device_complete_events.is_null() {
-            args.device_complete_events.write(event::ready());
+        let mut results = Call { loaded, devices, buffers: &buffers, kept, context }.make()?.into_iter();
+        for (list, device) in devices.iter().enumerate() {
+            let places = program.results.iter().zip(&program.origin.result_memories);
+            for (position, ((shape, &kind), contents)) in places.zip(&mut results).enumerate() {
+                let buffer = Buffer::new(shape.clone(), contents, device.memories()[usize::from(kind)]);
+                args.output_lists.add(list).read().add(position).write(give(buffer));
+            }
+            if !args.device_complete_events.is_null() {
+                args.device_complete_events.add(list).write(event::ready());
+            }
         }
         Ok(())
     });
 }
 
+/// Its buffers and its results are each device's in turn.
 struct Call<'a> {
-    program: &'a Arc<Program>,
-    device: &'static Device,
+    loaded: &'a Arc<Loaded>,
+    devices: &'a [&'static Device],
     buffers: &'a [&'a Buffer],
     /// The positions of the arguments that the caller does not give up.
     kept: &'a [i64],
@@ -70,12 +83,6 @@ struct Call<'a> {
 
 impl Call<'_> {
     fn make(&self) -> Result<Vec<Contents>> {
-        let (expected, given) = (self.program.executable.parameter_types().len(), self.buffers.len());
-        if given != expected {
-            return Err(Error::invalid(format!(
-                "the program takes {expected} arguments, but was given {given}"
-            )));
-        }
         let Some(interrupts) = embedder::get().and_then(|embedder| embedder.interrupts()) else {
             return self.run_here(None);
         };
@@ -87,10 +94,13 @@ impl Call<'_> {
         if donates && !token.is_cancelled() {
             interrupts.begin(true);
         }
-        let outcome = match (token.is_cancelled(), donates) {
-            (true, _) => Err(interrupted()),
-            (false, true) => self.run_sheltered(interrupts),
-            (false, false) => self.run_here(Some(token)),
+        let outcome = if token.is_cancelled() {
+            launch::abandon(self.loaded);
+            Err(Error::interrupted())
+        } else if donates {
+            self.run_sheltered(interrupts)
+        } else {
+            self.run_here(Some(token))
         };
         if donates {
             interrupts.end_shelter();
@@ -104,65 +114,92 @@ impl Call<'_> {
     }
 
     fn run_here(&self, cancel: Option<&CancelToken>) -> Result<Vec<Contents>> {
-        let results = run(self.program, self.device, self.take_arguments()?, self.context, cancel)?;
+        let results = launch(self.loaded, self.devices[0], self.take_arguments()?, self.context, cancel)?;
         Ok(results.into_iter().map(|array| Contents::Ready(Ok(array))).collect())
     }
 
     fn run_sheltered(&self, interrupts: &dyn Interrupts) -> Result<Vec<Contents>> {
-        let (program, device, start) = (self.program, self.device, Instant::now());
-        let outcome = if program.was_brief.load(Relaxed) || program.sites.may_call_back() {
+        let (Loaded { program, team, was_brief, .. }, start) = (&**self.loaded, Instant::now());
+        let may_call_back = program.sites.may_call_back() || team.channel.is_some();
+        let outcome = if was_brief.load(Relaxed) || program.is_slight() || may_call_back {
             self.run_here(Some(interrupts.token()))
         } else {
-            let (arguments, program) = (self.take_arguments()?, program.clone());
+            let (arguments, loaded, device) = (self.take_arguments()?, self.loaded.clone(), self.devices[0]);
             background::run(
                 device,
-                program.executable.result_types().len(),
-                move |cancel| run(&program, device, arguments, None, Some(cancel)),
+                self.devices.len() * program.results.len(),
+                move |cancel| launch(&loaded, device, arguments, None, Some(cancel)),
                 || interrupts.is_holding() || interrupts.token().is_cancelled(),
             )
         };
-        let is_brief = outcome.is_ok() && start.elapsed() < BRIEF && !interrupts.is_holding();
-        program.was_brief.store(is_brief, Relaxed);
+        was_brief.store(outcome.is_ok() && start.elapsed() < BRIEF && !interrupts.is_holding(), Relaxed);
         outcome
     }
 
-    /// Pairs of a parameter and the result that takes over its buffer.
+    /// Pairs of an argument and the result that takes over its buffer.
     fn donated(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.program
-            .donations
-            .iter()
-            .copied()
-            .filter(|&(parameter, _)| !self.kept.contains(&(parameter as i64)))
+        let program = &self.loaded.program;
+        let given =
+            program.donations.iter().filter(|&&(parameter, _)| !self.kept.contains(&(parameter as i64)));
+        given.flat_map(|&(parameter, result)| {
+            let (parameters, results) = (program.parameters.len(), program.results.len());
+            (0..self.devices.len())
+                .map(move |device| (device * parameters + parameter, device * results + result))
+        })
     }
 
-    /// Nothing is donated unless every argument is right. A buffer that is passed twice has two clones, and
-    /// so is never overwritten.
-    fn take_arguments(&self) -> Result<Vec<Cow<'static, Array>>> {
-        let types = self.program.executable.parameter_types();
-        let mut arguments = Vec::with_capacity(types.len());
-        for (position, (buffer, ty)) in self.buffers.iter().zip(types).enumerate() {
-            let array = buffer.array().and_then(|array| match array.ty() {
-                given if given == ty => Ok(array),
-                given => token(ty)
-                    .unwrap_or_else(|| Err(Error::invalid(format!("expected a {ty}, found a {given}")))),
-            });
-            let array =
-                array.map_err(|error| Error::new(error.code, format!("argument {position}: {error}")))?;
-            arguments.push(Cow::Owned(array));
+    /// As on XLA, a buffer that is donated cannot be passed again.
+    fn check_donations(&self) -> Result<()> {
+        let address = |argument: usize| ptr::from_ref(self.buffers[argument]);
+        let mut donated =
+            SmallVec::<[_; 16]>::from_iter(self.donated().map(|(argument, _)| (address(argument), argument)));
+        donated.sort_unstable();
+        let count = self.loaded.program.parameters.len();
+        for argument in 0..if donated.is_empty() { 0 } else { self.buffers.len() } {
+            let first = donated.partition_point(|&(given, _)| given < address(argument));
+            if let Some(&(_, other)) =
+                donated.get(first).filter(|&&(given, other)| given == address(argument) && other != argument)
+            {
+                let (other, argument) = (other % count, argument % count);
+                return Err(Error::invalid(format!(
+                    "argument {other} is donated, and the same buffer is argument {argument}"
+                )));
+            }
         }
-        self.donated().for_each(|(parameter, _)| self.buffers[parameter].donate());
+        Ok(())
+    }
+
+    /// Nothing is donated unless every argument is right.
+    fn take_arguments(&self) -> Result<Vec<launch::Arguments>> {
+        let shapes = &self.loaded.program.parameters;
+        let take = |device: usize| {
+            let mut arguments = Vec::with_capacity(shapes.len());
+            for (position, (shape, buffer)) in
+                shapes.iter().zip(&self.buffers[device * shapes.len()..]).enumerate()
+            {
+                let array = token(&shape.ty).unwrap_or_else(|| buffer.array_as(shape));
+                let array =
+                    array.map_err(|error| Error::new(error.code, format!("argument {position}: {error}")))?;
+                arguments.push(Cow::Owned(array));
+            }
+            Ok(arguments)
+        };
+        let arguments =
+            self.check_donations().and_then(|()| (0..self.devices.len()).map(take).collect::<Result<_>>());
+        let arguments = arguments.inspect_err(|_| launch::abandon(self.loaded))?;
+        self.donated().for_each(|(argument, _)| self.buffers[argument].donate());
         Ok(arguments)
     }
 
     /// The embedder's exception keeps these from the user, but for two kinds that JAX stores first: a
     /// token that had failed would fail every later effect, and a reference must keep the value that it had.
     fn results_of_no_run(&self) -> Vec<Contents> {
-        let types = self.program.executable.result_types();
-        let failed = |ty| Contents::Ready(token(ty).unwrap_or_else(|| Err(interrupted())));
-        let mut results = Vec::from_iter(types.iter().map(failed));
-        for (parameter, result) in self.donated() {
-            let argument = self.buffers[parameter];
-            if let Some(contents) = argument.contents().ok().filter(|_| argument.ty == types[result]) {
+        let shapes = Vec::from_iter(self.devices.iter().flat_map(|_| &self.loaded.program.results));
+        let failed = |ty| Contents::Ready(token(ty).unwrap_or_else(|| Err(Error::interrupted())));
+        let mut results = Vec::from_iter(shapes.iter().map(|shape| failed(&shape.ty)));
+        for (argument, result) in self.donated() {
+            let argument = self.buffers[argument];
+            if let Some(contents) = argument.contents().ok().filter(|_| argument.shape == *shapes[result]) {
                 results[result] = contents;
             }
         }
@@ -170,22 +207,6 @@ impl Call<'_> {
     }
 }
 
-fn interrupted() -> Error {
-    Error::new(c::Error_Code::CANCELLED, "the run was interrupted")
-}
-
 fn token(ty: &Type) -> Option<Result<Array>> {
     (ty.element() == ElementType::Token).then(|| Ok(Array::from_bytes(ty.clone(), &[])?))
-}
-
-fn run(
-    program: &Program,
-    device: &Device,
-    arguments: Vec<Cow<'_, Array>>,
-    context: Option<&Context>,
-    cancel: Option<&CancelToken>,
-) -> Result<Vec<Array>> {
-    let options = cancel.map_or_else(RunOptions::new, |token| RunOptions::new().cancel_token(token));
-    let mut handler = program.sites.handler(context, device.id);
-    Ok(internal::run(&program.executable, arguments, &options, Some(&mut handler))?)
 }

@@ -1,33 +1,42 @@
 //! Executables: compiling, saving and loading them.
 
+mod assignment;
 mod background;
 mod describe;
 mod execute;
+mod launch;
+mod layouts;
+mod partition;
 mod program;
 
-use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use prost::Message;
 use wootz_pjrt::c;
-use wootz_pjrt::options::{CompileOptions, DeviceAssignment};
+use wootz_pjrt::options::CompileOptions;
 
+use self::assignment::{Assignment, Team};
 pub use self::background::cancel_background_runs;
 pub use self::describe::shardings_extension;
+pub use self::partition::Partitioned;
 use self::program::Program;
-use crate::client::{Client, Device};
+use crate::client::Client;
 use crate::embedder;
 use crate::error::{Error, Result};
 use crate::serve::{destructor, getter, give, give_bytes, handles, lend_all, method};
 
-handles!(Executable => Arc<Program>, LoadedExecutable => Loaded);
+handles!(Executable => Arc<Program>, LoadedExecutable => Arc<Loaded>);
 
-/// A program, and the device that it runs on.
+/// A program, and the devices that it runs on.
 pub struct Loaded {
     program: Arc<Program>,
-    device: &'static Device,
+    team: Team,
+    /// For all of this process's devices together.
+    threads: usize,
+    /// Whether its last sheltered call was.
+    was_brief: AtomicBool,
     is_deleted: AtomicBool,
 }
 
@@ -46,20 +55,18 @@ fn check_overrides(options: &CompileOptions, encoded: &[u8]) -> Result<()> {
     }
 }
 
-/// The one device that the options name.
-fn device(client: &Client, options: &CompileOptions) -> Result<&'static Device> {
-    let build = options.build.clone().unwrap_or_default();
-    if let devices @ 2.. = build.replicas.max(1).saturating_mul(build.partitions.max(1)) {
-        return Err(Error::unimplemented(format!(
-            "Wootz does not run programs that are sharded over several devices, and this one uses {devices}. \
-             Wootz uses every core from one device: keep the program on one, or run it on XLA"
-        )));
+fn load(client: &Client, program: Program, assignment: Assignment) -> Result<*mut c::LoadedExecutable> {
+    let (compiled, given) = (program.grid(), assignment.grid);
+    if compiled != given {
+        return Err(Error::invalid(format!("the program was compiled for {compiled}, but is given {given}")));
     }
-    client.device(build.assignment.and_then(|assignment| assignment.device_ids().next()).unwrap_or(0))
-}
-
-fn load(program: Program, device: &'static Device) -> *mut c::LoadedExecutable {
-    give(Loaded { program: program.into(), device, is_deleted: false.into() })
+    Ok(give(Arc::new(Loaded {
+        team: Team::new(client, assignment, &program.executable)?,
+        program: program.into(),
+        threads: client.compiler.threads(),
+        was_brief: false.into(),
+        is_deleted: false.into(),
+    })))
 }
 
 pub fn serve(api: &mut c::Api) {
@@ -81,8 +88,9 @@ pub fn serve(api: &mut c::Api) {
         }
         let decoded = decode(options)?;
         check_overrides(&decoded, options)?;
-        let device = device(client, &decoded)?;
-        args.executable = load(Program::compile(&client.compiler, code, options)?, device);
+        let assignment = Assignment::new(client, &decoded)?;
+        args.executable =
+            load(client, Program::compile(&client.compiler, code, options, &assignment)?, assignment)?;
         Ok(())
     });
     method(&mut api.Executable_Serialize, |program, args| {
@@ -104,9 +112,8 @@ pub fn serve(api: &mut c::Api) {
             )
         };
         let program = Program::deserialize(&client.compiler, bytes)?;
-        let device =
-            device(client, &decode(if options.is_empty() { &program.origin.options } else { options })?)?;
-        args.loaded_executable = load(program, device);
+        let options = decode(if options.is_empty() { &program.origin.options } else { options })?;
+        args.loaded_executable = load(client, program, Assignment::new(client, &options)?)?;
         Ok(())
     });
 
@@ -120,11 +127,12 @@ pub fn serve(api: &mut c::Api) {
         args.executable = give(loaded.program.clone())
     });
     getter(&mut api.LoadedExecutable_AddressableDevices, |loaded, args| {
-        (args.addressable_devices, args.num_addressable_devices) = lend_all(slice::from_ref(&loaded.device));
+        (args.addressable_devices, args.num_addressable_devices) = lend_all(&loaded.team.devices);
     });
-    getter(&mut api.LoadedExecutable_AddressableDeviceLogicalIds, |_, args| {
-        static FIRST: c::LogicalDeviceIds = c::LogicalDeviceIds { replica: 0, partition: 0 };
-        (args.addressable_device_logical_ids, args.num_addressable_device_logical_ids) = (&FIRST, 1);
+    getter(&mut api.LoadedExecutable_AddressableDeviceLogicalIds, |loaded, args| {
+        let ids = &loaded.team.logical_ids;
+        (args.addressable_device_logical_ids, args.num_addressable_device_logical_ids) =
+            (ids.as_ptr(), ids.len());
     });
     getter(&mut api.LoadedExecutable_GetDeviceAssignment, |loaded, args| {
         (
@@ -132,6 +140,6 @@ pub fn serve(api: &mut c::Api) {
             args.serialized_bytes_size,
             args.serialized_device_assignment,
             args.serialized_device_assignment_deleter,
-        ) = give_bytes(DeviceAssignment::one_device(loaded.device.id.into()).encode_to_vec());
+        ) = give_bytes(loaded.team.assignment.proto().encode_to_vec());
     });
 }

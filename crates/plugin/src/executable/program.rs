@@ -1,19 +1,26 @@
 //! A compiled program, with all that the host may ask of it.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 
 use prost::Message;
 use wootz::{Client, CompileOptions, Executable, internal};
 use wootz_ir::{Computation, CustomCall, Op};
+use wootz_optimize::{PIPELINE, any_node, run_passes};
 use wootz_pjrt::c;
 use wootz_runtime::as_compiler;
-use wootz_stablehlo::{Donation, Source};
+use wootz_stablehlo::{Donation, Grid, Source};
 
+use super::assignment::Assignment;
 use super::describe::Description;
-use crate::client::MEMORY_KINDS;
+use super::layouts::{choose_for_results, stored_shapes, with_layouts};
+use super::partition::{Partitioned, partition};
+use crate::device::MEMORY_KINDS;
 use crate::error::{Error, Result};
 use crate::ffi::Sites;
+use crate::shape::Shape;
+
+/// Less work than this, in operations and bytes, takes about as long as handing it to another thread.
+const SLIGHT_WORK: u64 = 1 << 14;
 
 /// XLA's option, so that one program can ask it of either compiler.
 const FAST_MATH: &str = "xla_cpu_enable_fast_math";
@@ -21,11 +28,12 @@ const FAST_MATH: &str = "xla_cpu_enable_fast_math";
 pub struct Program {
     pub executable: Executable,
     pub origin: Origin,
+    pub parameters: Vec<Shape>,
+    pub results: Vec<Shape>,
     pub sites: Sites,
     /// Pairs of a parameter and the result that takes over its buffer.
     pub donations: Vec<(usize, usize)>,
-    /// Whether its last sheltered call was.
-    pub was_brief: AtomicBool,
+    is_slight: bool,
     description: OnceLock<Description>,
     text: OnceLock<Result<String>>,
 }
@@ -41,6 +49,7 @@ unsafe impl Sync for Program {}
 pub struct Origin {
     #[prost(string, tag = "1")]
     pub name: String,
+    /// The program of one device.
     #[prost(bytes, tag = "2")]
     stablehlo: Vec<u8>,
     /// An encoded `CompileOptionsProto`.
@@ -51,12 +60,30 @@ pub struct Origin {
     pub parameter_memories: Vec<u8>,
     #[prost(bytes, tag = "5")]
     pub result_memories: Vec<u8>,
+    /// For each parameter, its `mhlo.layout_mode`.
+    #[prost(string, repeated, tag = "6")]
+    parameter_layouts: Vec<String>,
+    #[prost(string, repeated, tag = "7")]
+    result_layouts: Vec<String>,
+    /// For each parameter, an encoded `OpSharding`. There are none if the program has one partition.
+    #[prost(bytes, repeated, tag = "8")]
+    pub parameter_shardings: Vec<Vec<u8>>,
+    #[prost(bytes, repeated, tag = "9")]
+    pub result_shardings: Vec<Vec<u8>>,
+    #[prost(uint64, tag = "10")]
+    replicas: u64,
+    #[prost(uint64, tag = "11")]
+    partitions: u64,
+    #[prost(bool, tag = "12")]
+    has_loops: bool,
 }
 
-fn read(stablehlo: &[u8]) -> Result<(Source, Computation)> {
-    let source = wootz_stablehlo::parse("<program>", stablehlo)?.with_host_lapack();
-    let computation = source.specialize(source.entry()?, &[])?;
-    Ok((source, computation))
+fn parse(stablehlo: &[u8], grid: Grid) -> Result<Source> {
+    Ok(wootz_stablehlo::parse("<program>", stablehlo)?.with_host_lapack().on_grid(grid))
+}
+
+fn specialize(source: &Source) -> Result<Computation> {
+    Ok(source.specialize(source.entry()?, &[])?)
 }
 
 fn is_fast_math(options: &[u8]) -> Result<bool> {
@@ -92,24 +119,59 @@ fn donations(computation: &Computation, wishes: &[Donation]) -> Vec<(usize, usiz
 }
 
 impl Program {
-    pub fn compile(client: &Client, stablehlo: &[u8], options: &[u8]) -> Result<Self> {
-        // Loading calls the embedder, whose code may mind which stack it is on.
-        let (executable, origin) = as_compiler(|| Self::generate(client, stablehlo, options))?;
+    pub fn compile(
+        client: &Client,
+        stablehlo: &[u8],
+        options: &[u8],
+        assignment: &Assignment,
+    ) -> Result<Self> {
+        // Partitioning and loading call the embedder, whose code may mind which stack it is on.
+        let grid = assignment.grid;
+        let partitioned =
+            (grid.partitions > 1).then(|| partition(stablehlo, options, &assignment.ids())).transpose()?;
+        let (executable, origin) =
+            as_compiler(|| Self::generate(client, stablehlo, options, grid, partitioned))?;
         Self::new(client, executable, origin)
     }
 
-    fn generate(client: &Client, stablehlo: &[u8], options: &[u8]) -> Result<(Executable, Origin)> {
-        let (source, computation) = read(stablehlo)?;
+    /// What is asked of the parameters and results is read from the whole program, as partitioning loses it.
+    fn generate(
+        client: &Client,
+        stablehlo: &[u8],
+        options: &[u8],
+        grid: Grid,
+        partitioned: Option<Partitioned>,
+    ) -> Result<(Executable, Origin)> {
+        let source = parse(stablehlo, grid)?;
         let entry = source.entry()?;
         let wishes =
             Vec::from_iter(source.signature(entry)?.parameters.iter().map(|parameter| parameter.donation));
-        let [parameter_kinds, result_kinds] = source.memory_kinds(entry)?;
+        let [parameter_kinds, result_kinds] = source.annotations(entry, "mhlo.memory_kind")?;
+        let [parameter_layouts, mut result_layouts] = source
+            .annotations(entry, "mhlo.layout_mode")?
+            .map(|modes| Vec::from_iter(modes.into_iter().map(|mode| mode.unwrap_or_default().to_owned())));
+        let (computation, [parameter_shardings, result_shardings]) = match &partitioned {
+            None => (specialize(&source)?, Default::default()),
+            Some(partitioned) => (
+                specialize(&parse(&partitioned.stablehlo, grid)?)?,
+                partitioned.shardings(parameter_layouts.len(), result_layouts.len())?,
+            ),
+        };
+        choose_for_results(&computation, &mut result_layouts);
+        let computation = with_layouts(computation, [&parameter_layouts, &result_layouts])?;
         let origin = Origin {
             name: source.name().unwrap_or(entry).into(),
-            stablehlo: stablehlo.into(),
+            stablehlo: partitioned.map_or_else(|| stablehlo.into(), |partitioned| partitioned.stablehlo),
             options: options.into(),
             parameter_memories: memories(parameter_kinds)?,
             result_memories: memories(result_kinds)?,
+            parameter_layouts,
+            result_layouts,
+            parameter_shardings,
+            result_shardings,
+            replicas: grid.replicas as u64,
+            partitions: grid.partitions as u64,
+            has_loops: any_node(&computation, |_, node| matches!(node.op, Op::While { .. })),
         };
         let mut choices =
             internal::labelled(CompileOptions::new(), &origin.name).fast_math(is_fast_math(options)?);
@@ -125,16 +187,30 @@ impl Program {
                 wootz_abi::Role::Donated { parameter, result } => Some((parameter, result)),
                 _ => None,
             });
-        let (donations, sites) = (donations.collect(), Sites::new(&executable, client.threads())?);
+        let sites = Sites::new(&executable, client.threads())?;
+        let work = internal::kernels(&executable).iter().flat_map(|kernel| [kernel.flops, kernel.bytes]);
         Ok(Self {
+            is_slight: !origin.has_loops
+                && sites.is_empty()
+                && work.fold(0, u64::saturating_add) < SLIGHT_WORK,
+            parameters: stored_shapes(executable.parameter_types(), &origin.parameter_layouts)?,
+            results: stored_shapes(executable.result_types(), &origin.result_layouts)?,
+            donations: donations.collect(),
             executable,
             origin,
             sites,
-            donations,
-            was_brief: false.into(),
             description: OnceLock::new(),
             text: OnceLock::new(),
         })
+    }
+
+    pub fn grid(&self) -> Grid {
+        Grid { replicas: self.origin.replicas as usize, partitions: self.origin.partitions as usize }
+    }
+
+    /// Whether a run is sure to be over in a few microseconds.
+    pub fn is_slight(&self) -> bool {
+        self.is_slight
     }
 
     pub fn serialize(&self) -> Result<Vec<u8>> {
@@ -160,7 +236,12 @@ impl Program {
     pub fn text(&self) -> Result<&str> {
         let print = || {
             let options = wootz_optimize::Options { fast_math: is_fast_math(&self.origin.options)? };
-            let optimised = wootz_optimize::optimize(&read(&self.origin.stablehlo)?.1, &options);
+            let computation = specialize(&parse(&self.origin.stablehlo, self.grid())?)?;
+            // StableHLO has no words for the exchanges that collectives become.
+            let has_collectives = any_node(&computation, |_, node| matches!(node.op, Op::Collective(_)));
+            let passes = PIPELINE.iter().take_while(|pass| !has_collectives || pass.name != "collectives");
+            let optimised =
+                run_passes(&computation, &Vec::from_iter(passes.copied()), &options, |_, _, _| {});
             let printed = optimised.and_then(|optimised| without_chlo(&optimised));
             printed
                 .map(|printed| wootz_stablehlo::print(&printed))

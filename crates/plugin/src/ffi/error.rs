@@ -1,26 +1,55 @@
 //! Errors as a foreign function holds them.
 //!
-//! The header leaves them opaque, but jaxlib's own functions take one for XLA's: an `absl::Status` from
-//! `new`, which they move from and `delete`. So a handle is one word from the C heap, with the form in
-//! which that class stores a bare code. The message is kept aside, by the handle's address.
+//! The header leaves them opaque, but jaxlib's own functions take one for XLA's C++ object, which they read and
+//! delete. So once [`meet_xla`] has been shown XLA's table of functions, handles are made by that. What each
+//! says is kept aside, by its address.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
-use wootz_pjrt::ffi;
+use wootz_pjrt::{Arguments, ffi};
 
 use crate::error::{Error, Report, Result};
 use crate::lock;
 
+struct Entry {
+    error: Error,
+    /// Who made the handle, unless we did.
+    maker: Option<&'static ffi::Api>,
+}
+
 /// An entry whose handle jaxlib has deleted is replaced when the heap next gives out that address.
-static ERRORS: Mutex<BTreeMap<usize, Error>> = Mutex::new(BTreeMap::new());
+static ERRORS: Mutex<BTreeMap<usize, Entry>> = Mutex::new(BTreeMap::new());
+static XLA: OnceLock<&'static ffi::Api> = OnceLock::new();
+
+/// A handler for a host to register with XLA, which calls it to ask about it. It keeps XLA's table, and refuses.
+///
+/// # Safety
+///
+/// Only XLA may call it.
+pub unsafe extern "C" fn meet_xla(frame: *mut ffi::CallFrame) -> *mut ffi::Error {
+    // SAFETY: XLA's table lasts as long as the process. Only its first functions are used, which all have.
+    XLA.get_or_init(|| unsafe { &*(*frame).api });
+    Report::report(Error::unimplemented("this function is not to be called"))
+}
 
 impl Report for ffi::Error {
     fn report(error: Error) -> *mut Self {
-        // The system's allocator is the C heap.
-        let handle = Box::into_raw(Box::new((error.code.0 as usize) << 2 | 1));
-        lock(&ERRORS).insert(handle.addr(), error);
-        handle.cast()
+        let maker = XLA.get().copied();
+        let handle = match maker {
+            Some(xla) => {
+                let mut args = ffi::Error_Create {
+                    message: error.message.as_ptr(),
+                    errc: error.code,
+                    ..Arguments::new()
+                };
+                // SAFETY: the arguments are whole, and the message is copied.
+                unsafe { (xla.Error_Create)(&mut args) }
+            }
+            None => Box::into_raw(Box::new(0u8)).cast(),
+        };
+        lock(&ERRORS).insert(handle.addr(), Entry { error, maker });
+        handle
     }
 }
 
@@ -28,23 +57,30 @@ impl Report for ffi::Error {
 ///
 /// # Safety
 ///
-/// `handle` must be null, or from [`Report::report`] and never used again.
+/// `handle` must be null, or an error that is never used again.
 pub unsafe fn take(handle: *mut ffi::Error) -> Result<()> {
     if handle.is_null() {
         return Ok(());
     }
-    let error = lock(&ERRORS).remove(&handle.addr());
-    // SAFETY: the caller's promise.
-    drop(unsafe { Box::from_raw(handle.cast::<usize>()) });
-    Err(error.unwrap_or_else(|| Error::new(ffi::Error_Code::INTERNAL, "it returned an error of XLA's own")))
+    let entry = lock(&ERRORS).remove(&handle.addr());
+    let Entry { error, maker } =
+        entry.ok_or_else(|| Error::new(ffi::Error_Code::INTERNAL, "it returned an error of XLA's own"))?;
+    // SAFETY: the caller's promise, and the handle goes back to its maker.
+    unsafe {
+        match maker {
+            Some(xla) => (xla.Error_Destroy)(&mut ffi::Error_Destroy { error: handle, ..Arguments::new() }),
+            None => drop(Box::from_raw(handle.cast::<u8>())),
+        }
+    }
+    Err(error)
 }
 
 pub unsafe extern "C" fn details(args: *mut ffi::Error_GetDetails) {
     // SAFETY: the function passes a struct of the size that it says. The message lasts as long as the error.
     unsafe {
-        wootz_pjrt::Arguments::lend(args, |args| {
+        Arguments::lend(args, |args| {
             let errors = lock(&ERRORS);
-            let error = errors.get(&args.error.addr());
+            let error = errors.get(&args.error.addr()).map(|entry| &entry.error);
             args.message = error.map_or(c"", |error| &error.message).as_ptr();
             args.errc = error.map_or(ffi::Error_Code::INTERNAL, |error| error.code);
         });

@@ -88,6 +88,10 @@ fn serve(api: &mut ffi::Api) {
         Ok(())
     });
 
+    // Callers look for XLA's words.
+    function(&mut api.Stream_Get, |_| {
+        Err(Error::unimplemented("XLA FFI GPU context is not available on a CPU"))
+    });
     method(&mut api.InvokeContext_Get, |call, args| {
         // SAFETY: the number lasts for the call.
         let data = call.run.context.and_then(|context| context.get(unsafe { *args.type_id }));

@@ -20,6 +20,7 @@ use wootz::{CustomCall, Executable, HostError, internal};
 use wootz_ir::{self as ir, Op, TensorType};
 use wootz_pjrt::{c, ffi};
 
+pub use self::error::meet_xla;
 use self::invocation::{Foreign, Run};
 pub use self::registry::{extension, register_type};
 use crate::error::{Error, Result};
@@ -48,6 +49,17 @@ pub struct Stages {
 #[derive(Default)]
 pub struct Context(Mutex<Vec<c::FFI_UserData>>);
 
+// SAFETY: the entries are only handed on, and PJRT lets a run's custom calls be on any thread.
+unsafe impl Send for Context {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Context {}
+
+impl Clone for Context {
+    fn clone(&self) -> Self {
+        Self(Mutex::new(lock(&self.0).clone()))
+    }
+}
+
 impl Context {
     pub fn get(&self, type_id: i64) -> Option<*mut c_void> {
         lock(&self.0).iter().find(|entry| entry.type_id == type_id).map(|entry| entry.data)
@@ -70,8 +82,10 @@ impl Sites {
     pub(crate) fn new(executable: &Executable, threads: usize) -> Result<Self> {
         let (mut sites, mut may_call_back) = (FxHashMap::default(), false);
         for call in internal::host_calls(executable) {
-            let Op::CustomCall(op) = &call.op else {
-                return Err(Error::unimplemented("the plugin has neither infeeds nor outfeeds"));
+            let op = match &call.op {
+                Op::CustomCall(op) => op,
+                Op::Rank | Op::Exchange(_) => continue,
+                _ => return Err(Error::unimplemented("the plugin has neither infeeds nor outfeeds")),
             };
             let site = Site::new(op, &call.operands, threads).map_err(|error| {
                 let place = call.location.as_ref().map(|place| format!("{place}: ")).unwrap_or_default();
@@ -84,6 +98,10 @@ impl Sites {
             sites.insert(Arc::as_ptr(op), site);
         }
         Ok(Self { sites, threads, may_call_back })
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.sites.is_empty()
     }
 
     /// Whether any of the functions might need the calling thread, or a lock that it holds.

@@ -2,22 +2,25 @@
 
 mod callback;
 mod interrupt;
+mod transport;
 
 use std::ffi::c_void;
 use std::sync::OnceLock;
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyBytes, PyDict};
 use wootz::HostError;
 use wootz_pjrt::ffi;
-use wootz_plugin::{Embedder, Stages, Target};
+use wootz_plugin::{Embedder, Partitioned, Stages, Target};
+use wootz_runtime::exchange::Transport;
 
 use self::interrupt::Interrupts;
 use crate::attach::attach;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(embed_plugin, module)?)?;
+    module.add_function(wrap_pyfunction!(handler_that_meets_xla, module)?)?;
     module.add_function(wrap_pyfunction!(register_ffi_type, module)?)
 }
 
@@ -35,6 +38,19 @@ fn embed_plugin(py: Python<'_>, backend: Py<PyAny>) -> PyResult<()> {
     let host = Host { backend, interrupts: Interrupts::new(py)? };
     wootz_plugin::embed(HOST.get_or_init(|| host));
     Ok(())
+}
+
+/// A capsule to register with XLA, by which the plugin learns to make errors that jaxlib can read.
+#[pyfunction]
+fn handler_that_meets_xla(py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
+    let handler: ffi::Handler = wootz_plugin::meet_xla;
+    // SAFETY: the thread is attached, and the call gives a new reference or sets an error.
+    unsafe {
+        Bound::from_owned_ptr_or_err(
+            py,
+            pyo3::ffi::PyCapsule_New(handler as *mut c_void, std::ptr::null(), None),
+        )
+    }
 }
 
 /// Tells the plugin how to free a type of state that XLA has already given a number.
@@ -71,6 +87,15 @@ fn stages(capsules: &Bound<'_, PyDict>) -> PyResult<Stages> {
     })
 }
 
+/// PJRT carries only text, so a `KeyboardInterrupt` is raised again once Python runs.
+fn message(py: Python<'_>, error: &PyErr) -> String {
+    let text = error.value(py).to_string();
+    if error.is_instance_of::<PyKeyboardInterrupt>(py) {
+        wootz_plugin::Interrupts::raise(&HOST.wait().interrupts);
+    }
+    text
+}
+
 impl Embedder for Host {
     fn find_target(&self, name: &str) -> Result<Option<Target>, HostError> {
         if callback::TARGETS.contains(&name) {
@@ -82,15 +107,33 @@ impl Embedder for Host {
                     self.backend.bind(py).call_method1("find_target", (name,))?.extract()?;
                 capsules.as_ref().map(stages).transpose()
             };
-            Ok(find().map_err(|error| error.value(py).to_string())?.map(Target::Foreign))
+            Ok(find().map_err(|error| message(py, &error))?.map(Target::Foreign))
         })
     }
 
     fn check_options(&self, options: &[u8]) -> Result<(), HostError> {
         attach(|py| {
             let checked = self.backend.bind(py).call_method1("check_options", (options,));
-            Ok(checked.map(drop).map_err(|error| error.value(py).to_string())?)
+            Ok(checked.map(drop).map_err(|error| message(py, &error))?)
         })
+    }
+
+    fn partition(
+        &self,
+        stablehlo: &[u8],
+        options: &[u8],
+        device_ids: &[i64],
+    ) -> Result<Partitioned, HostError> {
+        attach(|py| {
+            let parts = self.backend.bind(py).call_method1("partition", (stablehlo, options, device_ids));
+            let parts = parts.and_then(|parts| parts.extract::<(Bound<'_, PyBytes>, Bound<'_, PyBytes>)>());
+            let (stablehlo, hlo) = parts.map_err(|error| message(py, &error))?;
+            Ok(Partitioned { stablehlo: stablehlo.as_bytes().into(), hlo: hlo.as_bytes().into() })
+        })
+    }
+
+    fn transport(&self, device_ids: &[i32]) -> Box<dyn Transport> {
+        Box::new(transport::ThroughXla(device_ids.into()))
     }
 
     fn interrupts(&self) -> Option<&dyn wootz_plugin::Interrupts> {

@@ -3,6 +3,7 @@
 //! A region of a loop or a branch is one call to a function that follows, since the IR passes arguments
 //! where StableHLO captures. An op that StableHLO lacks is a custom call.
 
+mod collectives;
 mod constants;
 mod entry;
 mod listing;

@@ -7,7 +7,7 @@ use wootz_ir::{
     Value, WindowAxis,
 };
 
-use super::{Block, Module, assignment, constants, typed};
+use super::{Block, Module, assignment, collectives, constants, typed};
 use crate::specialize::{GATHER_AXES, SCATTER_AXES, is_standard_bitcast};
 use crate::types::join;
 
@@ -178,6 +178,12 @@ impl NodePrinter<'_> {
             Op::Infeed { .. } => self.generic("infeed", String::new()),
             Op::Outfeed => self.generic("outfeed", String::new()),
             Op::CustomCall(call) => self.call(&call.target, &host_call(call)),
+            Op::Rank => self.generic("partition_id", String::new()),
+            Op::Collective(op) => {
+                let (name, attributes) = collectives::collective(op);
+                self.generic(name, attributes)
+            }
+            Op::Exchange(routes) => self.call("wootz.exchange", &collectives::routes(routes)),
             Op::Check { message } => {
                 let configuration =
                     configured(&format!("{{message = {}}}", constants::string(message.as_bytes())));

@@ -13,10 +13,12 @@ mod control;
 mod custom_call;
 mod elementwise;
 mod fold;
+mod groups;
 mod hlo;
 mod host_call;
 mod lapack;
 mod layout;
+mod mhlo;
 mod movement;
 mod random;
 mod reduction;
@@ -37,7 +39,7 @@ use self::site::Site;
 use crate::source::Function;
 use crate::tree::{Operation, RETURN, Region, ValueId};
 use crate::types::{Type, UNKNOWN, admits, all_compatible, join};
-use crate::{Argument, MAX_NESTING, Result, Source};
+use crate::{Argument, Grid, MAX_NESTING, Result, Source};
 
 #[derive(Clone)]
 pub struct Built {
@@ -50,6 +52,7 @@ pub struct Specializer<'s> {
     source: &'s Source,
     /// Whether any shape is computed. If none is, no constant needs to be carried into calls and regions.
     computes_shapes: bool,
+    grid: Option<Grid>,
     built: RefCell<FxHashMap<(String, Vec<Argument>), Built>>,
     /// The functions and regions that are being built, outermost first.
     active: RefCell<Vec<*const Region>>,
@@ -69,7 +72,13 @@ impl<'s> Specializer<'s> {
         for body in source.tree.top_level.iter().flat_map(|function| &function.regions) {
             body.walk(&mut |op| computes_shapes |= rules::needs_constants(op));
         }
-        Self { source, computes_shapes, built: RefCell::default(), active: RefCell::default() }
+        Self {
+            source,
+            computes_shapes,
+            grid: source.grid(),
+            built: RefCell::default(),
+            active: RefCell::default(),
+        }
     }
 
     pub fn function(&self, function: Function, arguments: Vec<Argument>) -> Result<Built> {
@@ -165,8 +174,7 @@ impl Scope<'_> {
     }
 
     fn apply(&self, op: &Operation) -> Result<Values> {
-        let alone = || collective::find(&op.name).filter(|_| self.program.source.declares_one_device());
-        let rule = rules::find(&op.name).or_else(|refusal| alone().ok_or(refusal))?;
+        let rule = collective::find(&op.name, self.program.grid).map_or_else(|| rules::find(&op.name), Ok)?;
         rules::check_form(op, &self.program.source.tree)?;
         let inputs = self.operands(op)?.iter().map(|&value| self.builder.tensor(value)).collect();
         let results = rule(&Site { scope: self, op, name: &op.name, attributes: &op.attributes, inputs });

@@ -9,7 +9,7 @@ use crate::attribute::Pairs;
 
 /// Converts `x` to the type of the combiner's parameter at `position`, if StableHLO promotes it so.
 /// Any other mismatch is left for the shape rule to report.
-fn promote<'b>(x: Tensor<'b>, combiner: &Computation, position: usize) -> Tensor<'b> {
+pub(super) fn promote<'b>(x: Tensor<'b>, combiner: &Computation, position: usize) -> Tensor<'b> {
     let Some(&parameter) = combiner.parameters().get(position) else { return x };
     let (from, to) = (x.element(), combiner.ty(parameter).element);
     let same_kind = from.kind() == to.kind() || from.is_integer() && to.is_integer();

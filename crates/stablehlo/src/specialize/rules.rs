@@ -4,8 +4,8 @@ use wootz_ir::{Literal, Op, TensorType};
 
 use super::site::{Outputs, Site};
 use super::{
-    batch_norm, chlo, contraction, control, custom_call, elementwise, hlo, host_call, movement, random,
-    reduction,
+    batch_norm, chlo, collective, contraction, control, custom_call, elementwise, hlo, host_call, mhlo,
+    movement, random, reduction,
 };
 use crate::Result;
 use crate::tree::{Operation, Tree};
@@ -26,7 +26,7 @@ pub(super) fn find(name: &str) -> Result<Rule> {
     {
         return Ok(rule);
     }
-    if let Some(rule) = elementwise::find(name).or_else(|| chlo::find(name)) {
+    if let Some(rule) = elementwise::find(name).or_else(|| chlo::find(name)).or_else(|| mhlo::find(name)) {
         return Ok(rule);
     }
     Ok(match name {
@@ -34,6 +34,7 @@ pub(super) fn find(name: &str) -> Result<Rule> {
         "arith.constant" | "chlo.constant" => movement::constant,
         "check.expect_eq" | "check.expect_almost_eq" | "check.expect_close" => host_call::check_op,
         "check.expect_eq_const" | "check.expect_almost_eq_const" => host_call::check_op,
+        "interpreter.run_parallel" => collective::run_parallel,
         // On one device, sharding annotations say nothing.
         "sdy.sharding_constraint" | "sdy.reshard" | "sdy.propagation_barrier" => identity,
         "builtin.unrealized_conversion_cast" => identity,
@@ -129,7 +130,9 @@ fn refusal(name: &str) -> crate::Error {
             "all_gather" | "all_reduce" | "all_to_all" | "reduce_scatter" | "cross-replica-sum",
         )
         | ("stablehlo", "collective_broadcast" | "collective_permute" | "collective_reduce")
-        | ("stablehlo", "send" | "recv" | "async_start" | "async_done") => "cross-process ops are",
+        | ("stablehlo", "send" | "recv" | "async_start" | "async_done") => {
+            "outside a program for several devices, ops among them are"
+        }
         ("stablehlo", "uniform_quantize" | "uniform_dequantize") => "quantised types are",
         ("stablehlo", "set_dimension_size") => "bounded dimensions are",
         ("stablehlo", "einsum" | "unary_einsum" | "torch_index_select") => {
@@ -153,7 +156,7 @@ pub(super) fn check_form(op: &Operation, tree: &Tree) -> Result<()> {
         "case" | "composite" => op.regions.len(),
         "while" | "if" | "select_and_scatter" => 2,
         "map" | "reduce" | "reduce_window" | "scatter" | "sort" | "manual_computation"
-        | "named_computation" | "all_reduce" | "reduce_scatter" => 1,
+        | "named_computation" | "fusion" | "collective_reduce" | "all_reduce" | "reduce_scatter" => 1,
         _ => 0,
     };
     ensure!(op.regions.len() == regions, "expected {regions} regions, found {}", op.regions.len());
@@ -164,7 +167,8 @@ pub(super) fn check_form(op: &Operation, tree: &Tree) -> Result<()> {
             name,
             "tuple" | "get_tuple_element" | "while" | "case" | "if" | "call" | "composite" | "custom_call"
         )
-        || matches!(name, "infeed" | "outfeed" | "optimization_barrier" | "unrealized_conversion_cast");
+        || matches!(name, "infeed" | "outfeed" | "optimization_barrier" | "unrealized_conversion_cast")
+        || dialect == "mhlo";
     let mut types = tree.types_of(&op.operands).chain(results);
     match types.find(|ty| !takes_tuples && matches!(ty, Type::Tuple(_))) {
         Some(tuple) => Err(invalid!("expected a tensor, found a {tuple}")),

@@ -149,6 +149,12 @@ impl Parser<'_> {
             let case = if self.at(">") { first } else { self.word("a name")? };
             self.expect(">")?;
             Ok(Attribute::string(case))
+        } else if name == "sdy.mesh" {
+            self.mesh_attribute()
+        } else if record == "replica_group_mesh_axes" {
+            self.mesh_groups()
+        } else if record == "axis_ref" {
+            self.mesh_axis()
         } else if fields_of(record).is_some() {
             self.expect("<")?;
             if record == "conv" && !self.eat("raw") {

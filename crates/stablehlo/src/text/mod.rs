@@ -6,6 +6,7 @@ mod custom;
 mod dense;
 pub mod hlo;
 mod locations;
+mod meshes;
 mod operations;
 mod structured;
 mod types;

@@ -68,7 +68,7 @@ impl<'t> Parser<'t> {
         let mut op = Operation { offset: self.offset, ..Operation::default() };
         let is_generic = self.at("\"");
         op.name = match if is_generic { self.raw_string()? } else { self.word("an op")? } {
-            "return" | "func.return" | "sdy.return" => RETURN,
+            "return" | "func.return" | "sdy.return" | "mhlo.return" => RETURN,
             "call" => "func.call",
             "module" => "builtin.module",
             "unrealized_conversion_cast" => "builtin.unrealized_conversion_cast",

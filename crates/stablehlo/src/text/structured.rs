@@ -151,9 +151,9 @@ impl Parser<'_> {
 
     /// `@name = <axes> {...}`
     pub(super) fn mesh(&mut self, op: &mut Operation) -> Result<Vec<Type>> {
-        self.symbol()?;
+        op.attributes.insert("sym_name", Attribute::string(self.symbol()?));
         self.expect("=")?;
-        self.skip_group()?;
+        op.attributes.insert("mesh", self.mesh_attribute()?);
         self.op_attributes(&mut op.attributes).map(|()| Vec::new())
     }
 

@@ -1,8 +1,10 @@
 //! Running on the reference interpreter.
 
+use wootz_interpret::{Mailbox, NoHost};
 use wootz_ir::{self as ir, Literal, Op, TensorType};
 use wootz_runtime::{Argument, Buffer};
 
+use super::peers::Peer;
 use crate::array::literal;
 use crate::host::Host;
 use crate::{Array, Computation, CustomCall, Error, ErrorKind, Result, Type};
@@ -44,6 +46,13 @@ struct Adapter<'a, 'h> {
 }
 
 impl<'a, 'h> Adapter<'a, 'h> {
+    fn mailbox(&self) -> Option<&'a Mailbox> {
+        match self.host.options.peer.as_deref()? {
+            Peer::Interpreted(mailbox) => Some(mailbox),
+            Peer::Native { .. } => None,
+        }
+    }
+
     fn attempt<T>(&mut self, call: impl FnOnce(&mut Host<'a, 'h>) -> Result<T>) -> ir::Result<T> {
         call(&mut self.host).map_err(|error| ir::Error::new(self.failure.insert(error).message()))
     }
@@ -70,6 +79,23 @@ impl wootz_interpret::Host for Adapter<'_, '_> {
             })?;
             op.results.iter().zip(&buffers).map(|(ty, buffer)| literal(ty, buffer.bytes())).collect()
         })
+    }
+
+    fn rank(&self) -> ir::Result<usize> {
+        self.mailbox().map_or_else(|| NoHost.rank(), |mailbox| mailbox.rank())
+    }
+
+    fn post(&mut self, target: usize, value: Literal) -> ir::Result<()> {
+        match self.mailbox() {
+            Some(mut mailbox) => mailbox.post(target, value),
+            None => NoHost.post(target, value),
+        }
+    }
+
+    fn collect(&mut self, source: usize) -> ir::Result<Literal> {
+        let collected =
+            self.mailbox().map_or_else(|| NoHost.collect(source), |mut mailbox| mailbox.collect(source));
+        self.attempt(|_| collected.map_err(|error| Error::from_ir(ErrorKind::HostCall, error)))
     }
 
     fn is_cancelled(&self) -> bool {

@@ -6,6 +6,7 @@ mod generate;
 pub(crate) mod internal;
 mod interpreted;
 mod native;
+pub(crate) mod peers;
 pub(crate) mod saved;
 mod watch;
 

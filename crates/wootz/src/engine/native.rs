@@ -14,6 +14,7 @@ use wootz_runtime::{
 use wootz_vir::Target;
 
 use super::disk::{DiskCache, Key};
+use super::peers::Peer;
 use super::saved::{self, Manifest};
 use super::{entry, generate, watch};
 use crate::host::Host;
@@ -89,11 +90,6 @@ impl Native {
         let Manifest { entry, allocations, constants, host_calls, kernels, .. } = &manifest;
         let code = Code::new(image)
             .map_err(|error| Error::new(ErrorKind::Io, format!("cannot map code: {error}")))?;
-        let bytes = |types: &[TensorType]| types.iter().map(TensorType::bytes).collect();
-        let sizes = |call: &HostCall| HostCallSizes {
-            operands: bytes(&call.operands),
-            results: bytes(&call.results),
-        };
         let sizes = host_calls.iter().map(sizes).collect();
         let counters = if manifest.is_profiled { kernels.len() } else { 0 };
 
@@ -113,9 +109,13 @@ impl Native {
         host: Host<'_, '_>,
     ) -> Result<Vec<Array>> {
         let (cancel, guard) = (host.options.cancel(), host.options.guard);
+        let (seat, pool) = match host.options.peer.as_deref() {
+            Some(Peer::Native { seat, pool: own }) => (Some(seat), own.as_deref().unwrap_or(pool)),
+            _ => (None, pool),
+        };
         let mut adapter = Adapter { host, calls: &self.manifest.host_calls, failure: None };
         let mut counters = vec![Counter::default(); self.program.counters()];
-        let services = Services { pool: Some(pool), host: Some(&mut adapter), cancel, guard };
+        let services = Services { pool: Some(pool), host: Some(&mut adapter), cancel, guard, seat };
         let outcome = self.program.run(arguments, services, &mut counters);
         let array = |(buffer, ty): (Buffer, &Type)| Array { ty: ty.clone(), buffer };
         let outcome = outcome.map(|buffers| buffers.zip(results).map(array).collect());
@@ -138,7 +138,8 @@ impl Native {
                 let Check { message, location } = &self.manifest.checks[index];
                 Error::new(ErrorKind::CheckFailed, message).at(location)
             }
-            RunError::HostCallFailed | RunError::WrongArguments => Error::new(ErrorKind::Internal, error),
+            RunError::HostCallFailed => Error::new(ErrorKind::HostCall, "a collective failed"),
+            RunError::WrongArguments => Error::new(ErrorKind::Internal, error),
         }
     }
 
@@ -162,6 +163,11 @@ impl Native {
     pub fn reset_profile(&self) {
         self.totals().fill(Counter::default());
     }
+}
+
+pub(super) fn sizes(call: &HostCall) -> HostCallSizes {
+    let bytes = |types: &[TensorType]| types.iter().map(TensorType::bytes).collect();
+    HostCallSizes { operands: bytes(&call.operands), results: bytes(&call.results) }
 }
 
 /// Keeps a host call's error whole, since generated code carries only a status.
@@ -191,7 +197,15 @@ impl Adapter<'_, '_> {
             Op::CustomCall(op) => {
                 self.host.custom_call(CustomCall { op, operand_types: &call.operands, operands, results })
             }
-            op => unreachable!("{op:?} is no host call"),
+            Op::Rank if let Some(peer) = &self.host.options.peer => {
+                results[0].copy_from_slice(&(peer.rank() as u32).to_ne_bytes());
+                Ok(())
+            }
+            // A seat performs exchanges itself.
+            _ => Err(Error::new(
+                ErrorKind::Unsupported,
+                "the program is for several devices, but the run has one",
+            )),
         }
     }
 }

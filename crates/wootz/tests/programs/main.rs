@@ -1,6 +1,7 @@
 //! Whole programs, through the optimiser and through generated code.
 
 mod bands;
+mod collectives;
 mod dynamic;
 mod files;
 mod large;

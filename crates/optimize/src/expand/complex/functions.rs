@@ -33,7 +33,7 @@ pub(super) fn unary(op: UnaryOp, z: Complex<'_>) -> Result<Complex<'_>> {
         UnaryOp::Logistic => |z| z.full_like(1.0, 0.0) / (z.full_like(1.0, 0.0) + exp(-z)),
         UnaryOp::Sin => |z| sinh(z.times_i()).over_i(),
         UnaryOp::Cos => |z| cosh(z.times_i()),
-        UnaryOp::Tan => |z| tanh(z.times_i()).over_i(),
+        UnaryOp::Tan => tan,
         UnaryOp::Sinh => sinh,
         UnaryOp::Cosh => cosh,
         UnaryOp::Tanh => tanh,
@@ -179,6 +179,12 @@ fn cosh(z: Complex<'_>) -> Complex<'_> {
 }
 
 /// Kahan's formula, from "Branch cuts for complex elementary functions".
+/// Where the real part is NaN so is the other, as in XLA. C's would keep a zero.
+fn tan(z: Complex<'_>) -> Complex<'_> {
+    let Complex { re, im } = tanh(z.times_i()).over_i();
+    Complex::new(re, im.unless(re.is_nan(), re))
+}
+
 fn tanh(z: Complex<'_>) -> Complex<'_> {
     let Complex { re: x, im: y } = z;
     let (tan, sinh) =

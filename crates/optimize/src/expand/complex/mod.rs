@@ -213,7 +213,7 @@ impl Splitter {
                 return self.with_all_parts(builder, op, operands, types);
             }
 
-            Op::Infeed { .. } | Op::Outfeed | Op::CustomCall(_) => {
+            _ if op.is_host_call() => {
                 let operands: Vec<_> = operands.iter().map(|x| x.for_host()).collect();
                 let results = builder.apply_many(op.clone(), &operands)?;
                 return Ok(results.into_iter().map(Split::from_host).collect());

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use wootz_abi::{Allocation, Role};
-use wootz_ir::{Attribute, CustomCall, Dims, ElementType, Literal, Op, Source, TensorType};
+use wootz_ir::{Attribute, CustomCall, Dims, ElementType, Literal, Op, Route, Source, TensorType};
 use wootz_plan::{Check, HostCall, KernelInfo};
 use wootz_runtime::Buffer;
 use wootz_vir::Isa;
@@ -145,6 +145,8 @@ field!(for String, |text, out| write_bytes(text.as_bytes(), out),
     |r| Ok(String::from_utf8_lossy(r.bytes()?).into()));
 field!(for Arc<str>, |text, out| write_bytes(text.as_bytes(), out), |r| Ok(String::read(r)?.into()));
 field!(<T> for Arc<T>, |value, out| T::write(value, out), |r| Ok(T::read(r)?.into()));
+field!(<T> for Arc<[T]>, |items, out| write_list(items, out), |r| r.list::<T, _>());
+field!(<T> for Box<[T]>, |items, out| write_list(items, out), |r| r.list::<T, _>());
 field!(<T> for Vec<T>, |items, out| write_list(items, out), |r| r.list::<T, _>());
 field!(<T> for Option<T>, |item, out| write_list(item.as_slice(), out), |r| Ok(Vec::read(r)?.pop()));
 field!(<A, B> for (A, B), |(a, b), out| { a.write(out); b.write(out) }, |r| Ok((A::read(r)?, B::read(r)?)));
@@ -174,4 +176,5 @@ variants!(Role {
     3: Constant(number),
     4: Scratch,
 });
-variants!(Op { 0: Infeed { types }, 1: Outfeed, 2: CustomCall(call), } else unreachable!("it is no host call"));
+variants!(Route { 0: Stack(groups), 1: Deal(groups), 2: Sum(groups), 3: Send(pairs) });
+variants!(Op { 0: Infeed { types }, 1: Outfeed, 2: CustomCall(call), 3: Rank, 4: Exchange(routes) } else unreachable!("it is no host call"));
