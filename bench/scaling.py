@@ -108,7 +108,9 @@ def measure(case: Callable[[Mesh], Case]) -> list[float]:
     """The median seconds of an awaited call, on XLA and on Wootz."""
     sides = [case(Mesh(np.array(jax.devices(platform)), "i")) for platform in ("xla_cpu", "cpu")]
     sides = [(jax.jit(fn), args) for fn, args in sides]
-    for want, got in zip(*(jax.tree.leaves(fn(*args)) for fn, args in sides), strict=True):
+    for want, got in zip(
+        *(jax.tree.leaves(jax.block_until_ready(fn(*args))) for fn, args in sides), strict=True
+    ):
         np.testing.assert_allclose(got.addressable_data(0), want.addressable_data(0), rtol=1e-3, atol=1e-4)
     # Every process must make the same calls.
     slowest = max(seconds(*side) for side in sides)

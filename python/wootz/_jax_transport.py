@@ -3,6 +3,7 @@
 So they go by whatever JAX is set to use, which is Gloo unless the user chose otherwise.
 """
 
+import atexit
 import contextlib
 import threading
 
@@ -11,6 +12,8 @@ import numpy as np
 
 from wootz import _jax_private as private
 from wootz import _jax_xla
+
+_EXIT_SECONDS = 30
 
 
 class Wire:
@@ -59,7 +62,15 @@ class Wire:
 
         self._posted = threading.Thread(target=swap, name="wootz-farewell", daemon=True)
         self._posted.start()
+        atexit.register(_outlast, self._posted)
         return []
+
+
+def _outlast(swap: threading.Thread) -> None:
+    """XLA must not be torn down under a swap. One that nobody joins fails once the other processes have gone."""
+    if swap.is_alive():
+        jax.distributed.shutdown()
+        swap.join(_EXIT_SECONDS)
 
 
 def all_to_all_wire(device_ids: list[int], frame_bytes: int) -> Wire:

@@ -45,7 +45,7 @@ fn every_stage_is_printed() {
     let stages: [(&str, &[&str]); 9] = [
         ("summary", &["input 6", "dot of 32x64, 64x64 layer.mlir:3:", "peak memory"]),
         ("input", &["stablehlo.tanh %3 : tensor<32x64xf32> loc(\"layer.mlir\":4:"]),
-        ("fft", &["// After 05-fft module", "stablehlo.tanh"]),
+        ("fft", &["// After 06-fft module", "stablehlo.tanh"]),
         ("optimized", &["stablehlo.dot_general", "stablehlo.reduce"]),
         ("fusion", &["kernel 1: reduce", ": %sums = stablehlo.reduce(", "fold 64", "= stablehlo.tanh"]),
         // 32 by 64 and 64 by 64 floats come in, and 32 go out.

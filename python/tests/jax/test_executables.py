@@ -72,13 +72,13 @@ def test_a_serialised_executable_runs_and_a_damaged_one_is_refused():
     table = normal(20, 20)
     compiled = jax.jit(lambda x: x + jnp.linalg.eigvalsh(jnp.diag(x))[0] + table[0]).lower(table[1]).compile()
     saved, *trees = serialize_executable.serialize(compiled)
-    loaded = serialize_executable.deserialize_and_load(saved, *trees)
+    loaded = serialize_executable.deserialize_and_load(saved, *trees, execution_devices=jax.devices()[:1])
     np.testing.assert_allclose(loaded(table[1]), table[1] + table[1].min() + table[0], rtol=1e-5)
 
     damaged = bytearray(saved)
     damaged[saved.index(b"wootz code") + 500] ^= 1
     with pytest.raises(jax.errors.JaxRuntimeError, match="the saved executable is damaged"):
-        serialize_executable.deserialize_and_load(bytes(damaged), *trees)
+        serialize_executable.deserialize_and_load(bytes(damaged), *trees, execution_devices=jax.devices()[:1])
 
 
 def test_the_persistent_cache_serves_a_second_process(tmp_path):

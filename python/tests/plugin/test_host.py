@@ -20,7 +20,7 @@ Buffer_ToHostBuffer: 3: the layout [1, 1] does not order the axes of a tensor<2x
 Buffer_ToHostBuffer: 3: a tensor<2x3xf32> does not fit in 23 bytes
 Client_Compile: 3: <program>:1:17: expected
 Client_Compile: 12: Wootz takes StableHLO, in the format `mlir`, not `hlo`
-Client_Compile: 12: Wootz does not run programs that are sharded over several devices, and this one uses 4
+Client_Compile: 3: the program needs 4 devices, and the client has 1
 Client_LookupDevice: 3: there is no device 1
 Buffer_IsDeleted: 3: PJRT_Buffer_IsDeleted was given a null handle
 Client_DmaMap: 12: Wootz does not implement PJRT_Client_DmaMap

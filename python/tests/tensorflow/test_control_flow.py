@@ -274,6 +274,8 @@ def test_each_trip_and_branch_draws_new_numbers():
         drawn = tf.while_loop(lambda i, _: i < 5, step, [0, tf.TensorArray(tf.float32, 5)])[1]
         return tf.concat([drawn.concat(), tf.random.uniform([4])], 0)
 
+    # Under a seed that another test has left, TensorFlow gives the first op of each graph the same stream.
+    tf.random.set_seed(None)
     assert len(set(run(draw, X).numpy())) == 24
 
 

@@ -1,5 +1,6 @@
 //! The devices that a program is loaded on.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -59,14 +60,16 @@ pub struct Team {
 
 impl Team {
     pub fn new(client: &Client, assignment: Assignment, executable: &Executable) -> Result<Self> {
-        // The first device of each process speaks for it. Which comes first must not depend on the program.
+        // The first device of each process speaks for it, whatever their order in the program. XLA keeps
+        // connections for each order of devices, and the last process comes first so that ours are not those
+        // of its own programs, which may be running.
         let mut speakers = BTreeMap::new();
         for device in &assignment.by_rank {
-            let speaker = speakers.entry(device.process).or_insert(device.id);
+            let speaker = speakers.entry(Reverse(device.process)).or_insert(device.id);
             *speaker = device.id.min(*speaker);
         }
         let processes = Vec::from_iter(speakers.keys().copied());
-        let number = |process| processes.binary_search(&process).unwrap_or(processes.len());
+        let number = |process| processes.binary_search(&Reverse(process)).unwrap_or(processes.len());
         let placement = Placement {
             processes: assignment.by_rank.iter().map(|device| number(device.process)).collect(),
             own_process: number(client.process),

@@ -73,6 +73,12 @@ fn compare(text: &[Operation], bytecode: &[Operation], faults: &mut Vec<String>)
         let (ours, theirs) = (entries(text), entries(bytecode));
         for (name, value) in ours.iter().chain(&theirs) {
             let agrees = match [&ours, &theirs].map(|side| side.iter().find(|entry| entry.0 == *name)) {
+                // Groups along a mesh's axes matter only to a partitioned program, which comes as text.
+                [Some((_, Attribute::Dictionary(_))), Some((_, Attribute::Opaque))]
+                    if name == "replica_groups" =>
+                {
+                    true
+                }
                 [Some((_, a)), Some((_, b))] => is_same(a, b) || is_default(name, a) && is_default(name, b),
                 _ => is_default(name, value),
             };

@@ -1,7 +1,8 @@
 //! Custom calls whose meaning is known. The rest go to the host.
 
-use wootz_ir::{Literal, Op, Tensor, TensorType, UnaryOp};
+use wootz_ir::{Dims, Literal, Op, Tensor, TensorType, UnaryOp};
 
+use super::layout::inverse;
 use super::rules::identity;
 use super::site::{Outputs, Site};
 use super::{host_call, lapack, random, reduction};
@@ -39,7 +40,8 @@ pub(super) fn custom_call<'b>(site: &Site<'b>) -> Outputs<'b> {
     let (inputs, shapes) = site.inputs.split_at(first_shape);
     let site = &Site { inputs: inputs.to_vec(), ..site.clone() };
     match target {
-        "Sharding" | "LayoutConstraint" | "annotate_device_placement" => identity(site),
+        "LayoutConstraint" => layout_constraint(site),
+        "Sharding" | "annotate_device_placement" => identity(site),
         "SPMDFullToShardShape" | "SPMDShardToFullShape" | "xla.sdy.FuncResultSharding" => identity(site),
         "xla.sdy.GlobalToLocalShape" | "xla.sdy.LocalToGlobalShape" => identity(site),
         "cpu_lgamma_ffi" => site.emit(Op::Unary(UnaryOp::Lgamma)),
@@ -95,6 +97,17 @@ pub(super) fn custom_call<'b>(site: &Site<'b>) -> Outputs<'b> {
 
         _ => lapack::call(site, target).unwrap_or_else(|| host_call::call(site, target, shapes)),
     }
+}
+
+/// Transposes to the layout and back. The two cancel, but a result whose layout is free takes it from the second.
+fn layout_constraint<'b>(site: &Site<'b>) -> Outputs<'b> {
+    let layouts = site.list::<Dims>("result_layouts")?;
+    let ([x], [layout]) = (&site.inputs[..], &layouts[..]) else {
+        return identity(site);
+    };
+    let order = Dims::from_iter(layout.iter().rev().copied());
+    let back = Op::Transpose { permutation: inverse(&order) };
+    site.emit_on(back, &site.emit_on(Op::Transpose { permutation: order }, &[*x])?)
 }
 
 fn count(site: &Site, k: Tensor) -> Result<usize> {

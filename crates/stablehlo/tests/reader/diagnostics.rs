@@ -72,7 +72,7 @@ fn what_is_left_out() {
     for (line, expected) in [
         (
             "%y = \"stablehlo.collective_permute\"(%n) : (tensor<1xi32>) -> tensor<1xi32>",
-            "2:8: `stablehlo.collective_permute`: cross-process ops are not supported",
+            "2:8: `stablehlo.collective_permute`: outside a program for several devices, ops among them are not supported",
         ),
         (
             "%y = stablehlo.convert %n : (tensor<1xi32>) -> tensor<1x!quant.uniform<i8:f32, 1.0>>",
