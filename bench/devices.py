@@ -99,11 +99,12 @@ def run(case: Case, device: str, seconds: float = 0, fast_math: bool = False) ->
     given = arrays(case.inputs)
     for name in [name for name in given if name.startswith(VARIABLE)]:
         model.variables[name.removeprefix(VARIABLE)] = given.pop(name)
-    inputs = [given.get(input.name, given.get(f"arr_{at}")) for at, input in enumerate(model.inputs)]
+    names = [input.name for input in model.inputs]
+    inputs = {name: given.get(name, given.get(f"arr_{at}")) for at, name in enumerate(names)}
 
     def call() -> tuple[Any, float]:
         start = time.perf_counter()
-        return model(*inputs), time.perf_counter() - start
+        return model(**inputs), time.perf_counter() - start
 
     before = {name: None if value is None else value.copy() for name, value in model.variables.items()}
     outputs, first = call()
