@@ -67,7 +67,7 @@ class Wire:
 
 
 def _outlast(swap: threading.Thread) -> None:
-    """XLA must not be torn down under a swap. One that nobody joins fails once the other processes have gone."""
+    """XLA must not be torn down under a swap. One that nobody joins fails once the others have gone."""
     if swap.is_alive():
         jax.distributed.shutdown()
         swap.join(_EXIT_SECONDS)
