@@ -94,7 +94,7 @@ fn what_is_left_out() {
     refuses(
         &sharded,
         Unsupported,
-        "2:1: programs for several devices are not supported, and this one is sharded over 4",
+        "2:1: programs for several devices are not supported outside JAX, and this one is sharded over 4",
     );
 }
 
