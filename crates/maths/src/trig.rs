@@ -86,8 +86,9 @@ fn reduce_huge(a: V<'_>) -> Vec<V<'_>> {
 fn finish<'b>(kind: Kind, x: V<'b>, quadrant: V<'b>, r: Wide<'b>) -> V<'b> {
     let z = r.high * r.high;
     let sine = Wide { high: r.high, low: (r.high * z).mul_add(z.fitted(SIN), r.low) };
-    let cosine_tail = (z * z).mul_add(z.fitted(COS), -r.high * r.low);
-    let cosine = z.mul_add(-0.5, 1.0) + cosine_tail;
+    let (cosine_series, cosine_shift) = (z.fitted(COS), -r.high * r.low);
+    // The 1 comes last, so that only one rounding is as coarse as the result.
+    let cosine = z.mul_add(z.mul_add(cosine_series, -0.5), cosine_shift) + 1.0;
     // Bit `index` of an integer, as the sign of a float.
     let bit = |integer: V<'b>, index: i64| integer << (i64::from(x.scalar().bits()) - 1 - index);
     let is_odd = bit(quadrant, 0).lt(0);
@@ -95,8 +96,8 @@ fn finish<'b>(kind: Kind, x: V<'b>, quadrant: V<'b>, r: Wide<'b>) -> V<'b> {
         Kind::Sin => is_odd.select(cosine, sine.rounded()).times_sign_of(bit(quadrant, 1) ^ x.to_bits()),
         Kind::Cos => is_odd.select(sine.rounded(), cosine).times_sign_of(bit(quadrant + 1, 1)),
         Kind::Tan => {
-            let cosine =
-                Wide::product(r.high, r.high * -0.5).added_to(1.0).with_small(cosine_tail).normalized();
+            let tail = (z * z).mul_add(cosine_series, cosine_shift);
+            let cosine = Wide::product(r.high, r.high * -0.5).added_to(1.0).with_small(tail).normalized();
             let sine = sine.normalized();
             let ratio = Wide::select(is_odd, -cosine, sine) / Wide::select(is_odd, sine, cosine);
             x.abs().lt(x.tiny()).select(x, ratio.rounded().times_sign_of(x))
