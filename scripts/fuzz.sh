@@ -17,9 +17,9 @@ split_programs() {
 
 seed() {
     case $reader in
-    text) split_programs tests/*.mlir tests/*/*.mlir crates/stablehlo/tests/jax/*.mlir ../shared/stablehlo/{interpret,verify}/*.mlir ;;
-    bytecode) cp crates/stablehlo/tests/jax/*.bc ../shared/stablehlo/bytecode/*{0_9_0,1_0_0}*.bc "$seeds" ;;
-    hlo) cp crates/stablehlo/tests/hlo/*.hlo "$seeds" ;;
+    text) split_programs tests/*.mlir tests/*/*.mlir crates/front/stablehlo/tests/jax/*.mlir ../shared/stablehlo/{interpret,verify}/*.mlir ;;
+    bytecode) cp crates/front/stablehlo/tests/jax/*.bc ../shared/stablehlo/bytecode/*{0_9_0,1_0_0}*.bc "$seeds" ;;
+    hlo) cp crates/front/stablehlo/tests/hlo/*.hlo "$seeds" ;;
     checkpoint) find ../shared/tf -name '*.index' -exec cp --backup=numbered {} "$seeds" \; ;;
     graph) WOOTZ_GRAPHS=$seeds make pytest-tensorflow ;;
     *) echo "error: there is no reader '$reader'" >&2 && exit 2 ;;

@@ -4,13 +4,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-/// The crates that only use this one. Any other may decide what code a program becomes, or how it is called.
-const USERS: &[&str] = &["cli", "fuzz", "plugin", "python"];
+/// The folders of the crates that may decide what code a program becomes, or how it is called.
+const ROOMS: &[&str] = &["../core", "../front", "../cpu", "../run"];
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    let is_user = |path: &PathBuf| USERS.iter().any(|name| path.ends_with(name));
-    let crates = entries("..".as_ref())?.into_iter().filter(|path| !is_user(path));
+    let rooms = ROOMS.iter().map(|room| entries(room.as_ref())).collect::<io::Result<Vec<_>>>()?;
+    let crates = rooms.into_iter().flatten().chain([PathBuf::from(".")]);
     for folder in crates.map(|path| path.join("src")).filter(|folder| folder.is_dir()) {
         println!("cargo::rerun-if-changed={}", folder.display());
         hash(&folder, &mut hasher)?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wootz_runtime::{Cancel, Guard};
-use wootz_vir::{Isa, Target};
+use wootz_vir::{Isa, Machine};
 
 use crate::engine::peers::Peer;
 use crate::{Error, ErrorKind, Feed, Result};
@@ -110,11 +110,11 @@ impl CompileOptions {
         self
     }
 
-    pub(crate) fn target(&self) -> Result<Target> {
+    pub(crate) fn machine(&self) -> Result<Machine> {
         let chosen = self.instruction_set.map(Ok).or_else(InstructionSet::from_environment);
-        let Some(wanted) = chosen.transpose()? else { return Ok(Target::host()) };
+        let Some(wanted) = chosen.transpose()? else { return Ok(Machine::host()) };
         match Isa::available().into_iter().find(|&isa| InstructionSet::from_isa(isa) == wanted) {
-            Some(isa) => Ok(Target { isa }),
+            Some(isa) => Ok(Machine::of(isa)),
             None => {
                 Err(Error::new(ErrorKind::Unsupported, format!("this processor does not run {wanted:?}")))
             }

@@ -17,7 +17,7 @@ PAGE = Path(__file__).parents[3] / "docs" / "tensorflow-ops.md"
 
 
 class Row:
-    """A signature, whose form `crates/tensorflow/src/table.rs` describes."""
+    """A signature, whose form `crates/front/tensorflow/src/table.rs` describes."""
 
     def __init__(self, family, signature):
         self.family = family

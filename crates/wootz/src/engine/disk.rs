@@ -15,7 +15,7 @@ use std::time::SystemTime;
 use etcetera::BaseStrategy;
 use rustc_hash::FxHashSet;
 use wootz_ir::{Computation, Function};
-use wootz_vir::Target;
+use wootz_vir::Machine;
 
 use crate::CompileOptions;
 use crate::internal::BUILD;
@@ -30,9 +30,9 @@ const SUFFIX: &str = ".wootz-code";
 pub(crate) struct Key(blake3::Hash);
 
 impl Key {
-    pub fn new(computation: &Computation, target: Target, options: &CompileOptions) -> Self {
+    pub fn new(computation: &Computation, machine: Machine, options: &CompileOptions) -> Self {
         let mut digest = Digest(blake3::Hasher::new());
-        (BUILD, target, wootz_llvm::host_processor(), options).hash(&mut digest);
+        (BUILD, machine, wootz_llvm::host_processor(), options).hash(&mut digest);
         // An op hashes only a short hash of the functions in it, so each of those is hashed whole too.
         let (mut pending, mut seen) = (vec![computation], FxHashSet::<*const Function>::default());
         while let Some(function) = pending.pop() {

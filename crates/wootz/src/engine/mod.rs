@@ -28,9 +28,9 @@ impl Compiled {
         if let Some(device) = device.plugged() {
             return Ok(Self::Foreign(Box::new(Foreign::compile(device, &computation.0, options)?)));
         }
-        let target = options.target()?;
+        let machine = options.machine()?;
         Ok(match options.engine {
-            Engine::Native => Self::Native(Box::new(Native::new(&computation.0, target, options)?)),
+            Engine::Native => Self::Native(Box::new(Native::new(&computation.0, machine, options)?)),
             Engine::Interpreter => Self::Interpreted(Interpreted(computation.clone())),
         })
     }

@@ -11,7 +11,7 @@ use wootz_plan::{Check, HostCall, Interface, KernelInfo};
 use wootz_runtime::{
     Argument, Buffer, Code, HostCallSizes, Program, RunError, Services, ThreadPool, ticks_to_duration,
 };
-use wootz_vir::Target;
+use wootz_vir::Machine;
 
 use super::disk::{DiskCache, Key};
 use super::peers::Peer;
@@ -28,48 +28,48 @@ pub(crate) struct Native {
 }
 
 impl Native {
-    pub fn new(computation: &ir::Computation, target: Target, options: &CompileOptions) -> Result<Self> {
+    pub fn new(computation: &ir::Computation, machine: Machine, options: &CompileOptions) -> Result<Self> {
         let Some(cache) = DiskCache::of_process().filter(|_| !options.skips_disk_cache) else {
-            return Self::afresh(computation, target, options);
+            return Self::afresh(computation, machine, options);
         };
-        let key = Key::new(computation, target, options);
-        let plan = || generate::stages(computation, target, options).map(|stages| stages.plan.interface);
+        let key = Key::new(computation, machine, options);
+        let plan = || generate::stages(computation, machine, options).map(|stages| stages.plan.interface);
         if let Ok(bytes) = cache.read(&key)
             && let Some((image, manifest)) = entry::read(&bytes, &key, plan)
         {
             return Self::load(image, manifest);
         }
-        let native = Self::afresh(computation, target, options)?;
+        let native = Self::afresh(computation, machine, options)?;
         drop(cache.write(&key, &entry::write(&key, &native.manifest, native.image())));
         Ok(native)
     }
 
-    fn afresh(computation: &ir::Computation, target: Target, options: &CompileOptions) -> Result<Self> {
+    fn afresh(computation: &ir::Computation, machine: Machine, options: &CompileOptions) -> Result<Self> {
         static IS_WARM: AtomicBool = AtomicBool::new(false);
         thread::scope(|scope| {
             // A process's first compilation pages LLVM in while our own passes run. It only saves time, so
             // a failure is left for the real compilation to meet.
             if !IS_WARM.swap(true, Ordering::Relaxed) {
-                drop(thread::Builder::new().spawn_scoped(scope, || wootz_llvm::warm_up(target).is_ok()));
+                drop(thread::Builder::new().spawn_scoped(scope, || wootz_llvm::warm_up(machine).is_ok()));
             }
-            Self::compile(computation, target, options)
+            Self::compile(computation, machine, options)
         })
     }
 
-    fn compile(computation: &ir::Computation, target: Target, options: &CompileOptions) -> Result<Self> {
-        let (image, interface) = generate(computation, target, options, wootz_llvm::compile)?;
-        Self::from_image(&image, interface, target, options.profile)
+    fn compile(computation: &ir::Computation, machine: Machine, options: &CompileOptions) -> Result<Self> {
+        let (image, interface) = generate(computation, machine, options, wootz_llvm::compile)?;
+        Self::from_image(&image, interface, machine, options.profile)
     }
 
     pub fn from_image(
         image: &Image,
         interface: Interface,
-        target: Target,
+        machine: Machine,
         is_profiled: bool,
     ) -> Result<Self> {
         let Interface { allocations, constants, host_calls, checks, kernels, cancelling_may_spoil } =
             interface;
-        let (isa, entry, constants) = (target.isa, image.entry, saved::buffers(constants)?);
+        let (isa, entry, constants) = (machine.isa, image.entry, saved::buffers(constants)?);
         let manifest = Manifest {
             isa,
             entry,

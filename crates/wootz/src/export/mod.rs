@@ -214,7 +214,7 @@ impl Export {
         as_compiler(|| {
             let (names, program) = self.program()?;
             let (image, interface) =
-                generate(&program.computation, processor.target, &self.compile, |module, entry| {
+                generate(&program.computation, processor.machine, &self.compile, |module, entry| {
                     wootz_llvm::compile_reproducibly(module, entry, processor.tuning)
                 })?;
             let (callbacks_fail, profile) = (self.callbacks == Callbacks::Fail, self.compile.profile);

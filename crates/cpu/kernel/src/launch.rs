@@ -1,0 +1,143 @@
+//! What generated code asks of its host: threads, host calls, cancellation and profile counters.
+
+use std::cell::Cell;
+use std::mem::offset_of;
+
+use wootz_abi::{Counter, RunOptions, Status};
+use wootz_vir::{Builder, Effort, Job, Scalar, V};
+
+use crate::memory::{pointer_at, store_pointers};
+
+/// Copies up to this size are written out.
+const INLINE_COPY_BYTES: usize = 256;
+/// Larger copies are shared among threads in pieces of this size.
+const COPY_CHUNK_BYTES: usize = 1 << 18;
+
+/// A function's view of the run options.
+pub struct Host<'b> {
+    pub options: V<'b>,
+    /// Stack memory for arguments, and how many pointers it holds. Each launch reuses it.
+    slot: Cell<Option<(V<'b>, usize)>>,
+}
+
+impl<'b> Host<'b> {
+    pub fn new(options: V<'b>) -> Self {
+        Self { options, slot: Cell::new(None) }
+    }
+
+    fn builder(&self) -> &'b Builder<'b> {
+        self.options.builder()
+    }
+
+    fn field(&self, offset: usize) -> V<'b> {
+        self.options.offset(offset as i64).load_invariant(Scalar::Ptr)
+    }
+
+    fn is_null(&self, pointer: V<'b>) -> V<'b> {
+        pointer.eq(self.builder().bits(Scalar::Ptr, 0))
+    }
+
+    pub fn status(&self, status: Status) -> V<'b> {
+        self.builder().bits(Scalar::I32, status.code().into())
+    }
+
+    /// An array of the pointers, which lasts until the next is made.
+    pub fn array(&self, pointers: &[V<'b>]) -> V<'b> {
+        let capacity = pointers.len().next_power_of_two().max(16);
+        let slot = self
+            .slot
+            .get()
+            .filter(|slot| slot.1 >= capacity)
+            .unwrap_or_else(|| (self.builder().stack_slot(8 * capacity), capacity));
+        self.slot.set(Some(slot));
+        store_pointers(slot.0, pointers.iter().copied());
+        slot.0
+    }
+
+    /// Runs every chunk of a job, on the host's threads if `is_parallel` and it lends any.
+    pub fn run(&self, job: Job, arguments: V<'b>, is_parallel: bool) {
+        let builder = self.builder();
+        let (zero, chunks) = (builder.index(0), builder.index(job.chunks as i64));
+        if job.chunks == 1 || !is_parallel {
+            builder
+                .counted(zero..chunks, 1, &[], |chunk, _| builder.call(job.task, &[arguments, chunk, zero]));
+            return;
+        }
+        let types = [Scalar::Ptr, Scalar::Ptr, Scalar::Ptr, Scalar::I64].map(Into::into);
+        let fork_join = builder.module().define("fork_join", Effort::Quick, &types, |builder, parameters| {
+            let &[options, task, arguments, chunks] = parameters else {
+                unreachable!("there are four parameters")
+            };
+            let (host, zero) = (Host::new(options), builder.index(0));
+            let (parallel_for, pool) =
+                (host.field(offset_of!(RunOptions, parallel_for)), host.field(offset_of!(RunOptions, pool)));
+            builder.branch(
+                host.is_null(parallel_for),
+                || {
+                    builder.counted(zero..chunks, 1, &[], |chunk, _| {
+                        builder.call_indirect(task, &[arguments, chunk, zero], &[])
+                    })
+                },
+                || builder.call_indirect(parallel_for, &[pool, task, arguments, chunks], &[]),
+            )
+        });
+        builder.call(fork_join, &[self.options, builder.function_address(job.task), arguments, chunks]);
+    }
+
+    pub fn copy(&self, to: V<'b>, from: V<'b>, bytes: usize) {
+        let builder = self.builder();
+        if bytes <= INLINE_COPY_BYTES {
+            let width = builder.machine().vector_bytes.min(1 << bytes.max(1).ilog2());
+            for offset in (0..bytes).step_by(width).map(|offset| offset.min(bytes - width) as i64) {
+                to.offset(offset).store(from.offset(offset).load(Scalar::I8.lanes(width)));
+            }
+        } else if bytes <= COPY_CHUNK_BYTES {
+            builder.copy(to, from, builder.index(bytes as i64));
+        } else {
+            let task =
+                builder.module().define("copy", Effort::Quick, &Job::PARAMETERS, |builder, parameters| {
+                    let start = parameters[1] * COPY_CHUNK_BYTES as i64;
+                    let length = (builder.index(bytes as i64) - start).min(COPY_CHUNK_BYTES as i64);
+                    builder.copy(
+                        pointer_at(parameters[0], 0).offset(start),
+                        pointer_at(parameters[0], 1).offset(start),
+                        length,
+                    );
+                    Vec::new()
+                });
+            self.run(Job { task, chunks: bytes.div_ceil(COPY_CHUNK_BYTES) }, self.array(&[to, from]), true);
+        }
+    }
+
+    /// Makes a host call, and returns whether it failed.
+    pub fn call(&self, index: usize, buffers: &[V<'b>]) -> V<'b> {
+        let builder = self.builder();
+        let (function, host) =
+            (self.field(offset_of!(RunOptions, host_call)), self.field(offset_of!(RunOptions, host)));
+        let arguments = [host, builder.index(index as i64), self.array(buffers)];
+        let call = || builder.call_indirect(function, &arguments, &[Scalar::I32.into()]);
+        builder.branch(self.is_null(function), || vec![self.status(Status::HostCallFailed)], call)[0].ne(0)
+    }
+
+    pub fn is_cancelled(&self) -> V<'b> {
+        let (flag, never) =
+            (self.field(offset_of!(RunOptions, cancel)), self.builder().module().data(&[0; 4]));
+        self.is_null(flag).select(self.builder().data_address(never), flag).load_atomic(Scalar::I32).ne(0)
+    }
+
+    /// Adds one call, and the time that `work` takes, to a profile counter.
+    pub fn measure(&self, counter: usize, work: impl FnOnce()) {
+        let builder = self.builder();
+        let start = builder.clock();
+        work();
+        let (ticks, counters) = (builder.clock() - start, self.field(offset_of!(RunOptions, counters)));
+        builder.when(!self.is_null(counters), || {
+            for (field, amount) in
+                [(offset_of!(Counter, calls), builder.index(1)), (offset_of!(Counter, ticks), ticks)]
+            {
+                let address = counters.offset((counter * size_of::<Counter>() + field) as i64);
+                address.store(address.load(Scalar::I64) + amount);
+            }
+        });
+    }
+}

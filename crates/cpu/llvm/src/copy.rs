@@ -1,0 +1,42 @@
+//! The routine behind `Op::Copy`, so that generated code needs no C library.
+
+use wootz_vir::{Builder, Function, Machine, ModuleBuilder, Op, Scalar, V, Value};
+
+/// The size of a copy that is short and known, and so is made in place.
+pub fn inline_size(function: &Function, bytes: Value) -> Option<u64> {
+    function.values[bytes.0 as usize].constant.as_ref().map(|bits| bits[0]).filter(|&bytes| bytes <= 256)
+}
+
+pub fn calls_routine(function: &Function, op: &Op, operands: &[Value]) -> bool {
+    *op == Op::Copy && inline_size(function, operands[2]).is_none()
+}
+
+/// A function of the target, the source and a count of bytes.
+pub fn routine(machine: Machine) -> Function {
+    let module = ModuleBuilder::new(machine);
+    module.shared("copy", &[Scalar::Ptr, Scalar::Ptr, Scalar::I64].map(Into::into), |b, arguments| {
+        copy_in_pieces(b, arguments, &[2 * machine.vector_bytes, 8, 1]);
+        Vec::new()
+    });
+    module.finish().functions.remove(0).1
+}
+
+/// Uses the first of `widths` that fits. The last piece may overlap the one before it.
+fn copy_in_pieces<'b>(b: &'b Builder<'b>, arguments: &[V<'b>], widths: &[usize]) {
+    let (&[target, source, bytes], Some((&width, narrower))) = (arguments, widths.split_first()) else {
+        return;
+    };
+    let piece = if width < 8 { Scalar::I8.lanes(width) } else { Scalar::I64.lanes(width / 8) };
+    let with_this_width = || {
+        let last = bytes - width as i64;
+        b.counted(b.index(0)..bytes, width as i64, &[], |position, _| {
+            let position = position.min(last);
+            target.offset(position).store(source.offset(position).load(piece));
+            Vec::new()
+        })
+    };
+    b.branch(bytes.ge(width as i64), with_this_width, || {
+        copy_in_pieces(b, arguments, narrower);
+        Vec::new()
+    });
+}

@@ -1,0 +1,102 @@
+//! Target machines. Making one costs about as much as compiling a small kernel, so they are reused.
+
+use std::sync::{Mutex, Once, PoisonError};
+
+use inkwell::OptimizationLevel;
+use inkwell::llvm_sys::target_machine::LLVMSetTargetMachineGlobalISel;
+use inkwell::module::Module;
+use inkwell::targets::{
+    CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple,
+};
+use wootz_vir::{Effort, Isa};
+
+use crate::{Error, Result, Tuning};
+
+struct Configured {
+    key: (Isa, Effort),
+    machine: TargetMachine,
+    tuning: String,
+}
+
+// SAFETY: a target machine belongs to no thread or context, and `Generator` gives it one user at a time.
+unsafe impl Send for Configured {}
+
+static IDLE: Mutex<Vec<Configured>> = Mutex::new(Vec::new());
+
+/// A target machine, on loan until it is dropped.
+pub struct Generator(Option<Configured>);
+
+impl Generator {
+    pub fn borrow(isa: Isa, level: Effort) -> Result<Self> {
+        let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = idle.iter().position(|known| known.key == (isa, level)).map(|at| idle.swap_remove(at));
+        drop(idle);
+        Ok(Self(Some(known.map_or_else(|| configure(isa, level), Ok)?)))
+    }
+
+    fn get(&self) -> &Configured {
+        self.0.as_ref().expect("the machine is held until the loan is dropped")
+    }
+
+    /// The processor to schedule for. It enables no instructions.
+    pub fn tuning(&self, tuning: Tuning) -> &str {
+        match tuning {
+            Tuning::Host => &self.get().tuning,
+            Tuning::Generic => "generic",
+        }
+    }
+
+    pub fn describe_in(&self, module: &Module) {
+        module.set_triple(&self.get().machine.get_triple());
+        module.set_data_layout(&self.get().machine.get_target_data().get_data_layout());
+    }
+
+    pub fn emit(&self, module: &Module, file_type: FileType) -> Result<Vec<u8>> {
+        let buffer = self.get().machine.write_to_memory_buffer(module, file_type);
+        Ok(buffer.map_err(|message| Error::Llvm(message.to_string()))?.as_slice().to_vec())
+    }
+}
+
+impl Drop for Generator {
+    fn drop(&mut self) {
+        IDLE.lock().unwrap_or_else(PoisonError::into_inner).extend(self.0.take());
+    }
+}
+
+fn configure(isa: Isa, level: Effort) -> Result<Configured> {
+    static REGISTER: Once = Once::new();
+    REGISTER.call_once(|| {
+        let parts = InitializationConfig { asm_parser: false, disassembler: false, ..Default::default() };
+        Target::initialize_x86(&parts);
+        Target::initialize_aarch64(&parts);
+    });
+
+    let (triple, processor, features) = match isa {
+        Isa::Sse2 => ("x86_64-unknown-linux-gnu", "x86-64", ""),
+        Isa::Avx2 => ("x86_64-unknown-linux-gnu", "x86-64-v3", ""),
+        Isa::Avx512 => ("x86_64-unknown-linux-gnu", "x86-64-v4", ""),
+        // Apple's and Android's systems keep x18 for themselves.
+        Isa::Neon => ("aarch64-unknown-linux-gnu", "generic", "+neon,+reserve-x18"),
+    };
+    let optimization = match level {
+        Effort::Quick => OptimizationLevel::None,
+        Effort::Full => OptimizationLevel::Less,
+    };
+    let triple = TargetTriple::create(triple);
+    let machine = Target::from_triple(&triple)
+        .map_err(|message| Error::Llvm(message.to_string()))?
+        .create_target_machine(&triple, processor, features, optimization, RelocMode::PIC, CodeModel::Small)
+        .ok_or_else(|| Error::Llvm(format!("it has no target machine for {isa:?}")))?;
+    // Calls cross between levels, and only with one selector are odd vectors sure to be passed alike.
+    // SAFETY: the pointer is that of a live target machine, which nothing else uses yet.
+    unsafe { LLVMSetTargetMachineGlobalISel(machine.as_mut_ptr(), 0) };
+
+    let is_host = isa == wootz_vir::Machine::host().isa;
+    let tuning = if is_host { host_processor() } else { "generic".into() };
+    Ok(Configured { key: (isa, level), machine, tuning })
+}
+
+/// The name of the processor that code for this process is tuned for.
+pub fn host_processor() -> String {
+    TargetMachine::get_host_cpu_name().to_string()
+}

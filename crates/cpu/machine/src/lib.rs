@@ -1,0 +1,121 @@
+//! What the compiler knows of a processor: one table for each level, one unit of cost, and one rule for chunks.
+//!
+//! The tables are fixed, never probed, so a program gives the same bits on every processor of a level. Only a
+//! back end may ask which [`Isa`] a machine has; all other code asks for a size or a capability.
+
+#![forbid(unsafe_code)]
+
+mod isa;
+
+pub use isa::Isa;
+
+/// The one unit of cost. A simple operation on one register counts as one.
+pub type Cycles = f64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Machine {
+    pub isa: Isa,
+    pub vector_bytes: usize,
+    pub vector_registers: usize,
+    pub pointer_bytes: usize,
+    /// Whether a product and a sum can be rounded once.
+    pub has_fma: bool,
+    /// Whether floats can be rounded to whole numbers, in each direction.
+    pub has_rounding: bool,
+    /// Whether `f16` can be converted to and from `f32`.
+    pub has_half_conversion: bool,
+    pub line_bytes: usize,
+    /// Each core has these two caches to itself.
+    pub first_cache_bytes: usize,
+    pub second_cache_bytes: usize,
+    /// How many lines one set of the first cache holds.
+    pub first_cache_ways: usize,
+    /// What a core can fetch from beyond its own caches.
+    pub far_bytes_per_cycle: usize,
+    /// What it costs to hand a job to the other threads and wait for them.
+    pub fork_cycles: usize,
+    /// The most threads that work on one job.
+    pub most_threads: usize,
+}
+
+impl Machine {
+    /// The caches are those of the smaller processors of each level.
+    pub const fn of(isa: Isa) -> Self {
+        let sse2 = Self {
+            isa,
+            vector_bytes: 16,
+            vector_registers: 16,
+            pointer_bytes: 8,
+            has_fma: false,
+            has_rounding: false,
+            has_half_conversion: false,
+            line_bytes: 64,
+            first_cache_bytes: 32 << 10,
+            second_cache_bytes: 512 << 10,
+            first_cache_ways: 8,
+            far_bytes_per_cycle: 2,
+            fork_cycles: 3_000,
+            most_threads: wootz_abi::WORKER_SLOTS,
+        };
+        let modern = Self { has_fma: true, has_rounding: true, has_half_conversion: true, ..sse2 };
+        match isa {
+            Isa::Sse2 => sse2,
+            Isa::Avx2 => Self { vector_bytes: 32, ..modern },
+            Isa::Avx512 => Self { vector_bytes: 64, vector_registers: 32, ..modern },
+            Isa::Neon => Self { vector_registers: 32, ..modern },
+        }
+    }
+
+    pub fn host() -> Self {
+        Self::of(Isa::available()[0])
+    }
+
+    /// A processor that does not exist, with which tests find code that assumes the real ones' sizes. Its
+    /// caches and forks are so small that small programs are tiled and shared like large ones.
+    pub const fn invented(isa: Isa) -> Self {
+        Self {
+            vector_bytes: 8,
+            vector_registers: 12,
+            pointer_bytes: 4,
+            line_bytes: 32,
+            first_cache_bytes: 1 << 10,
+            second_cache_bytes: 8 << 10,
+            first_cache_ways: 2,
+            fork_cycles: 40,
+            most_threads: 6,
+            ..Self::of(isa)
+        }
+    }
+
+    /// What a loop may keep in the second cache from one pass to the next: half, since other data passes through.
+    pub fn block_bytes(self) -> usize {
+        self.second_cache_bytes / 2
+    }
+
+    /// Addresses that lie a multiple of this apart fall in one set of the first cache.
+    pub fn cache_way_bytes(self) -> usize {
+        self.first_cache_bytes / self.first_cache_ways
+    }
+
+    /// The least work that is worth a chunk: enough that a fork is a tenth of it.
+    pub fn chunk_cycles(self) -> Cycles {
+        10.0 * self.fork_cycles as Cycles
+    }
+
+    /// Two for each thread, so that one that starts late does not hold up the rest.
+    pub fn most_chunks(self) -> usize {
+        2 * self.most_threads
+    }
+
+    /// Into how many chunks to cut `work`, if it can be cut anywhere. A power of two divides evenly among the
+    /// common numbers of threads.
+    pub fn chunks(self, work: Cycles) -> usize {
+        let worthwhile = ((work / self.chunk_cycles()) as usize).clamp(1, self.most_chunks());
+        1 << worthwhile.ilog2()
+    }
+
+    /// How many of a job's `chunks` can run at once, and so need scratch of their own.
+    pub fn workers(self, chunks: usize) -> usize {
+        chunks.min(wootz_abi::WORKER_SLOTS)
+    }
+}

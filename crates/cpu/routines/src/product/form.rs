@@ -1,0 +1,214 @@
+//! Casts a contraction as a batch of matrix products, in the way that is estimated to be quickest.
+
+use wootz_vir::{Machine, Scalar};
+
+use crate::product::Contraction;
+use crate::product::axis::{Axis, even_stride, merged, sorted, volume};
+use crate::product::table::Entry;
+use crate::product::tile::Tile;
+use crate::product::transfer::{Transfer, transposed_depth};
+
+/// Below these, a loop nest that is made for the shape and fused with its neighbours is as quick.
+const LEAST_DEPTH: usize = 4;
+const LEAST_DEPTH_IN_ORDER: usize = 9;
+const LEAST_MULTIPLIES: usize = 1024;
+const LEAST_LANEWISE_DEPTH: usize = 10;
+const LEAST_LANEWISE_ROWS: usize = 3;
+
+/// An operand that spans no more than this stays in the first-level cache as it lies.
+const CACHED_BYTES: usize = 32 << 10;
+/// Steps up to this size spread over enough cache sets, and are prefetched well.
+const NEAR_BYTES: usize = 256;
+/// With no more rows than this, `rhs` is read too few times to be worth a copy.
+const FEW_ROWS: usize = 12;
+/// How far ahead in the sum packing prefetches, since its short lines defeat the hardware's prefetcher.
+const PREFETCHED_TERMS: isize = 8;
+/// How much quicker another tile must be than the one that most contractions share.
+const UNUSUAL_TILE_FACTOR: f64 = 1.05;
+/// What one more job costs before it does anything.
+pub const JOB_CYCLES: f64 = 3_000.0;
+/// What it costs to move one element of a staged output to its place.
+const SCATTER_CYCLES: f64 = 3.0;
+
+/// Elements of `lhs` are broadcast, and vectors come from `rhs` and go to `out`.
+#[derive(Clone, Debug)]
+pub struct Form {
+    pub scalar: Scalar,
+    /// Whether `lhs` and `rhs` here are the contraction's `rhs` and `lhs`.
+    pub swapped: bool,
+    pub batch: Vec<Axis>,
+    pub rows: Vec<Axis>,
+    pub columns: Vec<Axis>,
+    pub depth: Vec<Axis>,
+    /// How many of the first column axes make up a *run*: the columns that a vector may span.
+    pub run_axes: usize,
+    /// Whether runs are scattered in the output, which must then be computed in scratch.
+    pub staged: bool,
+    pub tile: Tile,
+    /// How blocks of each operand are packed, unless they are read in place.
+    pub pack_lhs: Option<Transfer>,
+    pub pack_rhs: Option<Transfer>,
+}
+
+impl Form {
+    pub fn choose(contraction: &Contraction, machine: Machine) -> Option<Self> {
+        let scalar = contraction.scalar;
+        let [mut batch, mut rows, mut columns, mut depth] = [const { Vec::new() }; 4];
+        for axis in merged(&contraction.axes) {
+            match axis {
+                Axis { extent: 0, .. } => return None,
+                Axis { out: 0, .. } => depth.push(axis),
+                Axis { rhs: 0, .. } => rows.push(axis),
+                Axis { lhs: 0, .. } => columns.push(axis),
+                _ => batch.push(axis),
+            }
+        }
+        let [m, n, k] = [&rows, &columns, &depth].map(|axes| volume(axes));
+        let tile = Tile::family(machine, scalar).next()?;
+        let (swapped, run_axes, staged, pack_lhs, pack_rhs) = (false, 1, false, None, None);
+        let plain =
+            Self { scalar, swapped, batch, rows, columns, depth, run_axes, staged, tile, pack_lhs, pack_rhs };
+        if m == 1 || n == 1 {
+            return if n == 1 { plain } else { plain.transposed() }.lanewise(machine);
+        }
+        if k < LEAST_DEPTH
+            || plain.is_short_and_in_order(machine)
+            || (m * n).saturating_mul(k) < LEAST_MULTIPLIES
+        {
+            return None;
+        }
+        let cost = |form: &Self| form.cycles() * if form.tile == tile { 1.0 } else { UNUSUAL_TILE_FACTOR };
+        let transposed = plain.transposed();
+        let candidates = [plain, transposed].into_iter().flat_map(|form| form.variants(machine));
+        candidates.min_by(|a, b| cost(a).total_cmp(&cost(b)))
+    }
+
+    /// Whether the sums are short, and each row of the output is made of a few cached rows as they lie.
+    fn is_short_and_in_order(&self, machine: Machine) -> bool {
+        let ([_, n, k], bytes) = (self.sizes(), self.scalar.bytes());
+        matches!(self.columns[..], [Axis { rhs: 1, out: 1, .. }])
+            && k < LEAST_DEPTH_IN_ORDER
+            && (4 * machine.vector_bytes..=CACHED_BYTES / k).contains(&(n * bytes))
+    }
+
+    /// A batch of matrix-vector products that is innermost in every buffer takes the batch for its columns.
+    fn lanewise(mut self, machine: Machine) -> Option<Self> {
+        let innermost = self.batch.iter().position(|axis| [axis.lhs, axis.rhs, axis.out] == [1; 3])?;
+        self.columns = vec![self.batch.remove(innermost)];
+        let [m, n, k] = self.sizes();
+        if m < LEAST_LANEWISE_ROWS || k < LEAST_LANEWISE_DEPTH || (m * n).saturating_mul(k) < LEAST_MULTIPLIES
+        {
+            return None;
+        }
+        self.rows.sort_by_key(|axis| axis.lhs.abs());
+        self.depth.sort_by_key(|axis| axis.lhs.abs());
+        // Narrower vectors than this would lose to a loop nest, whose last vector may overlap.
+        let least = machine.vector_bytes.min(32) / self.scalar.bytes();
+        Tile::lanewise_family(machine, self.scalar)
+            .filter(|&tile| tile.lanes >= least && suits(tile, &self.columns))
+            .map(|tile| Self { tile, ..self.clone() })
+            .min_by(|a, b| a.cycles().total_cmp(&b.cycles()))
+    }
+
+    fn transposed(&self) -> Self {
+        let [batch, columns, rows, depth] = [&self.batch, &self.rows, &self.columns, &self.depth]
+            .map(|axes| axes.iter().map(|axis| axis.swapped()).collect());
+        Self { swapped: !self.swapped, batch, rows, columns, depth, ..*self }
+    }
+
+    /// This form with each choice of run and tile.
+    fn variants(mut self, machine: Machine) -> Vec<Self> {
+        self.rows.sort_by_key(|axis| axis.lhs.abs());
+        self.depth.sort_by_key(|axis| (axis.rhs != 1, axis.lhs.abs()));
+        let mut orders =
+            vec![sorted(&self.columns, |axis| axis.out.abs()), sorted(&self.columns, |axis| axis.rhs.abs())];
+        orders.dedup();
+        let mut variants = Vec::new();
+        for columns in orders {
+            for run_axes in 1..=columns.len() {
+                let run = &columns[..run_axes];
+                let staged = even_stride(run, |axis| axis.out) != Some(1);
+                for tile in Tile::family(machine, self.scalar).filter(|&tile| suits(tile, run)) {
+                    let form = Self { columns: columns.clone(), run_axes, staged, tile, ..self.clone() };
+                    let (pack_lhs, pack_rhs) = (form.lhs_packing(machine), form.rhs_packing());
+                    variants.push(Self { pack_lhs, pack_rhs, ..form });
+                }
+            }
+        }
+        variants
+    }
+
+    pub fn run(&self) -> usize {
+        volume(&self.columns[..self.run_axes])
+    }
+
+    /// The numbers of rows, of columns and of terms in a sum.
+    pub fn sizes(&self) -> [usize; 3] {
+        [&self.rows, &self.columns, &self.depth].map(|axes| volume(axes))
+    }
+
+    /// Where the micro-kernel finds a block's term of this number, which lies at these offsets in the operands.
+    pub fn term(&self, number: isize, lhs: isize, rhs: isize) -> Entry {
+        [
+            self.pack_lhs.map_or(lhs, |packing| number * packing.lanes() as isize),
+            self.pack_rhs.map_or(rhs, |_| number * self.tile.lanes as isize),
+        ]
+    }
+
+    /// Whether successive terms of a sum lie so far apart in an operand that they evict each other.
+    pub fn is_scattered(&self, stride: fn(&Axis) -> isize) -> bool {
+        let span: usize = self.depth.iter().map(|axis| (axis.extent - 1) * stride(axis).unsigned_abs()).sum();
+        let step = stride(&self.depth[0]).unsigned_abs();
+        step * self.scalar.bytes() > NEAR_BYTES && span * self.scalar.bytes() > CACHED_BYTES
+    }
+
+    /// Only a transposed `lhs` is worth packing, and only if several tiles then read it.
+    fn lhs_packing(&self, machine: Machine) -> Option<Transfer> {
+        let lanes = machine.vector_bytes / self.scalar.bytes();
+        let is_transposed = self.rows[0].lhs == 1 && self.rows[0].extent >= lanes;
+        let is_reused = volume(&self.columns) > 4 * lanes;
+        let copy = Transfer::Copy { lanes, ahead: PREFETCHED_TERMS * self.depth[0].lhs };
+        (is_transposed && is_reused && self.is_scattered(|axis| axis.lhs)).then_some(copy)
+    }
+
+    fn rhs_packing(&self) -> Option<Transfer> {
+        let lanes = self.tile.lanes;
+        let terms = self.depth[0];
+        let ahead = PREFETCHED_TERMS * terms.rhs;
+        match even_stride(&self.columns[..self.run_axes], |axis| axis.rhs) {
+            Some(1) => {
+                let is_reused = volume(&self.rows) > FEW_ROWS;
+                (is_reused && self.is_scattered(|axis| axis.rhs)).then_some(Transfer::Copy { lanes, ahead })
+            }
+            Some(stride) if terms.rhs == 1 && terms.extent >= transposed_depth(self.scalar, lanes) => {
+                Some(Transfer::Transpose { lanes, stride })
+            }
+            _ => Some(Transfer::Copy { lanes: 1, ahead }),
+        }
+    }
+
+    /// About how many cycles a product of the given sizes takes, with each operand fetched once.
+    pub fn product_cycles(&self, [rows, columns, depth]: [usize; 3]) -> f64 {
+        let (tile, run) = (self.tile, self.run().min(columns));
+        let column_tiles = match run.is_multiple_of(tile.lanes) {
+            true => columns.div_ceil(tile.columns()),
+            false => columns.div_ceil(run) * run.div_ceil(tile.columns()),
+        };
+        let fetch =
+            |packing: Option<Transfer>| packing.map_or(self.scalar.bytes() as f64 / 32.0, Transfer::cycles);
+        (rows.div_ceil(tile.rows) * column_tiles) as f64 * tile.cycles(depth)
+            + (rows as f64 * fetch(self.pack_lhs) + columns as f64 * fetch(self.pack_rhs)) * depth as f64
+    }
+
+    fn cycles(&self) -> f64 {
+        let [rows, columns, _] = self.sizes();
+        let matrices = volume(&self.batch) as f64;
+        let scatter = JOB_CYCLES + matrices * (rows * columns) as f64 * SCATTER_CYCLES;
+        matrices * self.product_cycles(self.sizes()) + if self.staged { scatter } else { 0.0 }
+    }
+}
+
+/// Vectors must fit in a run, and two that overlap must fit in a tile.
+fn suits(tile: Tile, run: &[Axis]) -> bool {
+    volume(run) >= tile.lanes && (tile.vectors > 1 || run[0].extent.is_multiple_of(tile.lanes))
+}

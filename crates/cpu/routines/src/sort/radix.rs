@@ -1,0 +1,109 @@
+//! Sorts a long list by one digit of its words after another, least significant first.
+
+use wootz_vir::{Cast, Scalar, V};
+
+use crate::sort::records::{Records, Row, each, fold};
+
+/// From this length on, saving a pass is worth the larger table of 11-bit digits.
+const WIDE_DIGITS_FROM: usize = 2048;
+
+/// Sorts `count` records of the first list, at least one and about `most`, by the top `bits` of their
+/// words. Returns the list that they end up in.
+pub fn sort<'b>(lists: [Records<'b>; 2], count: V<'b>, most: usize, bits: u32) -> Records<'b> {
+    let b = count.builder();
+    let width = if bits == 32 && most >= WIDE_DIGITS_FROM { 11 } else { 8 };
+    let digits = Digits { width, count: (i64::from(bits) + width - 1) / width };
+    let parameters = [Scalar::Ptr, Scalar::Ptr, Scalar::I64].map(Into::into);
+    let routine = b.module().shared(&format!("radix_sort_{}x{width}", digits.count), &parameters, |_, x| {
+        vec![digits.sort([Records(x[0]), Records(x[1])], x[2]).0]
+    });
+    Records(b.call(routine, &[lists[0].0, lists[1].0, count])[0])
+}
+
+/// The top `count` fields of a record, each of `width` bits. Digit 0 is the lowest.
+#[derive(Clone, Copy)]
+struct Digits {
+    width: i64,
+    count: i64,
+}
+
+impl Digits {
+    fn values(self) -> i64 {
+        1 << self.width
+    }
+
+    fn of<'b>(self, record: V<'b>, digit: V<'b>) -> V<'b> {
+        record.shr_unsigned(digit * self.width + (64 - self.count * self.width)) & (self.values() - 1)
+    }
+
+    fn sort<'b>(self, lists: [Records<'b>; 2], count: V<'b>) -> Records<'b> {
+        let b = count.builder();
+        let (table_bytes, step) = (4 * self.values(), b.machine().vector_bytes);
+        let tables = b.stack_slot((self.count * table_bytes) as usize);
+        let table = |digit: V<'b>| Row { start: tables.offset(digit * table_bytes), scalar: Scalar::I32 };
+        b.counted(b.index(0)..b.index(self.count * table_bytes), step as i64, &[], |at, _| {
+            tables.offset(at).store(b.bits(Scalar::I8.lanes(step), 0));
+            Vec::new()
+        });
+        in_groups(lists[0], count, |records| {
+            for &record in records {
+                for digit in (0..self.count).map(|digit| b.index(digit)) {
+                    bump(table(digit), self.of(record, digit));
+                }
+            }
+        });
+
+        let lists =
+            b.counted(b.index(0)..b.index(self.count), 1, &lists.map(|list| list.0), |digit, lists| {
+                let (source, target, table) = (Records(lists[0]), Records(lists[1]), table(digit));
+                let alike =
+                    table.get(self.of(source.get(b.index(0)), digit)).cast(Cast::Unsigned, Scalar::I64);
+                let distribute = || {
+                    self.counts_to_starts(table, digit);
+                    in_groups(source, count, |records| {
+                        let places: Vec<_> =
+                            records.iter().map(|&record| bump(table, self.of(record, digit))).collect();
+                        places
+                            .into_iter()
+                            .zip(records)
+                            .for_each(|(place, &record)| target.set(place, record));
+                    });
+                    vec![target.0, source.0]
+                };
+                // A digit that all the records share needs no pass.
+                b.branch(alike.ne(count), distribute, || lists.to_vec())
+            });
+        Records(lists[0])
+    }
+
+    fn counts_to_starts<'b>(self, table: Row<'b>, digit: V<'b>) {
+        let b = digit.builder();
+        // The top digit has the sign, so its upper half comes first.
+        let sign = digit.eq(self.count - 1).select(b.index(self.values() / 2), 0);
+        b.counted(b.index(0)..b.index(self.values()), 1, &[b.bits(Scalar::I32, 0)], |value, start| {
+            let count = table.get(value ^ sign);
+            table.set(value ^ sign, start[0]);
+            vec![start[0] + count]
+        });
+    }
+}
+
+/// Adds one to a counter, and returns what it was.
+fn bump<'b>(table: Row<'b>, at: V<'b>) -> V<'b> {
+    let old = table.get(at);
+    table.set(at, old + 1);
+    old.cast(Cast::Unsigned, Scalar::I64)
+}
+
+/// Loads records a few at a time. A load may have to wait until the addresses of earlier stores are known,
+/// and here those come from loads, so that going one by one would make a single chain of them all.
+fn in_groups<'b>(list: Records<'b>, count: V<'b>, body: impl Fn(&[V<'b>])) {
+    const GROUP: i64 = 4;
+    let b = count.builder();
+    fold(b.index(0)..count.shr_unsigned(i64::from(GROUP.ilog2())), &[], |group, _| {
+        let first = list.from(group * GROUP);
+        body(&Vec::from_iter((0..GROUP).map(|at| first.get(b.index(at)))));
+        Vec::new()
+    });
+    each((count & -GROUP)..count, |at| body(&[list.get(at)]));
+}

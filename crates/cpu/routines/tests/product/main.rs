@@ -1,0 +1,133 @@
+//! Compiled contractions against a plain sum.
+
+mod harness;
+mod shapes;
+
+use fastrand::Rng;
+use wootz_jit::{ALL_ISAS, Jit};
+use wootz_routines::product::{Contraction, schedule};
+use wootz_vir::Scalar::{F32, F64};
+use wootz_vir::{Isa, Machine, ModuleBuilder};
+
+use harness::{check, worst_error};
+use shapes::{convolution, depthwise, einsum, gradient};
+
+#[test]
+fn random_strided_contractions() {
+    let rounds = if std::env::var_os("WOOTZ_LONG").is_some() { 20 } else { 1 };
+    for seed in 0..rounds {
+        let rng = &mut Rng::with_seed(seed);
+        check(&(0..150).map(|_| shapes::random(rng)).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn every_edge_of_a_tile() {
+    let sizes = (2..=36).flat_map(|n| [[n % 13 + 2, n, 300], [29, n, 401]]);
+    check(&sizes.map(|[m, n, k]| einsum(F32, "mk,kn->mn", "mnk", &[m, n, k])).collect::<Vec<_>>());
+}
+
+#[test]
+fn several_blocks_in_every_layout() {
+    let mut cases = Vec::new();
+    for (layout, scalar) in
+        ["mk,kn->mn", "km,kn->mn", "mk,nk->mn", "km,nk->nm"].into_iter().zip([F32, F64].repeat(2))
+    {
+        for sizes in [[197, 67, 103], [5, 1059, 97], [13, 21, 4001]] {
+            cases.push(einsum(scalar, layout, "mnk", &sizes));
+        }
+    }
+    cases.push(einsum(F32, "km,kn->mn", "mnk", &[99, 81, 400]));
+    cases.push(einsum(F32, "bmk,bkn->bmn", "bmnk", &[301, 16, 16, 16]));
+    cases.push(einsum(F64, "bmk,bkn->mnb", "bmnk", &[3, 17, 19, 900]));
+    check(&cases);
+}
+
+#[test]
+fn products_that_are_worth_bursts() {
+    let layouts = ["mk,kn->mn", "km,kn->mn", "mk,nk->mn", "km,nk->nm"].into_iter().zip([F32, F64, F64, F32]);
+    let cases = layouts.flat_map(|(layout, scalar)| {
+        [[131, 67, 1044], [10, 1031, 836]].map(|sizes| einsum(scalar, layout, "mnk", &sizes))
+    });
+    check(&Vec::from_iter(cases));
+}
+
+#[test]
+fn convolutions_and_their_gradients() {
+    let mut cases = Vec::new();
+    for channels_last in [true, false] {
+        for (side, stride, features) in [(7, 1, [24, 20]), (13, 2, [5, 33]), (28, 1, [1, 32])] {
+            let forward = convolution(3, side, stride, features, channels_last);
+            cases.extend([forward.clone(), gradient(forward)]);
+        }
+    }
+    check(&cases);
+}
+
+#[test]
+fn depthwise_convolutions_and_their_gradients() {
+    let mut cases = Vec::new();
+    for (scalar, side, stride, taps, channels) in
+        [(F32, 5, 1, 7, 32), (F32, 30, 2, 5, 24), (F32, 4, 1, 4, 1200), (F64, 9, 1, 5, 12)]
+    {
+        let forward = depthwise(scalar, side, stride, taps, channels);
+        cases.extend([forward.clone(), gradient(forward)]);
+    }
+    cases.push(einsum(F32, "kb,knb->nb", "bnk", &[48, 11, 600]));
+    assert!(cases.iter().all(|case| schedule(case, Machine::host()).is_some()));
+    check(&cases);
+}
+
+#[test]
+fn a_long_sum_is_shared_by_threads_and_stays_accurate() {
+    let long = einsum(F32, "km,kn->mn", "mnk", &[2, 4, 400_000]);
+    let jobs = schedule(&long, Machine::host()).unwrap().emit(&ModuleBuilder::new(Machine::host()));
+    assert!(jobs[0].chunks > 1);
+    assert!(worst_error(&long) < 8.0 * f64::from(f32::EPSILON));
+}
+
+#[test]
+fn shapes_that_tiles_do_not_help_are_declined() {
+    for sizes in [
+        [1, 1, 500, 500],
+        [1, 500, 1, 500],
+        [1, 500, 500, 1],
+        [999, 4, 4, 4],
+        [0, 64, 64, 64],
+        [1, 64, 64, 0],
+    ] {
+        assert!(
+            schedule(&einsum(F32, "bmk,bkn->bmn", "bmnk", &sizes), Machine::host()).is_none(),
+            "{sizes:?}"
+        );
+    }
+}
+
+#[test]
+fn another_shape_adds_only_a_driver() {
+    let functions = |count: usize| {
+        let module = ModuleBuilder::new(Machine::of(Isa::Avx2));
+        for size in (1..=count).map(|i| 192 * i) {
+            schedule(&einsum(F32, "mk,kn->mn", "mnk", &[size, 1024, 256]), module.machine())
+                .unwrap()
+                .emit(&module);
+        }
+        module.finish().functions.len()
+    };
+    assert_eq!(functions(4), functions(1) + 3);
+}
+
+#[test]
+fn every_instruction_set_compiles() {
+    let cases: Vec<Contraction> = vec![
+        einsum(F32, "km,nk->mn", "mnk", &[200, 300, 400]),
+        einsum(F64, "mk,nk->mn", "mnk", &[24, 64, 9000]),
+        depthwise(F32, 9, 1, 5, 64),
+    ];
+    for isa in ALL_ISAS {
+        let module = ModuleBuilder::new(Machine::of(isa));
+        let emit = |case| schedule(case, module.machine()).unwrap().emit(&module);
+        let jobs: Vec<_> = cases.iter().flat_map(emit).collect();
+        assert_eq!(Jit::new(module, &jobs).runs_here(), Isa::available().contains(&isa));
+    }
+}

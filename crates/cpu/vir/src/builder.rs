@@ -1,0 +1,342 @@
+//! Builds one function, numbering and hoisting pure instructions as they come.
+
+use std::cell::RefCell;
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
+
+use crate::{
+    Block, DataId, Effort, Function, FunctionId, Instruction, Machine, ModuleBuilder, Op, Scalar, Ty, V,
+    Value, ValueInfo, Values,
+};
+
+pub struct Builder<'m> {
+    module: &'m ModuleBuilder,
+    state: RefCell<State>,
+}
+
+#[derive(Default)]
+struct State {
+    values: Vec<ValueInfo>,
+    /// For each value, the position in `open` of the block that defines it.
+    levels: Vec<usize>,
+    constants: FxHashMap<ValueInfo, Value>,
+    /// The blocks being built, outermost first.
+    open: Vec<OpenBlock>,
+}
+
+#[derive(Default)]
+struct OpenBlock {
+    block: Block,
+    is_loop: bool,
+    /// The hash and position of each pure instruction. A table of whole instructions would outgrow the cache.
+    known: HashTable<(u64, usize)>,
+    /// The types that `BreakIf` has given this loop's results.
+    loop_results: Vec<Ty>,
+}
+
+impl State {
+    fn value(&mut self, info: ValueInfo, level: usize) -> Value {
+        self.values.push(info);
+        self.levels.push(level);
+        Value(self.values.len() as u32 - 1)
+    }
+
+    fn append(&mut self, level: usize, op: Op, operands: Values, types: &[Ty]) -> Values {
+        let results: Values =
+            types.iter().map(|&ty| self.value(ValueInfo { ty, constant: None }, level)).collect();
+        self.open[level].block.instructions.push(Instruction { op, operands, results: results.clone() });
+        results
+    }
+}
+
+impl<'b> Builder<'b> {
+    pub(crate) fn new(module: &'b ModuleBuilder) -> Self {
+        Self { module, state: RefCell::new(State { open: vec![OpenBlock::default()], ..State::default() }) }
+    }
+
+    pub(crate) fn parameters(&'b self, types: &[Ty]) -> Vec<V<'b>> {
+        let mut state = self.state.borrow_mut();
+        let level = state.open.len() - 1;
+        let values: Vec<_> =
+            types.iter().map(|&ty| state.value(ValueInfo { ty, constant: None }, level)).collect();
+        state.open[level].block.parameters.clone_from(&values);
+        values.iter().zip(types).map(|(&value, &ty)| V { builder: self, value, ty }).collect()
+    }
+
+    pub(crate) fn finish(&self, results: &[V<'_>], effort: Effort) -> Function {
+        let mut body = self.close(results).block;
+        let values = self.state.take().values;
+        remove_unused(&mut body, &mut vec![false; values.len()]);
+        Function { values, body, effort }
+    }
+
+    pub fn module(&self) -> &'b ModuleBuilder {
+        self.module
+    }
+
+    pub fn machine(&self) -> Machine {
+        self.module.machine()
+    }
+
+    /// A constant with the low bits of one number in each lane.
+    pub fn constant_lanes(&'b self, scalar: Scalar, lanes: impl IntoIterator<Item = u64>) -> V<'b> {
+        let bits: SmallVec<_> =
+            lanes.into_iter().map(|bits| bits & u64::MAX >> (64 - scalar.bits())).collect();
+        let info = ValueInfo { ty: scalar.lanes(bits.len()), constant: Some(bits) };
+        let mut state = self.state.borrow_mut();
+        let value = state.constants.get(&info).copied().unwrap_or_else(|| {
+            let value = state.value(info.clone(), 0);
+            state.constants.insert(info.clone(), value);
+            value
+        });
+        V { builder: self, value, ty: info.ty }
+    }
+
+    /// A constant with the same bits in every lane.
+    pub fn bits(&'b self, ty: impl Into<Ty>, bits: u64) -> V<'b> {
+        let ty = ty.into();
+        self.constant_lanes(ty.scalar, std::iter::repeat_n(bits, ty.lanes))
+    }
+
+    pub fn float(&'b self, ty: impl Into<Ty>, value: f64) -> V<'b> {
+        let ty = ty.into();
+        assert!(ty.scalar.is_float(), "{ty:?} is no float type");
+        self.bits(
+            ty,
+            if ty.scalar == Scalar::F32 { (value as f32).to_bits().into() } else { value.to_bits() },
+        )
+    }
+
+    /// An `I64` constant, the type of indices and offsets.
+    pub fn index(&'b self, value: i64) -> V<'b> {
+        self.bits(Scalar::I64, value as u64)
+    }
+
+    /// The bits that every lane of `value` is known to have.
+    pub(crate) fn known_bits(&self, value: Value) -> Option<u64> {
+        let state = self.state.borrow();
+        let lanes = state.values[value.0 as usize].constant.as_ref()?;
+        lanes.iter().all(|&lane| lane == lanes[0]).then_some(lanes[0])
+    }
+
+    /// Adds an instruction that has no effect and cannot trap, unless an equal one is in scope. It goes
+    /// outside each loop that its operands do not depend on, but never leaves the branch that it is in.
+    pub(crate) fn pure(&'b self, op: Op, operands: &[V<'b>], ty: Ty) -> V<'b> {
+        let mut state = self.state.borrow_mut();
+        let operands: Values = operands.iter().map(|operand| operand.value).collect();
+        let hash = FxBuildHasher.hash_one((&op, &operands, ty));
+        let earliest = operands.iter().map(|operand| state.levels[operand.0 as usize]).max().unwrap_or(0);
+        let known = state.open[earliest..].iter().find_map(|open| {
+            let mut alike = open.known.iter_hash(hash).map(|entry| &open.block.instructions[entry.1]);
+            let result_type = |other: &Instruction| state.values[other.results[0].0 as usize].ty;
+            alike.find(|other| other.op == op && other.operands == operands && result_type(other) == ty)
+        });
+        let value = known.map(|instruction| instruction.results[0]).unwrap_or_else(|| {
+            let level = earliest.max(state.open.iter().rposition(|open| !open.is_loop).unwrap_or(0));
+            let open = &mut state.open[level];
+            open.known.insert_unique(hash, (hash, open.block.instructions.len()), |entry| entry.0);
+            state.append(level, op, operands, &[ty])[0]
+        });
+        V { builder: self, value, ty }
+    }
+
+    /// Adds an instruction exactly here.
+    pub(crate) fn ordered(&'b self, op: Op, operands: &[V<'b>], types: &[Ty]) -> Vec<V<'b>> {
+        let mut state = self.state.borrow_mut();
+        let level = state.open.len() - 1;
+        let results = state.append(level, op, operands.iter().map(|operand| operand.value).collect(), types);
+        results.iter().zip(types).map(|(&value, &ty)| V { builder: self, value, ty }).collect()
+    }
+
+    pub fn stack_slot(&'b self, bytes: usize) -> V<'b> {
+        let value =
+            self.state.borrow_mut().append(0, Op::StackSlot { bytes }, Values::new(), &[Scalar::Ptr.into()])
+                [0];
+        V { builder: self, value, ty: Scalar::Ptr.into() }
+    }
+
+    pub fn data_address(&'b self, data: DataId) -> V<'b> {
+        self.pure(Op::DataAddress(data), &[], Scalar::Ptr.into())
+    }
+
+    pub fn function_address(&'b self, function: FunctionId) -> V<'b> {
+        self.pure(Op::FunctionAddress(function), &[], Scalar::Ptr.into())
+    }
+
+    pub fn clock(&'b self) -> V<'b> {
+        self.ordered(Op::Clock, &[], &[Scalar::I64.into()])[0]
+    }
+
+    pub fn copy(&'b self, target: V<'b>, source: V<'b>, bytes: V<'b>) {
+        self.ordered(Op::Copy, &[target, source, bytes], &[]);
+    }
+
+    pub fn call(&'b self, function: FunctionId, arguments: &[V<'b>]) -> Vec<V<'b>> {
+        self.ordered(Op::Call(function), arguments, &self.result_types(function))
+    }
+
+    /// Calls a function that has one result and no effect, so that the call is numbered and hoisted.
+    pub fn call_pure(&'b self, function: FunctionId, arguments: &[V<'b>]) -> V<'b> {
+        self.pure(Op::Call(function), arguments, self.result_types(function)[0])
+    }
+
+    fn result_types(&self, function: FunctionId) -> Vec<Ty> {
+        let callee = &self.module.module.borrow().functions[function.0].1;
+        callee.types(&callee.body.yielded)
+    }
+
+    pub fn call_indirect(&'b self, address: V<'b>, arguments: &[V<'b>], results: &[Ty]) -> Vec<V<'b>> {
+        self.ordered(Op::CallIndirect, &[&[address], arguments].concat(), results)
+    }
+
+    /// See [`Op::CallOnStack`].
+    pub fn call_on_stack(&'b self, top: V<'b>, function: FunctionId, arguments: &[V<'b>]) -> Vec<V<'b>> {
+        self.ordered(Op::CallOnStack(function), &[&[top], arguments].concat(), &self.result_types(function))
+    }
+
+    fn open(&self, is_loop: bool) {
+        self.state.borrow_mut().open.push(OpenBlock { is_loop, ..OpenBlock::default() });
+    }
+
+    fn close(&self, yielded: &[V<'_>]) -> OpenBlock {
+        let mut open = self.state.borrow_mut().open.pop().expect("a block is open");
+        open.block.yielded = yielded.iter().map(|v| v.value).collect();
+        open
+    }
+
+    /// A block that nothing is hoisted out of.
+    pub(crate) fn nested_block(&self, body: impl FnOnce() -> Vec<V<'b>>) -> Box<Block> {
+        self.open(false);
+        Box::new(self.close(&body()).block)
+    }
+
+    /// Repeats `body`, from one state to the next, until it meets [`break_if`](Self::break_if).
+    pub fn repeat(&'b self, initial: &[V<'b>], body: impl FnOnce(&[V<'b>]) -> Vec<V<'b>>) -> Vec<V<'b>> {
+        self.open(true);
+        let next = body(&self.parameters(&types(initial)));
+        assert_eq!(types(&next), types(initial), "a loop's state keeps its types");
+        let OpenBlock { block, loop_results, .. } = self.close(&next);
+        self.ordered(Op::Loop(Box::new(block)), initial, &loop_results)
+    }
+
+    /// Ends the innermost loop with the given results if `condition` holds.
+    pub fn break_if(&'b self, condition: V<'b>, results: &[V<'b>]) {
+        self.ordered(Op::BreakIf, &[&[condition], results].concat(), &[]);
+        let mut state = self.state.borrow_mut();
+        state.open.iter_mut().rfind(|open| open.is_loop).expect("a loop is open").loop_results =
+            types(results);
+    }
+
+    pub fn return_if(&'b self, condition: V<'b>, results: &[V<'b>]) {
+        self.ordered(Op::ReturnIf, &[&[condition], results].concat(), &[]);
+    }
+
+    /// Runs `body` with `start`, `start + step` and so on, below `end`, and returns the last state.
+    /// The body always runs once, so `start < end` must hold.
+    pub fn counted(
+        &'b self,
+        range: std::ops::Range<V<'b>>,
+        step: i64,
+        initial: &[V<'b>],
+        body: impl FnOnce(V<'b>, &[V<'b>]) -> Vec<V<'b>>,
+    ) -> Vec<V<'b>> {
+        if range
+            .start
+            .known_integer()
+            .zip(range.end.known_integer())
+            .is_some_and(|(start, end)| start + step >= end)
+        {
+            return body(range.start, initial);
+        }
+        self.repeat(&[&[range.start], initial].concat(), |state| {
+            let next = body(state[0], &state[1..]);
+            let position = state[0] + step;
+            self.break_if(position.ge(range.end), &next);
+            [&[position], &next[..]].concat()
+        })
+    }
+
+    pub fn branch(
+        &'b self,
+        condition: V<'b>,
+        then: impl FnOnce() -> Vec<V<'b>>,
+        otherwise: impl FnOnce() -> Vec<V<'b>>,
+    ) -> Vec<V<'b>> {
+        self.weighted_branch(condition, false, then, otherwise)
+    }
+
+    /// The results of `then` in the rare case that `condition` holds, and `usual` otherwise.
+    pub fn rarely(
+        &'b self,
+        condition: V<'b>,
+        then: impl FnOnce() -> Vec<V<'b>>,
+        usual: &[V<'b>],
+    ) -> Vec<V<'b>> {
+        self.weighted_branch(condition, true, then, || usual.to_vec())
+    }
+
+    /// A branch whose condition seldom holds.
+    pub fn branch_rarely(
+        &'b self,
+        condition: V<'b>,
+        then: impl FnOnce() -> Vec<V<'b>>,
+        otherwise: impl FnOnce() -> Vec<V<'b>>,
+    ) -> Vec<V<'b>> {
+        self.weighted_branch(condition, true, then, otherwise)
+    }
+
+    pub fn when(&'b self, condition: V<'b>, then: impl FnOnce()) {
+        let then = || {
+            then();
+            Vec::new()
+        };
+        self.branch(condition, then, Vec::new);
+    }
+
+    fn weighted_branch(
+        &'b self,
+        condition: V<'b>,
+        rare: bool,
+        then: impl FnOnce() -> Vec<V<'b>>,
+        otherwise: impl FnOnce() -> Vec<V<'b>>,
+    ) -> Vec<V<'b>> {
+        if let Some(holds) = self.known_bits(condition.value) {
+            return if holds != 0 { then() } else { otherwise() };
+        }
+        let (then, otherwise) = (self.nested_block(then), self.nested_block(otherwise));
+        let [if_true, if_false] = [&then, &otherwise].map(|block| {
+            let state = self.state.borrow();
+            Vec::from_iter(block.yielded.iter().map(|value| state.values[value.0 as usize].ty))
+        });
+        assert_eq!(if_true, if_false, "both branches yield the same types");
+        self.ordered(Op::If { then, otherwise, rare }, &[condition], &if_true)
+    }
+}
+
+fn types(values: &[V<'_>]) -> Vec<Ty> {
+    values.iter().map(|value| value.ty).collect()
+}
+
+/// Drops the instructions of `block` that have no effect and whose results nothing uses.
+fn remove_unused(block: &mut Block, used: &mut [bool]) {
+    block.yielded.iter().for_each(|value| used[value.0 as usize] = true);
+    block.instructions.reverse();
+    block.instructions.retain_mut(|instruction| {
+        match &mut instruction.op {
+            Op::Loop(body) => remove_unused(body, used),
+            Op::If { then, otherwise, .. } => {
+                remove_unused(then, used);
+                remove_unused(otherwise, used);
+            }
+            Op::Call(_) | Op::CallIndirect | Op::CallOnStack(_) => {}
+            _ if instruction.results.first().is_some_and(|result| !used[result.0 as usize]) => return false,
+            _ => {}
+        }
+        instruction.operands.iter().for_each(|value| used[value.0 as usize] = true);
+        true
+    });
+    block.instructions.reverse();
+}
