@@ -6,21 +6,16 @@
 use rustc_hash::FxHashMap;
 use wootz_ir::{Builder, Computation, Dims, Function, Node, Op, Result, Tensor, Value, Values};
 
+use crate::Options;
 use crate::copy::{Copies, declare};
 use crate::counter::Loop;
 use crate::rebuild::rebuild;
 use crate::search::any_node;
 
-/// A value of no more bytes may be stored, however little it is made from.
-const SMALL_BYTES: usize = 4096;
-/// A smaller operand of a contraction stays in the nearest cache, where its layout hardly matters.
-const LARGE_OPERAND: usize = 512;
-/// A shorter axis does not fill a vector.
-const LONG_AXIS: usize = 8;
 /// Fewer trips do not repay a transposed copy.
 const MANY_TRIPS: u64 = 4;
 
-pub fn run(function: &Computation) -> Result<Computation> {
+pub fn run(function: &Computation, options: &Options) -> Result<Computation> {
     if !any_node(function, |_, node| matches!(node.op, Op::While { .. })) {
         return Ok(function.clone());
     }
@@ -28,7 +23,8 @@ pub fn run(function: &Computation) -> Result<Computation> {
         let Op::While { condition, body } = op else { return Ok(None) };
         let values = operands.iter().map(|operand| operand.value());
         let trips = Loop::of(&outer.so_far(), op, values).and_then(|known| known.trip_count());
-        let regions = [condition, body].map(|region| Region::new(region, body.results().len(), trips));
+        let regions =
+            [condition, body].map(|region| Region::new(region, body.results().len(), trips, options));
         if regions.iter().all(|region| region.hoisted.is_empty()) {
             return Ok(None);
         }
@@ -63,6 +59,7 @@ struct Hoisted {
 /// A loop's condition or body.
 struct Region<'f> {
     function: &'f Function,
+    options: &'f Options,
     classes: Vec<Class>,
     hoisted: Vec<Hoisted>,
     positions: FxHashMap<Hoisted, usize>,
@@ -72,10 +69,11 @@ struct Region<'f> {
 }
 
 impl<'f> Region<'f> {
-    fn new(function: &'f Function, states: usize, trips: Option<u64>) -> Self {
+    fn new(function: &'f Function, states: usize, trips: Option<u64>, options: &'f Options) -> Self {
         let classes = vec![Class::Varying; function.value_count()];
         let mut region = Self {
             function,
+            options,
             classes,
             hoisted: Vec::new(),
             positions: FxHashMap::default(),
@@ -136,6 +134,8 @@ impl<'f> Region<'f> {
             .iter()
             .map(|&result| self.function.ty(result).bytes())
             .fold(0, usize::saturating_add);
+        // So small a value may be stored, however little it is made from.
+        let small_bytes = self.options.machine.first_cache_bytes / 8;
         match &node.op {
             Op::Barrier | Op::CustomCall(_) | Op::AfterAll => Class::Varying,
             // These may never end, so they must not run unless the body would.
@@ -147,7 +147,7 @@ impl<'f> Region<'f> {
             | Op::Transpose { .. }
             | Op::Reverse { .. }
             | Op::Slice(_) => Class::Remade(read.min(written)),
-            _ if written > read.max(SMALL_BYTES) => Class::Remade(read),
+            _ if written > read.max(small_bytes) => Class::Remade(read),
             _ => Class::Stored,
         }
     }
@@ -165,8 +165,11 @@ impl<'f> Region<'f> {
             }
         };
         let inflates = matches!(self.classes[value.index()], Class::Remade(bytes) if bytes < ty.bytes());
-        let pays = !inflates && ty.count() >= LARGE_OPERAND && trips.is_none_or(|trips| trips >= MANY_TRIPS);
-        let axis = self.vector_axis(node, index).filter(|&axis| pays && ty.dims[axis] >= LONG_AXIS);
+        // A smaller operand stays in the nearest cache, where its layout hardly matters.
+        let is_large = ty.count() * size_of::<f32>() >= self.options.machine.first_cache_bytes / 16;
+        let pays = !inflates && is_large && trips.is_none_or(|trips| trips >= MANY_TRIPS);
+        let axis =
+            self.vector_axis(node, index).filter(|&axis| pays && ty.dims[axis] >= self.options.lanes());
         match axis.filter(|&axis| !self.is_contiguous(value, axis)) {
             Some(axis) => Some((0..ty.rank()).filter(|&other| other != axis).chain([axis]).collect()),
             None => is_stored.then(|| (0..ty.rank()).collect()),

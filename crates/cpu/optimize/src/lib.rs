@@ -35,7 +35,7 @@ pub const PIPELINE: &[Pass] = &[
     // Ops with structure. They may assume that no tensor is empty.
     Pass::new("empty", expand::empty::run),
     Pass::new("linalg", expand::linalg::run),
-    Pass::new("fft", expand::fft::run),
+    Pass::with_options("fft", expand::fft::run),
     Pass::new("rng", expand::rng::run),
     Pass::new("window", expand::window::run),
     Pass::new("scalar-functions", expand::scalar_functions::run),
@@ -50,7 +50,7 @@ pub const PIPELINE: &[Pass] = &[
     // From here on, only core ops remain.
     Pass::with_options("simplify", simplify::run),
     Pass::new("unroll", unroll::run),
-    Pass::new("hoist", hoist::run),
+    Pass::with_options("hoist", hoist::run),
     Pass::with_options("simplify", simplify::run),
     Pass::new("merge-exchanges", merge_exchanges::run),
     Pass::new("check-core", core_ops::run),

@@ -4,13 +4,29 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 use wootz_ir::{Computation, Error, Result};
+use wootz_machine::Machine;
 
 use crate::PIPELINE;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
+    /// The processor whose vectors and caches the layouts are to suit.
+    pub machine: Machine,
     /// Allows rewrites that may change rounding, the sign of a zero, or what infinities and NaNs give.
     pub fast_math: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { machine: Machine::host(), fast_math: false }
+    }
+}
+
+impl Options {
+    /// How long an axis must be to fill a vector of `f32`, the type that layouts are chosen for.
+    pub(crate) fn lanes(&self) -> usize {
+        self.machine.vector_bytes / size_of::<f32>()
+    }
 }
 
 /// A named step from one function to another of the same signature.

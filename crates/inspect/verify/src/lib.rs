@@ -101,7 +101,7 @@ pub fn verify(
     let core = run_passes(
         computation,
         compiler.passes,
-        &wootz_optimize::Options { fast_math },
+        &wootz_optimize::Options { machine: options.machine, fast_math },
         |pass, output, _| {
             outputs.push((pass.name, output.clone()));
         },

@@ -235,7 +235,10 @@ impl Program {
     /// The optimised program as StableHLO. Few ask for it, so it is made again rather than kept.
     pub fn text(&self) -> Result<&str> {
         let print = || {
-            let options = wootz_optimize::Options { fast_math: is_fast_math(&self.origin.options)? };
+            let options = wootz_optimize::Options {
+                fast_math: is_fast_math(&self.origin.options)?,
+                ..Default::default()
+            };
             let computation = specialize(&parse(&self.origin.stablehlo, self.grid())?)?;
             // StableHLO has no words for the exchanges that collectives become.
             let has_collectives = any_node(&computation, |_, node| matches!(node.op, Op::Collective(_)));

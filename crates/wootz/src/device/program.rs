@@ -28,9 +28,13 @@ impl Module {
             return Err(Error::new(ErrorKind::Device, message));
         }
         let (donations, fast_math) = (donations(computation, options), options.fast_math);
-        let Portable { computation, checks } =
-            portable(computation, version, &donations, &wootz_optimize::Options { fast_math })
-                .map_err(|error| Error::from_ir(ErrorKind::Unsupported, error))?;
+        let Portable { computation, checks } = portable(
+            computation,
+            version,
+            &donations,
+            &wootz_optimize::Options { fast_math, ..Default::default() },
+        )
+        .map_err(|error| Error::from_ir(ErrorKind::Unsupported, error))?;
         let entry = Entry { donations, full_precision: !fast_math, ..Entry::default() };
         Ok(Self { text: entry.print(&computation), checks, donations: entry.donations })
     }

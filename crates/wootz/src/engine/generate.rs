@@ -34,7 +34,7 @@ pub(super) fn stages(
 ) -> Result<Stages> {
     let unsupported = |error| Error::from_ir(ErrorKind::Unsupported, error);
     let mut passes = Vec::new();
-    let optimize_options = wootz_optimize::Options { fast_math: options.fast_math };
+    let optimize_options = wootz_optimize::Options { machine, fast_math: options.fast_math };
     let core = run_passes(computation, PIPELINE, &optimize_options, |pass, output, time| {
         passes.push(PassRun { name: pass.name, output: output.clone(), time });
     });

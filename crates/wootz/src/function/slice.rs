@@ -7,7 +7,7 @@ use wootz_optimize::{Options, PIPELINE, run_passes};
 /// only what they use. A [`Slice`] of that is as small as we can tell.
 pub(crate) fn simplified(computation: &Computation, fast_math: bool) -> Result<Computation> {
     let last = PIPELINE.iter().position(|pass| pass.name == "simplify").expect("the pipeline simplifies");
-    run_passes(computation, &PIPELINE[..=last], &Options { fast_math }, |_, _, _| {})
+    run_passes(computation, &PIPELINE[..=last], &Options { fast_math, ..Options::default() }, |_, _, _| {})
 }
 
 pub(crate) struct Slice<'f> {

@@ -110,7 +110,7 @@ impl Case {
     fn options(&self) -> Result<Options> {
         match self.words("options").collect::<Vec<_>>()[..] {
             [] => Ok(Options::default()),
-            ["fast-math"] => Ok(Options { fast_math: true }),
+            ["fast-math"] => Ok(Options { fast_math: true, ..Options::default() }),
             ref other => Err(format!("unknown options {other:?}").into()),
         }
     }

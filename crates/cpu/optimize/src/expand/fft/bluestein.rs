@@ -12,7 +12,7 @@ use super::{backward, forward};
 use crate::expand::views::resize;
 
 /// Transforms the middle axis of `x`.
-pub fn transform(x: Signal, [outer, length, inner]: [usize; 3]) -> Result<Signal> {
+pub fn transform(x: Signal, [outer, length, inner]: [usize; 3], lanes: usize) -> Result<Signal> {
     let (builder, element) = (x.re.builder(), x.re.element());
     let least = 2 * length - 1;
     let padded = [1, 3, 5]
@@ -22,21 +22,21 @@ pub fn transform(x: Signal, [outer, length, inner]: [usize; 3]) -> Result<Signal
     let chirp = table(builder, element, length, 2 * length, Exponent::Square)?;
     let filter = match padded {
         ..=LONGEST_CONSTANT => constant_filter(builder, element, length, padded)?,
-        _ => computed_filter(chirp, length, padded)?,
+        _ => computed_filter(chirp, length, padded, lanes)?,
     };
     let chirp = chirp.along(x, 1);
-    let spectrum = forward((x * chirp).map(|x| resize(x, &[outer, padded, inner])), 1)?;
-    let convolution = backward(spectrum * filter.along(spectrum, 1), 1)?;
+    let spectrum = forward((x * chirp).map(|x| resize(x, &[outer, padded, inner])), 1, lanes)?;
+    let convolution = backward(spectrum * filter.along(spectrum, 1), 1, lanes)?;
     Ok(convolution.map(|x| x.slice_axis(1, 0..length)) * chirp)
 }
 
 /// The spectrum of the conjugate chirp, wrapped around `padded` points, and divided by that number.
-fn computed_filter(chirp: Signal, length: usize, padded: usize) -> Result<Signal> {
+fn computed_filter(chirp: Signal, length: usize, padded: usize, lanes: usize) -> Result<Signal> {
     let wrapped = (chirp.conj() * (padded as f64).recip()).map(|x| {
         x.builder()
             .concatenate(&[resize(x, &[padded - length + 1]), x.slice_axis(0, 1..length).reverse(&[0])], 0)
     });
-    forward(wrapped, 0)
+    forward(wrapped, 0, lanes)
 }
 
 /// The same, folded in double precision.

@@ -9,16 +9,17 @@ use super::roots::{Exponent, table};
 use super::signal::Signal;
 use crate::expand::views::{dims_with, positions, size, stack, take};
 
-pub fn forward(x: Tensor) -> Result<Signal> {
+pub fn forward(x: Tensor, lanes: usize) -> Result<Signal> {
     let (builder, axis) = (x.builder(), x.rank() - 1);
     let length = size(x, axis);
     let half = length / 2;
     if length % 2 == 1 {
-        let whole = super::forward(Signal { re: x, im: x.full_like(0.0) }, axis)?;
+        let whole = super::forward(Signal { re: x, im: x.full_like(0.0) }, axis, lanes)?;
         return Ok(with_real_ends(whole.map(|x| x.slice_axis(axis, 0..half + 1)), axis, length));
     }
     let pairs = x.reshape(&dims_with(x, axis, &[half, 2]));
-    let packed = super::forward(Signal { re: take(pairs, axis + 1, 0), im: take(pairs, axis + 1, 1) }, axis)?;
+    let packed =
+        super::forward(Signal { re: take(pairs, axis + 1, 0), im: take(pairs, axis + 1, 1) }, axis, lanes)?;
     let packed = packed.map(|x| builder.concatenate(&[x, x.slice_axis(axis, 0..1)], axis)) * 0.5;
     let mirror = packed.map(|x| x.reverse(&[axis])).conj();
     let twiddles = table(builder, x.element(), half + 1, length, Exponent::Times(1))?.along(packed, axis);
@@ -26,7 +27,7 @@ pub fn forward(x: Tensor) -> Result<Signal> {
 }
 
 /// The inverse of `forward`, but for its factor of `1 / length`.
-pub fn backward(spectrum: Signal, length: usize) -> Result<Tensor> {
+pub fn backward(spectrum: Signal, length: usize, lanes: usize) -> Result<Tensor> {
     let builder = spectrum.re.builder();
     builder.status()?;
     let (axis, half) = (spectrum.re.rank() - 1, length / 2);
@@ -34,12 +35,12 @@ pub fn backward(spectrum: Signal, length: usize) -> Result<Tensor> {
     let mirror = spectrum.map(|x| x.slice_axis(axis, 1..half + 1).reverse(&[axis])).conj();
     if length % 2 == 1 {
         let whole = Signal::merge(&[spectrum, mirror], |parts| builder.concatenate(parts, axis));
-        return Ok(super::backward(whole, axis)?.re);
+        return Ok(super::backward(whole, axis, lanes)?.re);
     }
     let low = spectrum.map(|x| x.slice_axis(axis, 0..half));
     let twiddles =
         table(builder, low.re.element(), half, length, Exponent::Times(length - 1))?.along(low, axis);
-    let packed = super::backward((low + mirror).plus_minus_i((low - mirror) * twiddles)[0], axis)?;
+    let packed = super::backward((low + mirror).plus_minus_i((low - mirror) * twiddles)[0], axis, lanes)?;
     Ok(stack(&[packed.re, packed.im], axis + 1).reshape(&dims_with(packed.re, axis, &[length])))
 }
 

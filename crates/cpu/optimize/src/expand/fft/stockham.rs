@@ -15,9 +15,6 @@ use crate::expand::views::{stack, take};
 /// A butterfly's code grows with the square of a prime radix.
 const ODD_RADICES: [usize; 10] = [31, 29, 23, 19, 17, 13, 11, 7, 5, 3];
 
-/// A contiguous run of this many elements fills a vector register.
-const FULL_VECTOR: usize = 8;
-
 /// A larger butterfly has more points than there are registers.
 const LARGEST_COMPOSITE_RADIX: usize = 12;
 
@@ -48,17 +45,18 @@ pub fn transform<'b>(
     x: Signal<'b>,
     [outer, size, inner]: [usize; 3],
     radices: &[usize],
+    lanes: usize,
 ) -> Result<Signal<'b>> {
     // A short transform has no long axis of its own, so the batch goes inside.
-    if inner < FULL_VECTOR && size < FULL_VECTOR * FULL_VECTOR && outer >= FULL_VECTOR {
-        let turned = transform(x.map(|x| x.transpose(&[1, 2, 0])), [1, size, inner * outer], radices)?;
+    if inner < lanes && size < lanes * lanes && outer >= lanes {
+        let turned = transform(x.map(|x| x.transpose(&[1, 2, 0])), [1, size, inner * outer], radices, lanes)?;
         return Ok(turned.map(|x| x.reshape(&[size, inner, outer]).transpose(&[2, 0, 1])));
     }
     let (builder, element) = (x.re.builder(), x.re.element());
     let (mut x, mut length, mut frequencies_inside) = (x, 1, false);
     for &radix in radices {
         let count = size / length / radix;
-        if !frequencies_inside && inner < FULL_VECTOR && length > count {
+        if !frequencies_inside && inner < lanes && length > count {
             x = x.map(|x| x.reshape(&[outer, length, radix * count, inner]).transpose(&[0, 2, 1, 3]));
             frequencies_inside = true;
         }
