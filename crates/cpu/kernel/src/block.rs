@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use wootz_abi::Status;
 use wootz_ir::Computation;
 use wootz_maths::Linkage;
-use wootz_plan::{Block, Frame, Kernel, Plan, Routine, Step, Storage, Straight};
+use wootz_plan::{Block, Frame, Kernel, Plan, Step, Storage, Straight};
 use wootz_vir::{Builder, Effort, FunctionId, Job, ModuleBuilder, Scalar, Ty, V};
 
 use crate::frame::{Address, Bindings, Root};
@@ -311,21 +311,15 @@ impl<'p, 'b> Emitter<'p, 'b> {
                 let job = chain::job(module, chain, &storages, block);
                 (vec![job], storages.into_iter().map(address).collect(), chain.is_parallel())
             }
-            Kernel::MatrixProduct { schedule, arguments } => (
-                schedule.emit(module),
-                arguments.iter().map(|&(storage, offset)| address(storage).offset(offset as i64)).collect(),
-                true,
-            ),
-            Kernel::Routine { routine, operands, results } => (
-                match routine {
-                    Routine::Sort { schedule, comparator } => {
-                        schedule.emit(module, &|elements| compare(comparator.as_ref(), elements))
-                    }
-                    Routine::Factor(schedule) => vec![schedule.emit(module)],
-                },
-                operands.iter().chain(results).copied().map(address).collect(),
-                true,
-            ),
+            Kernel::Routine { routine, operands, results } => {
+                let operands =
+                    operands.iter().map(|&(storage, offset)| address(storage).offset(offset as i64));
+                (
+                    routine.emit(module, compare),
+                    operands.chain(results.iter().copied().map(address)).collect(),
+                    true,
+                )
+            }
         };
         let launch = || {
             let arguments = self.host.array(&pointers);
@@ -335,8 +329,7 @@ impl<'p, 'b> Emitter<'p, 'b> {
     }
 }
 
-fn compare<'b>(comparator: Option<&Computation>, loaded: &[V<'b>]) -> V<'b> {
-    let comparator = comparator.expect("only a sort with a comparator calls one");
+fn compare<'b>(comparator: &Computation, loaded: &[V<'b>]) -> V<'b> {
     let elements = loaded
         .iter()
         .zip(comparator.parameters())

@@ -8,9 +8,9 @@ use wootz_ir::{Builder, Computation, Dims, Function, Node, Op, Result, Tensor, V
 
 use crate::Options;
 use crate::copy::{Copies, declare};
-use crate::counter::Loop;
 use crate::rebuild::rebuild;
 use crate::search::any_node;
+use wootz_ir::analysis::Loop;
 
 /// Fewer trips do not repay a transposed copy.
 const MANY_TRIPS: u64 = 4;

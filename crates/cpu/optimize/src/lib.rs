@@ -8,7 +8,6 @@
 
 mod copy;
 mod core_ops;
-mod counter;
 mod dead_code;
 mod expand;
 mod hoist;
@@ -16,17 +15,13 @@ mod inline;
 mod merge_exchanges;
 mod pass;
 pub mod portable;
-mod range;
 pub mod rebuild;
 mod search;
 pub mod simplify;
-mod stacking;
 mod unroll;
 
-pub use counter::trip_count;
 pub use pass::{Options, Pass, optimize, run_passes};
 pub use search::any_node;
-pub use stacking::stacked_outputs;
 
 pub const PIPELINE: &[Pass] = &[
     Pass::new("inline", inline::run),

@@ -1,16 +1,16 @@
 //! Writes out the trips of short counted loops whose bodies fuse, so that the state is never stored.
 
-use wootz_ir::{BinaryOp, Computation, Function, Node, Op, Result, UnaryOp, Value};
+use wootz_ir::{Computation, Function, Node, Op, Result, Value};
 
-use crate::counter::Loop;
 use crate::rebuild::rebuild;
 use crate::search::any_node;
+use wootz_ir::analysis::Loop;
 
 const MAX_TRIPS: u64 = 16;
-/// The cost that one loop may have, unrolled. A unit is about one instruction.
-const LOOP_BUDGET: usize = 400;
-/// The cost that all unrolled loops may have.
-const PROGRAM_BUDGET: usize = 16_000;
+/// The cycles that one unrolled loop may take for each element, which is also about the length of its code.
+const LOOP_BUDGET: f64 = 512.0;
+/// The same for all unrolled loops together.
+const PROGRAM_BUDGET: f64 = 16_000.0;
 /// A tensor of no more elements is computed one element at a time, whatever its op.
 const TINY_ELEMENTS: usize = 16;
 
@@ -27,8 +27,8 @@ pub fn run(function: &Computation) -> Result<Computation> {
         let Some(trips) = trips.filter(|&trips| trips <= MAX_TRIPS && !op.has_effects()) else {
             return Ok(None);
         };
-        let each: Option<usize> = body.nodes().iter().map(|node| cost(body, node)).sum();
-        match each.map(|each| each * trips as usize) {
+        let each: Option<f64> = body.nodes().iter().map(|node| cost(body, node)).sum();
+        match each.map(|each| each * trips as f64) {
             Some(total) if total <= LOOP_BUDGET.min(budget) => budget -= total,
             _ => return Ok(None),
         }
@@ -43,22 +43,17 @@ pub fn run(function: &Computation) -> Result<Computation> {
 
 /// What a copy of `node` adds to the code. `None` if it would be a kernel of its own, or would make
 /// fusion compute elements more than once.
-fn cost(body: &Function, node: &Node) -> Option<usize> {
+fn cost(body: &Function, node: &Node) -> Option<f64> {
     let largest = node.operands.iter().chain(&node.results).map(|&value| body.ty(value).count()).max()?;
-    let is_tiny = largest <= TINY_ELEMENTS;
+    let if_tiny = |each_element: f64| (largest <= TINY_ELEMENTS).then_some(each_element * largest as f64);
     match node.op {
-        Op::Constant(_) | Op::Broadcast { .. } | Op::Reshape { .. } | Op::Bitcast(_) => Some(0),
-        Op::Unary(UnaryOp::Abs | UnaryOp::Negate | UnaryOp::Not | UnaryOp::Sqrt) => Some(1),
-        Op::Unary(_) | Op::Binary(BinaryOp::Power | BinaryOp::Atan2 | BinaryOp::Remainder) => Some(20),
-        Op::Binary(_) | Op::Fma | Op::Compare { .. } | Op::Select | Op::Convert(_) | Op::Iota { .. } => {
-            Some(1)
-        }
-        Op::DynamicSlice { .. } => Some(1),
+        Op::Constant(_) | Op::Broadcast { .. } | Op::Reshape { .. } => Some(0.0),
+        Op::Iota { .. } | Op::DynamicSlice { .. } => Some(1.0),
         Op::Slice(_) | Op::Transpose { .. } | Op::Reverse { .. } | Op::Pad(_) | Op::Concatenate { .. } => {
-            is_tiny.then_some(0)
+            if_tiny(0.0)
         }
-        Op::DynamicUpdateSlice | Op::Reduce { .. } | Op::Gather { .. } => is_tiny.then_some(largest),
-        Op::Dot { .. } => is_tiny.then_some(4 * largest),
-        _ => None,
+        Op::DynamicUpdateSlice | Op::Reduce { .. } | Op::Gather { .. } => if_tiny(1.0),
+        Op::Dot { .. } => if_tiny(4.0),
+        _ => node.op.cycles(body.ty(*node.results.first()?).element),
     }
 }

@@ -156,7 +156,7 @@ impl Memory<'_> {
             Step::Kernel { kernel, .. } if self.start(read) == self.start(written) => match &**kernel {
                 Kernel::Nest { nest, .. } => self.steps_keep_apart(nest, read, written),
                 Kernel::Chain(chain) => self.links_keep_apart(chain, read, written),
-                Kernel::MatrixProduct { .. } | Kernel::Routine { .. } => false,
+                Kernel::Routine { .. } => false,
             },
             _ => false,
         }

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashSet;
 use wootz_ir::{ElementType, Function, Op, Value, row_major_strides};
-use wootz_routines::product::{Axis, Contraction, Schedule};
+use wootz_routines::Routine;
+use wootz_routines::product::{Axis, Contraction};
 use wootz_vir::{Machine, Scalar};
 
 use crate::algebra::matching_runs;
@@ -122,8 +123,7 @@ impl Output {
 #[derive(Clone, Debug)]
 pub(crate) struct MatrixProduct {
     pub operands: [Strided; 2],
-    pub schedule: Schedule,
-    pub flops: u64,
+    pub routine: Routine,
 }
 
 impl MatrixProduct {
@@ -150,8 +150,6 @@ impl MatrixProduct {
         let axes: Vec<_> = extents
             .map(|(axis, extent)| Axis { extent, lhs: stride(0, axis), rhs: stride(1, axis), out: out(axis) })
             .collect();
-        let flops = axes.iter().fold(2u64, |flops, axis| flops.saturating_mul(axis.extent as u64));
-        let schedule = wootz_routines::product::schedule(&Contraction { scalar, axes }, machine)?;
-        Some(Self { operands, schedule, flops })
+        Some(Self { operands, routine: Routine::of_contraction(&Contraction { scalar, axes }, machine)? })
     }
 }

@@ -170,24 +170,12 @@ pub enum Kernel {
         schedule: Schedule,
     },
     Chain(Chain),
-    /// The arguments are the two operands, the result and scratch, each with an offset in bytes.
-    MatrixProduct {
-        schedule: wootz_routines::product::Schedule,
-        arguments: Vec<(Storage, isize)>,
-    },
-    /// The last of the results is scratch.
+    /// Each operand starts at an offset in bytes. The last of the results is scratch.
     Routine {
-        routine: Routine,
-        operands: Vec<Storage>,
+        routine: wootz_routines::Routine,
+        operands: Vec<(Storage, isize)>,
         results: Vec<Storage>,
     },
-}
-
-/// Code that takes whole row-major buffers.
-#[derive(Debug)]
-pub enum Routine {
-    Sort { schedule: wootz_routines::sort::Schedule, comparator: Option<Computation> },
-    Factor(wootz_routines::factor::Schedule),
 }
 
 impl Step {
@@ -199,8 +187,7 @@ impl Step {
             Self::Kernel { kernel, .. } => match &**kernel {
                 Kernel::Nest { nest, .. } => nest.loaded(),
                 Kernel::Chain(chain) => chain.loaded(),
-                Kernel::MatrixProduct { arguments, .. } => vec![arguments[0].0, arguments[1].0],
-                Kernel::Routine { operands, .. } => operands.clone(),
+                Kernel::Routine { operands, .. } => operands.iter().map(|operand| operand.0).collect(),
             },
             Self::Copy { from, .. } => vec![*from],
             Self::While { initial: code, frame, .. } | Self::Case { arguments: code, frame, .. } => {
@@ -221,7 +208,6 @@ impl Step {
             Self::Kernel { kernel, .. } => match &**kernel {
                 Kernel::Nest { nest, .. } => nest.stored(),
                 Kernel::Chain(chain) => chain.stored(),
-                Kernel::MatrixProduct { arguments, .. } => vec![arguments[2].0, arguments[3].0],
                 Kernel::Routine { results, .. } => results.clone(),
             },
             Self::Copy { to, .. } => vec![*to],

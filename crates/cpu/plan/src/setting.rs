@@ -27,7 +27,7 @@ impl Setting {
 
     /// The setting of the body of the loop `node`.
     pub fn inside_loop(self, function: &Function, node: &Node) -> Self {
-        let trips = wootz_optimize::trip_count(function, node).unwrap_or(GUESSED_TRIPS);
+        let trips = wootz_ir::analysis::trip_count(function, node).unwrap_or(GUESSED_TRIPS);
         Self { repeats: self.repeats.saturating_mul(trips.max(1)), in_loop: true, ..self }
     }
 

@@ -1,7 +1,72 @@
 //! Products, factorisations and sorts, written once in the vector IR.
+//!
+//! A [`Routine`] is code for an op that takes whole buffers. How it works depends on the shapes and the machine
+//! alone. Its jobs' arguments are the operands, the results and then scratch, and no two of them overlap.
 
 #![forbid(unsafe_code)]
 
 pub mod factor;
 pub mod product;
 pub mod sort;
+
+use wootz_ir::{Computation, Op, TensorType};
+use wootz_vir::{Job, Machine, ModuleBuilder, V};
+
+/// Emits a function of scalars, given its arguments as they are in memory, and gives its one result.
+pub type CallScalars = for<'b> fn(&Computation, &[V<'b>]) -> V<'b>;
+
+#[derive(Clone, Debug)]
+pub struct Routine {
+    method: Method,
+    pub scratch_bytes: usize,
+    pub flops: u64,
+}
+
+#[derive(Clone, Debug)]
+enum Method {
+    Product(Box<product::Schedule>),
+    Factor(factor::Schedule),
+    Sort { schedule: sort::Schedule, comparator: Option<Computation> },
+}
+
+impl Routine {
+    /// The routine for a sort or a factorisation of row-major operands. `None` for any other op.
+    pub fn of_op(op: &Op, operands: &[TensorType], machine: Machine) -> Option<Self> {
+        if let Op::Sort { .. } | Op::TopK { .. } = op {
+            let schedule = sort::schedule(op, operands, machine);
+            let (scratch_bytes, comparator) = (schedule.scratch_bytes(), op.computations().pop().cloned());
+            return Some(Self { method: Method::Sort { schedule, comparator }, scratch_bytes, flops: 0 });
+        }
+        let schedule = factor::schedule(op, operands)?;
+        let (scratch_bytes, flops) = (schedule.scratch_bytes(), schedule.flops());
+        Some(Self { method: Method::Factor(schedule), scratch_bytes, flops })
+    }
+
+    /// `None` if a plain loop nest is as quick.
+    pub fn of_contraction(contraction: &product::Contraction, machine: Machine) -> Option<Self> {
+        let schedule = Box::new(product::schedule(contraction, machine)?);
+        let flops =
+            contraction.axes.iter().fold(2u64, |flops, axis| flops.saturating_mul(axis.extent as u64));
+        Some(Self { scratch_bytes: schedule.scratch_bytes(), method: Method::Product(schedule), flops })
+    }
+
+    /// What kind of routine it is, for people.
+    pub fn kind(&self) -> &'static str {
+        match self.method {
+            Method::Product(_) => "a blocked matrix product",
+            Method::Factor(_) => "a factorisation in the cache",
+            Method::Sort { .. } => "a sort of rows",
+        }
+    }
+
+    /// The jobs to run, in order.
+    pub fn emit(&self, module: &ModuleBuilder, call: CallScalars) -> Vec<Job> {
+        match &self.method {
+            Method::Product(schedule) => schedule.emit(module),
+            Method::Factor(schedule) => vec![schedule.emit(module)],
+            Method::Sort { schedule, comparator } => schedule.emit(module, &|elements| {
+                call(comparator.as_ref().expect("only a sort with a comparator calls one"), elements)
+            }),
+        }
+    }
+}

@@ -188,8 +188,7 @@ fn describe(plan: &Plan, block: &Block, step: &Step) -> Row {
                         (Vec::from_iter(links), sharing(chain.bands(), chain.is_parallel()));
                     format!("in {} bands: {}; {sharing}", chain.bands(), links.join(", then "))
                 }
-                Kernel::MatrixProduct { .. } => "a blocked matrix product".into(),
-                Kernel::Routine { .. } => "a routine that takes whole buffers".into(),
+                Kernel::Routine { routine, .. } => routine.kind().into(),
             };
             Row {
                 kernel: Some(*counter),

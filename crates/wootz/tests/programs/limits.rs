@@ -2,8 +2,9 @@
 
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::ElementType::{I8, I32, U8};
+use wootz_ir::analysis::trip_count;
 use wootz_ir::{Builder, Computation, Direction, Literal, Op, TensorType};
-use wootz_optimize::{Options, optimize, trip_count};
+use wootz_optimize::{Options, optimize};
 
 fn run(function: &Computation, argument: i32) -> Literal {
     evaluate(function, &[Literal::scalar(argument)], &mut NoHost).unwrap().remove(0)

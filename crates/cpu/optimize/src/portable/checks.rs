@@ -12,8 +12,8 @@ use wootz_ir::{
 };
 
 use crate::copy::{Copies, declare};
-use crate::counter::trip_count;
 use crate::search::any_node;
+use wootz_ir::analysis::trip_count;
 
 #[derive(Clone, Debug)]
 pub struct Check {

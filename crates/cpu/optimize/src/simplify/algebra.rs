@@ -14,7 +14,7 @@ use wootz_ir::{BinaryOp, Direction, ElementType, Literal, Op, TensorType, Value,
 use super::Rule;
 use super::rewriter::{Expr, Rewriter};
 use crate::core_ops::is_native;
-use crate::range::{Range, opposite};
+use wootz_ir::analysis::{Range, opposite};
 
 pub const RULES: &[Rule] = &[
     Rule::exact("order-operands", order_operands),

@@ -11,8 +11,8 @@ use wootz_ir::{Computation, Definition, Function, Literal, Location, Op, Result,
 use super::fold::SMALL_ELEMENTS;
 use super::guarded::merge_arguments;
 use super::rewriter::Rewriter;
-use crate::counter::{Loop, constant};
-use crate::range::Range;
+use wootz_ir::analysis::Range;
+use wootz_ir::analysis::{Loop, constant};
 
 /// The search for equal states gives up after this many walks over the body.
 const MAX_REFINEMENTS: usize = 4;

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use wootz_ir::{BinaryOp, Op, TensorType, UnaryOp};
 
-use crate::range::Range;
+use wootz_ir::analysis::Range;
 
 #[derive(Clone, Copy)]
 pub struct Facts {

@@ -8,7 +8,7 @@ use super::rewriter::{Expr, Rewriter};
 use super::views::span;
 use super::{Rule, fold, reductions};
 use crate::core_ops::is_native;
-use crate::range::Range;
+use wootz_ir::analysis::Range;
 
 pub const RULES: &[Rule] = &[
     Rule::exact("static-slice", static_slice),

@@ -12,7 +12,7 @@ use wootz_ir::{
 use super::facts::Facts;
 use super::{Shared, control_flow, fold};
 use crate::copy::Copies;
-use crate::range::Range;
+use wootz_ir::analysis::Range;
 
 /// How deeply rewrites may set off one another, which keeps the stack short on long chains.
 const MAX_NESTING: usize = 32;

@@ -2,12 +2,13 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wootz_ir::Value;
+use wootz_routines::Routine;
 
 use super::{Steps, append};
 use crate::bands::Link;
 use crate::buffers::Accesses;
 use crate::fusion::{Piece, Space, Work};
-use crate::{Chain, Kernel, KernelInfo, Nest, Routine, Schedule, Step, Storage, build, describe, unroll};
+use crate::{Chain, Kernel, KernelInfo, Nest, Schedule, Step, Storage, build, describe, unroll};
 
 /// How many steps of straight-line code may lie between two links of a chain.
 const MOST_PASSED_STEPS: usize = 16;
@@ -70,7 +71,7 @@ impl Steps<'_> {
                 Chain::new(&[first], link()?, least_bytes)
             }
             Kernel::Chain(chain) => Chain::new(&chain.links, link()?, least_bytes),
-            Kernel::MatrixProduct { .. } | Kernel::Routine { .. } => None,
+            Kernel::Routine { .. } => None,
         }?;
 
         describe::extend_chain(known, &chain, info);
@@ -115,30 +116,28 @@ impl Steps<'_> {
         }
     }
 
-    pub(super) fn routine(&mut self, piece: Piece, routine: Routine, scratch_bytes: usize, flops: u64) {
-        let node = self.node(piece);
-        let (reads, mut writes) = (self.storages(&node.operands), self.storages(&node.results));
-        writes.push(self.temporary(scratch_bytes));
-        let kernel = Kernel::Routine { routine, operands: reads.clone(), results: writes.clone() };
-        let info = describe::routine(self.placements.function, node, flops);
-        self.kernel(&[piece], kernel, info, Accesses { reads, writes, ..Accesses::default() });
-    }
-
-    pub(super) fn matrix_product(&mut self, piece: Piece) {
+    pub(super) fn routine(&mut self, piece: Piece) {
         let (placements, node) = (self.placements, self.node(piece));
-        let (product, output) = (&placements.products[&piece.node], placements.outputs[&piece.node][0].value);
-        let element_bytes = placements.function.ty(output).element.bytes() as isize;
-        let operands = product
-            .operands
-            .iter()
-            .map(|operand| (placements.storage(operand.base), operand.offset * element_bytes));
-        let writes = vec![placements.storage(output), self.temporary(product.schedule.scratch_bytes())];
-        let arguments = operands.clone().chain(writes.iter().map(|&storage| (storage, 0))).collect();
-        let accesses =
-            Accesses { reads: operands.map(|operand| operand.0).collect(), writes, ..Accesses::default() };
-        let info = describe::routine(placements.function, node, product.flops);
-        let kernel = Kernel::MatrixProduct { schedule: product.schedule.clone(), arguments };
-        self.kernel(&[piece], kernel, info, accesses);
+        let (routine, operands, mut results): (_, Vec<_>, _) = match placements.products.get(&piece.node) {
+            Some(product) => {
+                let output = placements.outputs[&piece.node][0].value;
+                let bytes = placements.function.ty(output).element.bytes() as isize;
+                let operands =
+                    product.operands.iter().map(|x| (placements.storage(x.base), x.offset * bytes));
+                (product.routine.clone(), operands.collect(), vec![placements.storage(output)])
+            }
+            None => (
+                Routine::of_op(&node.op, &placements.function.types(&node.operands), self.setting.machine)
+                    .expect("no other op takes whole buffers"),
+                self.storages(&node.operands).into_iter().map(|storage| (storage, 0)).collect(),
+                self.storages(&node.results),
+            ),
+        };
+        results.push(self.temporary(routine.scratch_bytes));
+        let reads = operands.iter().map(|operand| operand.0).collect();
+        let accesses = Accesses { reads, writes: results.clone(), ..Accesses::default() };
+        let info = describe::routine(placements.function, node, routine.flops);
+        self.kernel(&[piece], Kernel::Routine { routine, operands, results }, info, accesses);
     }
 }
 

@@ -15,7 +15,7 @@ use crate::fusion::{self, Group, Piece, Work};
 use crate::placement::{Placement, Placements};
 use crate::probe::{self, Probe};
 use crate::setting::Setting;
-use crate::{Block, Check, HostCall, Interface, Place, Routine, Step, Storage, Straight, build, polls};
+use crate::{Block, Check, HostCall, Interface, Place, Step, Storage, Straight, build, polls};
 
 /// How values cross into and out of a block.
 pub(crate) struct Boundary {
@@ -199,22 +199,7 @@ impl<'p> Steps<'p> {
                 let step = Step::Host { call, operands: reads.clone(), results: writes.clone() };
                 self.steps.push((step, Accesses { reads, writes, ..Accesses::default() }));
             }
-            Op::Sort { .. } | Op::TopK { .. } => {
-                let schedule = wootz_routines::sort::schedule(
-                    &node.op,
-                    &function.types(&node.operands),
-                    self.setting.machine,
-                );
-                let (scratch, comparator) = (schedule.scratch_bytes(), node.op.computations().pop().cloned());
-                self.routine(piece, Routine::Sort { schedule, comparator }, scratch, 0);
-            }
-            op => match wootz_routines::factor::schedule(op, &function.types(&node.operands)) {
-                Some(schedule) => {
-                    let (scratch, flops) = (schedule.scratch_bytes(), schedule.flops());
-                    self.routine(piece, Routine::Factor(schedule), scratch, flops);
-                }
-                None => self.matrix_product(piece),
-            },
+            _ => self.routine(piece),
         }
     }
 

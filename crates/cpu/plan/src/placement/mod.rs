@@ -154,7 +154,7 @@ impl<'f> Placements<'f> {
             {
                 self.lone_updates.insert(position);
             }
-            let stacked = wootz_optimize::stacked_outputs(function, node).into_iter();
+            let stacked = wootz_ir::analysis::stacked_outputs(function, node).into_iter();
             let in_memory = stacked.filter(|&slot| !setting.passes_in_registers(function, node, slot));
             self.stacked.extend(in_memory.map(|slot| node.results[slot]));
             if form == Form::Alias {

@@ -1,8 +1,8 @@
 //! Loop state that moves by a constant step, and the trip counts that follow from it.
 
-use wootz_ir::{BinaryOp, Definition, Direction, Function, Node, Op, Value};
+use crate::{BinaryOp, Definition, Direction, Function, Node, Op, Value};
 
-use crate::range::Range;
+use super::Range;
 
 /// How many times the body of `node`, a `While` of `function`, runs, if a counter with constant ends
 /// decides it.

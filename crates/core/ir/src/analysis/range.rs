@@ -1,6 +1,6 @@
 //! Bounds on the elements of integer and boolean tensors.
 
-use wootz_ir::{BinaryOp, Direction, ElementType, Literal, Op, TensorType, UnaryOp};
+use crate::{BinaryOp, Direction, ElementType, Literal, Op, TensorType, UnaryOp};
 
 /// Larger constants are not searched for their bounds.
 const MAX_SCANNED_ELEMENTS: usize = 4096;

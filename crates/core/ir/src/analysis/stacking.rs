@@ -1,9 +1,9 @@
 //! Finds the loop state in which a scan stacks its outputs, whose first value nobody sees.
 
-use wootz_ir::{BinaryOp, Definition, Function, Node, Op, Value};
+use crate::{BinaryOp, Definition, Function, Node, Op, Value};
 
-use crate::counter::{Loop, constant};
-use crate::range::Range;
+use super::Range;
+use super::{Loop, constant};
 
 /// The parts of the state that `node`, a `While` of `function`, never reads, and writes whole a row at a time.
 pub fn stacked_outputs(function: &Function, node: &Node) -> Vec<usize> {

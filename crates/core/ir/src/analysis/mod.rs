@@ -1,0 +1,10 @@
+//! Facts about functions that more than one stage of the compiler needs. Nothing here changes a function.
+
+mod cost;
+mod counter;
+mod range;
+mod stacking;
+
+pub use counter::{Loop, constant, trip_count};
+pub use range::{Range, opposite};
+pub use stacking::stacked_outputs;
