@@ -46,9 +46,20 @@ impl Builder {
         parameters: &[TensorType],
         body: impl for<'b> FnOnce(&'b Builder, &[Tensor<'b>]) -> Vec<Tensor<'b>>,
     ) -> Result<Computation> {
+        Self::try_function(name, parameters, |builder, parameters| Ok(body(builder, parameters)))
+    }
+
+    /// Like [`function`](Self::function), for a body that can fail.
+    pub fn try_function(
+        name: &str,
+        parameters: &[TensorType],
+        body: impl for<'b> FnOnce(&'b Builder, &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>>,
+    ) -> Result<Computation> {
         let builder = Self::new(name);
         let parameters: Vec<_> = parameters.iter().map(|ty| builder.parameter(ty.clone())).collect();
-        let results: Vec<_> = body(&builder, &parameters).iter().map(|result| result.value()).collect();
+        let results = body(&builder, &parameters);
+        builder.status()?;
+        let results: Vec<_> = results?.iter().map(|result| result.value()).collect();
         builder.finish(&results)
     }
 
@@ -130,6 +141,12 @@ impl Builder {
         Ok(callee.results().iter().map(|result| copies[result.index()]).collect())
     }
 
+    /// Like [`inline`](Self::inline), for handles.
+    pub fn expand<'b>(&'b self, callee: &Function, arguments: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
+        let arguments: Vec<_> = arguments.iter().map(|argument| argument.value()).collect();
+        Ok(self.inline(callee, &arguments)?.into_iter().map(|value| self.tensor(value)).collect())
+    }
+
     pub fn finish(self, results: &[Value]) -> Result<Computation> {
         self.status()?;
         Ok(Computation::new(Function { results: results.to_vec(), ..self.function.into_inner() }))
@@ -173,6 +190,16 @@ impl Builder {
 
     pub fn constant(&self, literal: Literal) -> Tensor<'_> {
         self.apply(Op::Constant(literal), &[])
+    }
+
+    /// The scalar whose bits are all clear.
+    pub fn zero(&self, element: ElementType) -> Tensor<'_> {
+        self.constant(Literal::from_bits(element, 0))
+    }
+
+    /// A position or a count, as a scalar of an integer type.
+    pub fn index(&self, element: ElementType, value: usize) -> Tensor<'_> {
+        self.constant(Literal::from_integer(element, value as i128))
     }
 
     /// A tensor of type `ty` whose every element is `value`.

@@ -121,6 +121,16 @@ impl ElementType {
         Self::ALL.iter().copied().find(|t| t.is_integer() && t.kind() == kind && t.bits() == bits)
     }
 
+    /// The narrowest unsigned type of whole bytes that has at least this many bits.
+    pub fn unsigned_bytes(bits: u32) -> Self {
+        match bits {
+            0..=8 => Self::U8,
+            9..=16 => Self::U16,
+            17..=32 => Self::U32,
+            _ => Self::U64,
+        }
+    }
+
     /// The least and greatest values of an integer type or `Bool`.
     pub fn integer_range(self) -> Option<(i128, i128)> {
         match self.kind() {

@@ -20,7 +20,6 @@ mod function;
 mod infer;
 mod literal;
 mod op;
-mod switch;
 mod tensor;
 mod types;
 
@@ -33,6 +32,5 @@ pub use function::{Computation, Definition, Function, Node, Value, Values};
 pub use infer::result_types;
 pub use literal::{Element, Literal};
 pub use op::*;
-pub use switch::Branch;
-pub use tensor::{Operand, Tensor};
-pub use types::{Dims, TensorType, gcd, row_major_strides};
+pub use tensor::{Branch, Operand, PhiloxStream, PhiloxWords, Tensor, index_type, repeat, repeat_while};
+pub use types::{Dims, TensorType, element_count, gcd, indices, row_major_strides, spliced};

@@ -3,6 +3,7 @@
 //! Element-wise ops never broadcast: all their operands have one shape.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::{Collective, Computation, Dims, ElementType, Literal, Route, TensorType};
@@ -403,6 +404,19 @@ pub struct SliceAxis {
     pub stride: usize,
 }
 
+impl SliceAxis {
+    /// The slice that keeps all of a tensor of shape `dims`, or that much of the start of a larger one.
+    pub fn whole(dims: &[usize]) -> Vec<Self> {
+        dims.iter().map(|&size| (0..size).into()).collect()
+    }
+}
+
+impl From<Range<usize>> for SliceAxis {
+    fn from(range: Range<usize>) -> Self {
+        Self { start: range.start, limit: range.end, stride: 1 }
+    }
+}
+
 /// A negative `low` or `high` removes elements.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PadAxis {
@@ -427,6 +441,12 @@ pub struct WindowAxis {
 impl WindowAxis {
     /// A window of one element that visits each once.
     pub const UNIT: Self = Self { size: 1, stride: 1, low: 0, high: 0, base_dilation: 1, window_dilation: 1 };
+
+    /// The window that does on the result of [`pad_for_window`](crate::Tensor::pad_for_window) what `window`
+    /// did on its operand.
+    pub fn without_padding(window: &[Self]) -> Vec<Self> {
+        window.iter().map(|&axis| Self { low: 0, high: 0, base_dilation: 1, ..axis }).collect()
+    }
 }
 
 /// How `Gather` and `Scatter` relate the operand, the indices and the windows (the result of a gather,

@@ -1,6 +1,7 @@
 //! Tensor types: an element type and a static shape.
 
 use std::fmt;
+use std::ops::Range;
 
 use smallvec::SmallVec;
 
@@ -32,9 +33,8 @@ impl TensorType {
         self.dims.len()
     }
 
-    /// The number of elements. It saturates, but the builder admits no type so large.
     pub fn count(&self) -> usize {
-        self.dims.iter().fold(1, |count: usize, &dim| count.saturating_mul(dim))
+        element_count(&self.dims)
     }
 
     pub fn bytes(&self) -> usize {
@@ -62,6 +62,23 @@ impl fmt::Display for TensorType {
         }
         write!(f, "{}>", self.element)
     }
+}
+
+/// The number of elements in a shape. It saturates, but the builder admits no type so large.
+pub fn element_count(dims: &[usize]) -> usize {
+    dims.iter().fold(1, |count, &dim| count.saturating_mul(dim))
+}
+
+/// A shape with `sizes` in place of the axes in `range`.
+pub fn spliced(dims: &[usize], range: Range<usize>, sizes: &[usize]) -> Dims {
+    dims.iter().take(range.start).chain(sizes).chain(dims.iter().skip(range.end)).copied().collect()
+}
+
+/// Every index into a tensor of shape `dims`, in row-major order.
+pub fn indices(dims: &[usize]) -> impl DoubleEndedIterator<Item = Dims> + use<> {
+    let (dims, strides) = (Dims::from(dims), row_major_strides(dims));
+    (0..dims.iter().product())
+        .map(move |flat: usize| dims.iter().zip(&strides).map(|(dim, stride)| flat / stride % dim).collect())
 }
 
 /// The distance in elements between neighbours along each axis.

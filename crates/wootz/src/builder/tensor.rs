@@ -182,7 +182,7 @@ impl<'b> Tensor<'b> {
         let width = |width: usize| i64::try_from(width).unwrap_or(i64::MAX);
         let axes =
             widths.iter().map(|&(low, high)| ir::PadAxis { low: width(low), high: width(high), interior: 0 });
-        Self(self.here().pad(value.beside(self).0, axes.collect()))
+        Self(self.here().pad(value.beside(self).0, axes))
     }
 
     /// The part of shape `shape` at the scalar `starts`, which are clamped so that it lies inside.

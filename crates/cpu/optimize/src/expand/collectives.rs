@@ -15,11 +15,9 @@ use std::collections::BTreeMap;
 
 use wootz_ir::{
     BinaryOp, Builder, Collective, Computation, ElementType, Groups, Literal, Op, Result, Route, Tensor,
-    group_size,
+    group_size, repeat,
 };
 
-use super::loops::{repeat, up_to};
-use super::views::{dims_with, flatten, read, resize, size, take};
 use crate::rebuild::rebuild;
 use crate::search::any_node;
 
@@ -69,7 +67,7 @@ fn parts<'b>(x: Tensor<'b>, axis: usize, groups: &Groups) -> Tensor<'b> {
     let members = group_size(groups);
     let mut order = Vec::from_iter(0..=x.rank());
     order[..=axis].rotate_right(1);
-    x.reshape(&dims_with(x, axis, &[members, size(x, axis) / members])).transpose(&order)
+    x.reshape(&x.dims_with(axis, &[members, x.size(axis) / members])).transpose(&order)
 }
 
 fn reduce_scatter<'b>(
@@ -92,22 +90,22 @@ fn join(stack: Tensor, axis: usize) -> Tensor {
     let mut order = Vec::from_iter(0..stack.rank());
     order[..=axis].rotate_left(1);
     let mut dims = stack.dims()[1..].to_vec();
-    dims[axis] *= size(stack, 0);
+    dims[axis] *= stack.size(0);
     stack.transpose(&order).reshape(&dims)
 }
 
 /// Combines the items of a stack from the left.
 fn combine<'b>(stack: Tensor<'b>, combiner: &Computation) -> Result<Tensor<'b>> {
-    let (builder, count) = (stack.builder(), size(stack, 0));
+    let (builder, count) = (stack.builder(), stack.size(0));
     let trips = if count > 2 * UNROLLED_TERMS { (count - 1) / UNROLLED_TERMS } else { 0 };
-    let mut total = take(stack, 0, 0);
+    let mut total = stack.at(0, 0);
     if trips > 0 {
-        total = repeat(up_to(builder, trips), &[total], &[stack], |trip, total, stack| {
-            let term = |n: usize| read(stack[0], 0, trip * UNROLLED_TERMS as i64 + n as i64);
+        total = repeat(builder.up_to(trips), &[total], &[stack], |trip, total, stack| {
+            let term = |n: usize| stack[0].read(0, trip * UNROLLED_TERMS as i64 + n as i64);
             Ok(vec![fold(total[0], (1..=UNROLLED_TERMS).map(term), combiner)])
         })?[0];
     }
-    Ok(fold(total, (1 + trips * UNROLLED_TERMS..count).map(|position| take(stack, 0, position)), combiner))
+    Ok(fold(total, (1 + trips * UNROLLED_TERMS..count).map(|position| stack.at(0, position)), combiner))
 }
 
 fn fold<'b>(first: Tensor<'b>, rest: impl Iterator<Item = Tensor<'b>>, combiner: &Computation) -> Tensor<'b> {
@@ -126,7 +124,7 @@ fn all_reduce<'b>(x: Tensor<'b>, groups: &Groups, combiner: &Computation) -> Res
     let mut result = None;
     for (members, groups) in by_size {
         let total = all_reduce_evenly(x, &groups.into(), combiner)?;
-        let is_own = || read(sizes, 0, builder.apply(Op::Rank, &[])).eq(members as i64).splat(&x.dims());
+        let is_own = || sizes.read(0, builder.apply(Op::Rank, &[])).eq(members as i64).splat(&x.dims());
         result = Some(result.map_or(total, |others| is_own().select(total, others)));
     }
     Ok(result.unwrap_or(x))
@@ -139,6 +137,6 @@ fn all_reduce_evenly<'b>(x: Tensor<'b>, groups: &Groups, combiner: &Computation)
     } else if x.ty().bytes().saturating_mul(members) <= STACKED_BYTES {
         return combine(exchange(x, Route::Stack(groups.clone())), combiner);
     }
-    let part = reduce_scatter(resize(flatten(x), &[count.next_multiple_of(members)]), 0, groups, combiner)?;
-    Ok(resize(flatten(exchange(part, Route::Stack(groups.clone()))), &[count]).reshape(&x.dims()))
+    let part = reduce_scatter(x.flatten().resize(&[count.next_multiple_of(members)]), 0, groups, combiner)?;
+    Ok(exchange(part, Route::Stack(groups.clone())).flatten().resize(&[count]).reshape(&x.dims()))
 }

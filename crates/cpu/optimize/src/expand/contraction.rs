@@ -4,11 +4,10 @@
 use std::ops::Range;
 
 use wootz_ir::{
-    Builder, Computation, Convolution, Dims, DotAxes, ElementType, Literal, Op, PadAxis, Result, SliceAxis,
-    Tensor, TensorType, WindowAxis, gcd,
+    Builder, Computation, Convolution, Dims, DotAxes, ElementType, Op, PadAxis, Result, SliceAxis, Tensor,
+    TensorType, WindowAxis, gcd, indices,
 };
 
-use super::views::indices;
 use crate::rebuild::rebuild;
 use crate::search::any_node;
 
@@ -136,7 +135,7 @@ impl Phases {
 }
 
 fn convolve<'b>(mut input: Tensor<'b>, kernel: Tensor<'b>, op: &Convolution, ty: &TensorType) -> Tensor<'b> {
-    let zero = input.builder().constant(Literal::from_bits(ty.element, 0));
+    let zero = input.builder().zero(ty.element);
     if [&input.dims(), &kernel.dims(), &ty.dims].iter().any(|dims| dims.contains(&0)) {
         return zero.splat(&ty.dims);
     }
@@ -165,17 +164,9 @@ fn convolve<'b>(mut input: Tensor<'b>, kernel: Tensor<'b>, op: &Convolution, ty:
             limit: size - pad.high.unsigned_abs() as usize,
             stride: 1,
         };
-        input = slice(input, padding.iter().zip(&input.dims()).map(kept).collect());
+        input = input.slice(padding.iter().zip(&input.dims()).map(kept).collect());
     }
     Interleaver { input, kernel, zero, op, dims: &ty.dims, spatial }.result()
-}
-
-fn whole(tensor: Tensor<'_>) -> Vec<SliceAxis> {
-    tensor.dims().iter().map(|&limit| SliceAxis { start: 0, limit, stride: 1 }).collect()
-}
-
-fn slice(tensor: Tensor<'_>, axes: Vec<SliceAxis>) -> Tensor<'_> {
-    if axes == whole(tensor) { tensor } else { tensor.apply(Op::Slice(axes)) }
 }
 
 /// Puts the result together from one plain convolution for each combination of phases.
@@ -206,13 +197,12 @@ impl<'b> Interleaver<'_, 'b> {
                 *size *= counts[spatial];
             }
         }
-        let wanted = self.dims.iter().map(|&limit| SliceAxis { start: 0, limit, stride: 1 });
-        slice(stacked.transpose(&order).reshape(&dims), wanted.collect())
+        stacked.transpose(&order).reshape(&dims).resize(self.dims)
     }
 
     fn plain(&self, chosen: &[usize]) -> Tensor<'b> {
-        let (mut read, mut taps, mut window) = (whole(self.input), whole(self.kernel), Vec::new());
-        let mut dims = self.dims.to_vec();
+        let [mut read, mut taps] = [self.input, self.kernel].map(|x| SliceAxis::whole(&x.dims()));
+        let (mut dims, mut window) = (self.dims.to_vec(), Vec::new());
         for (i, (phases, &phase)) in self.spatial.iter().zip(chosen).enumerate() {
             dims[self.op.output.spatial[i]] = phases.outputs;
             if let Some(phase) = &phases.each[phase] {
@@ -227,7 +217,7 @@ impl<'b> Interleaver<'_, 'b> {
             return self.zero.splat(&dims);
         }
         let op = Op::Convolution(Box::new(Convolution { window, ..self.op.clone() }));
-        self.input.builder().apply(op, &[slice(self.input, read), slice(self.kernel, taps)])
+        self.input.builder().apply(op, &[self.input.slice(read), self.kernel.slice(taps)])
     }
 }
 

@@ -8,7 +8,6 @@ use wootz_ir::{
     TensorType, WindowAxis, result_types,
 };
 
-use super::views::{dims_with, without_padding, zero};
 use crate::rebuild::{Replacement, rebuild};
 use crate::search::any_node;
 
@@ -28,7 +27,7 @@ fn is_empty(x: &Tensor) -> bool {
 fn zeros<'b>(builder: &'b Builder, ty: &TensorType) -> Result<Tensor<'b>> {
     Ok(match ty.count() {
         0 => builder.constant(Literal::from_bytes(ty.clone(), &[])?),
-        _ => zero(builder, ty.element).splat(&ty.dims),
+        _ => builder.zero(ty.element).splat(&ty.dims),
     })
 }
 
@@ -71,7 +70,8 @@ fn replace<'b>(builder: &'b Builder, op: &Op, operands: &[Tensor<'b>]) -> Replac
             let padded: Dims = dims.iter().zip(window).map(|(&count, axis)| span(count, axis)).collect();
             let initial = &operands[count..];
             let padding: Vec<_> = initial.iter().map(|initial| initial.splat(&padded)).collect();
-            let op = Op::ReduceWindow { window: without_padding(window), combiner: combiner.clone() };
+            let op =
+                Op::ReduceWindow { window: WindowAxis::without_padding(window), combiner: combiner.clone() };
             builder.apply_many(op, &[&padding, initial].concat())?
         }
         // So do these, but an infinite weight still makes NaN of it.
@@ -81,7 +81,8 @@ fn replace<'b>(builder: &'b Builder, op: &Op, operands: &[Tensor<'b>]) -> Replac
             for ((&from, &to), axis) in input.spatial.iter().zip(&output.spatial).zip(window) {
                 padded.dims[from] = span(dims[to], axis);
             }
-            let unpadded = Convolution { window: without_padding(window), ..(**convolution).clone() };
+            let unpadded =
+                Convolution { window: WindowAxis::without_padding(window), ..(**convolution).clone() };
             vec![builder.apply(Op::Convolution(Box::new(unpadded)), &[zeros(builder, &padded)?, operands[1]])]
         }
         Op::Gather { axes, slice_sizes } if !is_empty(&operands[0]) => {
@@ -115,7 +116,7 @@ fn span(count: usize, axis: &WindowAxis) -> usize {
 }
 
 fn with_unit_axis(x: Tensor) -> Tensor {
-    x.reshape(&dims_with(x, x.rank(), &[1]))
+    x.reshape(&x.dims_with(x.rank(), &[1]))
 }
 
 /// Gives index vectors that have no components one: a zero, for the axis that `with_unit_axis` adds.
@@ -127,6 +128,6 @@ fn index_unit_axis<'b>(
     let mut axes = Box::new(axes.clone());
     axes.collapsed.push(operand_rank);
     axes.indexed.push(operand_rank);
-    let zeros = zero(indices.builder(), ElementType::I32).splat(&dims_with(indices, axes.index_vector, &[1]));
+    let zeros = indices.builder().zero(ElementType::I32).splat(&indices.dims_with(axes.index_vector, &[1]));
     (axes, zeros)
 }

@@ -5,18 +5,15 @@ pub mod collectives;
 pub mod contraction;
 pub mod fft;
 pub mod linalg;
-mod loops;
 pub mod rng;
 pub mod scalar_functions;
 pub mod sort;
-mod views;
 pub mod window;
 
 // Element types and special functions.
 pub mod complex;
 #[cfg(test)]
 mod element_testing;
-mod formula;
 pub mod narrow;
 pub mod special;
 

@@ -3,15 +3,10 @@
 //! It emits `Map`, so it runs before `scalar_functions`.
 
 use wootz_ir::{
-    BinaryOp, Builder, Computation, Dims, ElementType, Literal, Op, PadAxis, Result, SliceAxis, Tensor,
-    TensorType, WindowAxis,
+    BinaryOp, Builder, Computation, Dims, ElementType, IndexingAxes, Literal, Op, PadAxis, Result, SliceAxis,
+    Tensor, TensorType, WindowAxis, index_type, indices,
 };
 
-use super::loops::{function, inline};
-use super::views::{
-    dims_with, flatten, index_type, indices, pad, pad_for_window, size, vector_indexing, without_padding,
-    zero,
-};
 use crate::rebuild::{Replacement, rebuild};
 use crate::search::any_node;
 
@@ -54,8 +49,8 @@ fn reduce_window<'b>(
         inputs[0] = repeat_into_holes(inputs[0], &mut window);
     }
     let padded: Vec<_> =
-        inputs.iter().zip(initial).map(|(&x, &fill)| pad_for_window(x, fill, &window)).collect();
-    let op = Op::ReduceWindow { window: without_padding(&window), combiner: combiner.clone() };
+        inputs.iter().zip(initial).map(|(&x, &fill)| x.pad_for_window(fill, &window)).collect();
+    let op = Op::ReduceWindow { window: WindowAxis::without_padding(&window), combiner: combiner.clone() };
     builder.apply_many(op, &[&padded, initial].concat()).map(Some)
 }
 
@@ -74,10 +69,10 @@ fn repeat_into_holes<'b>(mut x: Tensor<'b>, window: &mut [WindowAxis]) -> Tensor
             continue;
         };
         if copies == base_dilation {
-            let (length, overhang) = (size(x, axis), copies as i64 - 1);
+            let (length, overhang) = (x.size(axis), copies as i64 - 1);
             let kept: Dims = (0..=x.rank()).filter(|&other| other != axis + 1).collect();
-            let repeated = x.broadcast(&dims_with(x, axis, &[length, copies]), &kept);
-            x = repeated.reshape(&dims_with(x, axis, &[length * copies]));
+            let repeated = x.broadcast(&x.dims_with(axis, &[length, copies]), &kept);
+            x = repeated.reshape(&x.dims_with(axis, &[length * copies]));
             *along = WindowAxis { stride, low: low - overhang, high: high - overhang, ..WindowAxis::UNIT };
         }
     }
@@ -106,9 +101,9 @@ fn with_sides_swapped(combiner: &Computation) -> Result<Computation> {
     if matches!(sole_op(combiner), Some(Add | Multiply | Maximum | Minimum | And | Or | Xor)) {
         return Ok(combiner.clone());
     }
-    function(combiner.name(), &combiner.types(combiner.parameters()), |builder, x| {
+    Builder::try_function(combiner.name(), &combiner.types(combiner.parameters()), |builder, x| {
         let (left, right) = x.split_at(x.len() / 2);
-        inline(builder, combiner, &[right, left].concat())
+        builder.expand(combiner, &[right, left].concat())
     })
 }
 
@@ -150,8 +145,8 @@ fn winners<'b>(
 ) -> Result<Tensor<'b>> {
     let builder = operand.builder();
     let positions = flat_positions(builder, &operand.dims());
-    let fill = [zero(builder, operand.element()), nowhere(builder, positions.element())];
-    let all = [pad_for_window(operand, fill[0], window), pad_for_window(positions, fill[1], window)];
+    let fill = [builder.zero(operand.element()), nowhere(builder, positions.element())];
+    let all = [operand.pad_for_window(fill[0], window), positions.pad_for_window(fill[1], window)];
     let sizes: Dims = window.iter().map(|axis| axis.size).collect();
 
     if product(&sizes) <= MOST_UNROLLED {
@@ -174,7 +169,7 @@ fn winners<'b>(
         let (a, b, in_order) = ([x[0], x[1]], [x[2], x[3]], x[1].lt(x[3]));
         contest(select, choose(in_order, a, b), choose(in_order, b, a), true).to_vec()
     })?;
-    let op = Op::ReduceWindow { window: without_padding(window), combiner };
+    let op = Op::ReduceWindow { window: WindowAxis::without_padding(window), combiner };
     Ok(builder.apply_many(op, &[all, fill].concat())?[1])
 }
 
@@ -193,8 +188,8 @@ fn deliver<'b>(
         window.iter().zip(&counts).map(|(w, &n)| if n == 1 { w.size } else { w.stride }).collect();
     let layers: Dims = window.iter().zip(&tile).map(|(axis, &tile)| axis.size.div_ceil(tile)).collect();
     if product(&layers) > MOST_UNROLLED {
-        let op = Op::Scatter { axes: vector_indexing(counts.len()), combiner: scatter.clone() };
-        return builder.apply(op, &[flatten(result), winners, source]).reshape(&dims);
+        let op = Op::Scatter { axes: IndexingAxes::of_vector(counts.len()), combiner: scatter.clone() };
+        return builder.apply(op, &[result.flatten(), winners, source]).reshape(&dims);
     }
 
     let split: Dims = counts.iter().zip(&tile).flat_map(|(&count, &tile)| [count, tile]).collect();
@@ -208,8 +203,8 @@ fn deliver<'b>(
             let low = (layer[axis] * tile[axis]) as i64 - window[axis].low;
             PadAxis { low, high: dims[axis] as i64 - covered[axis] as i64 - low, interior: 0 }
         });
-        let chosen = pad(winners, nowhere(builder, winners.element()), shift.clone()).eq(positions);
-        let update = pad(source, zero(builder, source.element()), shift);
+        let chosen = winners.pad(nowhere(builder, winners.element()), shift.clone()).eq(positions);
+        let update = source.pad(builder.zero(source.element()), shift);
         result = chosen.select(builder.apply(Op::Map(scatter.clone()), &[result, update]), result);
     }
     result

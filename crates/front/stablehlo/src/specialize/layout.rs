@@ -1,6 +1,6 @@
 //! HLO's `bitcast`, which reads the memory of one layout in another.
 
-use wootz_ir::{Dims, Op, PadAxis, SliceAxis, Tensor};
+use wootz_ir::{Dims, PadAxis, SliceAxis, Tensor};
 
 use super::site::{Outputs, Site};
 use crate::Result;
@@ -75,20 +75,16 @@ impl Layout {
                 interior: 0,
             };
             let zero = x.builder().full(&x.ty().with_dims(&[]), 0.0);
-            x.reshape(dims)
-                .pad(zero, dims.iter().zip(padded).map(pad).collect())
-                .reshape(split)
-                .transpose(order)
+            x.reshape(dims).pad(zero, dims.iter().zip(padded).map(pad)).reshape(split).transpose(order)
         })
     }
 
     fn load<'b>(&self, memory: Tensor<'b>) -> Tensor<'b> {
         let untile = |x: Tensor<'b>, Tiling { dims, padded, split, order }: &Tiling| {
-            let kept = dims.iter().map(|&limit| SliceAxis { start: 0, limit, stride: 1 }).collect();
             x.reshape(&permuted(split, order))
                 .transpose(&inverse(order))
                 .reshape(padded)
-                .apply(Op::Slice(kept))
+                .slice(SliceAxis::whole(dims))
         };
         let untiled = self.tilings.iter().rev().fold(memory, untile);
         untiled.reshape(&self.ordered).transpose(&inverse(&self.order))

@@ -1,16 +1,10 @@
 //! The items of lists, which are kept stacked in buffers.
 
-use wootz_ir::{Literal, Tensor};
+use wootz_ir::Tensor;
 
 use super::unify::Slot;
 use super::{Executor, List, Stacked, Value, tape};
 use crate::Result;
-
-/// A start for each of `rank` axes: `index`, and then zeros.
-fn starts(index: Tensor, rank: usize) -> Vec<Tensor> {
-    let zero = index.builder().constant(Literal::from_bits(index.element(), 0));
-    [index].into_iter().chain(std::iter::repeat(zero)).take(rank).collect()
-}
 
 impl Executor<'_> {
     /// The tensor, with zeros after it up to a first axis of `size`.
@@ -48,10 +42,7 @@ impl Executor<'_> {
             if let (1, Some(literal)) = (depth, &uniform) {
                 return self.builder.constant(literal.clone()).into();
             }
-            let buffer = self.lengthened(self.builder.tensor(*buffer), 1);
-            let dims = &buffer.dims()[1..];
-            let item =
-                buffer.dynamic_slice(&starts(index, buffer.rank()), &[&[1], dims].concat()).reshape(dims);
+            let item = self.lengthened(self.builder.tensor(*buffer), 1).read(0, index);
             if *depth == 1 {
                 item.into()
             } else {
@@ -74,7 +65,7 @@ impl Executor<'_> {
             let buffer = tape::conformed(&self.builder, sources[0], &ty);
             ty.dims[0] = 1;
             let update = tape::conformed(&self.builder, sources[1], &ty);
-            buffer.dynamic_update_slice(update, &starts(index, ty.rank())).value()
+            buffer.write_range(0, index, update).value()
         });
         written.map_err(|error| crate::Error {
             wants_unrolling: false,

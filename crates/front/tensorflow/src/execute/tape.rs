@@ -4,7 +4,7 @@
 //! known of it. An attempt that is given up is a region that is never cut out.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wootz_ir::{Builder, Computation, Function, Literal, Op, PadAxis, Tensor, TensorType, Values};
+use wootz_ir::{Builder, Computation, Function, Literal, Op, Tensor, TensorType, Values};
 
 use super::Id;
 use crate::Result;
@@ -97,14 +97,5 @@ pub(super) fn outline(
 
 /// The value, with zeros after it along each axis that is shorter than the type's.
 pub(super) fn conformed<'b>(builder: &'b Builder, value: Option<Id>, ty: &TensorType) -> Tensor<'b> {
-    let Some(x) = value.map(|value| builder.tensor(value)) else { return builder.full(ty, 0.0) };
-    if x.dims() == ty.dims {
-        return x;
-    }
-    let padding =
-        |(&own, &size): (&usize, &usize)| PadAxis { high: size as i64 - own as i64, ..PadAxis::default() };
-    x.pad(
-        builder.constant(Literal::from_bits(ty.element, 0)),
-        x.dims().iter().zip(&ty.dims).map(padding).collect(),
-    )
+    value.map_or_else(|| builder.full(ty, 0.0), |value| builder.tensor(value).resize(&ty.dims))
 }

@@ -2,7 +2,7 @@
 
 use wootz_ir::{Dims, Tensor, UnaryOp};
 
-use super::formulas::{across_last, common_element, maximum, widened};
+use super::formulas::{common_element, widened};
 use super::window::{Layout, check_gradient};
 use crate::Result;
 use crate::context::Context;
@@ -114,16 +114,16 @@ impl<'b> Softmax<'b> {
     pub fn of(logits: Tensor<'b>) -> Result<Self> {
         ensure!(logits.rank() > 0, "the logits must have an axis, but are a {}", logits.ty());
         let (logits, last) = (widened(logits)?, [logits.rank() - 1]);
-        let shifted = logits - across_last(maximum(logits, &last), logits);
+        let shifted = logits - logits.reduce_max(&last).extend(&logits.dims());
         let powers = shifted.exp();
         Ok(Self { shifted, powers, totals: powers.sum(&last) })
     }
 
     pub fn probabilities(&self) -> Tensor<'b> {
-        self.powers * across_last(1.0 / self.totals, self.powers)
+        self.powers * (1.0 / self.totals).extend(&self.powers.dims())
     }
 
     pub fn logarithms(&self) -> Tensor<'b> {
-        self.shifted - across_last(self.totals.log(), self.shifted)
+        self.shifted - self.totals.log().extend(&self.shifted.dims())
     }
 }

@@ -1,8 +1,8 @@
 //! Ops that give a tensor's elements another shape or order.
 
-use wootz_ir::{Dims, Tensor};
+use wootz_ir::{Dims, Tensor, element_count, index_type};
 
-use super::formulas::{Formulas, axes, count, position_type, take, take_batched};
+use super::formulas::axes;
 use super::indexing::{check_indices, comparable};
 use super::offsets::Offset;
 use super::shapes::{axis, broadcast_dims, broadcast_to, dims_of, shape_vector};
@@ -14,7 +14,7 @@ pub(super) const OPS: &[Row] = &[
     one("Reshape(tensor, const shape) -> output", reshape),
     one("ExpandDims(input, const dim) -> output", |cx| {
         let axis = axis(cx.integer(1)?, cx.input(0).rank() + 1)?;
-        Ok(cx.input(0).regrouped(axis..axis, &[1]))
+        Ok(cx.input(0).regroup(axis..axis, &[1]))
     }),
     one("Squeeze(input; squeeze_dims=[]) -> output", squeeze),
     one("Transpose(x, const perm) -> y", transpose),
@@ -43,9 +43,9 @@ fn reshape(cx: Context<'_>) -> Result<Tensor<'_>> {
     let known: Dims = shape.iter().filter(|&&size| size > 0).map(|&size| size as usize).collect();
     // Where both shapes are empty, the unknown size makes their other axes match.
     let present: Dims = x.dims().into_iter().filter(|&size| size > 0 || !shape.contains(&0)).collect();
-    let inferred = count(&present) / count(&known);
+    let inferred = element_count(&present) / element_count(&known);
     let dims: Dims = shape.iter().map(|&size| usize::try_from(size).unwrap_or(inferred)).collect();
-    ensure!(count(&dims) == x.ty().count(), "cannot reshape a {} to {shape:?}", x.ty());
+    ensure!(element_count(&dims) == x.ty().count(), "cannot reshape a {} to {shape:?}", x.ty());
     Ok(x.reshape(&dims))
 }
 
@@ -79,14 +79,14 @@ fn reverse_sequence(cx: Context<'_>) -> Result<Tensor<'_>> {
     ensure!(given == sizes[0], "there are {given} lengths for {} sequences", sizes[0]);
     check_indices(cx, lengths, sizes[1] + 1, "a sequence's length")?;
 
-    let lengths = comparable(lengths, sizes[1])?.extended(&sizes);
+    let lengths = comparable(lengths, sizes[1])?.extend(&sizes);
     let steps = cx.builder().iota(lengths.element(), &sizes, 1);
-    let sources = steps.except(steps.lt(lengths), lengths - steps - 1);
+    let sources = steps.unless(steps.lt(lengths), lengths - steps - 1);
     let order: Dims =
         [batch, time].into_iter().chain((0..x.rank()).filter(|&a| a != batch && a != time)).collect();
     let mut back = axes(0..x.rank());
     back.sort_by_key(|&axis| order[axis]);
-    Ok(take_batched(x.transpose(&order), 1, sources, 1).transpose(&back))
+    Ok(x.transpose(&order).take_batched(1, sources, 1).transpose(&back))
 }
 
 fn roll(cx: Context<'_>) -> Result<Tensor<'_>> {
@@ -99,9 +99,9 @@ fn roll(cx: Context<'_>) -> Result<Tensor<'_>> {
             let cut = size - shift.rem_euclid(size as i64) as usize;
             cx.builder().concatenate(&[x.slice_axis(axis, cut..size), x.slice_axis(axis, 0..cut)], axis)
         } else {
-            let element = position_type(3 * size);
+            let element = index_type(3 * size);
             let back = (-(shift.value() % size as i64) + size as i64).convert(element);
-            take(x, axis, (cx.builder().iota(element, &[size], 0) + back) % size as i64)
+            x.take(axis, (cx.builder().iota(element, &[size], 0) + back) % size as i64)
         };
     }
     Ok(x)
@@ -112,7 +112,7 @@ fn tile(cx: Context<'_>) -> Result<Tensor<'_>> {
     ensure!(multiples.len() == x.rank(), "cannot tile a {} by {multiples:?}", x.ty());
     let pairs: Dims = multiples.into_iter().zip(x.dims()).flat_map(<[usize; 2]>::from).collect();
     let own: Dims = (0..x.rank()).map(|axis| 2 * axis + 1).collect();
-    Ok(x.broadcast(&pairs, &own).reshape(&pairs.chunks(2).map(count).collect::<Dims>()))
+    Ok(x.broadcast(&pairs, &own).reshape(&pairs.chunks(2).map(element_count).collect::<Dims>()))
 }
 
 /// For each operand of a broadcasting op, the axes that its gradient is summed over.

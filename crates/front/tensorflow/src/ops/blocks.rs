@@ -1,8 +1,7 @@
 //! Ops that move blocks of an image to its batch or its channels, and ops on data formats.
 
-use wootz_ir::{Dims, ElementType, PadAxis, Tensor};
+use wootz_ir::{Dims, ElementType, PadAxis, Tensor, element_count};
 
-use super::formulas::{count, scalar_like, take};
 use super::shapes::{dims_of, integers};
 use super::window::Layout;
 use crate::Result;
@@ -48,7 +47,7 @@ pub(super) const OPS: &[Row] = &[
         let (x, places) = (cx.input(0), positions(cx.attr("src_format")?, cx.attr("dst_format")?)?);
         let rank = places.len() as i64;
         let table = integers(cx.builder(), x.element(), &[places.len()], places)?;
-        Ok(take(table, 0, (x + rank) % rank))
+        Ok(table.take(0, (x + rank) % rank))
     }),
     one("DataFormatVecPermute(x; src_format='NHWC', dst_format='NCHW') -> y", |cx| {
         let x = cx.input(0);
@@ -58,7 +57,7 @@ pub(super) const OPS: &[Row] = &[
         }
         ensure!(x.dims().first() == Some(&from.len()), "a {} does not have an entry for each axis", x.ty());
         let sources = positions(&to, &from)?;
-        Ok(take(x, 0, integers(cx.builder(), ElementType::I32, &[sources.len()], sources)?))
+        Ok(x.take(0, integers(cx.builder(), ElementType::I32, &[sources.len()], sources)?))
     }),
 ];
 
@@ -99,7 +98,7 @@ impl Blocks {
         for (axis, ends) in axes.iter_mut().skip(1).zip(self.margins.chunks(2)) {
             (axis.low, axis.high) = (sign * ends[0] as i64, sign * ends[1] as i64);
         }
-        let padded = x.pad(scalar_like(x, 0.0), axes);
+        let padded = x.pad(x.scalar_like(0.0), axes);
         x.builder().status()?;
         Ok(padded)
     }
@@ -119,7 +118,7 @@ fn space_to_batch<'b>(x: Tensor<'b>, blocks: &Blocks) -> Result<Tensor<'b>> {
     let split = [&dims[..1], &pairs, rest].concat();
     let within = (0..rank).map(|axis| 2 * axis + 2);
     let order = within.clone().chain([0]).chain(within.map(|axis| axis - 1)).chain(2 * rank + 1..split.len());
-    let batch = dims[0].saturating_mul(count(&blocks.sizes));
+    let batch = dims[0].saturating_mul(element_count(&blocks.sizes));
     Ok(padded
         .reshape(&split)
         .transpose(&order.collect::<Dims>())
@@ -129,12 +128,12 @@ fn space_to_batch<'b>(x: Tensor<'b>, blocks: &Blocks) -> Result<Tensor<'b>> {
 fn batch_to_space<'b>(x: Tensor<'b>, blocks: &Blocks) -> Result<Tensor<'b>> {
     let (dims, rank) = (x.dims(), blocks.sizes.len());
     ensure!(
-        dims[0] % count(&blocks.sizes) == 0,
+        dims[0] % element_count(&blocks.sizes) == 0,
         "a batch of {} does not divide into blocks of shape {:?}",
         dims[0],
         blocks.sizes
     );
-    let batch = dims[0] / count(&blocks.sizes);
+    let batch = dims[0] / element_count(&blocks.sizes);
     let split = [&blocks.sizes[..], &[batch], &dims[1..]].concat();
     let pairs = (0..rank).flat_map(|axis| [rank + 1 + axis, axis]);
     let order: Dims = [rank].into_iter().chain(pairs).chain(2 * rank + 1..split.len()).collect();

@@ -1,10 +1,8 @@
 //! Choosing among bounding boxes.
 
 use wootz_ir::ElementType::{F32, I32};
-use wootz_ir::{Tensor, TensorType};
+use wootz_ir::{ElementType, Tensor, TensorType, repeat};
 
-use super::formulas::{maximum, minimum, take};
-use super::loops::repeat;
 use super::shapes::dims_of;
 use crate::Result;
 use crate::context::Context;
@@ -36,18 +34,23 @@ fn suppress(cx: Context) -> Result<Vec<Tensor>> {
     let [y1, x1, y2, x2] = [0, 1, 2, 3].map(|i| boxes.slice_axis(1, i..i + 1).reshape(&[count]));
     let state = [zeros(&[wanted]), zeros(&[]), scores.gt(least_score)];
     let given = [scores, most_overlap, y1.min(y2), x1.min(x2), y1.max(y2), x1.max(x2)];
-    let mut results = repeat(cx.builder(), wanted.min(count), &state, &given, |step, state, given| {
-        let (chosen, found, is_left, scores) = (state[0], state[1], state[2], given[0]);
-        let indices = step.builder().iota(I32, &[count], 0);
-        let is_best = is_left & scores.eq(maximum(is_left.select(scores, f64::NEG_INFINITY), &[0]));
-        let best = minimum(is_best.select(indices, count as i64), &[0]);
-        let exists = best.lt(count as i64);
-        let edges = [2, 3, 4, 5].map(|i| given[i]);
-        let is_dropped =
-            overlap(edges, edges.map(|edge| take(edge, 0, best))).gt(given[1]) | indices.eq(best);
-        let chosen = chosen.dynamic_update_slice(exists.select(best, 0).reshape(&[1]), &[step]);
-        Ok(vec![chosen, found + exists.convert(I32), is_left & !is_dropped])
-    })?;
+    let mut results = repeat(
+        cx.builder().range(ElementType::I64, wanted.min(count)),
+        &state,
+        &given,
+        |step, state, given| {
+            let (chosen, found, is_left, scores) = (state[0], state[1], state[2], given[0]);
+            let indices = step.builder().iota(I32, &[count], 0);
+            let is_best = is_left & scores.eq(is_left.select(scores, f64::NEG_INFINITY).reduce_max(&[0]));
+            let best = is_best.select(indices, count as i64).reduce_min(&[0]);
+            let exists = best.lt(count as i64);
+            let edges = [2, 3, 4, 5].map(|i| given[i]);
+            let is_dropped =
+                overlap(edges, edges.map(|edge| edge.take(0, best))).gt(given[1]) | indices.eq(best);
+            let chosen = chosen.dynamic_update_slice(exists.select(best, 0).reshape(&[1]), &[step]);
+            Ok(vec![chosen, found + exists.convert(I32), is_left & !is_dropped])
+        },
+    )?;
     results.truncate(2);
     Ok(results)
 }

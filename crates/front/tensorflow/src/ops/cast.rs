@@ -3,7 +3,6 @@
 use wootz_ir::{BinaryOp, ElementKind, ElementType, Tensor, UnaryOp};
 
 use super::elementwise::{binary, map, unary};
-use super::formulas::Formulas;
 use crate::Result;
 use crate::table::{Row, one};
 
@@ -44,7 +43,7 @@ fn cast(x: Tensor<'_>, to: ElementType, truncate: bool) -> Tensor<'_> {
             fits.select(x.convert(to), f64::NEG_INFINITY)
         }
         ElementType::U32 | ElementType::U64 if from.is_float() => {
-            x.convert(to).except(x.lt(0), x.convert(ElementType::I64).convert(to))
+            x.convert(to).unless(x.lt(0), x.convert(ElementType::I64).convert(to))
         }
         // TensorFlow rounds twice on the way to a narrow float.
         _ if to.is_float() && to.bits() < 32 => x.convert(ElementType::F32).convert(to),
@@ -58,7 +57,7 @@ fn truncated(x: Tensor<'_>, to: ElementType) -> Tensor<'_> {
     match (from.float_format(), to.float_format(), ElementType::integer(ElementKind::Signed, from.bits())) {
         (Some(wide), Some(narrow), Some(bits)) if from.bits() > to.bits() => {
             let dropped = wide.mantissa_bits.saturating_sub(narrow.mantissa_bits);
-            (x.bitcast(bits) & (-1i64 << dropped)).bitcast(from).except(x.is_nan(), x)
+            (x.bitcast(bits) & (-1i64 << dropped)).bitcast(from).unless(x.is_nan(), x)
         }
         _ => x,
     }

@@ -1,8 +1,8 @@
 //! Ops that make a tensor from a few numbers.
 
-use wootz_ir::{ElementType, Literal, Tensor, TensorType};
+use wootz_ir::{ElementType, Literal, Tensor, TensorType, index_type, spliced};
 
-use super::formulas::{Formulas, position_type, scalar, spliced};
+use super::formulas::scalar;
 use super::indexing::comparable;
 use crate::Result;
 use crate::context::Context;
@@ -33,7 +33,7 @@ fn range(cx: Context<'_>) -> Result<Tensor<'_>> {
         .ok_or_else(|| invalid!("steps of {delta:?} do not lead from {start:?} to {limit:?}"))?;
     let element = start.ty().element;
     let [start, delta] = [start, delta].map(|bound| cx.builder().constant(bound).reshape(&[]));
-    Ok(cx.builder().iota(position_type(size), &[size], 0).convert(element) * delta + start)
+    Ok(cx.builder().iota(index_type(size), &[size], 0).convert(element) * delta + start)
 }
 
 fn range_size(bounds: [&Literal; 3]) -> Option<usize> {
@@ -57,7 +57,7 @@ fn lin_space(cx: Context<'_>) -> Result<Tensor<'_>> {
     }
     let steps = cx.builder().iota(ElementType::I64, &[size as usize], 0);
     let points = steps.convert(start.element()) * ((stop - start) / (size - 1)) + start;
-    Ok(points.except(steps.eq(size - 1), stop))
+    Ok(points.unless(steps.eq(size - 1), stop))
 }
 
 fn one_hot(cx: Context<'_>) -> Result<Tensor<'_>> {

@@ -1,8 +1,8 @@
 //! The diagonals and bands of matrices.
 
-use wootz_ir::{ElementType, Op, SliceAxis, Tensor};
+use wootz_ir::{ElementType, Op, SliceAxis, Tensor, element_count, index_type, spliced};
 
-use super::formulas::{Formulas, count, position_type, scalar, scalar_like, spliced, stack, take};
+use super::formulas::scalar;
 use super::shapes::integers;
 use crate::Result;
 use crate::context::Context;
@@ -12,20 +12,20 @@ pub(super) const OPS: &[Row] = &[
     one("Diag(diagonal) -> output", |cx| {
         let (x, size) = (cx.input(0), cx.input(0).ty().count());
         ensure!(x.rank() > 0, "the diagonal must not be a scalar");
-        let matrix = Band::main(size, size).write(scalar_like(x, 0.0).splat(&[size, size]), x.flattened())?;
+        let matrix = Band::main(size, size).write(x.scalar_like(0.0).splat(&[size, size]), x.flatten())?;
         Ok(matrix.reshape(&x.dims().repeat(2)))
     }),
     one("DiagPart(input) -> diagonal", |cx| {
         let dims = cx.input(0).dims();
         let (rows, columns) = dims.split_at(dims.len() / 2);
         ensure!(rows == columns && !rows.is_empty(), "the two halves of shape {dims:?} are not one shape");
-        Ok(diagonal_of(cx.input(0).reshape(&[count(rows); 2]))?.reshape(rows))
+        Ok(diagonal_of(cx.input(0).reshape(&[element_count(rows); 2]))?.reshape(rows))
     }),
     one("MatrixDiag(diagonal) -> output", |cx| {
         let x = cx.input(0);
         let size = x.dims().last().copied().ok_or_else(|| invalid!("the diagonal must not be a scalar"))?;
         Band::main(size, size)
-            .write(scalar_like(x, 0.0).splat(&spliced(&x.dims(), x.rank()..x.rank(), &[size])), x)
+            .write(x.scalar_like(0.0).splat(&spliced(&x.dims(), x.rank()..x.rank(), &[size])), x)
     }),
     one("MatrixDiagV2(diagonal, const k, const num_rows, const num_cols, padding_value) -> output", |cx| {
         matrix_diag(cx, "LEFT_LEFT")
@@ -57,14 +57,14 @@ pub(super) fn sides(x: Tensor) -> Result<[usize; 2]> {
 
 /// For each entry of a batch of matrices, the number of its diagonal: its column less its row.
 pub(super) fn diagonal_numbers(x: Tensor<'_>) -> Result<Tensor<'_>> {
-    let element = position_type(sides(x)?.iter().sum());
+    let element = index_type(sides(x)?.iter().sum());
     let along = |axis| x.builder().iota(element, &x.dims(), axis);
     Ok(along(x.rank() - 1) - along(x.rank() - 2))
 }
 
 pub(super) fn diagonal_of(x: Tensor<'_>) -> Result<Tensor<'_>> {
     let [rows, columns] = sides(x)?;
-    Ok(Band::main(rows, columns).read(x, scalar_like(x, 0.0)))
+    Ok(Band::main(rows, columns).read(x, x.scalar_like(0.0)))
 }
 
 /// Some neighbouring diagonals of matrices, and how they are packed: the highest first, each in a row as
@@ -118,7 +118,7 @@ impl Band {
 
     fn read<'b>(&self, x: Tensor<'b>, padding: Tensor<'b>) -> Tensor<'b> {
         let axis = x.rank().saturating_sub(2);
-        let flat = x.regrouped(axis..axis + 2, &[(self.rows * self.columns) as usize]);
+        let flat = x.regroup(axis..axis + 2, &[(self.rows * self.columns) as usize]);
         let row = |number: i64| {
             // A diagonal is a strided slice of the flattened matrix.
             let (length, indent, stride) = (self.length(number), self.indent(number), self.columns + 1);
@@ -131,7 +131,7 @@ impl Band {
         };
         match self.numbers().map(row).collect::<Vec<_>>()[..] {
             [single] => single,
-            ref rows => stack(x.builder(), rows, axis),
+            ref rows => Tensor::stack(rows, axis),
         }
     }
 
@@ -148,16 +148,16 @@ impl Band {
             // Each column has at most one entry of the diagonal.
             let before = self.highest.max(0);
             let by_column =
-                packed.pad_axis(scalar_like(x, 0.0), axis, before, self.columns - before - self.width());
+                packed.pad_axis(x.scalar_like(0.0), axis, before, self.columns - before - self.width());
             by_column.broadcast(&dims, &(0..axis).chain([axis + 1]).collect::<Vec<_>>())
         } else {
-            let element = position_type(count(&shape) + dims[axis] + dims[axis + 1]);
+            let element = index_type(element_count(&shape) + dims[axis] + dims[axis + 1]);
             let [row, column] = [0, 1].map(|side| builder.iota(element, &dims[axis..], side));
             let starts =
                 self.numbers().map(|number| (self.highest - number) * self.width() + self.indent(number));
             let starts =
-                take(integers(builder, element, &shape[..1], starts)?, 0, row - column + self.highest);
-            take(packed.regrouped(axis..axis + 2, &[count(&shape)]), axis, starts + row.min(column))
+                integers(builder, element, &shape[..1], starts)?.take(0, row - column + self.highest);
+            packed.regroup(axis..axis + 2, &[element_count(&shape)]).take(axis, starts + row.min(column))
         };
         Ok((numbers.ge(self.lowest) & numbers.le(self.highest)).select(spread, x))
     }
@@ -209,7 +209,7 @@ fn band_part(cx: Context<'_>) -> Result<Tensor<'_>> {
     let reach = |index: usize, name: &str, side: usize| {
         let given = scalar(cx.input(index), name)?.convert(ElementType::I64);
         cx.check(given.le(side as i64), &format!("{name} is greater than {side}"))?;
-        Result::<_>::Ok(given.except(given.lt(0), side as i64).convert(numbers.element()))
+        Result::<_>::Ok(given.unless(given.lt(0), side as i64).convert(numbers.element()))
     };
     let (below, above) = (reach(1, "num_lower", rows)?, reach(2, "num_upper", columns)?);
     Ok((numbers.ge(-below) & numbers.le(above)).select(x, 0))

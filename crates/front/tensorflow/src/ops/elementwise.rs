@@ -2,7 +2,6 @@
 
 use wootz_ir::{BinaryOp, ElementType, Literal, Tensor, UnaryOp};
 
-use super::formulas::Formulas;
 use super::shapes::{broadcast, broadcast_dims, broadcast_to};
 use crate::Result;
 use crate::context::Context;
@@ -11,7 +10,7 @@ use crate::table::{Row, one};
 pub(super) const OPS: &[Row] = &[
     one("Abs(x) -> y", |cx| unary(cx, UnaryOp::Abs)),
     one("Neg(x) -> y", |cx| unary(cx, UnaryOp::Negate)),
-    one("Sign(x) -> y", |cx| map(cx, |x| x.sign().except(x.eq(0), 0))),
+    one("Sign(x) -> y", |cx| map(cx, |x| x.sign().unless(x.eq(0), 0))),
     one("Square(x) -> y", |cx| map(cx, |x| x * x)),
     one("Reciprocal(x) -> y", |cx| map(cx, |x| 1.0 / x)),
     one("Inv(x) -> y", |cx| map(cx, |x| 1.0 / x)),
@@ -50,7 +49,7 @@ pub(super) const OPS: &[Row] = &[
     one("AccumulateNV2(inputs*N) -> sum", add_n),
     one("Sub(x, y) -> z", |cx| binary(cx, BinaryOp::Subtract)),
     one("Mul(x, y) -> z", |cx| binary(cx, BinaryOp::Multiply)),
-    one("MulNoNan(x, y) -> z", |cx| zip(cx, |x, y| (x * y).except(y.eq(0), 0))),
+    one("MulNoNan(x, y) -> z", |cx| zip(cx, |x, y| (x * y).unless(y.eq(0), 0))),
     one("Div(x, y) -> z", |cx| divide(cx, |x, y| x / y)),
     one("RealDiv(x, y) -> z", |cx| divide(cx, |x, y| x / y)),
     one("DivNoNan(x, y) -> z", |cx| zip(cx, div_no_nan)),
@@ -66,9 +65,9 @@ pub(super) const OPS: &[Row] = &[
     one("SquaredDifference(x, y) -> z", |cx| zip(cx, squared_difference)),
     one("Atan2(y, x) -> z", |cx| binary(cx, BinaryOp::Atan2)),
     one("NextAfter(x1, x2) -> output", |cx| binary(cx, BinaryOp::NextAfter)),
-    one("Xdivy(x, y) -> z", |cx| zip(cx, |x, y| (x / y).except(x.eq(0), 0))),
-    one("Xlogy(x, y) -> z", |cx| zip(cx, |x, y| (x * y.log()).except(x.eq(0), 0))),
-    one("Xlog1py(x, y) -> z", |cx| zip(cx, |x, y| (x * y.log1p()).except(x.eq(0), 0))),
+    one("Xdivy(x, y) -> z", |cx| zip(cx, |x, y| (x / y).unless(x.eq(0), 0))),
+    one("Xlogy(x, y) -> z", |cx| zip(cx, |x, y| (x * y.log()).unless(x.eq(0), 0))),
+    one("Xlog1py(x, y) -> z", |cx| zip(cx, |x, y| (x * y.log1p()).unless(x.eq(0), 0))),
     // Gradients, from a function's result and that result's gradient.
     one("TanhGrad(y, dy) -> z", |cx| zip(cx, |y, dy| dy * (1.0 - y * y))),
     one("SigmoidGrad(y, dy) -> z", |cx| zip(cx, |y, dy| dy * (y * (1.0 - y)))),
@@ -148,7 +147,7 @@ fn divide<'b>(cx: Context<'b>, formula: fn(Tensor<'b>, Tensor<'b>) -> Tensor<'b>
 
 fn div_no_nan<'b>(x: Tensor<'b>, y: Tensor<'b>) -> Tensor<'b> {
     let vanishes = if x.element().is_complex() { y.eq(0) | (x * y.conj()).eq(0) } else { y.eq(0) };
-    (x / y).except(vanishes, 0)
+    (x / y).unless(vanishes, 0)
 }
 
 /// Where truncating division, which left `remainder`, rounded up.
@@ -166,14 +165,14 @@ fn floor_div<'b>(x: Tensor<'b>, y: Tensor<'b>) -> Tensor<'b> {
 
 fn floor_mod<'b>(x: Tensor<'b>, y: Tensor<'b>) -> Tensor<'b> {
     let remainder = x % y;
-    remainder.except(rounded_up(remainder, y), remainder + y)
+    remainder.unless(rounded_up(remainder, y), remainder + y)
 }
 
 fn truncate_div<'b>(x: Tensor<'b>, y: Tensor<'b>) -> Tensor<'b> {
     let quotient = x / y;
     match x.element().is_integer() {
         true => quotient,
-        false => quotient.floor().except(quotient.lt(0), quotient.unary(UnaryOp::Ceil)),
+        false => quotient.floor().unless(quotient.lt(0), quotient.unary(UnaryOp::Ceil)),
     }
 }
 
@@ -203,7 +202,7 @@ fn pole_gradient<'b>(
     cx: Context<'b>,
     formula: fn(Tensor<'b>, Tensor<'b>) -> Tensor<'b>,
 ) -> Result<Tensor<'b>> {
-    zip(cx, |y, dy| formula(y.conj(), dy).except(dy.eq(0), 0))
+    zip(cx, |y, dy| formula(y.conj(), dy).unless(dy.eq(0), 0))
 }
 
 fn equality(cx: Context<'_>, equal: bool) -> Result<Tensor<'_>> {
@@ -225,7 +224,7 @@ fn select_rows(cx: Context<'_>) -> Result<Tensor<'_>> {
         condition.ty(),
         on_true.ty()
     );
-    Ok(condition.extended(&dims).select(on_true, on_false))
+    Ok(condition.extend(&dims).select(on_true, on_false))
 }
 
 /// TensorFlow clamps the distance of a shift to less than the width.

@@ -2,7 +2,6 @@
 
 use wootz_ir::{FftKind, Op, Tensor};
 
-use super::formulas::{Formulas, scalar_like};
 use crate::Result;
 use crate::context::Context;
 use crate::table::{Row, one};
@@ -39,7 +38,7 @@ fn real(cx: Context<'_>, kind: FftKind, axes: usize) -> Result<Tensor<'_>> {
         let is_halved = kind == FftKind::RealInverse && axis == dims.len() - 1 && length > 0;
         let (size, needed) = (dims[axis], if is_halved { length / 2 + 1 } else { length });
         ensure!(size >= needed || size == 0, "axis {axis} has size {size}, but the transform needs {needed}");
-        x = x.pad_axis(scalar_like(x, 0.0), axis, 0, needed as i64 - size as i64);
+        x = x.pad_axis(x.scalar_like(0.0), axis, 0, needed as i64 - size as i64);
     }
     Ok(x.apply(Op::Fft { kind, lengths }))
 }

@@ -1,10 +1,8 @@
 //! Ops that read elements at indices. An index that is out of range fails the run.
 
-use wootz_ir::{Dims, ElementType, IndexingAxes, Op, Tensor};
+use wootz_ir::{Dims, ElementType, IndexingAxes, Op, Tensor, element_count, index_type, spliced};
 
-use super::formulas::{
-    Formulas, axes, count, position_type, scalar_like, spliced, stack, take, take_batched,
-};
+use super::formulas::axes;
 use super::shapes::{axis, dims_of, integers};
 use crate::Result;
 use crate::context::Context;
@@ -33,7 +31,7 @@ pub(super) fn comparable(indices: Tensor<'_>, limit: usize) -> Result<Tensor<'_>
     let element = indices.element();
     ensure!(element.is_integer(), "indices must be integers, but are a {}", indices.ty());
     let is_short = element.bits() < 32 || element == ElementType::I32;
-    Ok(indices.convert(if is_short { position_type(limit) } else { ElementType::I64 }))
+    Ok(indices.convert(if is_short { index_type(limit) } else { ElementType::I64 }))
 }
 
 pub(super) fn in_range(indices: Tensor<'_>, limit: usize) -> Result<Tensor<'_>> {
@@ -68,8 +66,8 @@ pub(super) fn ignores_bad_indices(cx: Context) -> Result<bool> {
 
 /// The slices of `x`'s first axis at positions known at compile time.
 pub(super) fn take_rows<'b>(x: Tensor<'b>, rows: &[usize]) -> Result<Tensor<'b>> {
-    let element = position_type(rows.iter().copied().max().unwrap_or(0));
-    Ok(take(x, 0, integers(x.builder(), element, &[rows.len()], rows.iter().map(|&row| row as i64))?))
+    let element = index_type(rows.iter().copied().max().unwrap_or(0));
+    Ok(x.take(0, integers(x.builder(), element, &[rows.len()], rows.iter().map(|&row| row as i64))?))
 }
 
 /// How index vectors of `depth` components, along the last axis of indices of rank `outer + 1`, pick slices
@@ -96,7 +94,7 @@ fn gather<'b>(cx: Context<'b>, x: Tensor<'b>, axis: usize, batch: usize) -> Resu
     ensure!(batch <= axis, "axis {axis} is one of the {batch} batch axes");
     let shares_batch = dims[..batch] == indices.dims()[..batch];
     ensure!(shares_batch, "a {} and a {} differ in their {batch} batch axes", x.ty(), indices.ty());
-    let result = take_batched(x, axis, indices, batch);
+    let result = x.take_batched(axis, indices, batch);
     if result.ty().count() > 0 {
         check_indices(cx, indices, dims[axis], "an index")?;
     }
@@ -115,7 +113,7 @@ fn gather_nd<'b>(cx: Context<'b>, x: Tensor<'b>, ignores_bad: bool) -> Result<Te
         cx.builder().apply(Op::Gather { axes: layout, slice_sizes: slice_sizes.collect() }, &[x, indices]);
     let valid = vectors_in_range(indices, &dims[..depth])?;
     if ignores_bad {
-        return Ok(valid.extended(&result.dims()).select(result, 0));
+        return Ok(valid.extend(&result.dims()).select(result, 0));
     }
     cx.check(valid, &format!("an index is outside shape {dims:?}"))?;
     Ok(result)
@@ -130,7 +128,7 @@ fn stitch(cx: Context<'_>) -> Result<Tensor<'_>> {
             .strip_prefix(&outer[..])
             .is_some_and(|own| *row.get_or_insert_with(|| Dims::from(own)) == Dims::from(own));
         ensure!(fits, "a {} does not hold a slice like the others for each of {outer:?} indices", data.ty());
-        parts.push(data.regrouped(0..outer.len(), &[count(&outer)]));
+        parts.push(data.regroup(0..outer.len(), &[element_count(&outer)]));
         targets.extend(cx.sizes(index)?);
     }
     let row = row.ok_or_else(|| invalid!("there is nothing to stitch"))?;
@@ -141,7 +139,7 @@ fn stitch(cx: Context<'_>) -> Result<Tensor<'_>> {
     for (source, &target) in targets.iter().enumerate() {
         sources[target] = source;
     }
-    parts.push(scalar_like(parts[0], 0.0).splat(&spliced(&row, 0..0, &[1])));
+    parts.push(parts[0].scalar_like(0.0).splat(&spliced(&row, 0..0, &[1])));
     take_rows(cx.builder().concatenate(&parts, 0), &sources)
 }
 
@@ -160,5 +158,5 @@ fn unravel_index(cx: Context<'_>) -> Result<Tensor<'_>> {
         rest = rest / dims.at(0, axis);
     }
     cx.check(is_natural & rest.eq(0), "an index is outside the shape")?;
-    Ok(stack(cx.builder(), &coordinates, 0))
+    Ok(Tensor::stack(&coordinates, 0))
 }

@@ -1,8 +1,7 @@
 //! Ops that join tensors along an axis, or part them.
 
-use wootz_ir::Tensor;
+use wootz_ir::{Tensor, spliced};
 
-use super::formulas::{Formulas, spliced, stack};
 use super::shapes::{axis, shape_vector};
 use crate::Result;
 use crate::context::Context;
@@ -49,7 +48,7 @@ fn pack(cx: Context<'_>) -> Result<Tensor<'_>> {
     for part in &parts {
         ensure!(part.ty() == ty, "cannot stack a {} on a {ty}", part.ty());
     }
-    Ok(stack(cx.builder(), &parts, axis(cx.attr("axis")?, ty.rank() + 1)?))
+    Ok(Tensor::stack(&parts, axis(cx.attr("axis")?, ty.rank() + 1)?))
 }
 
 fn unpack(cx: Context<'_>) -> Result<Vec<Tensor<'_>>> {

@@ -1,10 +1,9 @@
 //! Factorisations of batches of matrices, and the solutions that come from them.
 
-use wootz_ir::{Dims, ElementType, Op, Tensor, Transposition, TriangularSolve};
+use wootz_ir::{Dims, ElementType, Op, Tensor, Transposition, TriangularSolve, repeat};
 
 use super::diagonal::{Band, diagonal_numbers, diagonal_of, sides};
-use super::formulas::{Formulas, axes, maximum, minimum, scalar, scalar_like, stack, take, take_batched};
-use super::loops::repeat;
+use super::formulas::{axes, scalar};
 use super::shapes::{broadcast_dims, broadcast_to};
 use crate::Result;
 use crate::context::Context;
@@ -93,7 +92,7 @@ fn cholesky_factor(x: Tensor<'_>) -> Result<[Tensor<'_>; 2]> {
 fn cholesky(cx: Context<'_>) -> Result<Tensor<'_>> {
     let x = cx.input(0);
     let [factor, failed] = cholesky_factor(x.promoted())?;
-    Ok(factor.except(failed.extended(&x.dims()) & diagonal_numbers(x)?.le(0), f64::NAN).convert(x.element()))
+    Ok(factor.unless(failed.extend(&x.dims()) & diagonal_numbers(x)?.le(0), f64::NAN).convert(x.element()))
 }
 
 fn triangular_solve<'b>(cx: Context<'b>, matrix: Tensor<'b>) -> Result<Tensor<'b>> {
@@ -111,7 +110,7 @@ fn banded_solve(cx: Context<'_>) -> Result<Tensor<'_>> {
     ensure!((1..=size).contains(&count), "a triangle of order {size} does not have {count} bands");
     let extent = if cx.attr("lower")? { [1 - count as i64, 0] } else { [0, count as i64 - 1] };
     let packed = if count == 1 { bands.at(batch.len(), 0) } else { bands };
-    let zeros = scalar_like(bands, 0.0).splat(&[&batch[..], &[size, size]].concat());
+    let zeros = bands.scalar_like(0.0).splat(&[&batch[..], &[size, size]].concat());
     let matrix = Band::new([size, size], extent, "LEFT_RIGHT")?.write(zeros, packed)?;
     cx.check(diagonal_of(matrix)?.ne(0), "the matrix is not invertible")?;
     triangular_solve(cx, matrix)
@@ -141,21 +140,27 @@ impl<'b> Lu<'b> {
         }
         let lines = &dims[..=batch];
         let steps = x.builder().iota(ElementType::I32, lines, batch);
-        let state = repeat(x.builder(), size, &[x, steps], &[steps], |step, state, steps| {
-            let (step, rows) = (step.convert(ElementType::I32), steps[0]);
-            let moduli = rows.ge(step).select(take(state[0], batch + 1, step).abs(), -1.0);
-            let is_greatest = moduli.eq(maximum(moduli, &[batch]).extended(lines));
-            let pivot = minimum(is_greatest.select(rows, size as i64 - 1), &[batch]).extended(lines);
-            let swap = rows.except(rows.eq(step), pivot).except(rows.eq(pivot), step);
-            let a = take_batched(state[0], batch, swap, batch);
+        let state = repeat(
+            x.builder().range(ElementType::I64, size),
+            &[x, steps],
+            &[steps],
+            |step, state, steps| {
+                let (step, rows) = (step.convert(ElementType::I32), steps[0]);
+                let moduli = rows.ge(step).select(state[0].take(batch + 1, step).abs(), -1.0);
+                let is_greatest = moduli.eq(moduli.reduce_max(&[batch]).extend(lines));
+                let pivot = is_greatest.select(rows, size as i64 - 1).reduce_min(&[batch]).extend(lines);
+                let swap = rows.unless(rows.eq(step), pivot).unless(rows.eq(pivot), step);
+                let a = state[0].take_batched(batch, swap, batch);
 
-            let row = take(a, batch, step);
-            let factors = (take(a, batch + 1, step) / take(row, batch, step).extended(lines)).extended(&dims);
-            let reduced = a - factors * row.broadcast(&dims, &[&axes(0..batch)[..], &[batch + 1]].concat());
-            let [i, j] = [batch, batch + 1].map(|axis| a.builder().iota(ElementType::I32, &dims, axis));
-            let a = a.except(i.gt(step) & j.ge(step), j.eq(step).select(factors, reduced));
-            Ok(vec![a, state[1].except(rows.eq(step), pivot)])
-        })?;
+                let row = a.take(batch, step);
+                let factors = (a.take(batch + 1, step) / row.take(batch, step).extend(lines)).extend(&dims);
+                let reduced =
+                    a - factors * row.broadcast(&dims, &[&axes(0..batch)[..], &[batch + 1]].concat());
+                let [i, j] = [batch, batch + 1].map(|axis| a.builder().iota(ElementType::I32, &dims, axis));
+                let a = a.unless(i.gt(step) & j.ge(step), j.eq(step).select(factors, reduced));
+                Ok(vec![a, state[1].unless(rows.eq(step), pivot)])
+            },
+        )?;
         Ok(Self { packed: state[0], pivots: state[1], batch })
     }
 
@@ -175,22 +180,21 @@ impl<'b> Lu<'b> {
             return Ok(self.steps());
         }
         let rows = repeat(
-            self.pivots.builder(),
-            dims[axis],
+            self.pivots.builder().range(ElementType::I64, dims[axis]),
             &[self.steps()],
             &[self.pivots],
             |undone, rows, pivots| {
                 let (rows, pivots) = (rows[0], pivots[0]);
                 let step = -undone + (dims[axis] as i64 - 1);
-                let (own, other) = (step.convert(ElementType::I32), take(pivots, axis, step).extended(&dims));
-                Ok(vec![rows.except(rows.eq(own), other).except(rows.eq(other), own)])
+                let (own, other) = (step.convert(ElementType::I32), pivots.take(axis, step).extend(&dims));
+                Ok(vec![rows.unless(rows.eq(own), other).unless(rows.eq(other), own)])
             },
         )?;
         Ok(rows[0])
     }
 
     fn solve(&self, rhs: Tensor<'b>) -> Result<Tensor<'b>> {
-        let permuted = take_batched(rhs, self.batch, self.permutation()?, self.batch);
+        let permuted = rhs.take_batched(self.batch, self.permutation()?, self.batch);
         let halfway = substitute(self.packed, permuted, TriangularSolve { unit_diagonal: true, ..LOWER });
         Ok(substitute(self.packed, halfway, TriangularSolve { lower: false, ..LOWER }))
     }
@@ -199,7 +203,7 @@ impl<'b> Lu<'b> {
     fn log_determinant(&self) -> Result<[Tensor<'b>; 2]> {
         let diagonal = diagonal_of(self.packed)?;
         let signs = diagonal.sign();
-        let sign = signs.except(self.pivots.ne(self.steps()), -signs).product(&[self.batch]);
+        let sign = signs.unless(self.pivots.ne(self.steps()), -signs).product(&[self.batch]);
         Ok([sign, diagonal.abs().log().sum(&[self.batch])])
     }
 }
@@ -244,10 +248,10 @@ fn least_norm<'b>(a: Tensor<'b>, b: Tensor<'b>) -> Result<Tensor<'b>> {
     let factors = a.builder().apply_many(Op::Svd { full: false }, &[a])?;
     let (values, u, vh) = (factors[0], factors[1], factors[2]);
     let epsilon = if values.element() == ElementType::F64 { f64::EPSILON } else { f32::EPSILON.into() };
-    let noise = maximum(values, &[batch]).extended(&values.dims()) * (epsilon * rows.min(columns) as f64);
-    let inverses = (1.0 / values).except(values.le(noise), 0).convert(a.element());
+    let noise = values.reduce_max(&[batch]).extend(&values.dims()) * (epsilon * rows.min(columns) as f64);
+    let inverses = (1.0 / values).unless(values.le(noise), 0).convert(a.element());
     let projected = adjoint(u).matmul(b);
-    Ok(adjoint(vh).matmul(projected * inverses.extended(&projected.dims())))
+    Ok(adjoint(vh).matmul(projected * inverses.extend(&projected.dims())))
 }
 
 fn qr(cx: Context<'_>) -> Result<Vec<Tensor<'_>>> {
@@ -256,7 +260,7 @@ fn qr(cx: Context<'_>) -> Result<Vec<Tensor<'_>>> {
     let factors = cx.builder().apply_many(Op::Qr, &[x.promoted()])?;
     let (packed, scales) = (factors[0], factors[1]);
     let inner = if cx.attr("full_matrices")? { rows } else { rows.min(columns) };
-    let vectors = packed.pad_axis(scalar_like(packed, 0.0), batch + 1, 0, inner as i64 - columns as i64);
+    let vectors = packed.pad_axis(packed.scalar_like(0.0), batch + 1, 0, inner as i64 - columns as i64);
     let q = cx.builder().apply(Op::HouseholderProduct, &[vectors, scales]);
     let r = diagonal_numbers(packed)?.ge(0).select(packed, 0).slice_axis(batch, 0..inner);
     Ok(vec![q.convert(x.element()), r.convert(x.element())])
@@ -269,7 +273,7 @@ fn eigh(cx: Context<'_>) -> Result<Vec<Tensor<'_>>> {
     if order(x)? > 1 {
         cx.check(!values.is_nan(), "the eigenvalues of a matrix that is not finite cannot be found")?;
     }
-    let vectors = if cx.attr("compute_v")? { vectors } else { scalar_like(x, 0.0) };
+    let vectors = if cx.attr("compute_v")? { vectors } else { x.scalar_like(0.0) };
     Ok(vec![values.convert(x.element()), vectors.convert(x.element())])
 }
 
@@ -277,7 +281,7 @@ fn svd(cx: Context<'_>) -> Result<Vec<Tensor<'_>>> {
     let (x, wants_vectors) = (cx.input(0), cx.attr("compute_uv")?);
     let full = wants_vectors && cx.attr("full_matrices")?;
     let factors = cx.builder().apply_many(Op::Svd { full }, &[x.promoted()])?;
-    let [u, v] = if wants_vectors { [factors[1], adjoint(factors[2])] } else { [scalar_like(x, 0.0); 2] };
+    let [u, v] = if wants_vectors { [factors[1], adjoint(factors[2])] } else { [x.scalar_like(0.0); 2] };
     Ok([factors[0], u, v].map(|factor| factor.convert(x.element())).to_vec())
 }
 
@@ -287,5 +291,5 @@ fn cross(cx: Context<'_>) -> Result<Tensor<'_>> {
     ensure!(fits, "a {} and a {} are not as many vectors of 3 elements", a.ty(), b.ty());
     let last = a.rank() - 1;
     let minor = |(i, j)| a.at(last, i) * b.at(last, j) - a.at(last, j) * b.at(last, i);
-    Ok(stack(cx.builder(), &[(1, 2), (2, 0), (0, 1)].map(minor), last))
+    Ok(Tensor::stack(&[(1, 2), (2, 0), (0, 1)].map(minor), last))
 }

@@ -3,7 +3,7 @@
 use wootz_ir::{Dims, ElementType, Literal, Tensor};
 
 use super::activation::Softmax;
-use super::formulas::{across_last, common_element, widened};
+use super::formulas::{common_element, widened};
 use super::shapes::{broadcast, dims_of};
 use crate::Result;
 use crate::table::{Row, many, one};
@@ -63,7 +63,7 @@ impl<'b> Targets<'b> {
         let chosen = scores
             .builder()
             .iota(element, &[rows, classes], 1)
-            .eq(across_last(labels.convert(element), scores));
+            .eq(labels.convert(element).extend(&scores.dims()));
         Ok(Self { chosen, in_range, classes })
     }
 }
@@ -73,5 +73,7 @@ fn in_top_k<'b>(scores: Tensor<'b>, labels: Tensor<'b>, k: Tensor<'b>) -> Result
     let targets = Targets::new(scores, labels)?;
     let count = |holds: Tensor<'b>| holds.convert(ElementType::I64).sum(&[1]);
     let own = targets.chosen.select(scores, 0.0).sum(&[1]);
-    Ok(targets.in_range & count(!scores.is_finite()).eq(0) & count(scores.gt(across_last(own, scores))).lt(k))
+    Ok(targets.in_range
+        & count(!scores.is_finite()).eq(0)
+        & count(scores.gt(own.extend(&scores.dims()))).lt(k))
 }

@@ -2,7 +2,7 @@
 
 use wootz_ir::{Dims, DotAxes, ElementType, Op, SliceAxis, Tensor};
 
-use super::formulas::{Formulas, add_at, common_element, take};
+use super::formulas::common_element;
 use super::indexing::vectors_in_range;
 use super::shapes::{broadcast_dims, dims_of};
 use crate::Result;
@@ -59,9 +59,9 @@ fn sparse_times_dense(cx: Context<'_>) -> Result<Tensor<'_>> {
     let depths = [shape[inner], b.dims()[0]];
     ensure!(depths[0] == depths[1], "the inner sizes are {} and {}", depths[0], depths[1]);
     cx.check(vectors_in_range(indices, &shape)?, &format!("an index is outside shape {shape:?}"))?;
-    let rows = take(b, 0, indices.at(1, inner)).promoted();
-    let terms = values.promoted().extended(&rows.dims()) * rows;
-    Ok(add_at(terms, 0, indices.at(1, outer), shape[outer])?.convert(b.element()))
+    let rows = b.take(0, indices.at(1, inner)).promoted();
+    let terms = values.promoted().extend(&rows.dims()) * rows;
+    Ok(terms.add_at(0, indices.at(1, outer), shape[outer])?.convert(b.element()))
 }
 
 fn batched<'b>(cx: Context<'b>, operands: [Tensor<'b>; 2]) -> Result<Tensor<'b>> {
@@ -142,8 +142,7 @@ impl<'b> Labelled<'b> {
             self.axes = order[..order.len() - 1].iter().map(|&axis| self.axes[axis]).collect();
             let mut flat = self.dims();
             flat[order.len() - 2] = size.saturating_mul(size);
-            let mut slices: Vec<_> =
-                flat.iter().map(|&limit| SliceAxis { start: 0, limit, stride: 1 }).collect();
+            let mut slices = SliceAxis::whole(&flat);
             slices[order.len() - 2].stride = size + 1;
             self.tensor = self.tensor.transpose(&order).reshape(&flat).apply(Op::Slice(slices));
         }

@@ -2,7 +2,7 @@
 
 use wootz_ir::{BinaryOp, Dims, Tensor, UnaryOp, WindowAxis};
 
-use super::formulas::{common_element, reduce_window, scalar_like, widened};
+use super::formulas::{common_element, widened};
 use super::shapes::dims_of;
 use super::window::{Layout, check_gradient};
 use crate::Result;
@@ -127,7 +127,7 @@ fn batch_norm(cx: Context) -> Result<[Tensor; 6]> {
     };
     let factor = inverse_deviation(cx, variance)? * scale;
     let y = (x - channels.spread(mean)) * channels.spread(factor) + channels.spread(offset);
-    Ok([y.convert(cx.input(0).element()), running[0], running[1], mean, variance, scalar_like(mean, 0.0)])
+    Ok([y.convert(cx.input(0).element()), running[0], running[1], mean, variance, mean.scalar_like(0.0)])
 }
 
 fn batch_norm_gradient(cx: Context) -> Result<Vec<Tensor>> {
@@ -146,7 +146,7 @@ fn batch_norm_gradient(cx: Context) -> Result<Vec<Tensor>> {
         gradient
     };
     let of_x = (direction * channels.spread(scale * inverse)).convert(cx.input(1).element());
-    let unused = scalar_like(scale, 0.0).splat(&[0]);
+    let unused = scale.scalar_like(0.0).splat(&[0]);
     Ok(vec![of_x, covariance * inverse, total, unused, unused])
 }
 
@@ -156,7 +156,7 @@ fn sum_over_neighbours<'b>(cx: Context<'b>, x: Tensor<'b>) -> Result<Tensor<'b>>
     let radius = cx.attr::<usize>("depth_radius")?.min(channels);
     let mut window = vec![WindowAxis::UNIT; 4];
     window[3] = WindowAxis { size: 2 * radius + 1, low: radius as i64, high: radius as i64, ..window[3] };
-    reduce_window(x, BinaryOp::Add, scalar_like(x, 0.0), window)
+    Ok(x.reduce_window(BinaryOp::Add, x.scalar_like(0.0), window)?)
 }
 
 fn local_energy<'b>(cx: Context<'b>, x: Tensor<'b>) -> Result<Tensor<'b>> {

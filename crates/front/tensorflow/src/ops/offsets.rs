@@ -5,7 +5,6 @@
 
 use wootz_ir::{BinaryOp, ElementType, Op, Tensor, Value};
 
-use super::formulas::Formulas;
 use crate::Result;
 use crate::context::Context;
 
@@ -25,7 +24,7 @@ impl<'b> Offset<'b> {
         let (input, ty) = (cx.input(index), cx.input(index).ty());
         let is_valid = ty.rank() <= 1 && ty.count() <= usize::from(u8::MAX) && ty.element.is_integer();
         ensure!(is_valid, "expected an integer for each of some axes, but found a {ty}");
-        let vector = input.flattened();
+        let vector = input.flatten();
         let offset = |position| Self { vector, position, form: trace(cx, input, position, DEPTH) };
         Ok((0..ty.count()).map(offset).collect())
     }

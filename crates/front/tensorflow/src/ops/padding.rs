@@ -2,13 +2,13 @@
 
 use wootz_ir::{PadAxis, Tensor};
 
-use super::formulas::{Formulas, scalar, scalar_like};
+use super::formulas::scalar;
 use crate::Result;
 use crate::context::Context;
 use crate::table::{Row, one};
 
 pub(super) const OPS: &[Row] = &[
-    one("Pad(input, const paddings) -> output", |cx| pad(cx, scalar_like(cx.input(0), 0.0))),
+    one("Pad(input, const paddings) -> output", |cx| pad(cx, cx.input(0).scalar_like(0.0))),
     one("PadV2(input, const paddings, constant_values) -> output", |cx| {
         pad(cx, scalar(cx.input(2), "constant_values")?)
     }),
@@ -25,7 +25,7 @@ fn margins(cx: Context) -> Result<Vec<[usize; 2]>> {
 
 fn pad<'b>(cx: Context<'b>, value: Tensor<'b>) -> Result<Tensor<'b>> {
     let padding = |[low, high]: [usize; 2]| PadAxis { low: low as i64, high: high as i64, interior: 0 };
-    Ok(cx.input(0).pad(value, margins(cx)?.into_iter().map(padding).collect()))
+    Ok(cx.input(0).pad(value, margins(cx)?.into_iter().map(padding)))
 }
 
 /// How many elements at an edge a mirror leaves out, having checked that the margins fit in what remains.
@@ -63,7 +63,7 @@ fn mirror_pad_gradient(cx: Context<'_>) -> Result<Tensor<'_>> {
             if width > 0 {
                 let folded = x.slice_axis(axis, start..start + width).reverse(&[axis]);
                 sum = sum
-                    + folded.pad_axis(scalar_like(x, 0.0), axis, onto as i64, (size - onto - width) as i64);
+                    + folded.pad_axis(x.scalar_like(0.0), axis, onto as i64, (size - onto - width) as i64);
             }
         }
         x = sum;

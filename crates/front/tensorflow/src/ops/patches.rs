@@ -1,10 +1,8 @@
 //! Ops that look at each element of each window: patches, and morphological dilation.
 
-use wootz_ir::{Dims, ElementType, PadAxis, Tensor, WindowAxis};
+use wootz_ir::{Dims, ElementType, PadAxis, Tensor, WindowAxis, element_count, index_type};
 
-use super::formulas::{
-    Formulas, add_at, count, finite_limit, maximum, minimum, position_type, scalar_like, take,
-};
+use super::formulas::finite_limit;
 use super::shapes::dims_of;
 use super::window::{Layout, check_gradient, per_axis, result_dims, slide};
 use crate::Result;
@@ -16,7 +14,7 @@ pub(super) const OPS: &[Row] = &[
     one("ExtractVolumePatches(input) -> patches", |cx| extract(cx, Layout::NDHWC, &[1; 5])),
     one("Dilation2D(input, filter) -> output", |cx| {
         let (patches, sums) = dilation(cx)?;
-        Ok(maximum(sums, &patches.tap_axes()))
+        Ok(sums.reduce_max(&patches.tap_axes()))
     }),
     one("Dilation2DBackpropInput(input, filter, out_backprop) -> in_backprop", |cx| {
         let (patches, shares) = dilation_gradient(cx)?;
@@ -54,7 +52,7 @@ impl Patches {
     /// Where each tap of each place lies along a padded axis, unless the window leaves that axis as it is.
     fn positions<'b>(&self, beside: Tensor<'b>, axis: usize) -> Option<Tensor<'b>> {
         let window = Some(self.window[axis]).filter(|&window| window != WindowAxis::UNIT)?;
-        let element = position_type(self.input[axis] + (window.low + window.high) as usize);
+        let element = index_type(self.input[axis] + (window.low + window.high) as usize);
         let iota = |along| beside.builder().iota(element, &[self.places[axis], window.size], along);
         Some(iota(0) * window.stride as i64 + iota(1) * window.window_dilation as i64)
     }
@@ -62,9 +60,9 @@ impl Patches {
     /// The elements of each window of `x`, with `fill` for padding.
     pub fn of<'b>(&self, x: Tensor<'b>, fill: f64) -> Tensor<'b> {
         let margins = self.window.iter().map(|axis| PadAxis { low: axis.low, high: axis.high, interior: 0 });
-        let mut taken = x.pad(scalar_like(x, fill), margins.collect());
+        let mut taken = x.pad(x.scalar_like(fill), margins);
         for axis in (0..self.window.len()).rev() {
-            taken = self.positions(x, axis).map_or(taken, |positions| take(taken, axis, positions));
+            taken = self.positions(x, axis).map_or(taken, |positions| taken.take(axis, positions));
         }
         taken.reshape(&self.dims())
     }
@@ -80,8 +78,8 @@ impl Patches {
         for (axis, &length) in self.input.iter().enumerate() {
             x.builder().status()?;
             x = match self.positions(x, axis) {
-                Some(positions) => add_at(x, axis, positions - self.window[axis].low, length)?,
-                None => x.regrouped(axis..axis + 2, &[length]),
+                Some(positions) => x.add_at(axis, positions - self.window[axis].low, length)?,
+                None => x.regroup(axis..axis + 2, &[length]),
             };
         }
         Ok(x)
@@ -103,7 +101,8 @@ fn extract<'b>(cx: Context<'b>, layout: Layout, rates: &[usize]) -> Result<Tenso
     let (sizes, last) = (per_axis(cx, "ksizes", layout.rank)?, layout.rank - 1);
     let patches = spatial_patches(cx, layout, &sizes, rates)?;
     let order = [&patches.place_axes()[..last], &patches.tap_axes(), &[2 * last]].concat();
-    let dims = [&patches.places[..last], &[count(&sizes).saturating_mul(patches.places[last])]].concat();
+    let dims =
+        [&patches.places[..last], &[element_count(&sizes).saturating_mul(patches.places[last])]].concat();
     Ok(patches.of(cx.input(0), 0.0).transpose(&order).reshape(&dims))
 }
 
@@ -127,7 +126,7 @@ fn dilation_gradient(cx: Context) -> Result<(Patches, Tensor)> {
     let (dims, taps) = (patches.dims(), patches.tap_axes());
     let [row, column] = [3, 5].map(|axis| cx.builder().iota(ElementType::I64, &dims, axis));
     let tap = row * dims[5] as i64 + column;
-    let winning = sums.eq(patches.spread(maximum(sums, &taps))?).select(tap, i64::MAX);
-    let shares = tap.eq(patches.spread(minimum(winning, &taps))?).select(patches.spread(cx.input(2))?, 0.0);
+    let winning = sums.eq(patches.spread(sums.reduce_max(&taps))?).select(tap, i64::MAX);
+    let shares = tap.eq(patches.spread(winning.reduce_min(&taps))?).select(patches.spread(cx.input(2))?, 0.0);
     Ok((patches, shares))
 }

@@ -2,9 +2,7 @@
 
 use wootz_ir::{BinaryOp, Builder, Dims, ElementType, Op, Tensor, TensorType, WindowAxis};
 
-use super::formulas::{
-    Formulas, add_at, common_element, finite_limit, minimum, reduce_window, scalar_like, take, widened,
-};
+use super::formulas::{common_element, finite_limit, widened};
 use super::patches::Patches;
 use super::shapes::dims_of;
 use super::window::{Layout, adjoint, check_gradient, per_axis, places, result_dims, slide};
@@ -64,7 +62,7 @@ pub(super) const OPS: &[Row] = &[
         let positions = argmax.convert(ElementType::I64) + image_starts(cx, argmax)?;
         let count = x.ty().count();
         cx.check(positions.ge(0) & positions.lt(count as i64), "`argmax` is out of range")?;
-        Ok(add_at(gradient, 0, positions, count)?.reshape(&x.dims()))
+        Ok(gradient.add_at(0, positions, count)?.reshape(&x.dims()))
     }),
 ];
 
@@ -106,7 +104,7 @@ fn divide_by_counts<'b>(sums: Tensor<'b>, window: &[WindowAxis], dims: &[usize])
 fn average(cx: Context) -> Result<Tensor> {
     let x = widened(cx.input(0))?;
     let window = window(cx, &x.dims(), None)?;
-    let sums = reduce_window(x, BinaryOp::Add, scalar_like(x, 0.0), window.clone())?;
+    let sums = x.reduce_window(BinaryOp::Add, x.scalar_like(0.0), window.clone())?;
     Ok(divide_by_counts(sums, &window, &x.dims()).convert(cx.input(0).element()))
 }
 
@@ -116,14 +114,14 @@ fn average_gradient(cx: Context) -> Result<Tensor> {
     check_gradient(gradient, &result_dims(&window, &dims))?;
     let shares = divide_by_counts(gradient, &window, &dims);
     let back = window.iter().zip(&dims).map(|(axis, &length)| adjoint(axis, length)).collect();
-    Ok(reduce_window(shares, BinaryOp::Add, scalar_like(shares, 0.0), back)?.convert(cx.input(1).element()))
+    Ok(shares.reduce_window(BinaryOp::Add, shares.scalar_like(0.0), back)?.convert(cx.input(1).element()))
 }
 
 /// TensorFlow's search starts from the least finite number, and a NaN never beats that.
 fn max_pool(cx: Context, first: Option<usize>) -> Result<Tensor> {
     let least = -finite_limit(cx.input(0).element());
     let x = cx.input(0).gt(least).select(cx.input(0), least);
-    reduce_window(x, BinaryOp::Maximum, scalar_like(x, f64::NEG_INFINITY), max_window(cx, first)?)
+    Ok(x.reduce_window(BinaryOp::Maximum, x.scalar_like(f64::NEG_INFINITY), max_window(cx, first)?)?)
 }
 
 /// Each window's gradient goes to the first of its greatest elements. A NaN neither wins nor loses.
@@ -132,10 +130,10 @@ fn max_gradient(cx: Context, first: Option<usize>) -> Result<Tensor> {
     check_gradient(gradient, &result_dims(&window, &x.dims()))?;
     let pair = [common_element(&[x, gradient])?; 2];
     let select = Builder::scalar_function("stays", &pair, |_, x| vec![!x[0].lt(x[1])])?;
-    let scatter = Builder::scalar_function("add", &pair, |_, x| vec![x[0] + x[1]])?;
+    let scatter = Builder::combiner(BinaryOp::Add, pair[0])?;
     Ok(cx
         .builder()
-        .apply(Op::SelectAndScatter { window, select, scatter }, &[x, gradient, scalar_like(x, 0.0)]))
+        .apply(Op::SelectAndScatter { window, select, scatter }, &[x, gradient, x.scalar_like(0.0)]))
 }
 
 /// The gradient at the first element of each window that equals its result, or zero if none does.
@@ -145,8 +143,8 @@ fn max_second_gradient(cx: Context, first: Option<usize>) -> Result<Tensor> {
     let patches = Patches::new(max_window(cx, first)?, &x.dims());
     let is_greatest = patches.of(x, 0.0).eq(patches.spread(greatest)?);
     let candidates = is_greatest.select(patches.of(positions(x), f64::INFINITY), i64::MAX);
-    let found = minimum(candidates, &patches.tap_axes());
-    Ok(found.lt(i64::MAX).select(take(gradient.flattened(), 0, found), 0.0))
+    let found = candidates.reduce_min(&patches.tap_axes());
+    Ok(found.lt(i64::MAX).select(gradient.flatten().take(0, found), 0.0))
 }
 
 /// The row-major position of each element.
@@ -163,12 +161,12 @@ fn winners(x: Tensor, window: Vec<WindowAxis>) -> Result<[Tensor; 2]> {
         let stays = x[0].gt(x[2]) | (x[0].eq(x[2]) & x[1].lt(x[3]));
         vec![stays.select(x[0], x[2]), stays.select(x[1], x[3])]
     })?;
-    let initial = [scalar_like(x, f64::NEG_INFINITY), scalar_like(positions, f64::INFINITY)];
-    let firsts = reduce_window(positions, BinaryOp::Minimum, initial[1], window.clone())?;
-    let operands = [x.except(x.is_nan(), initial[0]), positions, initial[0], initial[1]];
+    let initial = [x.scalar_like(f64::NEG_INFINITY), positions.scalar_like(f64::INFINITY)];
+    let firsts = positions.reduce_window(BinaryOp::Minimum, initial[1], window.clone())?;
+    let operands = [x.unless(x.is_nan(), initial[0]), positions, initial[0], initial[1]];
     let greatest = x.builder().apply_many(Op::ReduceWindow { window, combiner }, &operands)?[1];
-    let winners = greatest.except(take(x.flattened(), 0, firsts).is_nan(), firsts);
-    Ok([take(x.flattened(), 0, winners), winners])
+    let winners = greatest.unless(x.flatten().take(0, firsts).is_nan(), firsts);
+    Ok([x.flatten().take(0, winners), winners])
 }
 
 /// What `argmax` leaves out of each row-major position.

@@ -2,7 +2,7 @@
 
 use wootz_ir::{Tensor, UnaryOp};
 
-use super::formulas::{axes, scalar_like};
+use super::formulas::axes;
 use super::shapes::broadcast_to;
 use super::window::check_gradient;
 use crate::Result;
@@ -68,7 +68,7 @@ impl<'b> Grid<'b> {
     fn of_attributes(cx: Context, x: Tensor<'b>) -> Result<Self> {
         let [min, max]: [f64; 2] = [cx.attr("min")?, cx.attr("max")?];
         ensure!(min < max, "`min` must be below `max`, but they are {min} and {max}");
-        Self::new(cx, x, [min, max].map(|end| scalar_like(x, end)))
+        Self::new(cx, x, [min, max].map(|end| x.scalar_like(end)))
     }
 
     /// The ends follow the input at `data`, and have the shape of its last `rank` axes.

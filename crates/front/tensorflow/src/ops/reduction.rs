@@ -1,8 +1,8 @@
 //! Reductions and running totals.
 
-use wootz_ir::{Builder, Dims, ElementKind, ElementType, Op, Tensor};
+use wootz_ir::{Builder, Dims, ElementKind, ElementType, Op, Tensor, element_count, index_type};
 
-use super::formulas::{Formulas, count, finite_limit, maximum, minimum, position_type, scalar_like};
+use super::formulas::finite_limit;
 use super::shapes::axis;
 use crate::Result;
 use crate::context::Context;
@@ -16,8 +16,12 @@ pub(super) const OPS: &[Row] = &[
         reduce(cx, |x, axes| x.promoted().product(axes))
     }),
     one("Mean(input, const reduction_indices; keep_dims=false) -> output", |cx| reduce(cx, mean)),
-    one("Max(input, const reduction_indices; keep_dims=false) -> output", |cx| reduce(cx, maximum)),
-    one("Min(input, const reduction_indices; keep_dims=false) -> output", |cx| reduce(cx, minimum)),
+    one("Max(input, const reduction_indices; keep_dims=false) -> output", |cx| {
+        reduce(cx, Tensor::reduce_max)
+    }),
+    one("Min(input, const reduction_indices; keep_dims=false) -> output", |cx| {
+        reduce(cx, Tensor::reduce_min)
+    }),
     one("All(input, const reduction_indices; keep_dims=false) -> output", |cx| reduce(cx, Tensor::all)),
     one("Any(input, const reduction_indices; keep_dims=false) -> output", |cx| reduce(cx, Tensor::any)),
     one("EuclideanNorm(input, const reduction_indices; keep_dims=false) -> output", euclidean_norm),
@@ -53,7 +57,7 @@ fn reduce<'b>(cx: Context<'b>, reducer: fn(Tensor<'b>, &[usize]) -> Tensor<'b>) 
 /// How many elements go into each of a reduction's results.
 fn terms(x: Tensor, axes: &[usize]) -> usize {
     let dims = x.dims();
-    count(&axes.iter().map(|&axis| dims[axis]).collect::<Dims>())
+    element_count(&axes.iter().map(|&axis| dims[axis]).collect::<Dims>())
 }
 
 fn mean<'b>(x: Tensor<'b>, axes: &[usize]) -> Tensor<'b> {
@@ -89,11 +93,11 @@ fn arg_extreme(cx: Context<'_>, greatest: bool) -> Result<Tensor<'_>> {
         true => (if greatest { x.gt(start) } else { x.lt(start) }).select(x, start),
         false => x,
     };
-    let extreme = if greatest { maximum(x, &[axis]) } else { minimum(x, &[axis]) };
+    let extreme = if greatest { x.reduce_max(&[axis]) } else { x.reduce_min(&[axis]) };
     let others: Dims = (0..dims.len()).filter(|&other| other != axis).collect();
-    let positions = cx.builder().iota(position_type(dims[axis]), &dims, axis);
+    let positions = cx.builder().iota(index_type(dims[axis]), &dims, axis);
     let candidates = x.eq(extreme.broadcast(&dims, &others)).select(positions, f64::INFINITY);
-    Ok(minimum(candidates, &[axis]).convert(output))
+    Ok(candidates.reduce_min(&[axis]).convert(output))
 }
 
 type Combine = for<'c> fn(Tensor<'c>, Tensor<'c>) -> Tensor<'c>;
@@ -102,7 +106,7 @@ fn scan(cx: Context<'_>, identity: f64, combine: Combine) -> Result<Tensor<'_>> 
     let (input, reverse) = (cx.input(0), cx.attr("reverse")?);
     let axis = axis(cx.integer(1)?, input.rank())?;
     let mut x = input.promoted();
-    let identity = scalar_like(x, identity);
+    let identity = x.scalar_like(identity);
     if cx.attr::<bool>("exclusive")? && x.ty().count() > 0 {
         let shift = if reverse { -1 } else { 1 };
         x = x.pad_axis(identity, axis, shift, -shift);
@@ -125,5 +129,5 @@ pub(super) fn running<'b>(
 fn log_add_exp<'b>(a: Tensor<'b>, b: Tensor<'b>) -> Tensor<'b> {
     let (greater, lesser) = (a.max(b), a.min(b));
     // Equal infinities have no difference.
-    greater + (lesser - greater).except(a.eq(b), 0).exp().log1p()
+    greater + (lesser - greater).unless(a.eq(b), 0).exp().log1p()
 }

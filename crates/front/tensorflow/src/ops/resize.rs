@@ -7,7 +7,7 @@ use std::f64::consts::PI;
 use wootz_ir::ElementType::{F32, I32};
 use wootz_ir::{Builder, Tensor, UnaryOp};
 
-use super::formulas::{across_last, add_at, take, widened};
+use super::formulas::widened;
 use super::shapes::dims_of;
 use crate::Result;
 use crate::context::Context;
@@ -21,11 +21,12 @@ macro_rules! aligned {
 
 pub(super) const OPS: &[Row] = &[
     aligned!("ResizeNearestNeighbor(images, const size", "resized_images", |cx| {
-        forward(cx)?.into_iter().try_fold(cx.input(0), |x, axis| Ok(take(x, axis.axis, axis.nearest(cx)?)))
+        forward(cx)?.into_iter().try_fold(cx.input(0), |x, axis| Ok(x.take(axis.axis, axis.nearest(cx)?)))
     }),
     aligned!("ResizeNearestNeighborGrad(grads, const size", "output", |cx| {
         let axes = axes(cx, size(cx)?, plane(cx.input(0))?)?;
-        axes.into_iter().try_fold(cx.input(0), |x, axis| add_at(x, axis.axis, axis.nearest(cx)?, axis.from))
+        axes.into_iter()
+            .try_fold(cx.input(0), |x, axis| Ok(x.add_at(axis.axis, axis.nearest(cx)?, axis.from)?))
     }),
     aligned!("ResizeBilinear(images, const size", "resized_images", bilinear),
     aligned!("ResizeBilinearGrad(grads, shape original_image", "output", |cx| gradient(cx, Axis::linear)),
@@ -80,7 +81,7 @@ fn resample<'b>(cx: Context<'b>, method: Method<'b>) -> Result<Tensor<'b>> {
     // Rows go first, as they are long runs of memory.
     forward(cx)?.into_iter().rev().try_fold(cx.input(0).convert(F32), |x, along| {
         let (Taps { positions, weights }, axis) = (method(along, cx)?, along.axis);
-        let pixels = take(x, axis, positions);
+        let pixels = x.take(axis, positions);
         Ok((pixels * weights.broadcast(&pixels.dims(), &[axis, axis + 1])).sum(&[axis + 1]))
     })
 }
@@ -96,7 +97,7 @@ fn gradient<'b>(cx: Context<'b>, method: Method<'b>) -> Result<Tensor<'b>> {
         let kept: Vec<_> = (0..dims.len()).filter(|&other| other != axis + 1).collect();
         let shares =
             x.broadcast(&dims, &kept) * weights.convert(x.element()).broadcast(&dims, &[axis, axis + 1]);
-        x = add_at(shares, axis, positions, along.from)?;
+        x = shares.add_at(axis, positions, along.from)?;
     }
     Ok(x.convert(original.element()))
 }
@@ -110,7 +111,7 @@ fn bilinear(cx: Context) -> Result<Tensor> {
     axes.into_iter().try_fold(images, |x, along| {
         let source = along.sources(cx, &[along.to])?;
         let [low, high] =
-            [source.floor(), source.unary(UnaryOp::Ceil)].map(|at| take(x, along.axis, along.clamp(at)));
+            [source.floor(), source.unary(UnaryOp::Ceil)].map(|at| x.take(along.axis, along.clamp(at)));
         Ok(low + (high - low) * (source - source.floor()).broadcast(&low.dims(), &[along.axis]))
     })
 }
@@ -224,7 +225,7 @@ impl<'b> Axis<'b> {
 fn normalised(weights: Tensor) -> Tensor {
     let total = weights.sum(&[1]);
     let factor = total.abs().ge(1000.0 * f64::from(f32::MIN_POSITIVE)).select(1.0 / total, 0.0);
-    weights * across_last(factor, weights)
+    weights * factor.extend(&weights.dims())
 }
 
 /// A filter's radius, and its weight at a distance.

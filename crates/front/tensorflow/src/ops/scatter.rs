@@ -1,8 +1,8 @@
 //! Ops that write elements at indices, in the order of the indices. One that is out of range fails the run.
 
-use wootz_ir::{BinaryOp, Builder, Op, Tensor};
+use wootz_ir::{BinaryOp, Builder, Op, Tensor, element_count, spliced};
 
-use super::formulas::{Formulas, count, scalar, scalar_like, spliced};
+use super::formulas::scalar;
 use super::indexing::{check_indices, comparable, ignores_bad_indices, vector_layout, vectors_in_range};
 use super::shapes::dims_of;
 use crate::Result;
@@ -25,7 +25,7 @@ const MULTIPLY: Merge = Merge::With(BinaryOp::Multiply);
 
 pub(super) const OPS: &[Row] = &[
     one("ScatterNd(indices, updates, const shape; bad_indices_policy='') -> output", |cx| {
-        let zeros = scalar_like(cx.input(1), 0.0).splat(&cx.sizes(2)?);
+        let zeros = cx.input(1).scalar_like(0.0).splat(&cx.sizes(2)?);
         at_vectors(cx, zeros, cx.inputs(), ADD)
     }),
     one("ScatterNdNonAliasingAdd(input, indices, updates; bad_indices_policy='') -> output", |cx| {
@@ -121,7 +121,7 @@ pub(super) fn scatter_rows<'b>(
     updates: Tensor<'b>,
     merge: Merge,
 ) -> Result<Tensor<'b>> {
-    scatter(x, rows.regrouped(rows.rank()..rows.rank(), &[1]), updates, merge)
+    scatter(x, rows.regroup(rows.rank()..rows.rank(), &[1]), updates, merge)
 }
 
 fn at_vectors<'b>(
@@ -135,7 +135,7 @@ fn at_vectors<'b>(
     }
     // A plain list of indices is one of rows, unless it is to be read as one vector.
     let is_list = indices.rank() == 1 && updates.rank() == x.rank();
-    let indices = if is_list { indices.regrouped(1..1, &[1]) } else { indices };
+    let indices = if is_list { indices.regroup(1..1, &[1]) } else { indices };
     let result = scatter(x, indices, updates, merge)?;
     if !ignores_bad_indices(cx)? {
         let valid = vectors_in_range(indices, &x.dims()[..indices.dims()[indices.rank() - 1]])?;
@@ -178,7 +178,7 @@ fn sparse_to_dense(cx: Context<'_>) -> Result<Tensor<'_>> {
     let dense = scatter(scalar(cx.input(3), "default_value")?.splat(&dims), indices, values, Merge::Replace)?;
     cx.check(vectors_in_range(indices, &dims)?, &format!("an index is outside shape {dims:?}"))?;
     if cx.attr::<bool>("validate_indices")? && entries > 1 && !dims.is_empty() {
-        let indices = comparable(indices, count(&dims))?;
+        let indices = comparable(indices, element_count(&dims))?;
         let flat = (1..dims.len())
             .fold(indices.at(1, 0), |flat, axis| flat * dims[axis] as i64 + indices.at(1, axis));
         let ascend = flat.slice_axis(0, 0..entries - 1).lt(flat.slice_axis(0, 1..entries));

@@ -1,8 +1,8 @@
 //! Ops that combine the rows that share a segment, and that count.
 
-use wootz_ir::{BinaryOp, ElementType, Tensor, TensorType};
+use wootz_ir::{BinaryOp, ElementType, Tensor, TensorType, spliced};
 
-use super::formulas::{Formulas, finite_limit, scalar_like, spliced, stack, take};
+use super::formulas::finite_limit;
 use super::indexing::{check_indices, comparable};
 use super::scatter::{ADD, Merge, scatter, scatter_rows};
 use super::shapes::dims_of;
@@ -52,9 +52,9 @@ pub(super) const OPS: &[Row] = &[
     one("SparseSegmentSqrtNGrad(grad, indices, segment_ids, const output_dim0) -> output", |cx| {
         sparse_gradient(cx, Scale::Root)
     }),
-    one("Bincount(arr, const size, weights) -> bins", |cx| bincount(cx, cx.input(0).flattened(), false)),
+    one("Bincount(arr, const size, weights) -> bins", |cx| bincount(cx, cx.input(0).flatten(), false)),
     one("DenseBincount(input, const size, weights; binary_output=false) -> output", |cx| {
-        let values = if cx.input(0).rank() == 0 { cx.input(0).flattened() } else { cx.input(0) };
+        let values = if cx.input(0).rank() == 0 { cx.input(0).flatten() } else { cx.input(0) };
         bincount(cx, values, cx.attr("binary_output")?)
     }),
     one("HistogramFixedWidth(values, value_range, const nbins; dtype=int32) -> out", histogram),
@@ -88,7 +88,7 @@ impl<'b> Segments<'b> {
         let fits = data.dims().starts_with(&self.ids.dims());
         ensure!(fits, "a {} does not give a segment for each row of a {}", self.ids.ty(), data.ty());
         let dims = spliced(&data.dims(), 0..self.ids.rank(), &[self.count]);
-        scatter_rows(scalar_like(data, initial).splat(&dims), self.ids, data, Merge::With(op))
+        scatter_rows(data.scalar_like(initial).splat(&dims), self.ids, data, Merge::With(op))
     }
 
     fn sizes(self) -> Result<Tensor<'b>> {
@@ -100,8 +100,8 @@ impl<'b> Segments<'b> {
         let sizes = || Result::<_>::Ok(self.sizes()?.max(1).convert(rows.element()));
         Ok(match scale {
             Scale::None => rows,
-            Scale::Mean => rows / sizes()?.extended(&rows.dims()),
-            Scale::Root => rows / sizes()?.sqrt().extended(&rows.dims()),
+            Scale::Mean => rows / sizes()?.extend(&rows.dims()),
+            Scale::Root => rows / sizes()?.sqrt().extend(&rows.dims()),
         })
     }
 
@@ -139,7 +139,7 @@ fn sorted(cx: Context<'_>, op: BinaryOp) -> Result<Tensor<'_>> {
         BinaryOp::Multiply => return segments.combine(data, op, 1.0),
         _ => return segments.total(data, Scale::None),
     };
-    Ok(extreme.except(segments.sizes()?.eq(0).extended(&extreme.dims()), 0))
+    Ok(extreme.unless(segments.sizes()?.eq(0).extend(&extreme.dims()), 0))
 }
 
 /// The rows of `data` that the vector `indices` picks.
@@ -147,7 +147,7 @@ fn pick<'b>(cx: Context<'b>, data: Tensor<'b>, indices: Tensor<'b>, what: &str) 
     let fits = data.rank() > 0 && indices.rank() == 1;
     ensure!(fits, "a {} cannot pick rows of a {}", indices.ty(), data.ty());
     check_indices(cx, indices, data.dims()[0], what)?;
-    Ok(take(data, 0, indices))
+    Ok(data.take(0, indices))
 }
 
 fn sparse(cx: Context<'_>, scale: Scale) -> Result<Tensor<'_>> {
@@ -178,7 +178,7 @@ fn bincount<'b>(cx: Context<'b>, values: Tensor<'b>, is_binary: bool) -> Result<
     let (dims, bins, weights) = (values.dims(), number(cx, 1, "bins")?, cx.input(2));
     ensure!(dims.len() <= 2, "cannot count the values of a {}", values.ty());
     let weights = if weights.ty().count() == 0 || is_binary {
-        scalar_like(weights, 1.0).splat(&dims)
+        weights.scalar_like(1.0).splat(&dims)
     } else {
         ensure!(
             weights.dims() == cx.input(0).dims(),
@@ -191,8 +191,8 @@ fn bincount<'b>(cx: Context<'b>, values: Tensor<'b>, is_binary: bool) -> Result<
     cx.check(values.ge(0), "a value to count is negative")?;
     let last = dims.len() - 1;
     let rows = (0..last).map(|axis| cx.builder().iota(values.element(), &dims, axis));
-    let indices = stack(cx.builder(), &rows.chain([values]).collect::<Vec<_>>(), dims.len());
-    let zeros = scalar_like(weights, 0.0).splat(&spliced(&dims, last..last + 1, &[bins]));
+    let indices = Tensor::stack(&rows.chain([values]).collect::<Vec<_>>(), dims.len());
+    let zeros = weights.scalar_like(0.0).splat(&spliced(&dims, last..last + 1, &[bins]));
     scatter(zeros, indices, weights, if is_binary { Merge::Replace } else { ADD })
 }
 

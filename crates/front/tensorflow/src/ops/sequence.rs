@@ -2,7 +2,6 @@
 
 use wootz_ir::{Builder, Dims, ElementType, IndexingAxes, Literal, Op, Tensor, TensorType};
 
-use super::formulas::take;
 use super::shapes::integers;
 use crate::Result;
 use crate::context::Context;
@@ -247,7 +246,7 @@ impl<'b> Sequence<'b> {
         if self.are_consecutive(indices) {
             return Ok(self.buffer(hint, wanted)?.slice_axis(0, 0..wanted));
         }
-        Ok(take(self.buffer(hint, self.list.most.max(1))?, 0, indices))
+        Ok(self.buffer(hint, self.list.most.max(1))?.take(0, indices))
     }
 
     /// Writes the rows of `values`, or adds them to what is there.

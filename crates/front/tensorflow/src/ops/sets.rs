@@ -1,9 +1,8 @@
 //! Ops whose results have shapes that depend on the values of an input, which must be a constant.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wootz_ir::{ElementType, Literal, Tensor, TensorType, row_major_strides};
+use wootz_ir::{ElementType, Literal, Tensor, TensorType, element_count, row_major_strides};
 
-use super::formulas::{Formulas, count, take};
 use super::indexing::take_rows;
 use super::shapes::{axis, dims_of, integers, shape_vector};
 use crate::Result;
@@ -57,7 +56,7 @@ fn unique(cx: Context<'_>) -> Result<Vec<Tensor<'_>>> {
         [listed] => axis(listed, x.rank())?,
         _ => return Err(invalid!("there may be only one axis, but {listed:?} are given")),
     };
-    let (size, inner) = (x.dims()[axis], count(&x.dims()[axis + 1..]));
+    let (size, inner) = (x.dims()[axis], element_count(&x.dims()[axis + 1..]));
     let (mut seen, mut firsts, mut places, mut counts) = (FxHashMap::default(), vec![], vec![], vec![]);
     for position in 0..size {
         let runs = keys.chunks(inner.max(1)).skip(position).step_by(size);
@@ -71,7 +70,7 @@ fn unique(cx: Context<'_>) -> Result<Vec<Tensor<'_>>> {
         places.push(place);
     }
     let vector = |values: &[usize]| shape_vector(cx.builder(), cx.attr("out_idx")?, values);
-    Ok(vec![take(x, axis, vector(&firsts)?), vector(&places)?, vector(&counts)?])
+    Ok(vec![x.take(axis, vector(&firsts)?), vector(&places)?, vector(&counts)?])
 }
 
 fn list_difference(cx: Context<'_>) -> Result<Vec<Tensor<'_>>> {
@@ -90,6 +89,6 @@ fn partition(cx: Context<'_>) -> Result<Vec<Tensor<'_>>> {
         ensure!(part < parts, "partition {part} is not in [0, {parts})");
         members.entry(part).or_default().push(row);
     }
-    let rows = data.regrouped(0..outer.len(), &[count(&outer)]);
+    let rows = data.regroup(0..outer.len(), &[element_count(&outer)]);
     (0..parts).map(|part| take_rows(rows, members.get(&part).map_or(&[], Vec::as_slice))).collect()
 }

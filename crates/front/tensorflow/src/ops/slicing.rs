@@ -4,7 +4,6 @@
 
 use wootz_ir::{Dims, Literal, Op, PadAxis, SliceAxis, Tensor};
 
-use super::formulas::{Formulas, scalar_like};
 use super::offsets::Offset;
 use super::shapes::broadcast_to;
 use crate::Result;
@@ -54,7 +53,7 @@ fn update<'b>(cx: Context<'b>, x: Tensor<'b>) -> Result<Tensor<'b>> {
     // As in NumPy, the value may have more axes than the slice, if they are of size 1.
     let extra = value.rank().saturating_sub(region.dims.len());
     let value = if value.dims()[..extra].iter().all(|&size| size == 1) {
-        value.regrouped(0..extra, &[])
+        value.regroup(0..extra, &[])
     } else {
         value
     };
@@ -94,7 +93,7 @@ impl<'b> Cut<'b> {
         let signed = limit as i64;
         let Some(known) = position.known() else {
             let position = position.value();
-            return Self::within(cx, position.except(position.lt(0), position + signed), 1, limit);
+            return Self::within(cx, position.unless(position.lt(0), position + signed), 1, limit);
         };
         ensure!(
             (-signed..signed).contains(&known),
@@ -111,7 +110,7 @@ impl<'b> Cut<'b> {
         {
             // Only a start whose end is negative too counts from the end of the axis.
             let start = begin.value();
-            return Self::within(cx, start.except(start.lt(-size), start + signed), size as usize, limit);
+            return Self::within(cx, start.unless(start.lt(-size), start + signed), size as usize, limit);
         }
         let (least, greatest) = if stride > 0 { (0, signed) } else { (-1, signed - 1) };
         let place = |side: usize| match ends[side] {
@@ -258,14 +257,14 @@ impl<'b> Region<'b> {
 
     /// The whole, with `part` in the region and zeros elsewhere.
     fn among_zeros(&self, part: Tensor<'b>) -> Tensor<'b> {
-        let zero = scalar_like(part, 0.0);
+        let zero = part.scalar_like(0.0);
         let padding = self.cuts.iter().zip(&self.whole).map(|(cut, &limit)| match cut.moving {
             Some(_) => PadAxis::default(),
             None => {
                 PadAxis { low: cut.first as i64, high: (limit - cut.end()) as i64, interior: cut.step - 1 }
             }
         });
-        let padded = self.oriented(part.reshape(&self.sizes())).pad(zero, padding.collect());
+        let padded = self.oriented(part.reshape(&self.sizes())).pad(zero, padding);
         match self.is_moving() {
             true => zero.splat(&self.whole).dynamic_update_slice(padded, &self.starts(part, |_| 0)),
             false => padded,

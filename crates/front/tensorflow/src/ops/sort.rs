@@ -1,8 +1,8 @@
 //! Selecting by rank, and searching in sorted rows.
 
-use wootz_ir::{ElementType, Literal, Op, Tensor, UnaryOp};
+use wootz_ir::{ElementType, Literal, Op, Tensor, UnaryOp, index_type};
 
-use super::formulas::{Formulas, axes, position_type, take_batched};
+use super::formulas::axes;
 use super::shapes::{axis, dims_of};
 use crate::Result;
 use crate::context::Context;
@@ -33,8 +33,8 @@ fn top_k(x: Tensor<'_>, k: i64) -> Result<[Tensor<'_>; 2]> {
         return Ok([found[0], found[1]]);
     }
     // The two zeros tie, though each keeps its sign in the result.
-    let indices = select(x.except(x.eq(0), 0))?[1];
-    Ok([take_batched(x, x.rank() - 1, indices, x.rank() - 1), indices])
+    let indices = select(x.unless(x.eq(0), 0))?[1];
+    Ok([x.take_batched(x.rank() - 1, indices, x.rank() - 1), indices])
 }
 
 /// The exact answer, which meets any target of recall.
@@ -70,17 +70,17 @@ pub(super) enum Side {
 /// search without branches.
 pub(super) fn search<'b>(sorted: Tensor<'b>, values: Tensor<'b>, side: Side) -> Tensor<'b> {
     let (axis, size) = (sorted.rank().saturating_sub(1), sorted.dims().last().copied().unwrap_or(0));
-    let mut places = values.builder().full(&values.ty().with_element(position_type(size)), 0.0);
+    let mut places = values.builder().full(&values.ty().with_element(index_type(size)), 0.0);
     // The answer lies in `places..=places + span`.
     let mut span = size;
     while span > 0 {
         let step = span.div_ceil(2);
-        let probe = take_batched(sorted, axis, places + (step as i64 - 1), axis);
+        let probe = sorted.take_batched(axis, places + (step as i64 - 1), axis);
         let is_after = match side {
             Side::Left => probe.lt(values),
             Side::Right => !values.lt(probe),
         };
-        places = places.except(is_after, places + step as i64);
+        places = places.unless(is_after, places + step as i64);
         span -= step;
     }
     places

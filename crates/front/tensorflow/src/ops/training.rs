@@ -2,10 +2,8 @@
 
 use std::array::from_fn;
 
-use wootz_ir::{Direction, ElementType, Tensor, UnaryOp};
+use wootz_ir::{Direction, ElementType, Tensor, UnaryOp, repeat};
 
-use super::formulas::scalar_like;
-use super::loops::repeat;
 use super::shapes::dims_of;
 use crate::Result;
 use crate::context::Context;
@@ -123,18 +121,14 @@ fn sparse<const N: usize, const S: usize>(cx: Context, gradient: usize, rule: Ru
     if count == 0 || dims[0] == 0 {
         return Ok(());
     }
-    let row = [&[1], &dims[1..]].concat();
     let invariants = [&[gradient, indices], &scalars[..]].concat();
-    let last = repeat(cx.builder(), count, &variables, &invariants, |i, variables, given| {
-        let starts = |first| [vec![first], vec![scalar_like(i, 0.0); row.len() - 1]].concat();
-        let at = starts(given[1].dynamic_slice(&[i], &[1]).reshape(&[]));
-        let rows = from_fn(|n| variables[n].dynamic_slice(&at, &row));
-        let next = rule(cx, Step(rows, given[0].dynamic_slice(&starts(i), &row), from_fn(|n| given[n + 2])))?;
-        Ok(variables
-            .iter()
-            .zip(next)
-            .map(|(variable, row)| variable.dynamic_update_slice(row, &at))
-            .collect())
+    let steps = cx.builder().range(ElementType::I64, count);
+    let last = repeat(steps, &variables, &invariants, |i, variables, given| {
+        let at = given[1].read(0, i);
+        let rows = from_fn(|n| variables[n].read_range(0, at, 1));
+        let next = rule(cx, Step(rows, given[0].read_range(0, i, 1), from_fn(|n| given[n + 2])));
+        let next = next.map_err(|error| wootz_ir::Error::new(error.message))?;
+        Ok(variables.iter().zip(next).map(|(variable, row)| variable.write_range(0, at, row)).collect())
     })?;
     last.into_iter().enumerate().try_for_each(|(index, value)| cx.write(index, value))
 }

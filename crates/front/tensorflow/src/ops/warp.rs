@@ -3,7 +3,6 @@
 use wootz_ir::ElementType::{F32, I64};
 use wootz_ir::{Tensor, UnaryOp};
 
-use super::formulas::{across_last, add_at, scalar_like, take};
 use super::shapes::dims_of;
 use super::window::check_gradient;
 use crate::Result;
@@ -14,7 +13,7 @@ pub(super) const OPS: &[Row] = &[
     one(
         "ImageProjectiveTransformV2(images, transforms, const output_shape; fill_mode='CONSTANT') \
          -> transformed_images",
-        |cx| project(cx, scalar_like(cx.input(0), 0.0)),
+        |cx| project(cx, cx.input(0).scalar_like(0.0)),
     ),
     one(
         "ImageProjectiveTransformV3(images, transforms, const output_shape, fill_value; fill_mode='CONSTANT') \
@@ -72,7 +71,7 @@ impl<'b> Source<'b> {
 
     /// The pixels at whole points. What is read outside an image means nothing.
     fn read(&self, images: Tensor<'b>, point: Point<'b>) -> Tensor<'b> {
-        take(images.reshape(&[self.pixel_count(), self.dims[3]]), 0, self.position(point))
+        images.reshape(&[self.pixel_count(), self.dims[3]]).take(0, self.position(point))
     }
 }
 
@@ -111,15 +110,15 @@ fn project<'b>(cx: Context<'b>, fill: Tensor<'b>) -> Result<Tensor<'b>> {
         fold_inside((t(0) * x + t(1) * y + t(2)) / depth, source.dims[2] as f64, mode)?,
     ];
 
-    let or_fill = |keep: Tensor<'b>, pixels: Tensor<'b>| across_last(keep, pixels).select(pixels, fill);
+    let or_fill = |keep: Tensor<'b>, pixels: Tensor<'b>| keep.extend(&pixels.dims()).select(pixels, fill);
     let read = |point: Point<'b>| or_fill(source.contains(point), source.read(images, point));
     let pixels = match cx.attr("interpolation")? {
         "NEAREST" => read(rounded(point, UnaryOp::RoundAway)),
         "BILINEAR" => {
             let low = rounded(point, UnaryOp::Floor);
             let blend = |axis: usize, [first, second]: [Tensor<'b>; 2]| {
-                across_last(low[axis] + 1.0 - point[axis], first) * first
-                    + across_last(point[axis] - low[axis], second) * second
+                (low[axis] + 1.0 - point[axis]).extend(&first.dims()) * first
+                    + (point[axis] - low[axis]).extend(&second.dims()) * second
             };
             let row = |down: f64| {
                 blend(1, [0.0, 1.0].map(|right| read([low[0] + down, low[1] + right]).convert(F32)))
@@ -199,11 +198,11 @@ impl<'b> Crops<'b> {
 
     /// How far each point is from its first corner, for each channel of `pixels`.
     fn fractions(&self, pixels: Tensor<'b>) -> Point<'b> {
-        self.point.map(|x| across_last(x - x.floor(), pixels))
+        self.point.map(|x| (x - x.floor()).extend(&pixels.dims()))
     }
 
     fn inside_or(&self, pixels: Tensor<'b>, outside: f64) -> Tensor<'b> {
-        across_last(self.source.contains(self.point), pixels).select(pixels, outside)
+        self.source.contains(self.point).extend(&pixels.dims()).select(pixels, outside)
     }
 }
 
@@ -241,7 +240,7 @@ fn crop_image_gradient(cx: Context) -> Result<Tensor> {
     let positions: Vec<_> = points.into_iter().map(|point| crops.source.position(point)).collect();
     let shares: Vec<_> = shares.into_iter().map(|share| crops.inside_or(share, 0.0)).collect();
     let [shares, positions] = [shares, positions].map(|parts| cx.builder().concatenate(&parts, 0));
-    Ok(add_at(shares, 0, positions, crops.source.pixel_count())?.reshape(&dims).convert(cx.attr("T")?))
+    Ok(shares.add_at(0, positions, crops.source.pixel_count())?.reshape(&dims).convert(cx.attr("T")?))
 }
 
 fn crop_box_gradient(cx: Context) -> Result<Tensor> {

@@ -79,7 +79,7 @@ pub fn pad(s: &mut Scope) -> Option<()> {
             PadAxis { low, high, interior: s.one_of(&[0, 0, 0, 0, 1, 2]) }
         }
     };
-    let axes = x.dims().into_iter().map(axis).collect();
+    let axes = Vec::from_iter(x.dims().into_iter().map(axis));
     let scalar = TensorType::scalar(x.element());
     let fill = if s.rng.bool() { s.builder.full(&scalar, 0.0) } else { s.of_type(&scalar) };
     s.keep(x.pad(fill, axes))

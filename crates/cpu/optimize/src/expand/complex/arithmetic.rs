@@ -4,8 +4,6 @@ use std::ops;
 
 use wootz_ir::{Direction, ElementType, Op, Operand, Tensor};
 
-use crate::expand::formula::Formula;
-
 #[derive(Clone, Copy)]
 pub(super) struct Complex<'b> {
     pub re: Tensor<'b>,

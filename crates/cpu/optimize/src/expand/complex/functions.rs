@@ -8,7 +8,6 @@ use std::f64::consts::{FRAC_PI_2, LN_2, LOG2_E};
 use wootz_ir::{BinaryOp, Direction, ElementType, Error, Result, Tensor, UnaryOp};
 
 use super::arithmetic::Complex;
-use crate::expand::formula::Formula;
 
 /// Above this, `exp`, `sinh` and `cosh` are near overflow, though their product with a sine may not be.
 const EXP_LIMIT: f64 = 700.0;

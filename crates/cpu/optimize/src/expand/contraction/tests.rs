@@ -1,5 +1,6 @@
 use fastrand::Rng;
 use wootz_interpret::{NoHost, evaluate};
+use wootz_ir::Literal;
 use wootz_ir::{ConvolutionAxes, ElementType};
 
 use super::*;

@@ -9,7 +9,6 @@ use wootz_ir::{Builder, ElementType, FftKind, Literal, Op, Result, TensorType};
 use super::roots::{Exponent, LONGEST_CONSTANT, constant, powers, table};
 use super::signal::Signal;
 use super::{backward, forward};
-use crate::expand::views::resize;
 
 /// Transforms the middle axis of `x`.
 pub fn transform(x: Signal, [outer, length, inner]: [usize; 3], lanes: usize) -> Result<Signal> {
@@ -25,7 +24,7 @@ pub fn transform(x: Signal, [outer, length, inner]: [usize; 3], lanes: usize) ->
         _ => computed_filter(chirp, length, padded, lanes)?,
     };
     let chirp = chirp.along(x, 1);
-    let spectrum = forward((x * chirp).map(|x| resize(x, &[outer, padded, inner])), 1, lanes)?;
+    let spectrum = forward((x * chirp).map(|x| x.resize(&[outer, padded, inner])), 1, lanes)?;
     let convolution = backward(spectrum * filter.along(spectrum, 1), 1, lanes)?;
     Ok(convolution.map(|x| x.slice_axis(1, 0..length)) * chirp)
 }
@@ -34,7 +33,7 @@ pub fn transform(x: Signal, [outer, length, inner]: [usize; 3], lanes: usize) ->
 fn computed_filter(chirp: Signal, length: usize, padded: usize, lanes: usize) -> Result<Signal> {
     let wrapped = (chirp.conj() * (padded as f64).recip()).map(|x| {
         x.builder()
-            .concatenate(&[resize(x, &[padded - length + 1]), x.slice_axis(0, 1..length).reverse(&[0])], 0)
+            .concatenate(&[x.resize(&[padded - length + 1]), x.slice_axis(0, 1..length).reverse(&[0])], 0)
     });
     forward(wrapped, 0, lanes)
 }

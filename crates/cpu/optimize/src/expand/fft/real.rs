@@ -7,19 +7,18 @@ use wootz_ir::{ElementType, Result, Tensor};
 
 use super::roots::{Exponent, table};
 use super::signal::Signal;
-use crate::expand::views::{dims_with, positions, size, stack, take};
 
 pub fn forward(x: Tensor, lanes: usize) -> Result<Signal> {
     let (builder, axis) = (x.builder(), x.rank() - 1);
-    let length = size(x, axis);
+    let length = x.size(axis);
     let half = length / 2;
     if length % 2 == 1 {
         let whole = super::forward(Signal { re: x, im: x.full_like(0.0) }, axis, lanes)?;
         return Ok(with_real_ends(whole.map(|x| x.slice_axis(axis, 0..half + 1)), axis, length));
     }
-    let pairs = x.reshape(&dims_with(x, axis, &[half, 2]));
+    let pairs = x.reshape(&x.dims_with(axis, &[half, 2]));
     let packed =
-        super::forward(Signal { re: take(pairs, axis + 1, 0), im: take(pairs, axis + 1, 1) }, axis, lanes)?;
+        super::forward(Signal { re: pairs.at(axis + 1, 0), im: pairs.at(axis + 1, 1) }, axis, lanes)?;
     let packed = packed.map(|x| builder.concatenate(&[x, x.slice_axis(axis, 0..1)], axis)) * 0.5;
     let mirror = packed.map(|x| x.reverse(&[axis])).conj();
     let twiddles = table(builder, x.element(), half + 1, length, Exponent::Times(1))?.along(packed, axis);
@@ -41,12 +40,12 @@ pub fn backward(spectrum: Signal, length: usize, lanes: usize) -> Result<Tensor>
     let twiddles =
         table(builder, low.re.element(), half, length, Exponent::Times(length - 1))?.along(low, axis);
     let packed = super::backward((low + mirror).plus_minus_i((low - mirror) * twiddles)[0], axis, lanes)?;
-    Ok(stack(&[packed.re, packed.im], axis + 1).reshape(&dims_with(packed.re, axis, &[length])))
+    Ok(Tensor::stack(&[packed.re, packed.im], axis + 1).reshape(&packed.re.dims_with(axis, &[length])))
 }
 
 /// The frequencies that are their own mirror images have no imaginary part.
 fn with_real_ends(spectrum: Signal, axis: usize, length: usize) -> Signal {
-    let k = positions(spectrum.im, axis, ElementType::I32);
+    let k = spectrum.im.positions(axis, ElementType::I32);
     let inside = k.gt(0) & k.le(((length - 1) / 2) as i64);
     Signal { im: inside.select(spectrum.im, 0.0), ..spectrum }
 }

@@ -5,12 +5,11 @@
 //! longer axis is that of the transforms' numbers, and it is the inner one; later it is that of the
 //! frequencies, and the two change places.
 
-use wootz_ir::Result;
+use wootz_ir::{Result, Tensor};
 
 use super::butterfly::butterfly;
 use super::roots::{Exponent, table};
 use super::signal::Signal;
-use crate::expand::views::{stack, take};
 
 /// A butterfly's code grows with the square of a prime radix.
 const ODD_RADICES: [usize; 10] = [31, 29, 23, 19, 17, 13, 11, 7, 5, 3];
@@ -66,12 +65,12 @@ pub fn transform<'b>(
             true => ([outer, radix, count, length, inner], 1, 2),
         };
         let groups = x.reshape(&dims);
-        let mut points: Vec<_> = (0..radix).map(|j| groups.map(|x| take(x, radix_axis, j))).collect();
+        let mut points: Vec<_> = (0..radix).map(|j| groups.map(|x| x.at(radix_axis, j))).collect();
         for (j, point) in points.iter_mut().enumerate().filter(|&(j, _)| j > 0 && length > 1) {
             let twiddles = table(builder, element, length, length * radix, Exponent::Times(j))?;
             *point = *point * twiddles.along(*point, frequency_axis);
         }
-        x = Signal::merge(&butterfly(&points), |parts| stack(parts, frequency_axis));
+        x = Signal::merge(&butterfly(&points), |parts| Tensor::stack(parts, frequency_axis));
         length *= radix;
     }
     Ok(x)

@@ -1,10 +1,8 @@
 //! Takes a batch of matrices through a looped algorithm, a group at a time.
 
-use wootz_ir::{Dims, Result, Tensor, TensorType};
+use wootz_ir::{Builder, Dims, Result, Tensor, TensorType, repeat};
 
 use super::lanes;
-use crate::expand::loops::{function, inline, repeat, up_to};
-use crate::expand::views::{dims_with, read_range, size, write_range, zero};
 
 /// A matrix with a longer side fills vectors well enough by itself.
 const LONGEST_GROUPED_SIDE: usize = 32;
@@ -21,13 +19,13 @@ pub fn each_matrix<'b>(
     in_groups(batch, operands, |group| {
         let types = Vec::from_iter(group.iter().map(|x| x.ty().with_dims(&x.dims()[1..])));
         let builder = group[0].builder();
-        let one = function("one_matrix", &types, |inner, x| {
+        let one = Builder::try_function("one_matrix", &types, |inner, x| {
             inner.set_location(builder.location());
             compute(x)
         })?;
-        if size(group[0], 0) == 1 {
+        if group[0].size(0) == 1 {
             let members = Vec::from_iter(group.iter().map(|x| x.reshape(&x.dims()[1..])));
-            let results = inline(builder, &one, &members)?;
+            let results = builder.expand(&one, &members)?;
             return Ok(results.iter().map(|x| x.reshape(&[&[1], &x.dims()[..]].concat())).collect());
         }
         let batch_last = Vec::from_iter(group.iter().map(|&x| rotated(x, 1)));
@@ -52,7 +50,7 @@ pub fn in_groups<'b>(
 
     let stacked = |ty: &TensorType, count| ty.with_dims(&[&[count], &ty.dims[..]].concat());
     let types = Vec::from_iter(members.iter().map(|ty| stacked(ty, together)));
-    let one = function("one_group", &types, |inner, x| {
+    let one = Builder::try_function("one_group", &types, |inner, x| {
         inner.set_location(builder.location());
         compute(x)
     })?;
@@ -60,19 +58,19 @@ pub fn in_groups<'b>(
     let flat =
         Vec::from_iter(operands.iter().zip(&members).map(|(x, ty)| x.reshape(&stacked(ty, count).dims)));
     let results = if together == count {
-        inline(builder, &one, &flat)?
+        builder.expand(&one, &flat)?
     } else {
-        let blank = |ty: &TensorType| zero(builder, ty.element).splat(&[&[count], &ty.dims[1..]].concat());
+        let blank = |ty: &TensorType| builder.zero(ty.element).splat(&[&[count], &ty.dims[1..]].concat());
         let results = Vec::from_iter(one.types(one.results()).iter().map(blank));
         // Slices are clamped, which moves the last group back to end with the batch.
-        repeat(up_to(builder, count.div_ceil(together)), &results, &flat, |group, results, x| {
+        repeat(builder.up_to(count.div_ceil(together)), &results, &flat, |group, results, x| {
             let start = group * together as i64;
-            let members = Vec::from_iter(x.iter().map(|&x| read_range(x, 0, start, together)));
-            let computed = inline(group.builder(), &one, &members)?;
-            Ok(results.iter().zip(computed).map(|(&all, some)| write_range(all, 0, start, some)).collect())
+            let members = Vec::from_iter(x.iter().map(|&x| x.read_range(0, start, together)));
+            let computed = group.builder().expand(&one, &members)?;
+            Ok(results.iter().zip(computed).map(|(&all, some)| all.write_range(0, start, some)).collect())
         })?
     };
-    Ok(results.into_iter().map(|x| x.reshape(&dims_with(x, 0, batch))).collect())
+    Ok(results.into_iter().map(|x| x.reshape(&x.dims_with(0, batch))).collect())
 }
 
 fn group_size(count: usize, members: &[TensorType]) -> usize {

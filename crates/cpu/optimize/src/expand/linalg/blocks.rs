@@ -7,11 +7,9 @@
 
 use std::ops::Range;
 
-use wootz_ir::{DotAxes, Result, Tensor};
+use wootz_ir::{DotAxes, Result, Tensor, repeat};
 
 use super::{INDEX, coordinates, sides};
-use crate::expand::loops::repeat;
-use crate::expand::views::{read_range, write_range, zero};
 
 /// The widths of the nested panels for a number of elimination steps, widest first. Each divides the one
 /// before it.
@@ -72,11 +70,11 @@ pub fn subtract_product<'b>(
             let (first_column, column) = across.place(tile, x[3]);
             let top = if region == Region::LowerTriangle { x[2] + (first_column - x[3]) } else { x[2] };
             let invariants =
-                [x[0], read_range(x[1], 1, column, across.size), top, column, first_column - column];
+                [x[0], x[1].read_range(1, column, across.size), top, column, first_column - column];
             repeat(down.tiles(top), c, &invariants, |tile, c, x| {
                 let (left, right, top, column, columns_done) = (x[0], x[1], x[2], x[3], x[4]);
                 let (first_row, row) = down.place(tile, top);
-                let product = read_range(left, 0, row, down.size).matmul(right);
+                let product = left.read_range(0, row, down.size).matmul(right);
                 let old = c[0].dynamic_slice(&[row, column], &[down.size, across.size]);
                 let [i, j] = coordinates(old);
                 let new = (i.ge(first_row - row) & j.ge(columns_done)).select(old - product, old);
@@ -89,19 +87,19 @@ pub fn subtract_product<'b>(
 /// `leftᴴ × c`, where `left` is zero above the corner's row. Columns before the corner's are unspecified.
 pub fn adjoint_product<'b>(left: Tensor<'b>, c: Tensor<'b>, corner: [Tensor<'b>; 2]) -> Result<Tensor<'b>> {
     let ([down, across], [_, width]) = (sides(c).map(Tiling::new), sides(left));
-    let blank = zero(c.builder(), c.element()).splat(&[width, across.extent]);
+    let blank = c.builder().zero(c.element()).splat(&[width, across.extent]);
     let invariants = [left.conj(), c, corner[0], corner[1]];
     let product = repeat(across.tiles(corner[1]), &[blank], &invariants, |tile, product, x| {
         let (_, column) = across.place(tile, x[3]);
-        let blank = zero(tile.builder(), x[1].element()).splat(&[width, across.size]);
+        let blank = tile.builder().zero(x[1].element()).splat(&[width, across.size]);
         let sum = repeat(down.tiles(x[2]), &[blank], &[x[0], x[1], x[2], column], |tile, sum, x| {
             let (first_row, row) = down.place(tile, x[2]);
-            let left = read_range(x[0], 0, row, down.size);
+            let left = x[0].read_range(0, row, down.size);
             let own_rows = tile.builder().iota(INDEX, &left.dims(), 0).ge(first_row - row);
             let block = x[1].dynamic_slice(&[row, x[3]], &[down.size, across.size]);
             Ok(vec![sum[0] + transposed_product(own_rows.select(left, 0.0), block)])
         })?;
-        Ok(vec![write_range(product[0], 1, column, sum[0])])
+        Ok(vec![product[0].write_range(1, column, sum[0])])
     })?;
     Ok(product[0])
 }

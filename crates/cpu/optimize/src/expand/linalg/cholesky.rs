@@ -1,12 +1,10 @@
 //! `A = L Lᴴ`, from the lower triangle of `A`.
 
-use wootz_ir::{Result, Tensor};
+use wootz_ir::{Result, Tensor, repeat};
 
 use super::arithmetic::{each_part, real_part};
 use super::blocks::{Region, panel_widths, subtract_product, whole_panels};
 use super::{INDEX, coordinates, entries, sides, spread, transposed};
-use crate::expand::loops::{repeat, up_to};
-use crate::expand::views::{positions, read, read_range, resize, write, write_range, zero};
 
 /// A diagonal entry of `L`, as a real number. A pivot that is not positive gives NaN, which spreads.
 fn root(pivot: Tensor) -> Tensor {
@@ -34,19 +32,19 @@ pub fn unrolled(a: Tensor) -> Tensor {
 pub fn looped(a: Tensor) -> Result<Tensor> {
     let [order, _] = sides(a);
     let widths = panel_widths(order);
-    let padded = resize(a, &[whole_panels(order, widths); 2]);
-    Ok(resize(factor_panel(padded, zero(a.builder(), INDEX), widths)?, &[order; 2]))
+    let padded = a.resize(&[whole_panels(order, widths); 2]);
+    Ok(factor_panel(padded, a.builder().zero(INDEX), widths)?.resize(&[order; 2]))
 }
 
 fn factor_panel<'b>(panel: Tensor<'b>, top: Tensor<'b>, widths: &[usize]) -> Result<Tensor<'b>> {
     let Some((&width, narrower)) = widths.split_first() else { return factor_columns(panel, top) };
     let [_, columns] = sides(panel);
-    let factored = repeat(up_to(top.builder(), columns / width), &[panel], &[top], |step, panel, top| {
+    let factored = repeat(top.builder().up_to(columns / width), &[panel], &[top], |step, panel, top| {
         let left = step * width as i64;
-        let block = factor_panel(read_range(panel[0], 1, left, width), top[0] + left, narrower)?;
-        let mirror = transposed(read_range(block, 0, top[0], columns)).conj();
+        let block = factor_panel(panel[0].read_range(1, left, width), top[0] + left, narrower)?;
+        let mirror = transposed(block.read_range(0, top[0], columns)).conj();
         let next = left + width as i64;
-        let panel = write_range(panel[0], 1, left, block);
+        let panel = panel[0].write_range(1, left, block);
         Ok(vec![subtract_product(panel, [block, mirror], [top[0] + next, next], Region::LowerTriangle)?])
     })?;
     Ok(factored[0])
@@ -54,14 +52,14 @@ fn factor_panel<'b>(panel: Tensor<'b>, top: Tensor<'b>, widths: &[usize]) -> Res
 
 /// Works on the transpose, in which a column is contiguous.
 fn factor_columns<'b>(panel: Tensor<'b>, top: Tensor<'b>) -> Result<Tensor<'b>> {
-    let steps = up_to(top.builder(), sides(panel)[1]);
+    let steps = top.builder().up_to(sides(panel)[1]);
     let factored = repeat(steps, &[transposed(panel)], &[top], |j, columns, top| {
         let (columns, row) = (columns[0], top[0] + j);
-        let terms = columns * spread(read(columns, 1, row).conj(), columns, 0);
-        let column = read(columns, 0, j) - coordinates(columns)[0].lt(j).select(terms, 0.0).sum(&[0]);
-        let (diagonal, rows) = (root(read(column, 0, row)), positions(column, 0, INDEX));
+        let terms = columns * spread(columns.read(1, row).conj(), columns, 0);
+        let column = columns.read(0, j) - coordinates(columns)[0].lt(j).select(terms, 0.0).sum(&[0]);
+        let (diagonal, rows) = (root(column.read(0, row)), column.positions(0, INDEX));
         let upper = rows.eq(row).select(diagonal.convert(column.element()), 0.0);
-        Ok(vec![write(columns, 0, j, rows.gt(row).select(each_part(column, |part| part / diagonal), upper))])
+        Ok(vec![columns.write(0, j, rows.gt(row).select(each_part(column, |part| part / diagonal), upper))])
     })?;
     Ok(transposed(factored[0]))
 }

@@ -3,7 +3,6 @@
 use wootz_ir::{Dims, Tensor};
 
 use super::sides;
-use crate::expand::views::{dims_with, stack, take};
 
 /// Indexed by row, then column.
 pub type Entries<'b> = Vec<Vec<Tensor<'b>>>;
@@ -16,24 +15,24 @@ pub fn split(matrix: Tensor) -> Entries {
 
 pub fn join<'b>(entries: &Entries<'b>) -> Tensor<'b> {
     let flat = join_vector(&entries.concat());
-    flat.reshape(&dims_with(flat, entries[0][0].rank(), &[entries.len(), entries[0].len()]))
+    flat.reshape(&flat.dims_with(entries[0][0].rank(), &[entries.len(), entries[0].len()]))
 }
 
 pub fn split_vector(vector: Tensor) -> Vec<Tensor> {
     let last = vector.rank() - 1;
-    (0..vector.dims()[last]).map(|at| take(vector, last, at)).collect()
+    (0..vector.dims()[last]).map(|at| vector.at(last, at)).collect()
 }
 
 pub fn join_vector<'b>(entries: &[Tensor<'b>]) -> Tensor<'b> {
-    stack(entries, entries[0].rank())
+    Tensor::stack(entries, entries[0].rank())
 }
 
 pub fn split_rows(matrix: Tensor) -> Vec<Tensor> {
-    (0..sides(matrix)[0]).map(|row| take(matrix, matrix.rank() - 2, row)).collect()
+    (0..sides(matrix)[0]).map(|row| matrix.at(matrix.rank() - 2, row)).collect()
 }
 
 pub fn join_rows<'b>(rows: &[Tensor<'b>]) -> Tensor<'b> {
-    stack(rows, rows[0].rank().saturating_sub(1))
+    Tensor::stack(rows, rows[0].rank().saturating_sub(1))
 }
 
 /// `entry`, repeated to the shape of `partner`, which is a row or another entry.

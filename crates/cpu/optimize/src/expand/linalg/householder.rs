@@ -1,14 +1,12 @@
 //! Products with `Q = H₀ H₁ …`, whose reflections are packed as `qr` leaves them.
 
-use wootz_ir::{Result, Tensor};
+use wootz_ir::{Result, Tensor, repeat};
 
 use super::blocks::{
     Region, adjoint_product, panel_widths, subtract_product, transposed_product, whole_panels,
 };
 use super::entries::{self, beside};
 use super::{coordinates, solve, spread, transposed};
-use crate::expand::loops::{repeat, up_to};
-use crate::expand::views::{read_range, resize, size};
 
 /// Applies `I - τ v vᴴ`, where `v` is 1 and then `tail`, to a column's entries or a matrix's rows.
 pub fn reflect<'b>(tail: &[Tensor<'b>], tau: Tensor<'b>, x: &mut [Tensor<'b>]) {
@@ -80,15 +78,15 @@ fn in_blocks<'b>(
     c: Tensor<'b>,
     product: Product,
 ) -> Result<Tensor<'b>> {
-    let widths = panel_widths(size(taus, 0));
-    let count = whole_panels(size(taus, 0), widths);
+    let widths = panel_widths(taus.size(0));
+    let count = whole_panels(taus.size(0), widths);
     let width = widths.first().copied().unwrap_or(count);
-    let reflections = [resize(packed, &[size(packed, 0), count]), resize(taus, &[count])];
-    let result = repeat(up_to(c.builder(), count / width), &[c], &reflections, |step, c, x| {
+    let reflections = [packed.resize(&[packed.size(0), count]), taus.resize(&[count])];
+    let result = repeat(c.builder().up_to(count / width), &[c], &reflections, |step, c, x| {
         let (adjoint, offset) = (product == Product::Adjoint, step * width as i64);
         let top = if adjoint { offset } else { -offset + (count - width) as i64 };
         let left = if product == Product::WithIdentity { top } else { top.full_like(0.0) };
-        let (packed, taus) = (read_range(x[0], 1, top, width), read_range(x[1], 0, top, width));
+        let (packed, taus) = (x[0].read_range(1, top, width), x[1].read_range(0, top, width));
         Ok(vec![reflect_block(packed, taus, c[0], [top, left], adjoint)?])
     })?;
     Ok(result[0])

@@ -4,26 +4,24 @@
 //! moves the rows on as in a round-robin tournament. After a *sweep*, every two rows have met and all are
 //! back in place. Tensors here have the batch as their third axis, which is the one that gets vectorised.
 
-use wootz_ir::{BinaryOp, Builder, ElementKind, ElementType, Op, Result, SliceAxis, Tensor};
+use wootz_ir::{BinaryOp, Builder, ElementKind, ElementType, Op, Result, SliceAxis, Tensor, repeat};
 
 use super::arithmetic::{each_part, parts, real_part, squared_norm};
 use super::{INDEX, coordinates, expand, transposed};
-use crate::expand::loops::{function, repeat, up_to};
-use crate::expand::views::{resize, size, take, zero};
 
 /// Convergence is quadratic, and takes about ten.
 const MOST_SWEEPS: i64 = 60;
 
 /// The eigenvectors and eigenvalues of a row of matrices, from their lower triangles.
 pub fn eigh(a: Tensor) -> Result<Vec<Tensor>> {
-    let (n, a) = (size(a, 1), a.transpose(&[1, 2, 0]));
+    let (n, a) = (a.size(1), a.transpose(&[1, 2, 0]));
     let [i, j] = coordinates(a);
     let upper = i.eq(j).select(real_part(a).convert(a.element()), a.transpose(&[1, 0, 2]).conj());
     let (a, scale) = normalised(i.gt(j).select(a, upper));
-    let a = resize(a, &[n.next_multiple_of(2), n.next_multiple_of(2), size(a, 2)]);
+    let a = a.resize(&[n.next_multiple_of(2), n.next_multiple_of(2), a.size(2)]);
 
     let state = sweeps([a, identity(a)], |[a, vectors]| {
-        let half = size(a, 0) / 2;
+        let half = a.size(0) / 2;
         let [first, second] = halves(real_part(diagonal(a, 0, 2 * half)), 0);
         let between = diagonal(a, half, half);
         let epsilon = epsilon(a);
@@ -37,20 +35,20 @@ pub fn eigh(a: Tensor) -> Result<Vec<Tensor>> {
     })?;
 
     let values = real_part(diagonal(state[0], 0, n));
-    let (values, [vectors]) = sorted(values, [resize(state[1], &[n, n, size(a, 2)])])?;
+    let (values, [vectors]) = sorted(values, [state[1].resize(&[n, n, a.size(2)])])?;
     Ok(vec![spoiled(vectors, scale).transpose(&[2, 1, 0]), rescaled(values, scale)])
 }
 
 /// The singular values, `u` and `vh` of a row of matrices.
 pub fn svd(a: Tensor, full: bool) -> Result<Vec<Tensor>> {
-    let (count, m, n) = (size(a, 0), size(a, 1), size(a, 2));
+    let (count, m, n) = (a.size(0), a.size(1), a.size(2));
     if m < n {
         let adjoint = svd(transposed(a).conj(), full)?;
         return Ok(vec![adjoint[0], transposed(adjoint[2]).conj(), transposed(adjoint[1]).conj()]);
     }
     let (columns, scale) = normalised(a.transpose(&[2, 1, 0]));
     let even = n.next_multiple_of(2);
-    let state = [resize(columns, &[even, m, count]), identity(resize(columns, &[even, n, count]))];
+    let state = [columns.resize(&[even, m, count]), identity(columns.resize(&[even, n, count]))];
 
     let state = sweeps(state, |state| {
         let [p, q] = halves(state[0], 0);
@@ -67,9 +65,9 @@ pub fn svd(a: Tensor, full: bool) -> Result<Vec<Tensor>> {
     let (negated, [columns, vectors]) = sorted(-squared_norm(columns).sum(&[1]).sqrt(), [columns, vectors])?;
     // The columns are orthogonal, so R is diagonal. Q completes a basis where they do not span one.
     let factors = expand(&Op::Qr, &[columns.transpose(&[2, 1, 0])])?;
-    let packed = resize(factors[0], &[count, m, if full { m } else { n }]);
+    let packed = factors[0].resize(&[count, m, if full { m } else { n }]);
     let u = expand(&Op::HouseholderProduct, &[packed, factors[1]])?[0];
-    let r = real_part(diagonal(resize(factors[0], &[count, n, n]).transpose(&[1, 2, 0]), 0, n));
+    let r = real_part(diagonal(factors[0].resize(&[count, n, n]).transpose(&[1, 2, 0]), 0, n));
     let vectors = r.lt(0.0).broadcast(&vectors.dims(), &[0, 2]).select(-vectors, vectors);
     let [u, vh] = [u.transpose(&[1, 2, 0]), vectors.conj()].map(|x| spoiled(x, scale).transpose(&[2, 0, 1]));
     Ok(vec![rescaled(-negated, scale), u, vh])
@@ -81,13 +79,13 @@ fn sweeps<'b>(
     step: impl for<'c> Fn([Tensor<'c>; 2]) -> ([Tensor<'c>; 2], Tensor<'c>),
 ) -> Result<[Tensor<'b>; 2]> {
     let builder = state[0].builder();
-    let operands = [zero(builder, INDEX), !zero(builder, ElementType::Bool), state[0], state[1]];
+    let operands = [builder.zero(INDEX), !builder.zero(ElementType::Bool), state[0], state[1]];
     let (types, location) = (operands.map(Tensor::ty), builder.location());
     let condition = Builder::function("unfinished", &types, |_, x| vec![x[1] & x[0].lt(MOST_SWEEPS)])?;
-    let body = function("sweep", &types, |inner, x| {
+    let body = Builder::try_function("sweep", &types, |inner, x| {
         inner.set_location(location);
-        let start = [zero(inner, ElementType::Bool), x[2], x[3]];
-        let end = repeat(up_to(inner, size(x[2], 0) - 1), &start, &[], |_, x, _| {
+        let start = [inner.zero(ElementType::Bool), x[2], x[3]];
+        let end = repeat(inner.up_to(x[2].size(0) - 1), &start, &[], |_, x, _| {
             let ([a, b], rotated) = step([x[1], x[2]]);
             Ok(vec![rotated.reduce(BinaryOp::Or, x[0], &[0, 1]), a, b])
         })?;
@@ -131,13 +129,13 @@ impl<'b> Rotation<'b> {
 }
 
 fn halves(x: Tensor, axis: usize) -> [Tensor; 2] {
-    let half = size(x, axis) / 2;
+    let half = x.size(axis) / 2;
     [0, half].map(|start| x.slice_axis(axis, start..start + half))
 }
 
 /// The first row stays. The others go round: down the top half, and up the bottom half.
 fn move_on(x: Tensor, axis: usize) -> Tensor {
-    let half = size(x, axis) / 2;
+    let half = x.size(axis) / 2;
     if half == 1 {
         return x;
     }
@@ -148,11 +146,11 @@ fn move_on(x: Tensor, axis: usize) -> Tensor {
 
 /// `count` entries of the diagonal that starts in the first row, at `column`.
 fn diagonal(a: Tensor, column: usize, count: usize) -> Tensor {
-    let (width, batch) = (size(a, 1), size(a, 2));
+    let (width, batch) = (a.size(1), a.size(2));
     let entries =
         SliceAxis { start: column, limit: column + (count - 1) * (width + 1) + 1, stride: width + 1 };
     let whole = SliceAxis { start: 0, limit: batch, stride: 1 };
-    a.reshape(&[size(a, 0) * width, batch]).apply(Op::Slice(vec![entries, whole]))
+    a.reshape(&[a.size(0) * width, batch]).apply(Op::Slice(vec![entries, whole]))
 }
 
 fn identity(like: Tensor) -> Tensor {
@@ -171,7 +169,7 @@ fn normalised(a: Tensor) -> (Tensor, Tensor) {
     let integer = ElementType::integer(ElementKind::Signed, real.bits()).unwrap_or(INDEX);
     let mask = real_part(a).full_like(f64::INFINITY).bitcast(integer);
     let exponents = parts(a).into_iter().map(|part| part.bitcast(integer) & mask).reduce(Tensor::max);
-    let greatest = exponents.unwrap_or(mask).reduce(BinaryOp::Maximum, zero(a.builder(), integer), &[0, 1]);
+    let greatest = exponents.unwrap_or(mask).reduce(BinaryOp::Maximum, a.builder().zero(integer), &[0, 1]);
     let least_normal = if real == ElementType::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
     let scale = greatest.bitcast(real).max(least_normal);
     let divisor = scale.broadcast(&a.dims(), &[2]);
@@ -199,7 +197,7 @@ fn sorted<'b, const N: usize>(
         let comparator = Builder::scalar_function("less", &elements, |_, x| vec![x[0].lt(x[1])])?;
         let operands = [keys.broadcast(&x.dims(), &[0, 2]), *x];
         let results = x.builder().apply_many(Op::Sort { axis: 0, comparator }, &operands)?;
-        (ordered, *x) = (take(results[0], 1, 0), results[1]);
+        (ordered, *x) = (results[0].at(1, 0), results[1]);
     }
     Ok((ordered, tensors))
 }

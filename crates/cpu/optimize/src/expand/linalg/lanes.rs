@@ -5,9 +5,6 @@
 use rustc_hash::FxHashMap;
 use wootz_ir::{Builder, Computation, Dims, Error, IndexingAxes, Op, PadAxis, Result, SliceAxis, Tensor};
 
-use crate::expand::loops::function;
-use crate::expand::views::{positions, size, stack};
-
 /// A value of the function: one for each matrix, along a last axis, or else one that they share.
 #[derive(Clone, Copy)]
 struct Lanes<'b> {
@@ -31,7 +28,7 @@ fn with(list: &[usize], last: usize) -> Dims {
 
 /// The results of `one` for each position of the operands' last axis.
 pub fn across<'b>(one: &Computation, operands: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
-    let (builder, count) = (operands[0].builder(), size(operands[0], operands[0].rank() - 1));
+    let (builder, count) = (operands[0].builder(), operands[0].size(operands[0].rank() - 1));
     let arguments = Vec::from_iter(operands.iter().map(|&tensor| Lanes { tensor, varies: true }));
     Ok(call(builder, one, &arguments, count)?.into_iter().map(|result| result.spread(count)).collect())
 }
@@ -68,11 +65,11 @@ fn repeat<'b>(
 ) -> Result<Vec<Lanes<'b>>> {
     loop {
         let types = Vec::from_iter(x.iter().map(|x| x.tensor.ty()));
-        let condition = function(condition.name(), &types, |inner, parameters| {
+        let condition = Builder::try_function(condition.name(), &types, |inner, parameters| {
             Ok(vec![call(inner, condition, &alike(parameters, &x), count)?[0].tensor])
         })?;
         let mut comes_to_vary = Vec::new();
-        let body = function(body.name(), &types, |inner, parameters| {
+        let body = Builder::try_function(body.name(), &types, |inner, parameters| {
             let next = call(inner, body, &alike(parameters, &x), count)?;
             comes_to_vary.extend((0..next.len()).filter(|&state| next[state].varies && !x[state].varies));
             Ok(next
@@ -126,7 +123,7 @@ fn apply<'b>(op: &Op, x: &[Lanes<'b>], count: usize) -> Result<Tensor<'b>> {
                     ..IndexingAxes::default()
                 });
                 let gather = Op::Gather { axes, slice_sizes: with(sizes, 1) };
-                builder.apply(gather, &[first, stack(&all(&x[1..]), 1)])
+                builder.apply(gather, &[first, Tensor::stack(&all(&x[1..]), 1)])
             }
         },
         Op::DynamicUpdateSlice => match shared_starts(&x[2..]) {
@@ -134,15 +131,15 @@ fn apply<'b>(op: &Op, x: &[Lanes<'b>], count: usize) -> Result<Tensor<'b>> {
             // One row or column, chosen by a mask, which unlike a scatter is vectorised and fused.
             None => {
                 let (dims, update) = (first.dims(), x[1].spread(count));
-                let axis = (0..rank).find(|&axis| size(update, axis) != dims[axis]).unwrap_or(0);
+                let axis = (0..rank).find(|&axis| update.size(axis) != dims[axis]).unwrap_or(0);
                 let start = x[2 + axis].spread(count).broadcast(&dims, &[rank]);
-                let is_updated = positions(first, axis, start.element()).eq(start);
+                let is_updated = first.positions(axis, start.element()).eq(start);
                 is_updated.select(update.broadcast(&dims, &Dims::from_iter(0..=rank)), first)
             }
         },
         Op::Dot { axes, .. } if rank == 2 && axes.lhs_batch.is_empty() => {
             let (second, left, right) = (x[1].spread(count), axes.lhs_contracted[0], axes.rhs_contracted[0]);
-            let dims = [size(first, 1 - left), size(second, 1 - right), size(first, left), count];
+            let dims = [first.size(1 - left), second.size(1 - right), first.size(left), count];
             let terms = |x: Tensor<'b>, free, summed| {
                 x.transpose(&[1 - summed, summed, 2]).broadcast(&dims, &[free, 2, 3])
             };

@@ -1,13 +1,11 @@
 //! `P A = L U`, with partial pivoting. The pivot is the first entry of the greatest magnitude; a NaN is
 //! one only if it is already on the diagonal.
 
-use wootz_ir::{BinaryOp, Result, Tensor};
+use wootz_ir::{BinaryOp, Result, Tensor, repeat};
 
 use super::arithmetic::magnitude;
 use super::blocks::{Region, panel_widths, subtract_product, whole_panels};
 use super::{INDEX, coordinates, entries, sides, solve, spread, transposed};
-use crate::expand::loops::{repeat, up_to};
-use crate::expand::views::{index, positions, read, read_range, resize, write, write_range, zero};
 
 /// Below a zero pivot there is nothing to eliminate.
 fn divisor(pivot: Tensor) -> Tensor {
@@ -19,11 +17,11 @@ pub fn unrolled(a: Tensor) -> Vec<Tensor> {
     let mut a = entries::split(a);
     let mut pivots = Vec::new();
     for j in 0..rows.min(columns) {
-        let (mut greatest, mut pivot) = (magnitude(a[j][j]), index(builder, INDEX, j).splat(&a[j][j].dims()));
+        let (mut greatest, mut pivot) = (magnitude(a[j][j]), builder.index(INDEX, j).splat(&a[j][j].dims()));
         for (i, row) in a.iter().enumerate().skip(j + 1) {
             let size = magnitude(row[j]);
             let wins = size.gt(greatest);
-            (greatest, pivot) = (wins.select(size, greatest), wins.select(index(builder, INDEX, i), pivot));
+            (greatest, pivot) = (wins.select(size, greatest), wins.select(builder.index(INDEX, i), pivot));
         }
         pivots.push(pivot);
 
@@ -50,14 +48,14 @@ pub fn looped(a: Tensor) -> Result<Vec<Tensor>> {
     let [rows, columns] = sides(a);
     let widths = panel_widths(rows.min(columns));
     let steps = whole_panels(rows.min(columns), widths);
-    let padded = resize(a, &[rows.max(steps), columns.max(steps)]);
-    let [factors, pivots] = factor_panel(padded, zero(a.builder(), INDEX), steps, widths)?;
-    Ok(vec![resize(factors, &[rows, columns]), resize(pivots, &[rows.min(columns)])])
+    let padded = a.resize(&[rows.max(steps), columns.max(steps)]);
+    let [factors, pivots] = factor_panel(padded, a.builder().zero(INDEX), steps, widths)?;
+    Ok(vec![factors.resize(&[rows, columns]), pivots.resize(&[rows.min(columns)])])
 }
 
 pub fn swap<'b>(x: Tensor<'b>, axis: usize, a: Tensor<'b>, b: Tensor<'b>) -> Tensor<'b> {
-    let (at_a, at_b) = (read(x, axis, a), read(x, axis, b));
-    write(write(x, axis, a, at_b), axis, b, at_a)
+    let (at_a, at_b) = (x.read(axis, a), x.read(axis, b));
+    x.write(axis, a, at_b).write(axis, b, at_a)
 }
 
 fn factor_panel<'b>(
@@ -67,45 +65,45 @@ fn factor_panel<'b>(
     widths: &[usize],
 ) -> Result<[Tensor<'b>; 2]> {
     let Some((&width, narrower)) = widths.split_first() else { return factor_columns(panel, top, steps) };
-    let state = [panel, zero(top.builder(), INDEX).splat(&[steps])];
-    let state = repeat(up_to(top.builder(), steps / width), &state, &[top], |step, state, top| {
+    let state = [panel, top.builder().zero(INDEX).splat(&[steps])];
+    let state = repeat(top.builder().up_to(steps / width), &state, &[top], |step, state, top| {
         let left = step * width as i64;
         let row = top[0] + left;
-        let [block, pivots] = factor_panel(read_range(state[0], 1, left, width), row, width, narrower)?;
-        let swapped = repeat(up_to(step.builder(), width), &state[..1], &[row, pivots], |j, panel, x| {
-            Ok(vec![swap(panel[0], 0, x[0] + j, read(x[1], 0, j))])
+        let [block, pivots] = factor_panel(state[0].read_range(1, left, width), row, width, narrower)?;
+        let swapped = repeat(step.builder().up_to(width), &state[..1], &[row, pivots], |j, panel, x| {
+            Ok(vec![swap(panel[0], 0, x[0] + j, x[1].read(0, j))])
         })?;
-        let panel = write_range(swapped[0], 1, left, block);
+        let panel = swapped[0].write_range(1, left, block);
 
-        let [lower, rows] = [block, panel].map(|x| read_range(x, 0, row, width));
+        let [lower, rows] = [block, panel].map(|x| x.read_range(0, row, width));
         let upper = solve::in_blocks(lower, rows, true, narrower)?;
         let corner = [row, left].map(|start| start + width as i64);
-        let panel = write_range(panel, 0, row, coordinates(rows)[1].ge(corner[1]).select(upper, rows));
+        let panel = panel.write_range(0, row, coordinates(rows)[1].ge(corner[1]).select(upper, rows));
         let panel = subtract_product(panel, [block, upper], corner, Region::Rectangle)?;
-        Ok(vec![panel, write_range(state[1], 0, left, pivots)])
+        Ok(vec![panel, state[1].write_range(0, left, pivots)])
     })?;
     Ok([state[0], state[1]])
 }
 
 /// Works on the transpose, in which a column is contiguous.
 fn factor_columns<'b>(panel: Tensor<'b>, top: Tensor<'b>, steps: usize) -> Result<[Tensor<'b>; 2]> {
-    let state = [transposed(panel), zero(top.builder(), INDEX).splat(&[steps])];
-    let state = repeat(up_to(top.builder(), steps), &state, &[top], |j, state, top| {
+    let state = [transposed(panel), top.builder().zero(INDEX).splat(&[steps])];
+    let state = repeat(top.builder().up_to(steps), &state, &[top], |j, state, top| {
         let row = top[0] + j;
-        let pivot = find_pivot(read(state[0], 0, j), row);
+        let pivot = find_pivot(state[0].read(0, j), row);
         let columns = swap(state[0], 1, row, pivot);
-        let upper = read(columns, 1, row);
-        let lower = spread(read(columns, 0, j) / divisor(read(upper, 0, j)), columns, 1);
+        let upper = columns.read(1, row);
+        let lower = spread(columns.read(0, j) / divisor(upper.read(0, j)), columns, 1);
         let [k, i] = coordinates(columns);
         let eliminated = k.gt(j).select(columns - lower * spread(upper, columns, 0), lower);
-        Ok(vec![(i.gt(row) & k.ge(j)).select(eliminated, columns), write(state[1], 0, j, pivot)])
+        Ok(vec![(i.gt(row) & k.ge(j)).select(eliminated, columns), state[1].write(0, j, pivot)])
     })?;
     Ok([transposed(state[0]), state[1]])
 }
 
 fn find_pivot<'b>(column: Tensor<'b>, diagonal: Tensor<'b>) -> Tensor<'b> {
-    let (rows, sizes) = (positions(column, 0, INDEX), magnitude(column));
-    let first = read(sizes, 0, diagonal);
+    let (rows, sizes) = (column.positions(0, INDEX), magnitude(column));
+    let first = sizes.read(0, diagonal);
     let sizes = (rows.gt(diagonal) & sizes.gt(first)).select(sizes, 0.0);
     let greatest = sizes.reduce(BinaryOp::Maximum, first.full_like(0.0), &[0]);
     let none = diagonal.full_like(f64::MAX);

@@ -29,7 +29,6 @@ use wootz_ir::{
 };
 
 use self::batch::{each_matrix, in_groups};
-use super::views::{positions, size};
 use crate::rebuild::{Replacement, rebuild};
 use crate::search::any_node;
 
@@ -134,7 +133,7 @@ fn triangular_solve<'b>(
 
 /// The number of rows and of columns.
 fn sides(x: Tensor) -> [usize; 2] {
-    [2, 1].map(|back| size(x, x.rank().saturating_sub(back)))
+    [2, 1].map(|back| x.size(x.rank().saturating_sub(back)))
 }
 
 fn transposed(x: Tensor) -> Tensor {
@@ -146,7 +145,7 @@ fn transposed(x: Tensor) -> Tensor {
 
 /// The row number and the column number of each entry of one matrix.
 fn coordinates(x: Tensor) -> [Tensor; 2] {
-    [0, 1].map(|axis| positions(x, axis, INDEX))
+    [0, 1].map(|axis| x.positions(axis, INDEX))
 }
 
 /// A vector, repeated to the shape of `matrix`, along whose `axis` it runs.

@@ -1,13 +1,11 @@
 //! `A = Q R`, by Householder reflections `H = I - τ v vᴴ` with `v₀ = 1`.
 
-use wootz_ir::{BinaryOp, Direction, ElementType, Op, Result, Tensor};
+use wootz_ir::{BinaryOp, Direction, ElementType, Op, Result, Tensor, repeat};
 
 use super::arithmetic::{each_part, magnitude, parts, squared_norm, total};
 use super::blocks::{panel_widths, whole_panels};
 use super::householder::{reflect, reflect_block};
 use super::{INDEX, coordinates, entries, sides, spread, transposed};
-use crate::expand::loops::{repeat, up_to};
-use crate::expand::views::{positions, read, read_range, resize, write, write_range, zero};
 
 /// The reflection whose adjoint takes a column to a real multiple of the first unit vector.
 struct Reflection<'b> {
@@ -81,9 +79,9 @@ pub fn looped(a: Tensor) -> Result<Vec<Tensor>> {
     let [rows, columns] = sides(a);
     let widths = panel_widths(rows.min(columns));
     let steps = whole_panels(rows.min(columns), widths);
-    let padded = resize(a, &[rows.max(steps), columns.max(steps)]);
-    let [factors, taus] = factor_panel(padded, zero(a.builder(), INDEX), steps, widths)?;
-    Ok(vec![resize(factors, &[rows, columns]), resize(taus, &[rows.min(columns)])])
+    let padded = a.resize(&[rows.max(steps), columns.max(steps)]);
+    let [factors, taus] = factor_panel(padded, a.builder().zero(INDEX), steps, widths)?;
+    Ok(vec![factors.resize(&[rows, columns]), taus.resize(&[rows.min(columns)])])
 }
 
 fn factor_panel<'b>(
@@ -93,36 +91,36 @@ fn factor_panel<'b>(
     widths: &[usize],
 ) -> Result<[Tensor<'b>; 2]> {
     let Some((&width, narrower)) = widths.split_first() else { return factor_columns(panel, top, steps) };
-    let state = [panel, zero(top.builder(), panel.element()).splat(&[steps])];
-    let state = repeat(up_to(top.builder(), steps / width), &state, &[top], |step, state, top| {
+    let state = [panel, top.builder().zero(panel.element()).splat(&[steps])];
+    let state = repeat(top.builder().up_to(steps / width), &state, &[top], |step, state, top| {
         let left = step * width as i64;
         let row = top[0] + left;
-        let [block, taus] = factor_panel(read_range(state[0], 1, left, width), row, width, narrower)?;
-        let panel = write_range(state[0], 1, left, block);
+        let [block, taus] = factor_panel(state[0].read_range(1, left, width), row, width, narrower)?;
+        let panel = state[0].write_range(1, left, block);
         let panel = reflect_block(block, taus, panel, [row, left + width as i64], true)?;
-        Ok(vec![panel, write_range(state[1], 0, left, taus)])
+        Ok(vec![panel, state[1].write_range(0, left, taus)])
     })?;
     Ok([state[0], state[1]])
 }
 
 /// Works on the transpose, in which a column is contiguous.
 fn factor_columns<'b>(panel: Tensor<'b>, top: Tensor<'b>, steps: usize) -> Result<[Tensor<'b>; 2]> {
-    let state = [transposed(panel), zero(top.builder(), panel.element()).splat(&[steps])];
-    let state = repeat(up_to(top.builder(), steps), &state, &[top], |j, state, top| {
+    let state = [transposed(panel), top.builder().zero(panel.element()).splat(&[steps])];
+    let state = repeat(top.builder().up_to(steps), &state, &[top], |j, state, top| {
         let (columns, row) = (state[0], top[0] + j);
-        let column = read(columns, 0, j);
-        let rows = positions(column, 0, INDEX);
+        let column = columns.read(0, j);
+        let rows = column.positions(0, INDEX);
         let tail = rows.gt(row).select(column, 0.0);
-        let size = magnitude(tail).reduce(BinaryOp::Maximum, zero(j.builder(), tail.element().real()), &[0]);
+        let size = magnitude(tail).reduce(BinaryOp::Maximum, j.builder().zero(tail.element().real()), &[0]);
         let squares = |scale| squared_norm(scaled(tail, scale)).sum(&[0]);
-        let reflection = Reflection::new(read(column, 0, row), size, squares);
+        let reflection = Reflection::new(column.read(0, row), size, squares);
 
         let v = spread(rows.eq(row).select(column.full_like(1.0), reflection.vector(tail)), columns, 1);
         let [k, i] = coordinates(columns);
         let weights = i.ge(row).select(v.conj() * columns, 0.0).sum(&[1]) * reflection.tau.conj();
         let packed = i.eq(row).select(reflection.diagonal, v);
         let reflected = k.gt(j).select(columns - v * spread(weights, columns, 0), packed);
-        Ok(vec![(i.ge(row) & k.ge(j)).select(reflected, columns), write(state[1], 0, j, reflection.tau)])
+        Ok(vec![(i.ge(row) & k.ge(j)).select(reflected, columns), state[1].write(0, j, reflection.tau)])
     })?;
     Ok([transposed(state[0]), state[1]])
 }

@@ -1,12 +1,10 @@
 //! Factors a large real matrix in a few steps of fixed shapes. The back end's routines take the blocks on
 //! the diagonal, and matrix products, which all threads share, take the bulk of the work.
 
-use wootz_ir::{IndexingAxes, Op, Result, Tensor, Transposition, TriangularSolve};
+use wootz_ir::{IndexingAxes, Op, Result, Tensor, Transposition, TriangularSolve, repeat};
 
 use super::blocks::transposed_product;
 use super::{INDEX, lu, sides};
-use crate::expand::loops::{repeat, up_to};
-use crate::expand::views::{index, lookup, read, vector_indexing, zero};
 
 /// Each step has code of its own, so there are few.
 const MOST_STEPS: usize = 8;
@@ -26,7 +24,7 @@ fn solve<'b>(a: Tensor<'b>, b: Tensor<'b>, lower: bool, unit_diagonal: bool) -> 
 /// The upper factor, a block of rows at a time.
 pub fn cholesky(a: Tensor) -> Tensor {
     let (builder, [order, _]) = (a.builder(), sides(a));
-    let mut u = zero(builder, a.element()).splat(&[order; 2]);
+    let mut u = builder.zero(a.element()).splat(&[order; 2]);
     for top in (0..order).step_by(width(order)) {
         let (height, rest) = (width(order).min(order - top), order - top);
         let mut rows = a.slice_axis(0, top..top + height).slice_axis(1, top..order);
@@ -34,7 +32,7 @@ pub fn cholesky(a: Tensor) -> Tensor {
             let above = u.slice_axis(0, 0..top).slice_axis(1, top..order);
             rows = rows - transposed_product(above.slice_axis(1, 0..height), above);
         }
-        let corner = |row, column| [row, column].map(|at| index(builder, INDEX, at));
+        let corner = |row, column| [row, column].map(|at| builder.index(INDEX, at));
         let diagonal = rows.slice_axis(1, 0..height).apply(Op::Cholesky { lower: false });
         u = u.dynamic_update_slice(diagonal, &corner(top, top));
         if height < rest {
@@ -57,9 +55,9 @@ fn lu_by_panels(a: Tensor, width: usize) -> Result<[Tensor; 3]> {
     let is_last = rows.min(columns) <= width;
     let factored = builder.apply_many(Op::Lu, &[if is_last { a } else { a.slice_axis(1, 0..width) }])?;
     let (panel, pivots) = (factored[0], factored[1]);
-    let steps = up_to(builder, rows.min(columns).min(width));
+    let steps = builder.up_to(rows.min(columns).min(width));
     let order = repeat(steps, &[builder.iota(INDEX, &[rows], 0)], &[pivots], |step, order, pivots| {
-        Ok(vec![lu::swap(order[0], 0, step, read(pivots[0], 0, step))])
+        Ok(vec![lu::swap(order[0], 0, step, pivots[0].read(0, step))])
     })?[0];
     if is_last {
         return Ok([panel, pivots, order]);
@@ -73,11 +71,11 @@ fn lu_by_panels(a: Tensor, width: usize) -> Result<[Tensor; 3]> {
         lu_by_panels(rows_at(right, others) - below.matmul(upper), width)?;
     let halves =
         [[diagonal, upper], [rows_at(below, later_order), rest]].map(|half| builder.concatenate(&half, 1));
-    let parts = [halves, [pivots, later_pivots + width as i64], [first, lookup(others, later_order)]];
+    let parts = [halves, [pivots, later_pivots + width as i64], [first, others.take(0, later_order)]];
     Ok(parts.map(|parts| builder.concatenate(&parts, 0)))
 }
 
 fn rows_at<'b>(x: Tensor<'b>, rows: Tensor<'b>) -> Tensor<'b> {
-    let axes = Box::new(IndexingAxes { window: [1][..].into(), ..*vector_indexing(1) });
+    let axes = Box::new(IndexingAxes { window: [1][..].into(), ..*IndexingAxes::of_vector(1) });
     x.builder().apply(Op::Gather { axes, slice_sizes: [1, sides(x)[1]][..].into() }, &[x, rows])
 }

@@ -3,7 +3,6 @@
 use wootz_ir::{ElementKind, ElementType, Tensor};
 
 use super::is_narrow;
-use crate::expand::formula::{from_bits, to_bits, unsigned};
 
 /// Whether the type is whole bytes that the back end computes on.
 pub(super) fn is_plain(element: ElementType) -> bool {
@@ -19,17 +18,17 @@ pub(super) fn expand(x: Tensor<'_>, element: ElementType) -> Option<Tensor<'_>> 
     if let Some(storage) = ElementType::integer(ElementKind::Unsigned, from).filter(|_| from == to) {
         return Some(x.bitcast(storage).bitcast(element));
     }
-    let bits = to_bits(x);
+    let bits = x.encode();
     let regrouped = if from.min(to) >= 8 {
-        bits.bitcast(unsigned(to))
+        bits.bitcast(ElementType::unsigned_bytes(to))
     } else if from > to && from.is_multiple_of(to) {
         split(bits, from / to, to)
     } else if to > from && to.is_multiple_of(from) {
-        join(bits.convert(unsigned(to)), from)
+        join(bits.convert(ElementType::unsigned_bytes(to)), from)
     } else {
         bits
     };
-    Some(from_bits(regrouped, element))
+    Some(regrouped.decode(element))
 }
 
 /// Where each field along the last axis of `fields` starts. The first is the least significant.

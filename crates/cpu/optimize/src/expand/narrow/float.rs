@@ -4,7 +4,6 @@ use wootz_ir::ElementType::{self, Bf16, F16, F32, F64, I32, U32};
 use wootz_ir::{FloatFormat, Specials, Tensor};
 
 use super::widen;
-use crate::expand::formula::{Formula, from_bits, round_off, to_bits};
 
 // The layout of `f32`.
 const MANTISSA_BITS: i64 = 23;
@@ -17,7 +16,7 @@ pub(super) fn decode(x: Tensor<'_>, format: FloatFormat) -> Tensor<'_> {
     if x.element() == F16 {
         return x.convert(F32);
     }
-    let bits = to_bits(x).convert(I32);
+    let bits = x.encode().convert(I32);
     let (kept, bias, sign_bit) =
         (i64::from(format.mantissa_bits), i64::from(format.bias), format.sign_bit() as i64);
     if x.element() == Bf16 {
@@ -55,16 +54,16 @@ pub(super) fn encode(x: Tensor<'_>, element: ElementType, format: FloatFormat) -
         // Ties round up. The least value is subnormal in `f32`, and so is the tie above it.
         let half = 1_i64 << (MANTISSA_BITS - 1);
         let exponent = (bits + half).shift_right_logical(MANTISSA_BITS).unless(bits.lt(half + half / 2), 0);
-        return from_bits(exponent.unless(!(x.gt(0.0) & x.is_finite()), nan), element);
+        return exponent.unless(!(x.gt(0.0) & x.is_finite()), nan).decode(element);
     }
     let sign = bits.shift_right_logical(31 - i64::from(sign_bit.ilog2())) & sign_bit;
     if element == Bf16 {
         // With the exponents of `f32`, subnormals and overflow need no care.
-        return from_bits(round_off(bits, MANTISSA_BITS - kept).unless(x.is_nan(), sign | nan), element);
+        return bits.round_off(MANTISSA_BITS - kept).unless(x.is_nan(), sign | nan).decode(element);
     }
 
     let size = x.abs();
-    let normal = round_off(size.bitcast(I32), MANTISSA_BITS - kept) - ((BIAS - bias) << kept);
+    let normal = size.bitcast(I32).round_off(MANTISSA_BITS - kept) - ((BIAS - bias) << kept);
     // Neighbours of `anchor` are one subnormal step apart, so adding it rounds to a count of steps.
     let anchor = size.full_like(format.decode(1) * f64::from(1 << MANTISSA_BITS));
     let subnormal = (size + anchor).bitcast(I32) - anchor.bitcast(I32);
@@ -72,10 +71,7 @@ pub(super) fn encode(x: Tensor<'_>, element: ElementType, format: FloatFormat) -
     let overflow = if format.specials == Specials::Finite { max_finite } else { max_finite + 1 };
     let magnitude = magnitude.min(overflow).unless(x.is_nan(), nan);
     let has_sign = format.specials != Specials::NanIsNegativeZero;
-    from_bits(
-        if has_sign { magnitude | sign } else { (magnitude | sign).unless(magnitude.eq(0), 0) },
-        element,
-    )
+    (if has_sign { magnitude | sign } else { (magnitude | sign).unless(magnitude.eq(0), 0) }).decode(element)
 }
 
 /// `a * b + c`, rounded once.
@@ -105,7 +101,7 @@ fn to_f32_for_rounding(x: Tensor<'_>, format: FloatFormat) -> Tensor<'_> {
 /// Of the two floats around an inexact `nearest + error`, the one whose last bit is set. That bit records
 /// that something was lost, so rounding again to a format at least two bits shorter is as rounding once.
 fn round_to_odd<'b>(nearest: Tensor<'b>, error: Tensor<'b>) -> Tensor<'b> {
-    let bits = to_bits(nearest);
+    let bits = nearest.encode();
     let overshot = (error.lt(0.0) & nearest.gt(0.0)) | (error.gt(0.0) & nearest.lt(0.0));
     let odd = bits.unless(overshot, bits - 1) | 1;
     nearest.unless(error.abs().gt(0.0), odd.bitcast(nearest.element()))

@@ -13,7 +13,6 @@ use wootz_ir::{
     BinaryOp, Builder, Computation, ElementType, Op, Result, Specials, Tensor, TensorType, UnaryOp,
 };
 
-use super::formula::{from_bits, to_bits};
 use crate::rebuild::rebuild;
 use crate::search::any_node;
 
@@ -91,32 +90,32 @@ fn on_bits<'b>(op: &Op, x: &[Tensor<'b>]) -> Option<Tensor<'b>> {
     let bits = match (op, sign) {
         (Op::Fma, _) => return Some(float::fma(x[0], x[1], x[2])),
         (Op::Compare { total_order: true, .. }, Some(_)) => {
-            let left_aligned = |x| {
-                (to_bits(x).convert(ElementType::U32) << i64::from(32 - element.bits()))
+            let left_aligned = |x: Tensor<'b>| {
+                (x.encode().convert(ElementType::U32) << i64::from(32 - element.bits()))
                     .bitcast(ElementType::F32)
             };
             return Some(x[0].builder().apply(op.clone(), &[left_aligned(x[0]), left_aligned(x[1])]));
         }
-        (Op::Unary(UnaryOp::Negate), Some(sign)) => to_bits(x[0]) ^ sign,
-        (Op::Unary(UnaryOp::Abs), Some(sign)) => to_bits(x[0]) & !sign,
-        (Op::Unary(UnaryOp::Popcount), _) => to_bits(x[0]).unary(UnaryOp::Popcount),
+        (Op::Unary(UnaryOp::Negate), Some(sign)) => x[0].encode() ^ sign,
+        (Op::Unary(UnaryOp::Abs), Some(sign)) => x[0].encode() & !sign,
+        (Op::Unary(UnaryOp::Popcount), _) => x[0].encode().unary(UnaryOp::Popcount),
         (Op::Unary(UnaryOp::CountLeadingZeros), _) => {
-            to_bits(x[0]).unary(UnaryOp::CountLeadingZeros) - i64::from(8 - element.bits())
+            x[0].encode().unary(UnaryOp::CountLeadingZeros) - i64::from(8 - element.bits())
         }
         (Op::Binary(shift @ (BinaryOp::ShiftLeft | BinaryOp::ShiftRightLogical)), _) => {
-            to_bits(x[0]).binary(*shift, to_bits(x[1]))
+            x[0].encode().binary(*shift, x[1].encode())
         }
         (Op::Binary(BinaryOp::ShiftRightArithmetic), _) => {
-            sign_extend(x[0]).shift_right_arithmetic(to_bits(x[1]).bitcast(ElementType::I8))
+            sign_extend(x[0]).shift_right_arithmetic(x[1].encode().bitcast(ElementType::I8))
         }
         _ => return None,
     };
-    Some(from_bits(bits, element))
+    Some(bits.decode(element))
 }
 
 fn sign_extend(x: Tensor<'_>) -> Tensor<'_> {
     let unused = i64::from(8 - x.element().bits());
-    (to_bits(x).bitcast(ElementType::I8) << unused).shift_right_arithmetic(unused)
+    (x.encode().bitcast(ElementType::I8) << unused).shift_right_arithmetic(unused)
 }
 
 /// Converts to the working type.
@@ -124,7 +123,7 @@ fn widen(x: Tensor<'_>) -> Tensor<'_> {
     match x.element() {
         element if !is_narrow(element) => x,
         element if element.is_signed() => sign_extend(x),
-        element => element.float_format().map_or_else(|| to_bits(x), |format| float::decode(x, format)),
+        element => element.float_format().map_or_else(|| x.encode(), |format| float::decode(x, format)),
     }
 }
 
@@ -137,9 +136,9 @@ fn convert(x: Tensor<'_>, element: ElementType) -> Tensor<'_> {
         _ if !is_narrow(element) => x.convert(element),
         (Some(format), _) => float::encode(x, element, format),
         (_, Some((least, greatest))) if x.element().is_float() => {
-            from_bits(x.convert(working_type(element)).max(least as i64).min(greatest as i64), element)
+            x.convert(working_type(element)).max(least as i64).min(greatest as i64).decode(element)
         }
-        _ => from_bits(x, element),
+        _ => x.decode(element),
     }
 }
 

@@ -3,10 +3,8 @@
 
 use wootz_interpret::evaluate_op;
 use wootz_ir::{
-    Builder, Computation, Dims, ElementType, Function, Literal, Node, Op, Result, Tensor, TensorType,
+    Builder, Computation, Dims, ElementType, Function, Literal, Node, Op, Result, Tensor, TensorType, indices,
 };
-
-use crate::expand::views::{index, indices};
 
 /// The number of scalars that flattening one function may handle.
 const BUDGET: usize = 1 << 15;
@@ -185,7 +183,7 @@ fn rearrange<'b>(
 /// `x >= bound`, for an integer of any type, which `bound` need not fit.
 fn at_least(x: Tensor, bound: usize) -> Tensor {
     let wide = if x.element().is_signed() { ElementType::I64 } else { ElementType::U64 };
-    x.convert(wide).ge(index(x.builder(), wide, bound))
+    x.convert(wide).ge(x.builder().index(wide, bound))
 }
 
 fn overwrite_if<'b>(condition: Tensor<'b>, old: &mut [Tensor<'b>], new: &[Tensor<'b>]) {

@@ -1,13 +1,8 @@
 //! Ops that take a function of scalars, as loops that run it on one element at a time.
 
 use wootz_ir::{
-    Computation, Dims, ElementType, IndexingAxes, Op, Result, SliceAxis, Tensor, WindowAxis,
+    Builder, Computation, Dims, ElementType, IndexingAxes, Op, Result, SliceAxis, Tensor, WindowAxis, repeat,
     row_major_strides,
-};
-
-use crate::expand::loops::{function, inline, repeat, up_to};
-use crate::expand::views::{
-    dims_with, flatten, index, lookup, pad_for_window, positions, read, size, take, write, zero,
 };
 
 fn each<'b>(tensors: &[Tensor<'b>], change: impl Fn(Tensor<'b>) -> Tensor<'b>) -> Vec<Tensor<'b>> {
@@ -20,17 +15,17 @@ fn write_each<'b>(
     at: Tensor<'b>,
     parts: &[Tensor<'b>],
 ) -> Vec<Tensor<'b>> {
-    targets.iter().zip(parts).map(|(&target, &part)| write(target, axis, at, part)).collect()
+    targets.iter().zip(parts).map(|(&target, &part)| target.write(axis, at, part)).collect()
 }
 
 /// `Map`, for a function with any number of results.
 pub fn map<'b>(mapped: &Computation, operands: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
     let (builder, ty) = (operands[0].builder(), operands[0].ty());
-    let blank = |&result| zero(builder, mapped.ty(result).element).splat(&[ty.count()]);
+    let blank = |&result| builder.zero(mapped.ty(result).element).splat(&[ty.count()]);
     let results: Vec<_> = mapped.results().iter().map(blank).collect();
     let results =
-        repeat(up_to(builder, ty.count()), &results, &each(operands, flatten), |at, results, x| {
-            Ok(write_each(results, 0, at, &inline(at.builder(), mapped, &each(x, |x| read(x, 0, at)))?))
+        repeat(builder.up_to(ty.count()), &results, &each(operands, Tensor::flatten), |at, results, x| {
+            Ok(write_each(results, 0, at, &at.builder().expand(mapped, &each(x, |x| x.read(0, at)))?))
         })?;
     Ok(each(&results, |result| result.reshape(&ty.dims)))
 }
@@ -48,8 +43,8 @@ pub fn reduce<'b>(
     let (order, rows) = ([reduced, kept].concat(), [&[length], &result[..]].concat());
     let inputs = each(inputs, |x| x.transpose(&order).reshape(&rows));
     let totals = each(initial, |x| x.splat(&result));
-    repeat(up_to(initial[0].builder(), length), &totals, &inputs, |at, totals, inputs| {
-        map(combiner, &[totals, &each(inputs, |x| read(x, 0, at))].concat())
+    repeat(initial[0].builder().up_to(length), &totals, &inputs, |at, totals, inputs| {
+        map(combiner, &[totals, &each(inputs, |x| x.read(0, at))].concat())
     })
 }
 
@@ -60,7 +55,7 @@ pub fn reduce_window<'b>(
 ) -> Result<Vec<Tensor<'b>>> {
     let (inputs, initial) = operands.split_at(operands.len() / 2);
     let padded: Vec<_> =
-        inputs.iter().zip(initial).map(|(&x, &fill)| pad_for_window(x, fill, window)).collect();
+        inputs.iter().zip(initial).map(|(&x, &fill)| x.pad_for_window(fill, window)).collect();
     // What one element of the window passes over as the window slides.
     let swept: Dims = (padded[0].dims().iter().zip(window))
         .map(|(dim, axis)| dim - (axis.size - 1) * axis.window_dilation)
@@ -69,7 +64,7 @@ pub fn reduce_window<'b>(
         swept.iter().zip(window).map(|(&limit, w)| SliceAxis { start: 0, limit, stride: w.stride }).collect();
     let result: Dims = visited.iter().map(|axis| axis.limit.div_ceil(axis.stride)).collect();
     let sizes: Dims = window.iter().map(|axis| axis.size).collect();
-    let offsets = up_to(initial[0].builder(), sizes.iter().product());
+    let offsets = initial[0].builder().up_to(sizes.iter().product());
     repeat(offsets, &each(initial, |x| x.splat(&result)), &padded, |offset, totals, padded| {
         let offset = offset.convert(ElementType::I64);
         let starts: Vec<_> = (window.iter().zip(row_major_strides(&sizes)))
@@ -87,12 +82,12 @@ pub fn scan<'b>(
     operands: &[Tensor<'b>],
 ) -> Result<Vec<Tensor<'b>>> {
     let (inputs, initial) = operands.split_at(operands.len() / 2);
-    let length = size(inputs[0], axis);
-    let state = [inputs, &each(initial, |x| x.splat(&dims_with(inputs[0], axis, &[])))].concat();
-    let mut state = repeat(up_to(inputs[0].builder(), length), &state, &[], |step, state, _| {
+    let length = inputs[0].size(axis);
+    let state = [inputs, &each(initial, |x| x.splat(&inputs[0].dims_with(axis, &[])))].concat();
+    let mut state = repeat(inputs[0].builder().up_to(length), &state, &[], |step, state, _| {
         let (results, totals) = state.split_at(inputs.len());
         let at = if reverse { -step + (length as i64 - 1) } else { step };
-        let totals = map(combiner, &[totals, &each(results, |x| read(x, axis, at))].concat())?;
+        let totals = map(combiner, &[totals, &each(results, |x| x.read(axis, at))].concat())?;
         Ok([write_each(results, axis, at, &totals), totals].concat())
     })?;
     state.truncate(inputs.len());
@@ -109,17 +104,18 @@ pub fn scatter<'b>(
     let dims = targets[0].dims();
     let places = destinations(axes, &dims, indices, updates[0]);
     let types = combiner.types(combiner.parameters());
-    let skip = function("skip", &types, |_, x| Ok(x[..count].to_vec()))?;
+    let skip = Builder::try_function("skip", &types, |_, x| Ok(x[..count].to_vec()))?;
     let combine_or_skip = Op::Case { branches: vec![combiner.clone(), skip] };
 
-    let steps = up_to(indices.builder(), updates[0].ty().count());
-    let invariants = each(&[&[places], updates].concat(), flatten);
-    let results = repeat(steps, &each(targets, flatten), &invariants, |step, targets, invariants| {
-        let (place, updates) = (read(invariants[0], 0, step), each(&invariants[1..], |x| read(x, 0, step)));
-        let outside = place.lt(0).convert(ElementType::I32);
-        let operands = [vec![outside], each(targets, |x| read(x, 0, place)), updates].concat();
-        Ok(write_each(targets, 0, place, &step.builder().apply_many(combine_or_skip, &operands)?))
-    })?;
+    let steps = indices.builder().up_to(updates[0].ty().count());
+    let invariants = each(&[&[places], updates].concat(), Tensor::flatten);
+    let results =
+        repeat(steps, &each(targets, Tensor::flatten), &invariants, |step, targets, invariants| {
+            let (place, updates) = (invariants[0].read(0, step), each(&invariants[1..], |x| x.read(0, step)));
+            let outside = place.lt(0).convert(ElementType::I32);
+            let operands = [vec![outside], each(targets, |x| x.read(0, place)), updates].concat();
+            Ok(write_each(targets, 0, place, &step.builder().apply_many(combine_or_skip, &operands)?))
+        })?;
     Ok(each(&results, |result| result.reshape(&dims)))
 }
 
@@ -131,15 +127,15 @@ fn destinations<'b>(
     indices: Tensor<'b>,
     updates: Tensor<'b>,
 ) -> Tensor<'b> {
-    let mut indices = indices.reshape(&dims_with(indices, axes.index_vector, &[axes.indexed.len()]));
+    let mut indices = indices.reshape(&indices.dims_with(axes.index_vector, &[axes.indexed.len()]));
     if indices.element() == ElementType::U64 {
         indices = indices.min(i64::MAX);
     }
     // Far enough outside to stay there, and near enough not to overflow.
     let indices = indices.convert(ElementType::I64).min(1i64 << 61).max(-1i64 << 61);
     let scattered: Dims = (0..updates.rank()).filter(|axis| !axes.window.contains(axis)).collect();
-    let along = |axis| positions(updates, axis, ElementType::I64);
-    let origin = zero(updates.builder(), ElementType::I64).splat(&updates.dims());
+    let along = |axis| updates.positions(axis, ElementType::I64);
+    let origin = updates.builder().zero(ElementType::I64).splat(&updates.dims());
     let sizes = axes.window_sizes(dims.len(), &updates.dims());
 
     let (mut flat, mut inside, mut window_axes) = (origin, origin.eq(0), axes.window.iter());
@@ -152,7 +148,7 @@ fn destinations<'b>(
             coordinate = window_axes.next().map_or(origin, |&axis| along(axis));
         }
         if let Some(component) = axes.indexed.iter().position(|&other| other == axis) {
-            let start = take(indices, axes.index_vector, component).broadcast(&updates.dims(), &scattered);
+            let start = indices.at(axes.index_vector, component).broadcast(&updates.dims(), &scattered);
             inside = inside & start.ge(0) & start.le(dim as i64 - sizes[axis] as i64);
             coordinate = coordinate + start;
         }
@@ -169,12 +165,12 @@ pub fn sort<'b>(comparator: &Computation, axis: usize, operands: &[Tensor<'b>]) 
     let mut swap: Dims = (0..ty.rank()).collect();
     swap.swap(axis, ty.rank() - 1);
     let rows: Dims = swap.iter().map(|&axis| ty.dims[axis]).collect();
-    let keys = each(operands, |x| flatten(x.transpose(&swap)));
+    let keys = each(operands, |x| x.transpose(&swap).flatten());
 
-    let passes = up_to(builder, length.next_power_of_two().ilog2() as usize);
+    let passes = builder.up_to(length.next_power_of_two().ilog2() as usize);
     let order =
         repeat(passes, &[builder.iota(ElementType::I64, &[count], 0)], &keys, |pass, order, keys| {
-            let number = |value| index(pass.builder(), ElementType::I64, value);
+            let number = |value| pass.builder().index(ElementType::I64, value);
             let run = number(1) << pass.convert(ElementType::I64);
             let (state, invariants) =
                 ([number(0).splat(&[count]), number(0)], [&[order[0], run], keys].concat());
@@ -186,17 +182,17 @@ pub fn sort<'b>(comparator: &Computation, axis: usize, operands: &[Tensor<'b>]) 
                 let (start, taken) = (at - done, done.eq(0).select(at.full_like(0.0), taken));
                 let (middle, end) = ((start + run).min(row_end), (start + run * 2).min(row_end));
                 let (left, right) = (start + taken, middle + done - taken);
-                let [earlier, later] = [left, right].map(|next| read(order, 0, next.min(end - 1)));
+                let [earlier, later] = [left, right].map(|next| order.read(0, next.min(end - 1)));
                 let pairs: Vec<_> =
-                    keys.iter().flat_map(|&key| [read(key, 0, later), read(key, 0, earlier)]).collect();
-                let overtakes = inline(at.builder(), comparator, &pairs)?[0];
+                    keys.iter().flat_map(|&key| [key.read(0, later), key.read(0, earlier)]).collect();
+                let overtakes = at.builder().expand(comparator, &pairs)?[0];
                 let from_left = left.lt(middle) & !(right.lt(end) & overtakes);
                 Ok(vec![
-                    write(merged, 0, at, from_left.select(earlier, later)),
+                    merged.write(0, at, from_left.select(earlier, later)),
                     from_left.select(taken + 1, taken),
                 ])
             })?;
             Ok(vec![merged[0]])
         })?[0];
-    Ok(each(&keys, |key| lookup(key, order).reshape(&rows).transpose(&swap)))
+    Ok(each(&keys, |key| key.take(0, order).reshape(&rows).transpose(&swap)))
 }

@@ -2,13 +2,11 @@
 
 use wootz_ir::{ElementType, Specials, Tensor};
 
-use crate::expand::formula::{Formula, from_bits, round_off, to_bits, unsigned};
-
 /// `None` unless the operands are floats.
 pub(super) fn next_after<'b>(x: Tensor<'b>, target: Tensor<'b>) -> Option<Tensor<'b>> {
     let format = x.element().float_format()?;
     let sign = format.sign_bit() as i64;
-    let bits = to_bits(x);
+    let bits = x.encode();
     let rises = target.gt(x);
     let mut next = (bits + 1).unless(rises ^ x.gt(0.0), bits - 1);
     if format.specials == Specials::PowersOfTwo {
@@ -17,22 +15,22 @@ pub(super) fn next_after<'b>(x: Tensor<'b>, target: Tensor<'b>) -> Option<Tensor
         if format.specials == Specials::NanIsNegativeZero {
             next = next.unless(next.eq(sign), 0);
         }
-        next = next.unless(x.eq(0.0), (to_bits(target) & sign) | 1);
+        next = next.unless(x.eq(0.0), (target.encode() & sign) | 1);
     }
     let stays = x.eq(target) | target.is_nan();
-    Some(from_bits(next, x.element()).unless(stays, target).unless(x.is_nan(), x))
+    Some(next.decode(x.element()).unless(stays, target).unless(x.is_nan(), x))
 }
 
 /// `None` unless the operand is a float.
 pub(super) fn reduce_precision(x: Tensor<'_>, exponent_bits: u32, mantissa_bits: u32) -> Option<Tensor<'_>> {
     let format = x.element().float_format()?;
     let working = if x.element() == ElementType::F64 { ElementType::F64 } else { ElementType::F32 };
-    let mut magnitude = to_bits(x) & (format.sign_bit() - 1) as i64;
+    let mut magnitude = x.encode() & (format.sign_bit() - 1) as i64;
     if mantissa_bits < format.mantissa_bits {
         let dropped = i64::from(format.mantissa_bits - mantissa_bits);
-        magnitude = round_off(magnitude, dropped) << dropped;
+        magnitude = magnitude.round_off(dropped) << dropped;
     }
-    let mut size = from_bits(magnitude, x.element()).convert(working);
+    let mut size = magnitude.decode(x.element()).convert(working);
     if format.specials != Specials::Ieee {
         size = size.unless(magnitude.gt(format.max_finite() as i64), f64::INFINITY);
     }
@@ -53,7 +51,7 @@ pub(super) fn multiply_high<'b>(a: Tensor<'b>, b: Tensor<'b>) -> Tensor<'b> {
     let element = a.element();
     if element.bits() < 64 {
         // The low bits of a product do not depend on how the factors' signs are read.
-        let wide = unsigned(2 * element.bits());
+        let wide = ElementType::unsigned_bytes(2 * element.bits());
         return (a.convert(wide) * b.convert(wide)).shift_right_logical(i64::from(element.bits()));
     }
     let (low, high) = (|x: Tensor<'b>| x & 0xffff_ffff_i64, |x: Tensor<'b>| x.shift_right_logical(32));

@@ -4,8 +4,6 @@ use std::f64::consts::{PI, TAU};
 
 use wootz_ir::{Tensor, UnaryOp};
 
-use crate::expand::formula::Formula;
-
 /// From here on the asymptotic series are accurate. Below, recurrences lead to a polynomial about 2.
 const ASYMPTOTIC: i32 = 10;
 

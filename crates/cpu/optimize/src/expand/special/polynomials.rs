@@ -2,8 +2,6 @@
 
 use wootz_ir::{ElementType, Tensor};
 
-use crate::expand::formula::Formula;
-
 /// A polynomial in `variable`, the highest power first.
 struct Piece<'b> {
     variable: Tensor<'b>,

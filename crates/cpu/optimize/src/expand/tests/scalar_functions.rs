@@ -1,10 +1,8 @@
 use wootz_ir::ElementType::{I8, I32, U64};
-use wootz_ir::{BinaryOp, Builder, Computation, Dims, IndexingAxes, Literal, Op, Tensor, WindowAxis};
+use wootz_ir::{BinaryOp, Builder, Computation, Dims, IndexingAxes, Literal, Op, Tensor, WindowAxis, repeat};
 
 use super::{binary, check_exact, generate, ops, whole};
-use crate::expand::loops::{repeat, up_to};
 use crate::expand::scalar_functions;
-use crate::expand::views::{read, stack, write};
 
 type Formula = for<'b> fn(Tensor<'b>, Tensor<'b>) -> Tensor<'b>;
 
@@ -18,14 +16,14 @@ fn with_case<'b>(a: Tensor<'b>, b: Tensor<'b>) -> Tensor<'b> {
 }
 
 fn with_small_tensors<'b>(a: Tensor<'b>, b: Tensor<'b>) -> Tensor<'b> {
-    let square = stack(&[a, b, a * b, a - b], 0).reshape(&[2, 2]).transpose(&[1, 0]);
+    let square = Tensor::stack(&[a, b, a * b, a - b], 0).reshape(&[2, 2]).transpose(&[1, 0]);
     let sums = (square * (a.builder().iota(I32, &[2, 2], 1) + 2)).sum(&[0]);
     let table = a.builder().constant(Literal::from_slice(&[3], &[7, -2, 5]).unwrap());
-    read(write(a.builder().concatenate(&[sums, table], 0), 0, a, b), 0, b.convert(I8))
+    a.builder().concatenate(&[sums, table], 0).write(0, a, b).read(0, b.convert(I8))
 }
 
 fn with_loop<'b>(a: Tensor<'b>, b: Tensor<'b>) -> Tensor<'b> {
-    repeat(up_to(a.builder(), 2), &[a], &[b], |step, a, b| Ok(vec![a[0] * 3 + b[0] - step])).unwrap()[0]
+    repeat(a.builder().up_to(2), &[a], &[b], |step, a, b| Ok(vec![a[0] * 3 + b[0] - step])).unwrap()[0]
 }
 
 fn axes(list: &[usize]) -> Dims {

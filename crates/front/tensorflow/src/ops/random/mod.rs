@@ -7,11 +7,10 @@ mod philox;
 mod rejection;
 
 use wootz_ir::ElementType::{self, Bf16, F16, F32, F64, I32, I64, U32, U64};
-use wootz_ir::{Dims, Literal, Tensor};
+use wootz_ir::{Dims, Literal, PhiloxStream, Tensor, index_type, repeat};
 
-use self::philox::{Stream, normal, uniform, words};
-use super::formulas::{Formulas, maximum, position_type, scalar, scalar_like, stack, take};
-use super::loops::repeat;
+use self::philox::{fill, normal, scrambled, stream_at, uniform, words};
+use super::formulas::scalar;
 use super::reduction::running;
 use super::shapes::{broadcast, dims_of};
 use super::sort::{Side, search};
@@ -77,7 +76,7 @@ pub(super) const OPS: &[Row] = &[
         Ok(rejection::binomial(seeded(cx)?, &cx.sizes(0)?, trials, chances)?.convert(cx.attr("dtype")?))
     }),
     one("StatelessMultinomial(logits, const num_samples, seed; output_dtype=int64) -> output", |cx| {
-        categorical(cx, Stream::seeded(cx.input(2))?)
+        categorical(cx, scrambled(cx.input(2))?)
     }),
     // From a key and a counter.
     many("StatelessRandomGetKeyCounter(seed) -> key, counter", |cx| Ok(key_and_counter(cx)?.to_vec())),
@@ -126,34 +125,34 @@ fn check_algorithm(cx: Context, index: usize) -> Result<()> {
 }
 
 /// The stream of a stateful op that draws a number for each element of `dims`.
-fn stateful<'b>(cx: Context<'b>, dims: &[usize]) -> Result<Stream<'b>> {
+fn stateful<'b>(cx: Context<'b>, dims: &[usize]) -> Result<PhiloxStream<'b>> {
     const BLOCKS_PER_NUMBER: u64 = 256;
     reserved(cx, dims.iter().fold(BLOCKS_PER_NUMBER, |blocks, &size| blocks.wrapping_mul(size as u64)))
 }
 
 /// The stream of a stateful op, which starts `blocks` later the next time. Two zeros stand for no seed.
-fn reserved(cx: Context<'_>, blocks: u64) -> Result<Stream<'_>> {
+fn reserved(cx: Context<'_>, blocks: u64) -> Result<PhiloxStream<'_>> {
     let seeds: [i64; 2] = [cx.attr("seed")?, cx.attr("seed2")?];
     if seeds == [0, 0] {
         let words = cx.executor.unseeded_stream()?;
-        return Stream::new(words.slice_axis(0, 0..1), words.slice_axis(0, 1..3));
+        return stream_at(words.slice_axis(0, 0..1), words.slice_axis(0, 1..3));
     }
     let [key, high] = seeds.map(|seed| cx.builder().constant(Literal::scalar(seed as u64)));
-    Ok(Stream { key, low: cx.executor.reserve_blocks(cx.site(), blocks)?, high })
+    Ok(PhiloxStream { key, low: cx.executor.reserve_blocks(cx.site(), blocks)?, high })
 }
 
-fn seeded(cx: Context<'_>) -> Result<Stream<'_>> {
-    Stream::seeded(cx.input(1))
+fn seeded(cx: Context<'_>) -> Result<PhiloxStream<'_>> {
+    scrambled(cx.input(1))
 }
 
-fn keyed(cx: Context<'_>) -> Result<Stream<'_>> {
+fn keyed(cx: Context<'_>) -> Result<PhiloxStream<'_>> {
     check_algorithm(cx, 3)?;
-    Stream::new(cx.input(1), cx.input(2))
+    stream_at(cx.input(1), cx.input(2))
 }
 
 fn key_and_counter(cx: Context<'_>) -> Result<[Tensor<'_>; 2]> {
-    let Stream { key, low, high } = Stream::seeded(cx.input(0))?;
-    Ok([key.reshape(&[1]), stack(cx.builder(), &[low, high], 0)])
+    let PhiloxStream { key, low, high } = scrambled(cx.input(0))?;
+    Ok([key.reshape(&[1]), Tensor::stack(&[low, high], 0)])
 }
 
 /// Gives a generator's state, which is its counter and then its key, and sets 256 blocks aside for each of
@@ -165,8 +164,8 @@ fn read_and_skip(cx: Context<'_>) -> Result<Tensor<'_>> {
     ensure!(state.element() == I64 && size >= 3, "a generator's state cannot be a {}", state.ty());
     let bits = state.bitcast(U64);
     let stream =
-        Stream::new(bits.slice_axis(0, 2..3), bits)?.skip(scalar(cx.input(2), "delta")?.convert(U64) * 256);
-    let counter = stack(cx.builder(), &[stream.low, stream.high], 0).bitcast(I64);
+        stream_at(bits.slice_axis(0, 2..3), bits)?.skip(scalar(cx.input(2), "delta")?.convert(U64) * 256);
+    let counter = Tensor::stack(&[stream.low, stream.high], 0).bitcast(I64);
     cx.write(0, cx.builder().concatenate(&[counter, state.slice_axis(0, 2..size)], 0))?;
     Ok(state.slice_axis(0, 0..3))
 }
@@ -185,24 +184,24 @@ fn float_type(cx: Context) -> Result<ElementType> {
     one_of(cx.attr("dtype")?, [F16, Bf16, F32, F64])
 }
 
-fn uniform_floats<'b>(cx: Context<'b>, stream: Stream<'b>) -> Result<Tensor<'b>> {
-    Ok(stream.fill(&cx.sizes(0)?, float_type(cx)?, uniform))
+fn uniform_floats<'b>(cx: Context<'b>, stream: PhiloxStream<'b>) -> Result<Tensor<'b>> {
+    Ok(fill(stream, &cx.sizes(0)?, float_type(cx)?, uniform))
 }
 
-fn normal_floats<'b>(cx: Context<'b>, stream: Stream<'b>) -> Result<Tensor<'b>> {
-    Ok(stream.fill(&cx.sizes(0)?, float_type(cx)?, normal))
+fn normal_floats<'b>(cx: Context<'b>, stream: PhiloxStream<'b>) -> Result<Tensor<'b>> {
+    Ok(fill(stream, &cx.sizes(0)?, float_type(cx)?, normal))
 }
 
-fn truncated_normal<'b>(cx: Context<'b>, stream: Stream<'b>) -> Result<Tensor<'b>> {
+fn truncated_normal<'b>(cx: Context<'b>, stream: PhiloxStream<'b>) -> Result<Tensor<'b>> {
     rejection::truncated_normal(stream, &cx.sizes(0)?, float_type(cx)?)
 }
 
-fn any_integers<'b>(cx: Context<'b>, stream: Stream<'b>) -> Result<Tensor<'b>> {
-    Ok(stream.fill(&cx.sizes(0)?, one_of(cx.attr("dtype")?, [I32, I64, U32, U64])?, words))
+fn any_integers<'b>(cx: Context<'b>, stream: PhiloxStream<'b>) -> Result<Tensor<'b>> {
+    Ok(fill(stream, &cx.sizes(0)?, one_of(cx.attr("dtype")?, [I32, I64, U32, U64])?, words))
 }
 
 /// Integers from the last input but one up to the last.
-fn integers_between<'b>(cx: Context<'b>, stream: Stream<'b>) -> Result<Tensor<'b>> {
+fn integers_between<'b>(cx: Context<'b>, stream: PhiloxStream<'b>) -> Result<Tensor<'b>> {
     let (dims, last) = (cx.sizes(0)?, cx.input_count() - 1);
     let (least, limit) = (scalar(cx.input(last - 1), "minval")?, scalar(cx.input(last), "maxval")?);
     let element = one_of(least.element(), [I32, I64, U32, U64])?;
@@ -210,35 +209,40 @@ fn integers_between<'b>(cx: Context<'b>, stream: Stream<'b>) -> Result<Tensor<'b
         cx.check(least.lt(limit), "minval is not less than maxval")?;
     }
     let unsigned = if element.bits() == 64 { U64 } else { U32 };
-    Ok((stream.fill(&dims, unsigned, words) % (limit - least).bitcast(unsigned)).bitcast(element) + least)
+    Ok((fill(stream, &dims, unsigned, words) % (limit - least).bitcast(unsigned)).bitcast(element) + least)
 }
 
 /// Looks uniform numbers up in each row's running total. A logit that is not finite has no share of it.
-fn categorical<'b>(cx: Context<'b>, stream: Stream<'b>) -> Result<Tensor<'b>> {
+fn categorical<'b>(cx: Context<'b>, stream: PhiloxStream<'b>) -> Result<Tensor<'b>> {
     let (logits, samples) = (cx.input(0).convert(F64), cx.integer(1)?);
     let dims @ [rows, classes] = dims_of(logits, "logits")?;
     ensure!(classes > 0 && samples >= 0, "cannot draw {samples} samples from {classes} classes");
     let counts = logits.is_finite();
-    let greatest = maximum(counts.select(logits, f64::NEG_INFINITY), &[1]).extended(&dims);
+    let greatest = counts.select(logits, f64::NEG_INFINITY).reduce_max(&[1]).extend(&dims);
     let totals =
-        running(counts.select((logits - greatest).exp(), 0), 1, false, scalar_like(logits, 0.0), |a, b| {
+        running(counts.select((logits - greatest).exp(), 0), 1, false, logits.scalar_like(0.0), |a, b| {
             a + b
         })?;
     let shape = [rows, samples as usize];
-    let targets = stream.fill(&shape, F64, uniform) * totals.at(1, classes - 1).extended(&shape);
+    let targets = fill(stream, &shape, F64, uniform) * totals.at(1, classes - 1).extend(&shape);
     Ok(search(totals, targets, Side::Right).convert(cx.attr("output_dtype")?))
 }
 
 /// Fisher and Yates's shuffle of the rows.
-fn shuffle<'b>(x: Tensor<'b>, stream: Stream<'b>) -> Result<Tensor<'b>> {
+fn shuffle<'b>(x: Tensor<'b>, stream: PhiloxStream<'b>) -> Result<Tensor<'b>> {
     let Some(&size @ 2..) = x.dims().first() else { return Ok(x) };
     let steps = x.builder().iota(I64, &[size], 0);
-    let partners = steps + stream.fill(&[size], U32, words).convert(I64) % (-steps + size as i64);
-    let rows = steps.convert(position_type(size));
-    let rows = repeat(x.builder(), size - 1, &[rows], &[partners], |step, rows, partners| {
-        let (rows, partner) = (rows[0], partners[0].dynamic_slice(&[step], &[1]).reshape(&[]));
-        let [own, other] = [step, partner].map(|place| rows.dynamic_slice(&[place], &[1]));
-        Ok(vec![rows.dynamic_update_slice(other, &[step]).dynamic_update_slice(own, &[partner])])
-    })?[0];
-    Ok(take(x, 0, rows))
+    let partners = steps + fill(stream, &[size], U32, words).convert(I64) % (-steps + size as i64);
+    let rows = steps.convert(index_type(size));
+    let rows = repeat(
+        x.builder().range(ElementType::I64, size - 1),
+        &[rows],
+        &[partners],
+        |step, rows, partners| {
+            let (rows, partner) = (rows[0], partners[0].dynamic_slice(&[step], &[1]).reshape(&[]));
+            let [own, other] = [step, partner].map(|place| rows.dynamic_slice(&[place], &[1]));
+            Ok(vec![rows.dynamic_update_slice(other, &[step]).dynamic_update_slice(own, &[partner])])
+        },
+    )?[0];
+    Ok(x.take(0, rows))
 }

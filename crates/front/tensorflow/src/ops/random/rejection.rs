@@ -2,11 +2,11 @@
 //! the stream, so all can be drawn side by side.
 
 use wootz_ir::ElementType::{self, Bool, F64, I32, U64};
-use wootz_ir::{Tensor, TensorType, UnaryOp};
+use wootz_ir::{PhiloxStream, PhiloxWords, Tensor, TensorType, UnaryOp, element_count};
 
-use super::philox::{Block, Stream, first, normal, per_block, uniform};
+use super::philox::{first, normal, uniform};
 use crate::Result;
-use crate::ops::formulas::{Formulas, count, finite_limit};
+use crate::ops::formulas::finite_limit;
 use crate::ops::loops::settle;
 use crate::ops::shapes::broadcast_to;
 
@@ -15,12 +15,12 @@ const STRETCH: usize = 256;
 
 /// Normal numbers within two deviations. Those that one block could make share a stretch.
 pub(super) fn truncated_normal<'b>(
-    stream: Stream<'b>,
+    stream: PhiloxStream<'b>,
     dims: &[usize],
     element: ElementType,
 ) -> Result<Tensor<'b>> {
-    let (builder, width) = (stream.key.builder(), per_block(element));
-    let shape = [count(dims).div_ceil(width), width];
+    let (builder, width) = (stream.key.builder(), PhiloxStream::per_block(element.bits()));
+    let shape = [element_count(dims).div_ceil(width), width];
     let starts = builder.iota(U64, &shape[..1], 0) * (STRETCH * width / 4) as i64;
     let found = builder.full(&TensorType::new(I32, &shape[..1]), 0.0);
     let state = [builder.full(&TensorType::new(element, &shape), 0.0), found];
@@ -29,10 +29,12 @@ pub(super) fn truncated_normal<'b>(
         settle(STRETCH, found.eq(0), state, fixed, |step, state, [key, low, high, starts]| {
             let [mut results, mut found] = state;
             let slots = found.builder().iota(I32, &shape, 1);
-            for candidate in normal(Stream { key, low, high }.block(starts + step.convert(U64)), element) {
+            for candidate in
+                normal(PhiloxStream { key, low, high }.block(starts + step.convert(U64)), element)
+            {
                 // One that is rejected stays in the next slot only until another comes.
-                results = results
-                    .except(slots.eq(found.extended(&shape)), candidate.convert(element).extended(&shape));
+                results =
+                    results.unless(slots.eq(found.extend(&shape)), candidate.convert(element).extend(&shape));
                 found = found + candidate.abs().lt(2.0).convert(I32);
             }
             (found.lt(width as i64), [results, found])
@@ -48,7 +50,7 @@ fn stretches<'b>(parameters: Tensor<'b>, dims: &[usize]) -> Result<[Tensor<'b>; 
         "shape {dims:?} does not end with that of a {}",
         parameters.ty()
     );
-    let shape = [count(&dims[..dims.len() - parameters.rank()]), parameters.ty().count()];
+    let shape = [element_count(&dims[..dims.len() - parameters.rank()]), parameters.ty().count()];
     let [sample, parameter] = [0, 1].map(|axis| parameters.builder().iota(U64, &shape, axis));
     Ok([broadcast_to(parameters.convert(F64), dims)?, (parameter * shape[0] as i64 + sample).reshape(dims)])
 }
@@ -64,10 +66,10 @@ impl<'b> Spare<'b> {
     /// The next number. Where it is `wanted`, it is used up, and `position` passes the block that it took.
     fn draw(
         &mut self,
-        stream: Stream<'b>,
+        stream: PhiloxStream<'b>,
         position: &mut Tensor<'b>,
         wanted: Tensor<'b>,
-        distribution: fn(Block<'b>, ElementType) -> Vec<Tensor<'b>>,
+        distribution: fn(PhiloxWords<'b>, ElementType) -> Vec<Tensor<'b>>,
     ) -> Tensor<'b> {
         let (fresh, refills) = (distribution(stream.block(*position), F64), wanted & !self.is_left);
         let number = self.is_left.select(self.value, fresh[1]);
@@ -78,16 +80,16 @@ impl<'b> Spare<'b> {
 }
 
 /// Marsaglia and Tsang, "A simple method for generating gamma variables".
-pub(super) fn gamma<'b>(stream: Stream<'b>, dims: &[usize], shapes: Tensor<'b>) -> Result<Tensor<'b>> {
+pub(super) fn gamma<'b>(stream: PhiloxStream<'b>, dims: &[usize], shapes: Tensor<'b>) -> Result<Tensor<'b>> {
     let [alpha, numbers] = stretches(shapes, dims)?;
     let (is_small, is_exponential) = (alpha.lt(1.0), alpha.eq(1.0));
-    let d = (alpha - 1.0 / 3.0).except(is_small, alpha + 2.0 / 3.0);
+    let d = (alpha - 1.0 / 3.0).unless(is_small, alpha + 2.0 / 3.0);
     let (zeros, never) = (alpha.full_like(0.0), alpha.full_like(0.0).convert(Bool));
     let state = [zeros, numbers * STRETCH as i64, never, zeros, never, zeros];
     let fixed = [stream.key, stream.low, stream.high, d, (1.0 / 3.0) / d.sqrt()];
     let [sample, mut position, _, _, is_left, value] =
         settle(STRETCH, !is_exponential, state, fixed, |_, state, [key, low, high, d, c]| {
-            let (stream, mut position) = (Stream { key, low, high }, state[1]);
+            let (stream, mut position) = (PhiloxStream { key, low, high }, state[1]);
             let [mut normals, mut uniforms] =
                 [2, 4].map(|at| Spare { is_left: state[at], value: state[at + 1] });
             let x = normals.draw(stream, &mut position, state[2].full_like(1.0), normal);
@@ -100,13 +102,13 @@ pub(super) fn gamma<'b>(stream: Stream<'b>, dims: &[usize], shapes: Tensor<'b>) 
             (!(is_usable & is_under), next)
         })?;
     let u = Spare { is_left, value }.draw(stream, &mut position, !never, uniform);
-    let sample = sample.except(is_small, sample * u.pow(1.0 / alpha)).except(is_exponential, -(-u).log1p());
+    let sample = sample.unless(is_small, sample * u.pow(1.0 / alpha)).unless(is_exponential, -(-u).log1p());
     Ok(sample.convert(shapes.element()))
 }
 
 /// Knuth's product of uniform numbers below a rate of 10, and Hörmann's transformed rejection from there on.
 pub(super) fn poisson<'b>(
-    stream: Stream<'b>,
+    stream: PhiloxStream<'b>,
     dims: &[usize],
     rates: Tensor<'b>,
     element: ElementType,
@@ -117,7 +119,7 @@ pub(super) fn poisson<'b>(
     let fixed = [stream.key, stream.low, stream.high, numbers * STRETCH as i64, rate];
     let [events, _, failed] = settle(STRETCH, state[2], state, fixed, |step, state, fixed| {
         let ([mut events, mut product, _], [key, low, high, starts, rate]) = (state, fixed);
-        let draws = uniform(Stream { key, low, high }.block(starts + step.convert(U64)), F64);
+        let draws = uniform(PhiloxStream { key, low, high }.block(starts + step.convert(U64)), F64);
         for &draw in draws.iter().rev() {
             product = product * draw;
             events = events + product.gt((-rate).exp()).convert(F64);
@@ -127,7 +129,7 @@ pub(super) fn poisson<'b>(
         let goes_on = is_small.select(product.gt((-rate).exp()), !(is_accepted & candidate.le(greatest)));
         (goes_on, [is_small.select(events, candidate), product, goes_on])
     })?;
-    Ok(events.except(failed, rate).convert(element))
+    Ok(events.unless(failed, rate).convert(element))
 }
 
 /// A candidate, and whether it is accepted, from `u` in `[-1/2, 1/2)` and `v` in `[0, 1)`.
@@ -149,7 +151,7 @@ fn log_factorial(n: Tensor<'_>) -> Tensor<'_> {
 /// Counts the rarer outcome: by summing the geometric waits for it if fewer than 10 are expected, and by
 /// Hörmann's transformed rejection otherwise.
 pub(super) fn binomial<'b>(
-    stream: Stream<'b>,
+    stream: PhiloxStream<'b>,
     dims: &[usize],
     trials: Tensor<'b>,
     chances: Tensor<'b>,
@@ -163,7 +165,7 @@ pub(super) fn binomial<'b>(
     let is_uncertain = n.gt(0.0) & p.gt(0.0);
     let [hits, _] = settle(STRETCH, is_uncertain, [n.full_like(0.0); 2], fixed, |step, state, fixed| {
         let ([mut hits, mut waited], [key, low, high, starts, n, p, is_small]) = (state, fixed);
-        let draws = uniform(Stream { key, low, high }.block(starts + step.convert(U64)), F64);
+        let draws = uniform(PhiloxStream { key, low, high }.block(starts + step.convert(U64)), F64);
         for &draw in draws.iter().rev() {
             waited = waited + (draw.log() / (-p).log1p()).unary(UnaryOp::Ceil);
             hits = hits + waited.le(n).convert(F64);
@@ -172,7 +174,7 @@ pub(super) fn binomial<'b>(
         (is_small.select(waited.le(n), !is_accepted), [is_small.select(hits, candidate), waited])
     })?;
     let is_mirrored = broadcast_to(chances.gt(0.5), dims)?;
-    Ok(hits.except(is_mirrored, n - hits).except(p.is_nan(), p).except(n.le(0.0), 0.0))
+    Ok(hits.unless(is_mirrored, n - hits).unless(p.is_nan(), p).unless(n.le(0.0), 0.0))
 }
 
 /// As `poisson_candidate`, for `n` trials with a chance of `p`.

@@ -6,11 +6,10 @@ use wootz_ir::{Tensor, UnaryOp};
 
 use super::Series;
 use super::coefficients::*;
-use crate::ops::formulas::Formulas;
 
 pub(super) fn i0e(x: Tensor<'_>) -> Tensor<'_> {
     let x = x.abs();
-    (I0_NEAR.at(x) / (x + 2.0)).except(x.gt(8.0), I0_FAR.at(1.0 / x) / x.sqrt())
+    (I0_NEAR.at(x) / (x + 2.0)).unless(x.gt(8.0), I0_FAR.at(1.0 / x) / x.sqrt())
 }
 
 pub(super) fn i0(x: Tensor<'_>) -> Tensor<'_> {
@@ -23,7 +22,7 @@ pub(super) fn i1(x: Tensor<'_>) -> Tensor<'_> {
 
 /// `exp(x) K(x)`, from `K` itself near zero.
 fn scaled_k<'b>(x: Tensor<'b>, near: Tensor<'b>, far: &Series) -> Tensor<'b> {
-    (near * x.exp()).except(x.gt(2.0), far.at(1.0 / x) / x.sqrt()).except(x.le(0.0), f64::INFINITY)
+    (near * x.exp()).unless(x.gt(2.0), far.at(1.0 / x) / x.sqrt()).unless(x.le(0.0), f64::INFINITY)
 }
 
 pub(super) fn k0e(x: Tensor<'_>) -> Tensor<'_> {
@@ -55,15 +54,15 @@ fn waves(x: Tensor<'_>, order: usize) -> [Tensor<'_>; 2] {
 const WAVES_FROM: f64 = 5.0;
 
 pub(super) fn j0(x: Tensor<'_>) -> Tensor<'_> {
-    J0_NEAR.at(x * x).except(x.abs().gt(WAVES_FROM), waves(x.abs(), 0)[0])
+    J0_NEAR.at(x * x).unless(x.abs().gt(WAVES_FROM), waves(x.abs(), 0)[0])
 }
 
 pub(super) fn j1(x: Tensor<'_>) -> Tensor<'_> {
-    (x * J1_NEAR.at(x * x)).except(x.abs().gt(WAVES_FROM), x.sign() * waves(x.abs(), 1)[0])
+    (x * J1_NEAR.at(x * x)).unless(x.abs().gt(WAVES_FROM), x.sign() * waves(x.abs(), 1)[0])
 }
 
 fn y<'b>(x: Tensor<'b>, order: usize, near: Tensor<'b>) -> Tensor<'b> {
-    near.except(x.gt(WAVES_FROM), waves(x, order)[1]).except(x.le(0.0), f64::NEG_INFINITY)
+    near.unless(x.gt(WAVES_FROM), waves(x, order)[1]).unless(x.le(0.0), f64::NEG_INFINITY)
 }
 
 pub(super) fn y0(x: Tensor<'_>) -> Tensor<'_> {

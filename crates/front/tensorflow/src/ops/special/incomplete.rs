@@ -3,7 +3,6 @@
 use wootz_ir::{ElementType, Tensor, UnaryOp};
 
 use crate::Result;
-use crate::ops::formulas::Formulas;
 use crate::ops::loops::settle;
 
 /// The steps needed grow as the root of the parameters, and these are enough for 10^10.
@@ -34,7 +33,7 @@ impl<'b> Gamma<'b> {
         let iterates = is_finite & !is_undefined;
         let [sum, sum_slope] = series(a, x, iterates & !is_upper)?;
         let [fraction, log_slope] = fraction(a, x, iterates & is_upper)?;
-        let scale_slope = x.log() - a.except(!is_upper, a + 1.0).unary(UnaryOp::Digamma);
+        let scale_slope = x.log() - a.unless(!is_upper, a + 1.0).unary(UnaryOp::Digamma);
         Ok(Self {
             is_upper,
             is_undefined,
@@ -47,13 +46,13 @@ impl<'b> Gamma<'b> {
     /// `P` or `Q`, whichever is asked for.
     fn share(&self, wants_upper: bool) -> Tensor<'b> {
         let own = self.scale * self.ratio;
-        own.except(self.is_upper.ne(i64::from(wants_upper)), 1.0 - own).except(self.is_undefined, f64::NAN)
+        own.unless(self.is_upper.ne(i64::from(wants_upper)), 1.0 - own).unless(self.is_undefined, f64::NAN)
     }
 
     /// The derivative of `P` by `a`, with `factor` in place of the scale.
     fn lower_slope(&self, factor: Tensor<'b>, x: Tensor<'b>) -> Tensor<'b> {
-        let slope = factor * self.slope.except(self.is_upper, -self.slope);
-        slope.except(x.eq(f64::INFINITY), 0.0).except(self.is_undefined, f64::NAN).except(x.eq(0.0), 0.0)
+        let slope = factor * self.slope.unless(self.is_upper, -self.slope);
+        slope.unless(x.eq(f64::INFINITY), 0.0).unless(self.is_undefined, f64::NAN).unless(x.eq(0.0), 0.0)
     }
 }
 
@@ -94,7 +93,7 @@ fn is_not_one(factor: Tensor<'_>) -> Tensor<'_> {
 }
 
 pub(super) fn lower_gamma([a, x]: [Tensor<'_>; 2]) -> Result<Tensor<'_>> {
-    Ok(Gamma::new(a, x)?.share(false).except(x.eq(0.0), 0.0))
+    Ok(Gamma::new(a, x)?.share(false).unless(x.eq(0.0), 0.0))
 }
 
 pub(super) fn upper_gamma([a, x]: [Tensor<'_>; 2]) -> Result<Tensor<'_>> {
@@ -114,7 +113,7 @@ pub(super) fn gamma_sample_slope([a, x]: [Tensor<'_>; 2]) -> Result<Tensor<'_>> 
 pub(super) fn beta([a, b, x]: [Tensor<'_>; 3]) -> Result<Tensor<'_>> {
     // The fraction converges quickly below the mean, and `I(a, b, x) = 1 - I(b, a, 1 - x)`.
     let mirrors = x.gt((a + 1.0) / (a + b + 2.0));
-    let (p, q, y) = (mirrors.select(b, a), mirrors.select(a, b), x.except(mirrors, 1.0 - x));
+    let (p, q, y) = (mirrors.select(b, a), mirrors.select(a, b), x.unless(mirrors, 1.0 - x));
     let is_inside = a.gt(0.0) & b.gt(0.0) & x.gt(0.0) & x.lt(1.0);
     let first = 1.0 / (1.0 - (p + q) * y / (p + 1.0));
     let [fraction, ..] =
@@ -126,7 +125,7 @@ pub(super) fn beta([a, b, x]: [Tensor<'_>; 3]) -> Result<Tensor<'_>> {
             let odd = -(p + n) * (p + q + n) * y / (middle * (middle + 1.0));
             for above in [even, odd] {
                 let [upper, lower] =
-                    [1.0 + above / c, 1.0 + above * d].map(|sum| sum.except(sum.eq(0.0), TINY));
+                    [1.0 + above / c, 1.0 + above * d].map(|sum| sum.unless(sum.eq(0.0), TINY));
                 (c, d) = (upper, 1.0 / lower);
                 value = value * c * d;
             }
@@ -136,9 +135,9 @@ pub(super) fn beta([a, b, x]: [Tensor<'_>; 3]) -> Result<Tensor<'_>> {
     let own = scale * fraction / p;
     let is_undefined = a.lt(0.0) | b.lt(0.0) | (a.eq(0.0) & b.eq(0.0)) | x.lt(0.0) | x.gt(1.0);
     Ok(own
-        .except(mirrors, 1.0 - own)
-        .except(x.eq(0.0) | x.eq(1.0), x)
-        .except(a.eq(0.0), 1.0)
-        .except(b.eq(0.0), 0.0)
-        .except(is_undefined, f64::NAN))
+        .unless(mirrors, 1.0 - own)
+        .unless(x.eq(0.0) | x.eq(1.0), x)
+        .unless(a.eq(0.0), 1.0)
+        .unless(b.eq(0.0), 0.0)
+        .unless(is_undefined, f64::NAN))
 }

@@ -8,7 +8,7 @@ mod integrals;
 use wootz_ir::{BinaryOp, ElementType, Tensor, UnaryOp};
 
 use super::elementwise::{binary, map, unary, zip};
-use super::formulas::{Formulas, common_element, widened};
+use super::formulas::{common_element, widened};
 use super::shapes::broadcast;
 use crate::Result;
 use crate::context::Context;
@@ -20,9 +20,9 @@ pub(super) const OPS: &[Row] = &[
     one("Erfinv(x) -> y", |cx| unary(cx, UnaryOp::ErfInv)),
     one("Ndtri(x) -> y", |cx| real(cx, integrals::normal_quantile)),
     one("Lgamma(x) -> y", |cx| unary(cx, UnaryOp::Lgamma)),
-    one("Digamma(x) -> y", |cx| map(cx, |x| x.unary(UnaryOp::Digamma).except(x.eq(0), f64::NEG_INFINITY))),
+    one("Digamma(x) -> y", |cx| map(cx, |x| x.unary(UnaryOp::Digamma).unless(x.eq(0), f64::NEG_INFINITY))),
     one("Polygamma(a, x) -> z", |cx| {
-        zip(cx, |n, x| n.binary(BinaryOp::Polygamma, x).except(n.eq(0) & x.eq(0), f64::NAN))
+        zip(cx, |n, x| n.binary(BinaryOp::Polygamma, x).unless(n.eq(0) & x.eq(0), f64::NAN))
     }),
     one("Zeta(x, q) -> z", |cx| binary(cx, BinaryOp::Zeta)),
     one("Igamma(a, x) -> z", |cx| iterated(cx, incomplete::lower_gamma)),

@@ -1,11 +1,24 @@
-//! Handles that let IR be written as formulas: `(x * x + 1.0).sqrt()`.
+//! The one dialect in which IR is written: `(x * x + 1.0).sqrt()`.
+//!
+//! This file has the handle and its element-wise arithmetic, and each module below adds the methods for one job.
+//! An operation that breaks a shape rule goes on with a scalar, so none of them indexes a shape unchecked.
+
+mod formulas;
+mod indexing;
+mod loops;
+mod matrices;
+mod philox;
+mod reductions;
+mod switch;
+mod views;
 
 use std::ops;
 
-use crate::{
-    BinaryOp, Builder, Dims, Direction, DotAxes, ElementType, Literal, Op, PadAxis, SliceAxis, TensorType,
-    UnaryOp, Value,
-};
+pub use self::indexing::index_type;
+pub use self::loops::{repeat, repeat_while};
+pub use self::philox::{PhiloxStream, PhiloxWords};
+pub use self::switch::Branch;
+use crate::{BinaryOp, Builder, Dims, Direction, ElementType, Literal, Op, TensorType, UnaryOp, Value};
 
 /// A value in a [`Builder`]. An operation that breaks a shape rule is reported by [`Builder::finish`].
 #[derive(Clone, Copy)]
@@ -81,6 +94,11 @@ impl<'b> Tensor<'b> {
         self.ty().rank()
     }
 
+    /// The size of `axis`. The stand-in for a failed operation has no axes, and counts as one element.
+    pub fn size(self, axis: usize) -> usize {
+        self.dims().get(axis).copied().unwrap_or(1)
+    }
+
     /// Applies an op that has this one operand and one result.
     pub fn apply(self, op: Op) -> Self {
         self.builder.apply(op, &[self])
@@ -104,7 +122,7 @@ impl<'b> Tensor<'b> {
     }
 
     unary_methods!(abs Abs, sign Sign, floor Floor, sqrt Sqrt, exp Exp, expm1 Expm1, log Log, log1p Log1p);
-    unary_methods!(sin Sin, cos Cos, tanh Tanh, real Real, imag Imag, is_finite IsFinite);
+    unary_methods!(sin Sin, cos Cos, tanh Tanh, real Real, imag Imag, is_finite IsFinite, round_even RoundEven);
     binary_methods!(max Maximum, min Minimum, pow Power, atan2 Atan2, with_imag Complex);
     binary_methods!(shift_right_logical ShiftRightLogical, shift_right_arithmetic ShiftRightArithmetic);
     comparisons!(eq Eq, ne Ne, lt Lt, le Le, gt Gt, ge Ge);
@@ -119,11 +137,21 @@ impl<'b> Tensor<'b> {
         value.beside(self)
     }
 
+    /// A scalar of this tensor's element type.
+    pub fn scalar_like(self, value: f64) -> Self {
+        self.builder.constant(Literal::from_f64(self.element(), value))
+    }
+
     /// `on_true` where this predicate holds, and `on_false` elsewhere.
     pub fn select(self, on_true: Self, on_false: impl Operand<'b>) -> Self {
         let on_false = on_false.beside(on_true).beside(self);
         let on_true = on_true.beside(on_false);
         self.builder.apply(Op::Select, &[self.beside(on_true), on_true, on_false])
+    }
+
+    /// `replacement` where `condition` holds, and this value elsewhere.
+    pub fn unless(self, condition: Self, replacement: impl Operand<'b>) -> Self {
+        condition.select(replacement.beside(self), self)
     }
 
     pub fn convert(self, element: ElementType) -> Self {
@@ -132,99 +160,6 @@ impl<'b> Tensor<'b> {
 
     pub fn bitcast(self, element: ElementType) -> Self {
         if self.element() == element { self } else { self.apply(Op::Bitcast(element)) }
-    }
-
-    /// Axis `i` of this tensor becomes axis `axes[i]` of a tensor of shape `dims`.
-    pub fn broadcast(self, dims: &[usize], axes: &[usize]) -> Self {
-        self.apply(Op::Broadcast { dims: dims.into(), axes: axes.into() })
-    }
-
-    /// This scalar, repeated to a shape.
-    pub fn splat(self, dims: &[usize]) -> Self {
-        if dims.is_empty() && self.rank() == 0 { self } else { self.broadcast(dims, &[]) }
-    }
-
-    pub fn reshape(self, dims: &[usize]) -> Self {
-        if self.dims()[..] == *dims { self } else { self.apply(Op::Reshape { dims: dims.into() }) }
-    }
-
-    pub fn transpose(self, permutation: &[usize]) -> Self {
-        let is_identity = permutation.iter().copied().eq(0..self.rank());
-        if is_identity { self } else { self.apply(Op::Transpose { permutation: permutation.into() }) }
-    }
-
-    pub fn reverse(self, axes: &[usize]) -> Self {
-        self.apply(Op::Reverse { axes: axes.into() })
-    }
-
-    /// The part that lies in `range` along `axis`.
-    pub fn slice_axis(self, axis: usize, range: ops::Range<usize>) -> Self {
-        let mut axes: Vec<_> =
-            self.dims().iter().map(|&limit| SliceAxis { start: 0, limit, stride: 1 }).collect();
-        match axes.get_mut(axis) {
-            Some(sliced) => *sliced = SliceAxis { start: range.start, limit: range.end, stride: 1 },
-            None => {
-                return self.builder.fail(crate::Error::new(format!("a {} has no axis {axis}", self.ty())));
-            }
-        }
-        self.apply(Op::Slice(axes))
-    }
-
-    pub fn pad(self, scalar: Self, axes: Vec<PadAxis>) -> Self {
-        self.builder.apply(Op::Pad(axes), &[self, scalar])
-    }
-
-    pub fn dynamic_slice(self, starts: &[Self], sizes: &[usize]) -> Self {
-        self.builder.apply(Op::DynamicSlice { sizes: sizes.into() }, &[&[self], starts].concat())
-    }
-
-    pub fn dynamic_update_slice(self, update: Self, starts: &[Self]) -> Self {
-        self.builder.apply(Op::DynamicUpdateSlice, &[&[self, update], starts].concat())
-    }
-
-    /// Combines the elements along `axes` by `op`, starting from the scalar `initial`.
-    pub fn reduce(self, op: BinaryOp, initial: Self, axes: &[usize]) -> Self {
-        match Builder::scalar_function("combine", &[self.element(); 2], |_, x| vec![x[0].binary(op, x[1])]) {
-            Ok(combiner) => self.builder.apply(Op::Reduce { axes: axes.into(), combiner }, &[self, initial]),
-            Err(error) => self.builder.fail(error),
-        }
-    }
-
-    pub fn sum(self, axes: &[usize]) -> Self {
-        self.reduce(BinaryOp::Add, self.builder.constant(Literal::from_bits(self.element(), 0)), axes)
-    }
-
-    pub fn dot_general(self, other: Self, axes: DotAxes) -> Self {
-        self.builder.apply(Op::Dot { axes: Box::new(axes), result: self.element() }, &[self, other])
-    }
-
-    /// The matrix product over the last two axes; those before them are batch axes.
-    pub fn matmul(self, other: Self) -> Self {
-        let batch: Dims = (0..self.rank().saturating_sub(2)).collect();
-        let axes = DotAxes {
-            lhs_contracted: [self.rank().saturating_sub(1)][..].into(),
-            rhs_contracted: [batch.len()][..].into(),
-            lhs_batch: batch.clone(),
-            rhs_batch: batch,
-        };
-        self.dot_general(other, axes)
-    }
-
-    /// The eigenvectors and eigenvalues: see [`Op::Eigh`].
-    pub fn eigh(self, lower: bool) -> [Self; 2] {
-        self.decompose(Op::Eigh { lower })
-    }
-
-    /// `s`, `u` and `vh`: see [`Op::Svd`].
-    pub fn svd(self, full: bool) -> [Self; 3] {
-        self.decompose(Op::Svd { full })
-    }
-
-    fn decompose<const N: usize>(self, op: Op) -> [Self; N] {
-        match self.builder.apply_many(op, &[self]) {
-            Ok(results) => std::array::from_fn(|index| results[index]),
-            Err(error) => [self.builder.fail(error); N],
-        }
     }
 }
 
