@@ -8,7 +8,7 @@ use inkwell::values::{
     BasicMetadataValueEnum, BasicValue, BasicValueEnum, CallSiteValue, FunctionValue, InstructionValue,
     PhiValue,
 };
-use wootz_vir::{Block, Effort, Function, Instruction, Op, Scalar, Ty, Value};
+use wootz_vir::{Body, Effort, Function, Instruction, Op, Scalar, Ty, Value};
 
 use crate::unit::{ALIGNMENT, Declarations, vector_of};
 use crate::{Error, Result, copy};
@@ -52,7 +52,7 @@ pub fn define<'a, 'c>(
     this.bind(&function.body.parameters, definition.get_param_iter());
     let exit = this.join(&function.body.yielded)?;
     this.exits.push(exit.clone());
-    this.block(&function.body, &exit)?;
+    this.body(&function.body, &exit)?;
     match &this.enter(&exit)[..] {
         [] => this.builder.build_return(None)?,
         [result] => this.builder.build_return(Some(result))?,
@@ -144,13 +144,13 @@ impl<'c> Lowering<'_, 'c> {
         Ok(())
     }
 
-    /// Lowers `block`, and passes what it yields to `next`.
-    fn block(&mut self, block: &Block, next: &Join<'c>) -> Result<()> {
-        for (position, instruction) in (1..).zip(&block.instructions) {
+    /// Lowers `body`, and passes what it yields to `next`.
+    fn body(&mut self, body: &Body, next: &Join<'c>) -> Result<()> {
+        for (position, instruction) in (1..).zip(&body.instructions) {
             let operands = self.get(&instruction.operands)?;
             // A last test branches straight to `next`, or LLVM would step a loop's counters after it.
-            if position == block.instructions.len() && instruction.op == Op::BreakIf {
-                let (exit, yielded) = (self.exits[self.exits.len() - 1].clone(), self.get(&block.yielded)?);
+            if position == body.instructions.len() && instruction.op == Op::BreakIf {
+                let (exit, yielded) = (self.exits[self.exits.len() - 1].clone(), self.get(&body.yielded)?);
                 self.pass(&exit, &operands[1..]);
                 self.pass(next, &yielded);
                 return self.branch(operands[0], exit.block, next.block, false);
@@ -163,7 +163,7 @@ impl<'c> Lowering<'_, 'c> {
                 self.enter(&rest);
             }
         }
-        let yielded = self.get(&block.yielded)?;
+        let yielded = self.get(&body.yielded)?;
         self.jump(next, &yielded)
     }
 
@@ -244,7 +244,7 @@ impl<'c> Lowering<'_, 'c> {
                 self.jump(&header, x)?;
                 self.bind(&body.parameters, self.enter(&header));
                 self.exits.push(exit.clone());
-                self.block(body, &header)?;
+                self.body(body, &header)?;
                 self.exits.pop();
                 return Ok(self.enter(&exit));
             }
@@ -261,9 +261,9 @@ impl<'c> Lowering<'_, 'c> {
                 let merge = self.join(&instruction.results)?;
                 let (if_false, if_true) = (self.new_block(), self.new_block());
                 self.branch(x[0], if_true, if_false, *rare)?;
-                for (start, block) in [(if_true, then), (if_false, otherwise)] {
+                for (start, body) in [(if_true, then), (if_false, otherwise)] {
                     self.builder.position_at_end(start);
-                    self.block(block, &merge)?;
+                    self.body(body, &merge)?;
                 }
                 return Ok(self.enter(&merge));
             }

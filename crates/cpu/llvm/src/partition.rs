@@ -2,16 +2,16 @@
 
 use std::cmp::Reverse;
 
-use wootz_vir::{Block, DataId, Effort, Function, FunctionId, Module, Op};
+use wootz_vir::{Body, DataId, Effort, Function, FunctionId, Module, Op};
 
 use crate::{Tuning, copy};
 
-/// Past these counts of instructions, in one block and in all, the optimising register allocator, the
+/// Past these counts of instructions, in one body and in all, the optimising register allocator, the
 /// scheduler and machine LICM take quadratic time, and a function is compiled as `Effort::Quick`.
-const LONGEST_FULL_BLOCK: usize = 10_000;
+const LONGEST_FULL_BODY: usize = 10_000;
 const LONGEST_FULL_FUNCTION: usize = 30_000;
-/// So do they past this many blocks, as in a wide switch inside a loop.
-const MOST_FULL_BLOCKS: usize = 1024;
+/// So do they past this many bodies, as in a wide switch inside a loop.
+const MOST_FULL_BODIES: usize = 1024;
 
 /// Estimated microseconds of compile time. A unit has a fixed cost, so a smaller one is not worth making.
 const SMALLEST_UNIT: usize = 2_000;
@@ -75,8 +75,8 @@ impl<'m> Program<'m> {
                 continue;
             }
             let function = program.function(id);
-            let (blocks, mut data) = (blocks(function), Vec::new());
-            for instruction in blocks.iter().flat_map(|block| &block.instructions) {
+            let (bodies, mut data) = (bodies(function), Vec::new());
+            for instruction in bodies.iter().flat_map(|body| &body.instructions) {
                 match instruction.op {
                     Op::Call(callee) | Op::CallOnStack(callee) | Op::FunctionAddress(callee) => {
                         pending.push(callee)
@@ -88,7 +88,7 @@ impl<'m> Program<'m> {
                     _ => {}
                 }
             }
-            let (level, cost) = level_and_cost(function.effort, &blocks);
+            let (level, cost) = level_and_cost(function.effort, &bodies);
             program.needed.push(Needed { id, level, cost, data });
         }
         program.needed.sort_by_key(|needed| Reverse(needed.cost));
@@ -151,24 +151,24 @@ impl<'m> Program<'m> {
     }
 }
 
-pub fn blocks(function: &Function) -> Vec<&Block> {
-    let (mut blocks, mut visited) = (vec![&function.body], 0);
-    while let Some(&block) = blocks.get(visited) {
-        blocks.extend(block.instructions.iter().flat_map(|instruction| instruction.op.blocks()));
+pub fn bodies(function: &Function) -> Vec<&Body> {
+    let (mut bodies, mut visited) = (vec![&function.body], 0);
+    while let Some(&body) = bodies.get(visited) {
+        bodies.extend(body.instructions.iter().flat_map(|instruction| instruction.op.bodies()));
         visited += 1;
     }
-    blocks
+    bodies
 }
 
-fn level_and_cost(effort: Effort, blocks: &[&Block]) -> (Effort, usize) {
-    let lengths = || blocks.iter().map(|block| block.instructions.len());
+fn level_and_cost(effort: Effort, bodies: &[&Body]) -> (Effort, usize) {
+    let lengths = || bodies.iter().map(|body| body.instructions.len());
     let total: usize = lengths().sum();
     let is_huge = total > LONGEST_FULL_FUNCTION
-        || blocks.len() > MOST_FULL_BLOCKS
-        || lengths().any(|length| length > LONGEST_FULL_BLOCK);
+        || bodies.len() > MOST_FULL_BODIES
+        || lengths().any(|length| length > LONGEST_FULL_BODY);
     if effort == Effort::Quick || is_huge {
         (Effort::Quick, 100 + 8 * total)
     } else {
-        (Effort::Full, 300 * blocks.len() + 55 * total)
+        (Effort::Full, 300 * bodies.len() + 55 * total)
     }
 }

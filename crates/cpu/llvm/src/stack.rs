@@ -11,7 +11,7 @@ use inkwell::llvm_sys::core::{
 use inkwell::llvm_sys::prelude::LLVMDiagnosticInfoRef;
 use wootz_vir::{Function, FunctionId, Op, StackUse};
 
-use crate::partition::{Program, blocks};
+use crate::partition::{Program, bodies};
 use crate::{Error, Result, copy};
 
 /// With this attribute, LLVM warns of the size of every frame that is not empty. Its C interface has no
@@ -83,7 +83,7 @@ pub fn measure(program: &Program, entry: FunctionId, frames: &[Frame]) -> StackU
     let mut task = 0;
     for (id, (_, function)) in program.module.functions.iter().enumerate() {
         let mut deepest = 0;
-        for instruction in blocks(function).into_iter().flat_map(|block| &block.instructions) {
+        for instruction in bodies(function).into_iter().flat_map(|body| &body.instructions) {
             match instruction.op {
                 Op::Call(callee) => {
                     deepest = deepest.max(argument_bytes(program.function(callee)) + depths[callee.0]);

@@ -8,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::{
-    Block, DataId, Effort, Function, FunctionId, Instruction, Machine, ModuleBuilder, Op, Scalar, Ty, V,
+    Body, DataId, Effort, Function, FunctionId, Instruction, Machine, ModuleBuilder, Op, Scalar, Ty, V,
     Value, ValueInfo, Values,
 };
 
@@ -20,16 +20,16 @@ pub struct Builder<'m> {
 #[derive(Default)]
 struct State {
     values: Vec<ValueInfo>,
-    /// For each value, the position in `open` of the block that defines it.
+    /// For each value, the position in `open` of the body that defines it.
     levels: Vec<usize>,
     constants: FxHashMap<ValueInfo, Value>,
-    /// The blocks being built, outermost first.
-    open: Vec<OpenBlock>,
+    /// The bodies being built, outermost first.
+    open: Vec<OpenBody>,
 }
 
 #[derive(Default)]
-struct OpenBlock {
-    block: Block,
+struct OpenBody {
+    body: Body,
     is_loop: bool,
     /// The hash and position of each pure instruction. A table of whole instructions would outgrow the cache.
     known: HashTable<(u64, usize)>,
@@ -47,14 +47,14 @@ impl State {
     fn append(&mut self, level: usize, op: Op, operands: Values, types: &[Ty]) -> Values {
         let results: Values =
             types.iter().map(|&ty| self.value(ValueInfo { ty, constant: None }, level)).collect();
-        self.open[level].block.instructions.push(Instruction { op, operands, results: results.clone() });
+        self.open[level].body.instructions.push(Instruction { op, operands, results: results.clone() });
         results
     }
 }
 
 impl<'b> Builder<'b> {
     pub(crate) fn new(module: &'b ModuleBuilder) -> Self {
-        Self { module, state: RefCell::new(State { open: vec![OpenBlock::default()], ..State::default() }) }
+        Self { module, state: RefCell::new(State { open: vec![OpenBody::default()], ..State::default() }) }
     }
 
     pub(crate) fn parameters(&'b self, types: &[Ty]) -> Vec<V<'b>> {
@@ -62,12 +62,12 @@ impl<'b> Builder<'b> {
         let level = state.open.len() - 1;
         let values: Vec<_> =
             types.iter().map(|&ty| state.value(ValueInfo { ty, constant: None }, level)).collect();
-        state.open[level].block.parameters.clone_from(&values);
+        state.open[level].body.parameters.clone_from(&values);
         values.iter().zip(types).map(|(&value, &ty)| V { builder: self, value, ty }).collect()
     }
 
     pub(crate) fn finish(&self, results: &[V<'_>], effort: Effort) -> Function {
-        let mut body = self.close(results).block;
+        let mut body = self.close(results).body;
         let values = self.state.take().values;
         remove_unused(&mut body, &mut vec![false; values.len()]);
         Function { values, body, effort }
@@ -130,14 +130,14 @@ impl<'b> Builder<'b> {
         let hash = FxBuildHasher.hash_one((&op, &operands, ty));
         let earliest = operands.iter().map(|operand| state.levels[operand.0 as usize]).max().unwrap_or(0);
         let known = state.open[earliest..].iter().find_map(|open| {
-            let mut alike = open.known.iter_hash(hash).map(|entry| &open.block.instructions[entry.1]);
+            let mut alike = open.known.iter_hash(hash).map(|entry| &open.body.instructions[entry.1]);
             let result_type = |other: &Instruction| state.values[other.results[0].0 as usize].ty;
             alike.find(|other| other.op == op && other.operands == operands && result_type(other) == ty)
         });
         let value = known.map(|instruction| instruction.results[0]).unwrap_or_else(|| {
             let level = earliest.max(state.open.iter().rposition(|open| !open.is_loop).unwrap_or(0));
             let open = &mut state.open[level];
-            open.known.insert_unique(hash, (hash, open.block.instructions.len()), |entry| entry.0);
+            open.known.insert_unique(hash, (hash, open.body.instructions.len()), |entry| entry.0);
             state.append(level, op, operands, &[ty])[0]
         });
         V { builder: self, value, ty }
@@ -198,19 +198,19 @@ impl<'b> Builder<'b> {
     }
 
     fn open(&self, is_loop: bool) {
-        self.state.borrow_mut().open.push(OpenBlock { is_loop, ..OpenBlock::default() });
+        self.state.borrow_mut().open.push(OpenBody { is_loop, ..OpenBody::default() });
     }
 
-    fn close(&self, yielded: &[V<'_>]) -> OpenBlock {
-        let mut open = self.state.borrow_mut().open.pop().expect("a block is open");
-        open.block.yielded = yielded.iter().map(|v| v.value).collect();
+    fn close(&self, yielded: &[V<'_>]) -> OpenBody {
+        let mut open = self.state.borrow_mut().open.pop().expect("a body is open");
+        open.body.yielded = yielded.iter().map(|v| v.value).collect();
         open
     }
 
-    /// A block that nothing is hoisted out of.
-    pub(crate) fn nested_block(&self, body: impl FnOnce() -> Vec<V<'b>>) -> Box<Block> {
+    /// A body that nothing is hoisted out of.
+    pub(crate) fn nested_body(&self, body: impl FnOnce() -> Vec<V<'b>>) -> Box<Body> {
         self.open(false);
-        Box::new(self.close(&body()).block)
+        Box::new(self.close(&body()).body)
     }
 
     /// Repeats `body`, from one state to the next, until it meets [`break_if`](Self::break_if).
@@ -218,8 +218,8 @@ impl<'b> Builder<'b> {
         self.open(true);
         let next = body(&self.parameters(&types(initial)));
         assert_eq!(types(&next), types(initial), "a loop's state keeps its types");
-        let OpenBlock { block, loop_results, .. } = self.close(&next);
-        self.ordered(Op::Loop(Box::new(block)), initial, &loop_results)
+        let OpenBody { body, loop_results, .. } = self.close(&next);
+        self.ordered(Op::Loop(Box::new(body)), initial, &loop_results)
     }
 
     /// Ends the innermost loop with the given results if `condition` holds.
@@ -306,10 +306,10 @@ impl<'b> Builder<'b> {
         if let Some(holds) = self.known_bits(condition.value) {
             return if holds != 0 { then() } else { otherwise() };
         }
-        let (then, otherwise) = (self.nested_block(then), self.nested_block(otherwise));
-        let [if_true, if_false] = [&then, &otherwise].map(|block| {
+        let (then, otherwise) = (self.nested_body(then), self.nested_body(otherwise));
+        let [if_true, if_false] = [&then, &otherwise].map(|body| {
             let state = self.state.borrow();
-            Vec::from_iter(block.yielded.iter().map(|value| state.values[value.0 as usize].ty))
+            Vec::from_iter(body.yielded.iter().map(|value| state.values[value.0 as usize].ty))
         });
         assert_eq!(if_true, if_false, "both branches yield the same types");
         self.ordered(Op::If { then, otherwise, rare }, &[condition], &if_true)
@@ -320,11 +320,11 @@ fn types(values: &[V<'_>]) -> Vec<Ty> {
     values.iter().map(|value| value.ty).collect()
 }
 
-/// Drops the instructions of `block` that have no effect and whose results nothing uses.
-fn remove_unused(block: &mut Block, used: &mut [bool]) {
-    block.yielded.iter().for_each(|value| used[value.0 as usize] = true);
-    block.instructions.reverse();
-    block.instructions.retain_mut(|instruction| {
+/// Drops the instructions of `body` that have no effect and whose results nothing uses.
+fn remove_unused(body: &mut Body, used: &mut [bool]) {
+    body.yielded.iter().for_each(|value| used[value.0 as usize] = true);
+    body.instructions.reverse();
+    body.instructions.retain_mut(|instruction| {
         match &mut instruction.op {
             Op::Loop(body) => remove_unused(body, used),
             Op::If { then, otherwise, .. } => {
@@ -338,5 +338,5 @@ fn remove_unused(block: &mut Block, used: &mut [bool]) {
         instruction.operands.iter().for_each(|value| used[value.0 as usize] = true);
         true
     });
-    block.instructions.reverse();
+    body.instructions.reverse();
 }

@@ -1,4 +1,4 @@
-//! Functions, blocks and instructions.
+//! Functions, bodies and instructions.
 
 use smallvec::SmallVec;
 
@@ -30,7 +30,7 @@ pub enum Effort {
 pub struct Function {
     pub values: Vec<ValueInfo>,
     /// Its parameters and yielded values are the function's parameters and results.
-    pub body: Block,
+    pub body: Body,
     pub effort: Effort,
 }
 
@@ -44,9 +44,9 @@ impl Function {
     }
 }
 
-/// A value defined in a block is visible from there to the end of that block.
+/// A value defined in a body is visible from there to the end of that body.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Block {
+pub struct Body {
     pub parameters: Vec<Value>,
     pub instructions: Vec<Instruction>,
     pub yielded: Vec<Value>,
@@ -111,29 +111,29 @@ pub enum Op {
     /// Calls a function on another stack. Operands: that stack's top, on a 16-byte boundary, then the arguments
     /// after the first. The first is the top of what is free of this stack.
     CallOnStack(FunctionId),
-    /// Operands: the first values of the block's parameters. What it yields are the next. The results
+    /// Operands: the first values of the body's parameters. What it yields are the next. The results
     /// are those of the `BreakIf` that ends it.
-    Loop(Box<Block>),
+    Loop(Box<Body>),
     /// Operands: a `Bool`, then the results of the innermost loop.
     BreakIf,
     /// Operands: a `Bool`, which is seldom true, then the results of the function.
     ReturnIf,
-    /// The results are what the chosen block yields. With `rare`, the condition is seldom true.
+    /// The results are what the chosen body yields. With `rare`, the condition is seldom true.
     If {
-        then: Box<Block>,
-        otherwise: Box<Block>,
+        then: Box<Body>,
+        otherwise: Box<Body>,
         rare: bool,
     },
 }
 
 impl Op {
-    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
-        let blocks = match self {
+    pub fn bodies(&self) -> impl Iterator<Item = &Body> {
+        let bodies = match self {
             Op::Loop(body) => [Some(&**body), None],
             Op::If { then, otherwise, .. } => [Some(&**then), Some(&**otherwise)],
             _ => [None, None],
         };
-        blocks.into_iter().flatten()
+        bodies.into_iter().flatten()
     }
 }
 
@@ -200,7 +200,7 @@ pub enum Cast {
     /// Between any two of signed integers and floats. Integers are truncated or sign-extended. A float
     /// out of an integer's range gives an arbitrary value, which only a `Select` may discard.
     Signed,
-    /// Likewise for unsigned integers and `Bool`.
+    /// Likewise for unsigned integers.
     Unsigned,
     /// From the `I16` bits of an IEEE half to `F32`.
     HalfToFloat,

@@ -3,7 +3,7 @@
 //! It is SSA over scalars and short vectors, with structured loops and branches. Back ends run no
 //! optimiser, so [`Builder`] numbers values and hoists invariant ones out of loops as they are made.
 //! Floating-point ops are IEEE 754, rounded one at a time. No op may turn into a library call other
-//! than `memcpy`: ops that a [`Target`] lacks are not to be used on it.
+//! than `memcpy`: ops that a [`Machine`] lacks are not to be used on it. `verifier` lists the invariants.
 
 #![forbid(unsafe_code)]
 
@@ -14,6 +14,7 @@ mod outline;
 mod transpose;
 mod types;
 mod value;
+mod verifier;
 
 pub use builder::Builder;
 pub use function::*;

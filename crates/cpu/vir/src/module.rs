@@ -6,6 +6,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::outline::outline;
+use crate::verifier::verify;
 use crate::{Builder, Effort, Function, Machine, Scalar, Ty, V};
 
 /// An index into [`Module::functions`].
@@ -112,7 +113,11 @@ impl ModuleBuilder {
     }
 
     pub fn finish(self) -> Module {
-        self.module.into_inner()
+        let module = self.module.into_inner();
+        if cfg!(debug_assertions) {
+            verify(&module).unwrap_or_else(|fault| panic!("the vector IR is not valid: {fault}"));
+        }
+        module
     }
 }
 

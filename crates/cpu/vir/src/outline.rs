@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Block, Builder, Cast, Function, Instruction, ModuleBuilder, Op, Scalar, Ty, V, Value};
+use crate::{Body, Builder, Cast, Function, Instruction, ModuleBuilder, Op, Scalar, Ty, V, Value};
 
 /// About how many instructions a part has.
 const PART_SIZE: usize = 2_000;
@@ -62,14 +62,14 @@ fn cut(instructions: &[Instruction]) -> Vec<&[Instruction]> {
 }
 
 fn size(instruction: &Instruction) -> usize {
-    1 + instruction.op.blocks().flat_map(|block| &block.instructions).map(size).sum::<usize>()
+    1 + instruction.op.bodies().flat_map(|body| &body.instructions).map(size).sum::<usize>()
 }
 
 fn for_each_use(instruction: &Instruction, visit: &mut impl FnMut(Value)) {
     instruction.operands.iter().for_each(|&value| visit(value));
-    for block in instruction.op.blocks() {
-        block.instructions.iter().for_each(|nested| for_each_use(nested, visit));
-        block.yielded.iter().for_each(|&value| visit(value));
+    for body in instruction.op.bodies() {
+        body.instructions.iter().for_each(|nested| for_each_use(nested, visit));
+        body.yielded.iter().for_each(|&value| visit(value));
     }
 }
 
@@ -81,7 +81,7 @@ struct FrameLayout {
 
 impl FrameLayout {
     fn new(whole: &Function, parts: &[&[Instruction]]) -> Self {
-        // Which function defines each value of the outermost block. Parts count from 1, and 0 is their caller.
+        // Which function defines each value of the outermost body. Parts count from 1, and 0 is their caller.
         let mut owners: Vec<Option<u32>> = vec![None; whole.values.len()];
         whole.body.parameters.iter().for_each(|value| owners[value.0 as usize] = Some(0));
         let mut layout = Self::default();
@@ -170,9 +170,9 @@ impl<'w, 'b> Copier<'w, 'b> {
     fn instruction(&mut self, instruction: &Instruction) {
         let (b, mut operands) = (self.builder, self.get(&instruction.operands));
         let op = match &instruction.op {
-            Op::Loop(body) => Op::Loop(self.block(body)),
+            Op::Loop(body) => Op::Loop(self.body(body)),
             Op::If { then, otherwise, rare } => {
-                Op::If { then: self.block(then), otherwise: self.block(otherwise), rare: *rare }
+                Op::If { then: self.body(then), otherwise: self.body(otherwise), rare: *rare }
             }
             Op::ReturnIf => {
                 operands.insert(1, b.bits(Scalar::Bool, 1));
@@ -184,13 +184,13 @@ impl<'w, 'b> Copier<'w, 'b> {
         self.copies.extend(instruction.results.iter().copied().zip(results));
     }
 
-    fn block(&mut self, block: &Block) -> Box<Block> {
+    fn body(&mut self, body: &Body) -> Box<Body> {
         let b = self.builder;
-        b.nested_block(|| {
-            let parameters = b.parameters(&self.whole.types(&block.parameters));
-            self.copies.extend(block.parameters.iter().copied().zip(parameters));
-            block.instructions.iter().for_each(|instruction| self.instruction(instruction));
-            self.get(&block.yielded)
+        b.nested_body(|| {
+            let parameters = b.parameters(&self.whole.types(&body.parameters));
+            self.copies.extend(body.parameters.iter().copied().zip(parameters));
+            body.instructions.iter().for_each(|instruction| self.instruction(instruction));
+            self.get(&body.yielded)
         })
     }
 }

@@ -3,7 +3,8 @@
 /// Integers have no sign; the ops that need one say so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scalar {
-    /// Lives only in registers. In memory it is an `I8`, by way of a cast.
+    /// Lives only in registers. In memory it is an `I8`, by way of a cast. Casts and comparisons take it as an
+    /// integer of one bit.
     Bool,
     I8,
     I16,

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use wootz_vir::{Block, Function, FunctionId, Instruction, Module, Op, Scalar, Ty, Value};
+use wootz_vir::{Body, Function, FunctionId, Instruction, Module, Op, Scalar, Ty, Value};
 
 pub fn print(module: &Module) -> String {
     let mut text = format!("target {}\n", word(module.machine.isa));
@@ -13,7 +13,7 @@ pub fn print(module: &Module) -> String {
         let mut printer = Printer { module, function, text: &mut text };
         let (name, parameters) = (printer.name(FunctionId(id)), printer.declared(&function.body.parameters));
         *printer.text += &format!("\nfunction {name}({parameters}) effort {} {{\n", word(function.effort));
-        printer.block(&function.body, 1, "return");
+        printer.body(&function.body, 1, "return");
         text += "}\n";
     }
     text
@@ -81,10 +81,10 @@ impl Printer<'_> {
         *self.text += &format!("{}{}\n", "  ".repeat(depth), line.trim_end());
     }
 
-    fn block(&mut self, block: &Block, depth: usize, terminator: &str) {
-        block.instructions.iter().for_each(|instruction| self.instruction(instruction, depth));
-        if !block.yielded.is_empty() {
-            self.line(depth, &format!("{terminator} {}", self.used(&block.yielded)));
+    fn body(&mut self, body: &Body, depth: usize, terminator: &str) {
+        body.instructions.iter().for_each(|instruction| self.instruction(instruction, depth));
+        if !body.yielded.is_empty() {
+            self.line(depth, &format!("{terminator} {}", self.used(&body.yielded)));
         }
     }
 
@@ -96,16 +96,16 @@ impl Printer<'_> {
                 let start = |(&name, &value)| format!("{} = {}", self.declared(&[name]), self.used(&[value]));
                 let state = list(body.parameters.iter().zip(operands).map(start));
                 self.line(depth, &format!("{assignment}loop({state}) {{"));
-                self.block(body, depth + 1, "continue");
+                self.body(body, depth + 1, "continue");
                 return self.line(depth, "}");
             }
             Op::If { then, otherwise, rare } => {
                 let hint = if *rare { " rarely" } else { "" };
                 self.line(depth, &format!("{assignment}if{hint} {} {{", self.used(operands)));
-                self.block(then, depth + 1, "yield");
-                if **otherwise != Block::default() {
+                self.body(then, depth + 1, "yield");
+                if **otherwise != Body::default() {
                     self.line(depth, "} else {");
-                    self.block(otherwise, depth + 1, "yield");
+                    self.body(otherwise, depth + 1, "yield");
                 }
                 return self.line(depth, "}");
             }

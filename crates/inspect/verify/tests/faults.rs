@@ -79,8 +79,8 @@ fn culprit(text: &str, compiler: Compiler) -> String {
 /// Blames a back end that changes the ops of the functions whose names start with `function`.
 #[track_caller]
 fn culprit_with(text: &str, function: &str, right: vir::Op, wrong: vir::Op) -> String {
-    fn replace(block: &mut vir::Block, right: &vir::Op, wrong: &vir::Op) {
-        for instruction in &mut block.instructions {
+    fn replace(body: &mut vir::Body, right: &vir::Op, wrong: &vir::Op) {
+        for instruction in &mut body.instructions {
             match &mut instruction.op {
                 vir::Op::Loop(body) => replace(body, right, wrong),
                 op if op == right => *op = wrong.clone(),

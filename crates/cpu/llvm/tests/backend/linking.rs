@@ -71,7 +71,7 @@ fn bad_sets_of_objects_are_refused() {
 
 #[test]
 fn an_op_that_the_target_lacks_is_an_undefined_symbol() {
-    let module = ModuleBuilder::new(Machine::of(Isa::Sse2));
+    let module = ModuleBuilder::new(Machine { has_rounding: true, ..Machine::of(Isa::Sse2) });
     let entry = module.define("main", Effort::Full, &[F32.into()], |_, x| vec![x[0].unary(Unary::Floor)]);
     let linked = link(compile(&module.finish(), entry).unwrap());
     assert!(matches!(linked, Err(Error::Undefined(name)) if name == "floorf"));

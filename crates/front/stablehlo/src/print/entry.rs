@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use wootz_ir::Computation;
 
 use super::ops::braced;
-use super::{Block, Module, assignment, functions, typed, whole};
+use super::{BodyPrinter, Module, assignment, functions, typed, whole};
 use crate::types::join;
 
 /// How a program's caller sees it. The default is as [`print`](super::print) has it.
@@ -32,9 +32,9 @@ impl Entry {
         }
         module.taken.insert("main".into());
         let callee = module.name(computation, "body");
-        let block = Block { function: computation, depth: 0 };
+        let printer = BodyPrinter { function: computation, depth: 0 };
         let (parameters, results) = (computation.parameters(), computation.results());
-        let (parameter_types, result_types) = (block.types(parameters), block.types(results));
+        let (parameter_types, result_types) = (printer.types(parameters), printer.types(results));
         let placed =
             |cores: &[Option<usize>], position: usize| cores.get(position).copied().flatten().map(sharding);
         let heirs = FxHashMap::from_iter(self.donations.iter().copied());
@@ -43,7 +43,7 @@ impl Entry {
         let declared = if self.is_tuple {
             let tuple = format!("tuple<{parameter_types}>");
             for (position, &parameter) in parameters.iter().enumerate() {
-                let (name, ty) = (block.value(parameter), computation.ty(parameter));
+                let (name, ty) = (printer.value(parameter), computation.ty(parameter));
                 body += &format!(
                     "    {name} = stablehlo.get_tuple_element %arguments[{position}] : ({tuple}) -> {ty}\n"
                 );
@@ -52,7 +52,7 @@ impl Entry {
         } else {
             join(parameters.iter().enumerate().map(|(position, &parameter)| {
                 let notes = annotation(placed(&self.parameter_cores, position), heirs.get(&position));
-                format!("{}: {}{notes}", block.value(parameter), computation.ty(parameter))
+                format!("{}: {}{notes}", printer.value(parameter), computation.ty(parameter))
             }))
         };
         let returned = join(results.iter().enumerate().map(|(position, &result)| {
@@ -62,7 +62,7 @@ impl Entry {
         body += &format!(
             "    {}func.call @{callee}({}) : ({parameter_types}) -> ({result_types})\n    return{}\n",
             assignment(&names),
-            block.values(parameters),
+            printer.values(parameters),
             typed(&names, &result_types),
         );
         format!(

@@ -2,7 +2,7 @@
 
 use wootz_ir::{Computation, Function, Literal, Node, Source};
 
-use super::{Block, Module, constants, whole};
+use super::{BodyPrinter, Module, constants, whole};
 
 /// What to show of a program. The default is as [`print`](super::print) has it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,7 +21,7 @@ impl Listing {
 
     /// One of the nodes of `function`.
     pub fn print_node(self, function: &Function, node: &Node) -> String {
-        Block { function, depth: 0 }.node(&mut Module { listing: self, ..Module::default() }, node)
+        BodyPrinter { function, depth: 0 }.node(&mut Module { listing: self, ..Module::default() }, node)
     }
 
     pub(super) fn location(self, node: &Node) -> String {

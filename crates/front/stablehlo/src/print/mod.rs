@@ -34,10 +34,10 @@ fn functions(mut module: Module) -> String {
     while let Some(function) = module.functions.get(printed).cloned() {
         let name = module.names[&function].clone();
         let visibility = if name == "main" { "public" } else { "private" };
-        let block = Block { function: &function, depth: 0 };
-        let (parameters, results) = (block.parameters(), block.types(function.results()));
+        let printer = BodyPrinter { function: &function, depth: 0 };
+        let (parameters, results) = (printer.parameters(), printer.types(function.results()));
         text += &format!("  func.func {visibility} @{name}({parameters}) -> ({results}) {{\n");
-        text += &block.body(&mut module, "return");
+        text += &printer.body(&mut module, "return");
         text += "  }\n";
         printed += 1;
     }
@@ -79,12 +79,12 @@ impl Module {
 
 /// A function's body, inside `depth` regions.
 #[derive(Clone, Copy)]
-struct Block<'f> {
+struct BodyPrinter<'f> {
     function: &'f Function,
     depth: usize,
 }
 
-impl Block<'_> {
+impl BodyPrinter<'_> {
     /// A region may not hide the names around it, so each depth has its own.
     fn value(self, value: Value) -> String {
         match self.depth {
@@ -111,7 +111,7 @@ impl Block<'_> {
     }
 
     fn node(self, module: &mut Module, node: &Node) -> String {
-        let op = ops::NodePrinter { module, block: self, node }.print();
+        let op = ops::NodePrinter { module, printer: self, node }.print();
         format!("{}{op}{}", assignment(&self.values(&node.results)), module.listing.location(node))
     }
 

@@ -7,13 +7,13 @@ use wootz_ir::{
     Value, WindowAxis,
 };
 
-use super::{Block, Module, assignment, collectives, constants, typed};
+use super::{BodyPrinter, Module, assignment, collectives, constants, typed};
 use crate::specialize::{GATHER_AXES, SCATTER_AXES, is_standard_bitcast};
 use crate::types::join;
 
 pub(super) struct NodePrinter<'p> {
     pub module: &'p mut Module,
-    pub block: Block<'p>,
+    pub printer: BodyPrinter<'p>,
     pub node: &'p Node,
 }
 
@@ -193,7 +193,7 @@ impl NodePrinter<'_> {
     }
 
     fn ty(&self, value: Value) -> &TensorType {
-        self.block.function.ty(value)
+        self.printer.function.ty(value)
     }
 
     fn has_mixed_operands(&self) -> bool {
@@ -201,21 +201,21 @@ impl NodePrinter<'_> {
     }
 
     fn operands(&self) -> String {
-        self.block.values(&self.node.operands)
+        self.printer.values(&self.node.operands)
     }
 
     fn result_types(&self) -> String {
-        let types = self.block.types(&self.node.results);
+        let types = self.printer.types(&self.node.results);
         if self.node.results.len() == 1 { types } else { format!("({types})") }
     }
 
     fn signature(&self) -> String {
-        format!("({}) -> {}", self.block.types(&self.node.operands), self.result_types())
+        format!("({}) -> {}", self.printer.types(&self.node.operands), self.result_types())
     }
 
     /// CHLO puts no parentheses around the operands' types.
     fn arrow_signature(&self) -> String {
-        format!("{} -> {}", self.block.types(&self.node.operands), self.result_types())
+        format!("{} -> {}", self.printer.types(&self.node.operands), self.result_types())
     }
 
     fn elementwise(&self, name: &str) -> String {
@@ -243,9 +243,9 @@ impl NodePrinter<'_> {
     fn generic(&mut self, name: &str, attributes: String) -> String {
         let mut regions = Vec::new();
         for function in self.node.op.computations() {
-            let block = Block { function, depth: self.block.depth + 1 };
-            let body = block.body(self.module, "stablehlo.return");
-            regions.push(self.region(&block.parameters(), &body));
+            let printer = BodyPrinter { function, depth: self.printer.depth + 1 };
+            let body = printer.body(self.module, "stablehlo.return");
+            regions.push(self.region(&printer.parameters(), &body));
         }
         let regions = if regions.is_empty() { String::new() } else { format!(" ({})", join(regions)) };
         format!(
@@ -257,7 +257,7 @@ impl NodePrinter<'_> {
     }
 
     fn region(&self, parameters: &str, body: &str) -> String {
-        let indent = self.block.indent();
+        let indent = self.printer.indent();
         let label =
             if parameters.is_empty() { String::new() } else { format!("{indent}^bb0({parameters}):\n") };
         format!("{{\n{label}{body}{indent}}}")
@@ -266,21 +266,22 @@ impl NodePrinter<'_> {
     /// StableHLO's op has only the first `own` operands, and its regions may take them as `state`. Each
     /// region calls its function on that state and on the other operands.
     fn control_flow(&mut self, name: &str, own: usize, state: bool, functions: &[&Computation]) -> String {
-        let (block, (own, captured)) = (self.block, self.node.operands.split_at(own));
-        let inner = Block { depth: block.depth + 1, ..block };
+        let (printer, (own, captured)) = (self.printer, self.node.operands.split_at(own));
+        let inner = BodyPrinter { depth: printer.depth + 1, ..printer };
         let state = if state { own } else { &[] };
         let names: Vec<_> =
             (0..state.len()).map(|position| format!("%s{}_{position}", inner.depth)).collect();
         let parameters =
             join(names.iter().zip(state).map(|(name, &value)| format!("{name}: {}", self.ty(value))));
-        let arguments = join(names.into_iter().chain(captured.iter().map(|&value| block.value(value))));
-        let argument_types = block.types(&[state, captured].concat());
+        let arguments = join(names.into_iter().chain(captured.iter().map(|&value| printer.value(value))));
+        let argument_types = printer.types(&[state, captured].concat());
 
         let mut regions = Vec::new();
         for &function in functions {
             let results =
                 join((0..function.results().len()).map(|position| format!("%t{}_{position}", inner.depth)));
-            let (types, indent) = (Block { function, ..inner }.types(function.results()), inner.indent());
+            let (types, indent) =
+                (BodyPrinter { function, ..inner }.types(function.results()), inner.indent());
             let call = format!(
                 "func.call {}({arguments}) : ({argument_types}) -> ({types})",
                 self.module.symbol(function)
@@ -294,9 +295,9 @@ impl NodePrinter<'_> {
         }
         format!(
             "\"stablehlo.{name}\"({}) ({}) : ({}) -> {}",
-            block.values(own),
+            printer.values(own),
             join(regions),
-            block.types(own),
+            printer.types(own),
             self.result_types()
         )
     }
