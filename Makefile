@@ -48,7 +48,6 @@ wheel: setup .venv/tools/installed
 ## Runs every test, and a sample of those that take long.
 test: test-build
 	@$(MAKE) --no-print-directory --keep-going test-rust test-python
-	@test -d ../shared || echo "Skipped the outside suites (StableHLO's own tests): there is no ../shared."
 
 ## Runs every test in full.
 test-long:
@@ -60,9 +59,16 @@ test-build:
 	cargo build --workspace --profile checked --lib --bins --tests --examples
 	ln -sf '$(TARGET)/checked/libwootz_python.so' $(EXTENSION)
 
+# A Rust test that needs more than Cargo is marked `ignore`. These are the endings of the names of those whose
+# needs are not met here. The others run, and these are listed as ignored, each with its reason.
+UNMET := _if_supported $(if $(filter 1,$(WOOTZ_LONG)),,_if_long) \
+	$(if $(or $(wildcard ../shared/stablehlo),$(filter 1,$(WOOTZ_REQUIRE_SUITES))),,_if_suites)
+CARGO_TEST := cargo test --workspace --profile checked --no-fail-fast
+
 test-rust: test-build .venv/tensorflow/installed
 	WOOTZ_SITE_PACKAGES="$$(echo "$(CURDIR)"/.venv/tensorflow/lib/python*/site-packages)" \
-		cargo test --workspace --profile checked --no-fail-fast
+		$(CARGO_TEST) -- --include-ignored $(addprefix --skip ,$(UNMET))
+	@$(CARGO_TEST) --tests -- $(UNMET) 2>&1 | grep ' \.\.\. ignored'
 
 # Each folder of python/tests is a target, such as pytest-export, and two run at once. ARGS go to pytest.
 FOLDERS := $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard python/tests/*/test_*.py)))))

@@ -155,10 +155,8 @@ fn names_from_the_model_stay_text() {
 }
 
 #[test]
-fn a_browser_finds_the_drawings_and_runs_nothing() {
-    if std::env::var_os("WOOTZ_LONG").is_none_or(|setting| setting != "1") {
-        return eprintln!("skipped: it starts Chromium, so it needs WOOTZ_LONG=1");
-    }
+#[ignore = "it starts Chromium, so only `make test-long` runs it"]
+fn a_browser_finds_the_drawings_and_runs_nothing_if_long() {
     let (folder, _) = page_of_markup(false);
     let mut chromium = Command::new("chromium");
     chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);

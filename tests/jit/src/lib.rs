@@ -1,7 +1,11 @@
 //! Runs vector IR in this process, for the tests of crates that emit it. Failures panic.
 
+mod unsupported;
+
+pub use unsupported::{avx2, avx512, neon, sse2};
 use wootz_runtime::Code;
-use wootz_vir::{Builder, Effort, FunctionId, Isa, Job, Machine, ModuleBuilder, Scalar, V};
+pub use wootz_vir::Isa;
+use wootz_vir::{Builder, Effort, FunctionId, Job, Machine, ModuleBuilder, Scalar, V};
 
 /// Every instruction set, whether or not this processor runs it.
 pub const ALL_ISAS: [Isa; 4] = [Isa::Sse2, Isa::Avx2, Isa::Avx512, Isa::Neon];

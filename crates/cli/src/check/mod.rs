@@ -2,8 +2,6 @@
 
 mod case;
 mod compare;
-#[cfg(all(test, target_arch = "x86_64"))]
-mod emulated;
 mod parallel;
 mod progress;
 #[cfg(test)]

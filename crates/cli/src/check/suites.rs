@@ -25,22 +25,25 @@ const EXCUSES: &[&str] = &[
 ];
 
 #[test]
-fn interpreted() {
+#[ignore = "it needs StableHLO's test suites in ../shared"]
+fn interpreted_if_suites() {
     check_engine(Engine::Interpreter);
 }
 
 #[test]
-fn compiled() {
+#[ignore = "it needs StableHLO's test suites in ../shared"]
+fn compiled_if_suites() {
     check_engine(Engine::Native);
 }
 
 #[test]
 #[cfg(target_arch = "x86_64")]
-fn exported_for_aarch64() {
-    let emulator = super::emulated::Emulator::new().unwrap();
+#[ignore = "it needs StableHLO's test suites in ../shared"]
+fn exported_for_aarch64_if_suites() {
+    let emulator = wootz_emulator::Emulator::new().unwrap();
     check_suites(if env::var("WOOTZ_LONG").as_deref() == Ok("1") { 1 } else { 11 }, |case| {
         // A library runs on one device.
-        case.parallel.is_empty().then(|| emulator.run(case))
+        case.parallel.is_empty().then(|| emulator.run(&case.computation, &case.arguments))
     });
 }
 
@@ -52,10 +55,7 @@ fn check_engine(engine: Engine) {
 /// Checks one file in every `stride`, but for the cases that `run` passes by.
 fn check_suites(stride: usize, run: impl Fn(&Case) -> Option<Result<Vec<Literal>>> + Sync) {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/stablehlo");
-    if !root.is_dir() {
-        assert!(env::var("WOOTZ_REQUIRE_SUITES").as_deref() != Ok("1"), "../shared/stablehlo is absent");
-        return eprintln!("skipped StableHLO's test programs: ../shared/stablehlo is absent");
-    }
+    assert!(root.is_dir(), "{} is missing", root.display());
     let files = find_files(&["testdata", "interpret", "math"].map(|suite| root.join(suite))).unwrap();
     let allowances: HashMap<_, _> =
         Allowance::all().map(|allowance| (root.join(allowance.file), allowance)).collect();

@@ -6,6 +6,8 @@ use wootz_jit::{ALL_ISAS, Jit};
 use wootz_routines::sort::Less;
 use wootz_vir::{Isa, Machine, ModuleBuilder};
 
+wootz_jit::report_unsupported_isas!();
+
 const GUARD: usize = 512;
 
 fn mix(seed: u64) -> u64 {

@@ -23,11 +23,7 @@ pub fn member(stem: &str, name: &str) -> String {
 }
 
 fn check(package: &str, headers: &[&str], assertions: &[String]) {
-    // `make test` names a Python environment that has both packages.
-    let Some(packages) = std::env::var_os("WOOTZ_SITE_PACKAGES") else {
-        assert!(std::env::var_os("WOOTZ_REQUIRE_SUITES").is_none(), "WOOTZ_SITE_PACKAGES is not set");
-        return eprintln!("skipped: WOOTZ_SITE_PACKAGES does not say where {package}'s headers are");
-    };
+    let packages = std::env::var_os("WOOTZ_SITE_PACKAGES").expect("WOOTZ_SITE_PACKAGES is set");
     let mut compiler = Command::new("c++")
         .args(["-std=c++17", "-fsyntax-only", "-fpermissive", "-w", "-x", "c++", "-", "-I"])
         .arg(Path::new(&packages).join(package).join("include"))
@@ -42,6 +38,7 @@ fn check(package: &str, headers: &[&str], assertions: &[String]) {
 }
 
 #[test]
+#[ignore = "it needs the Python packages that `make test` puts in WOOTZ_SITE_PACKAGES"]
 fn pjrt_is_as_its_headers_declare() {
     let headers = [
         "xla/pjrt/c/pjrt_c_api.h",
@@ -53,6 +50,7 @@ fn pjrt_is_as_its_headers_declare() {
 }
 
 #[test]
+#[ignore = "it needs the Python packages that `make test` puts in WOOTZ_SITE_PACKAGES"]
 fn ffi_is_as_its_header_declares() {
     check("jaxlib", &["xla/ffi/api/c_api.h"], &ffi::assertions());
 }

@@ -8,14 +8,9 @@ use wootz::{Array, Client, Declaration, Device, ErrorKind, Function, FunctionOpt
 use crate::{assert_fails, vector};
 
 /// A device of the Python package `xla-cpu-pjrt`, which has four.
-fn device(ordinal: usize) -> Option<Device> {
-    let Ok(packages) = env::var("WOOTZ_SITE_PACKAGES") else {
-        eprintln!("skipped: WOOTZ_SITE_PACKAGES does not say where xla-cpu-pjrt is");
-        return None;
-    };
-    Some(
-        Device::open(&format!("pjrt:{packages}/xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so:{ordinal}")).unwrap(),
-    )
+fn device(ordinal: usize) -> Device {
+    let packages = env::var("WOOTZ_SITE_PACKAGES").expect("WOOTZ_SITE_PACKAGES is set");
+    Device::open(&format!("pjrt:{packages}/xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so:{ordinal}")).unwrap()
 }
 
 /// Adds 1 to a matrix, and gives the sums of its rows.
@@ -35,8 +30,9 @@ fn matrix(first: i32) -> Array {
 }
 
 #[test]
+#[ignore = "it needs the Python packages that `make test` puts in WOOTZ_SITE_PACKAGES"]
 fn the_hook_decides_the_stored_shape_on_the_device() {
-    let Some(device) = device(0) else { return };
+    let device = device(0);
     let flat = FunctionOptions::new().variable_representation(|ty| vec![ty.shape().iter().product()]);
     let (flattening, plain) = (increment(&device, &flat), increment(&device, &FunctionOptions::new()));
     let v = Variable::new(matrix(0));
@@ -53,8 +49,9 @@ fn the_hook_decides_the_stored_shape_on_the_device() {
 }
 
 #[test]
+#[ignore = "it needs the Python packages that `make test` puts in WOOTZ_SITE_PACKAGES"]
 fn a_variable_on_another_device_is_refused_until_it_is_moved() {
-    let Some((first, second)) = device(1).zip(device(2)) else { return };
+    let (first, second) = (device(1), device(2));
     let v = Variable::new(matrix(0));
     let arguments = [(&v).into()];
     increment(&first, &FunctionOptions::new()).call(&arguments).unwrap();

@@ -68,13 +68,11 @@ fn check(client: &Client, path: &Path, is_compiled: bool) -> Result<(), Box<dyn 
 }
 
 #[test]
-fn programs_with_unknown_dimensions() {
+#[ignore = "it needs StableHLO's test suites in ../shared"]
+fn programs_with_unknown_dimensions_if_suites() {
     let is_set = |variable| std::env::var(variable).is_ok_and(|value| value == "1");
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/stablehlo/dynamic");
-    let Ok(entries) = folder.read_dir() else {
-        assert!(!is_set("WOOTZ_REQUIRE_SUITES"), "{} is missing", folder.display());
-        return println!("skipped: {} is missing", folder.display());
-    };
+    let entries = folder.read_dir().unwrap_or_else(|_| panic!("{} is missing", folder.display()));
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     let (client, mut faults) = (Client::new().unwrap(), Vec::new());

@@ -52,10 +52,8 @@ fn complex_factorisations_in_nested_panels() {
 }
 
 #[test]
-fn a_prime_length_beyond_the_constant_tables() {
-    if std::env::var_os("WOOTZ_LONG").is_none() {
-        return eprintln!("skipped: set WOOTZ_LONG=1 to transform a million points");
-    }
+#[ignore = "it transforms a million points, so only `make test-long` runs it"]
+fn a_prime_length_beyond_the_constant_tables_if_long() {
     check(&[1_048_583], 1e-14, |x| {
         let spectrum = x.apply(Op::Fft { kind: FftKind::RealForward, lengths: x.dims() });
         vec![spectrum.real(), spectrum.imag()]

@@ -11,3 +11,5 @@ mod random;
 mod routines;
 mod spectra;
 mod stack;
+
+wootz_jit::report_unsupported_isas!();

@@ -7,6 +7,8 @@ mod linking;
 use wootz_jit::{ALL_ISAS, Jit};
 use wootz_vir::{Builder, Effort, Isa, V};
 
+wootz_jit::report_unsupported_isas!();
+
 fn configurations() -> impl Iterator<Item = (Isa, Effort)> {
     ALL_ISAS.into_iter().flat_map(|isa| [(isa, Effort::Quick), (isa, Effort::Full)])
 }

@@ -15,6 +15,8 @@ use wootz_vir::{Effort, Isa, Machine, Scalar, V};
 
 use crate::reference::Reference;
 
+wootz_jit::report_unsupported_isas!();
+
 const LIMIT: f64 = 2.0;
 
 const APPROXIMATE: [Function; 25] = [

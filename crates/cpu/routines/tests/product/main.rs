@@ -12,6 +12,8 @@ use wootz_vir::{Isa, Machine, ModuleBuilder};
 use harness::{check, worst_error};
 use shapes::{convolution, depthwise, einsum, gradient};
 
+wootz_jit::report_unsupported_isas!();
+
 #[test]
 fn random_strided_contractions() {
     let rounds = if std::env::var_os("WOOTZ_LONG").is_some() { 20 } else { 1 };

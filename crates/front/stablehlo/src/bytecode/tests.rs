@@ -93,16 +93,10 @@ fn compare(text: &[Operation], bytecode: &[Operation], faults: &mut Vec<String>)
 }
 
 #[test]
-fn bytecode_gives_the_tree_of_its_text() {
+#[ignore = "it needs StableHLO's test suites in ../shared"]
+fn bytecode_gives_the_tree_of_its_text_if_suites() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../../shared/stablehlo/bytecode");
-    if !folder.exists() {
-        assert!(
-            std::env::var("WOOTZ_REQUIRE_SUITES").as_deref() != Ok("1"),
-            "{} is missing",
-            folder.display()
-        );
-        return println!("skipped: {} is missing", folder.display());
-    }
+    assert!(folder.is_dir(), "{} is missing", folder.display());
     for version in ["0_9_0", "1_0_0", "1_20_0"] {
         let [text, bytecode] = ["mlir", "mlir.bc"].map(|extension| {
             let name = format!("stablehlo_legalize_to_vhlo.{version}.{extension}");

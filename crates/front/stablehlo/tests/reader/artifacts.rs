@@ -81,7 +81,8 @@ fn shapes_that_break_the_symbolic_constraints_are_refused_in_the_words_of_jax() 
 }
 
 #[test]
-fn artifacts_of_every_version_parse_and_a_newer_op_is_named() {
+#[ignore = "it needs StableHLO's test suites in ../shared"]
+fn artifacts_of_every_version_parse_and_a_newer_op_is_named_if_suites() {
     for path in suite("bytecode").iter().filter(|path| path.extension().unwrap() == "bc") {
         let outcome = parse(file_name(path), &std::fs::read(path).unwrap());
         if file_name(path).starts_with("invalid") {

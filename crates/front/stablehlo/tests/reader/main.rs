@@ -41,14 +41,10 @@ fn is_set(variable: &str) -> bool {
     std::env::var(variable).is_ok_and(|value| value == "1")
 }
 
-/// The files in a folder of StableHLO's public tests, or none if those are absent.
+/// The files in a folder of StableHLO's public tests.
 fn suite(folder: &str) -> Vec<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../../shared/stablehlo").join(folder);
-    let Ok(entries) = folder.read_dir() else {
-        assert!(!is_set("WOOTZ_REQUIRE_SUITES"), "{} is missing", folder.display());
-        println!("skipped: {} is missing", folder.display());
-        return Vec::new();
-    };
+    let entries = folder.read_dir().unwrap_or_else(|_| panic!("{} is missing", folder.display()));
     let mut files: Vec<_> =
         entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_file()).collect();
     files.sort();

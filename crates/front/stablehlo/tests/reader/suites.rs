@@ -57,7 +57,8 @@ const BEYOND_THE_SPECIFICATION: &[&str] =
     &["@reduce(%arg0: tensor<4x4xf32>, %arg1 : tensor<4xf32>)", "@reduce_window_with_non_scalar_block_arg"];
 
 #[test]
-fn valid_programs_are_accepted_and_invalid_ones_refused() {
+#[ignore = "it needs StableHLO's test suites in ../shared"]
+fn valid_programs_are_accepted_and_invalid_ones_refused_if_suites() {
     let (mut accepted, mut refused, mut skipped, mut faults) = (0, 0, 0, Vec::new());
     for path in suite("verify") {
         for (line, case) in cases(&read_to_string(&path).unwrap()) {

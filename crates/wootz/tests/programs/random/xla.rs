@@ -42,15 +42,15 @@ const STEPS: Steps = &[
 ];
 
 #[test]
+#[ignore = "it needs the Python packages that `make test` puts in WOOTZ_SITE_PACKAGES"]
 fn compiled_programs_match_xla() {
-    let Ok(packages) = std::env::var("WOOTZ_SITE_PACKAGES") else {
-        assert!(std::env::var_os("WOOTZ_REQUIRE_SUITES").is_none(), "WOOTZ_SITE_PACKAGES is not set");
-        return eprintln!("skipped: WOOTZ_SITE_PACKAGES does not say where xla-cpu-pjrt is");
-    };
+    let packages = std::env::var("WOOTZ_SITE_PACKAGES").expect("WOOTZ_SITE_PACKAGES is set");
     // XLA takes its flags from the environment, so the test runs again in a process that has them.
     if std::env::var("XLA_FLAGS").as_deref() != Ok(FLAGS) {
         let mut again = Command::new(std::env::current_exe().unwrap());
-        again.args(["--exact", "random::xla::compiled_programs_match_xla"]).env("XLA_FLAGS", FLAGS);
+        again
+            .args(["--ignored", "--exact", "random::xla::compiled_programs_match_xla"])
+            .env("XLA_FLAGS", FLAGS);
         let outcome = again.stderr(Stdio::inherit()).output().unwrap();
         let report = String::from_utf8_lossy(&outcome.stdout);
         return assert!(report.contains("ok. 1 passed"), "{}\n{report}", outcome.status);

@@ -146,10 +146,8 @@ fn householder_products() {
 }
 
 #[test]
-fn nested_panels() {
-    if std::env::var_os("WOOTZ_LONG").is_none() {
-        return eprintln!("skipped: set WOOTZ_LONG=1 to interpret large factorisations");
-    }
+#[ignore = "it interprets large factorisations, so only `make test-long` runs it"]
+fn nested_panels_if_long() {
     let rng = &mut fastrand::Rng::with_seed(7);
     let a = dominant(rng, F64, &[], 260);
     check_close(expand, &Op::Cholesky { lower: true }, std::slice::from_ref(&a), 4.0);

@@ -1,4 +1,4 @@
-//! Runs a case as an exported AArch64 library, under qemu-user.
+//! Runs a function as an exported AArch64 library, under qemu-user, for the tests of NEON code.
 
 use std::fs;
 use std::process::Command;
@@ -6,11 +6,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 use wootz::{Export, internal};
-use wootz_ir::{ElementType, Literal};
+use wootz_ir::{Computation, ElementType, Literal};
 
-use super::case::Case;
-
-const RUNNER: &str = include_str!("../../tests/data/runner.c");
+const RUNNER: &str = include_str!("runner.c");
 
 /// A folder with a program that loads a library and makes its plain call.
 pub struct Emulator(TempDir);
@@ -24,17 +22,18 @@ impl Emulator {
         Ok(Self(folder))
     }
 
-    pub fn run(&self, case: &Case) -> Result<Vec<Literal>> {
+    /// The function must call nothing of the host.
+    pub fn run(&self, function: &Computation, arguments: &[Literal]) -> Result<Vec<Literal>> {
         let folder = tempfile::tempdir_in(&self.0)?;
-        let export = Export::computation("f", &internal::computation(case.computation.clone()));
+        let export = Export::computation("f", &internal::computation(function.clone()));
         let exported = export.target("aarch64-linux-gnu").write(&folder)?;
         let header = fs::read_to_string(exported.header)?;
         let scratch = header.lines().find_map(|line| line.strip_prefix("#define F_SCRATCH_BYTES "));
 
-        let results = case.computation.types(case.computation.results());
-        let buffers = case.arguments.iter().map(Literal::ty).chain(&results);
+        let results = function.types(function.results());
+        let buffers = arguments.iter().map(Literal::ty).chain(&results);
         let sizes = buffers.filter(|ty| ty.element != ElementType::Token).map(|ty| ty.bytes().to_string());
-        let arguments = Vec::from_iter(case.arguments.iter().map(Literal::bytes)).concat();
+        let arguments = Vec::from_iter(arguments.iter().map(Literal::bytes)).concat();
         fs::write(folder.path().join("arguments"), &arguments)?;
         let mut qemu = Command::new("qemu-aarch64");
         qemu.args(["-cpu", "cortex-a53", "-L", "/usr/aarch64-linux-gnu", "../runner"])

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A function ignores the arguments past its own, so one call serves every library. */
 #define FOUR(b) *(b), *(b + 1), *(b + 2), *(b + 3)
@@ -15,6 +16,8 @@ int main(int argc, char **argv) {
   if (!library || !arguments || argc > 128) return fprintf(stderr, "cannot start: %s\n", dlerror()), 1;
   for (int i = 1; i < argc; i++) {
     buffers[i - 1] = aligned_alloc(64, atol(argv[i]));
+    /* Results and scratch start as NaNs, which show if they are read or left. */
+    memset(buffers[i - 1], 0xff, atol(argv[i]));
     if (fread(buffers[i - 1], 1, atol(argv[i]), arguments) == 0 && ferror(arguments)) return 1;
   }
   int status = ((int (*)())dlsym(library, "f"))(SIXTY_FOUR(buffers), SIXTY_FOUR(buffers + 64));
