@@ -19,9 +19,15 @@ pub fn turned(f: fn(Complex64) -> Complex64, z: Complex64) -> Complex64 {
     c64(w.im, -w.re)
 }
 
+/// The power of two that is near the greater part of `z`, or 0 if that is zero or not finite.
+fn exponent_of(z: Complex64) -> i32 {
+    let (_, exponent) = libm::frexp(z.re.abs().max(z.im.abs()));
+    if z.is_finite() { exponent } else { 0 }
+}
+
 /// `z` as `w * 2^exponent`, where the greater part of `w` is near 1 unless `z` is zero or not finite.
 fn normalize(z: Complex64) -> (Complex64, i32) {
-    let exponent = if z.is_finite() { libm::frexp(z.re.abs().max(z.im.abs())).1 } else { 0 };
+    let exponent = exponent_of(z);
     (scale(z, -exponent), exponent)
 }
 
@@ -76,7 +82,7 @@ pub fn sqrt(z: Complex64) -> Complex64 {
     if z == Complex64::ZERO {
         return c64(0.0, z.im);
     }
-    let half_exponent = normalize(z).1 / 2;
+    let half_exponent = exponent_of(z) / 2;
     let w = scale(z, -2 * half_exponent);
     let greater = scalbn(((w.re.abs() + hypot(w.re, w.im)) / 2.0).sqrt(), half_exponent);
     let lesser = z.im.abs() / (2.0 * greater);
@@ -124,7 +130,7 @@ fn log_size(z: Complex64) -> f64 {
     if (0.5..2.0).contains(&greater) && !z.is_nan() {
         return ln_1p(sum_of_products(&[(-1.0, 1.0), (greater, greater), (lesser, lesser)])) / 2.0;
     }
-    let exponent = if (1.0 / HUGE..HUGE).contains(&greater) { 0 } else { normalize(z).1 };
+    let exponent = if (1.0 / HUGE..HUGE).contains(&greater) { 0 } else { exponent_of(z) };
     let w = scale(z, -exponent);
     f64::from(exponent).mul_add(LN_2, ln(hypot(w.re, w.im)))
 }
@@ -218,7 +224,8 @@ fn arcsine_parts(x: f64, y: f64) -> (f64, f64) {
     };
     let (above_one, above_x) = if x < 1.0 { (lesser, greater) } else { (greater, lesser) };
     let root_of_product = |(outside, inside): (f64, f64), other: f64| outside * (inside * other).sqrt();
-    let excess = above_one.0 * above_one.0 * above_one.1;
+    let (outside, inside) = above_one;
+    let excess = outside * outside * inside;
     (root_of_product(above_x, mean + x), ln_1p(excess + root_of_product(above_one, mean + 1.0)))
 }
 

@@ -14,6 +14,7 @@ mod complex;
 mod contraction;
 mod elementwise;
 mod fft;
+pub mod fold;
 mod host;
 mod index;
 mod indexing;

@@ -21,22 +21,27 @@ struct Office {
     activities: Vec<Activity>,
 }
 
+struct Shared {
+    office: Mutex<Office>,
+    changed: Condvar,
+}
+
 /// One device's end. Dropping it tells the others that nothing more will come from it.
 pub struct Mailbox {
     pub rank: usize,
-    shared: Arc<(Mutex<Office>, Condvar)>,
+    shared: Arc<Shared>,
 }
 
 impl Mailbox {
     /// By rank.
     pub fn for_devices(count: usize) -> Vec<Self> {
         let office = Office { letters: BTreeMap::new(), activities: vec![Activity::Running; count] };
-        let shared = Arc::new((Mutex::new(office), Condvar::new()));
+        let shared = Arc::new(Shared { office: Mutex::new(office), changed: Condvar::new() });
         (0..count).map(|rank| Self { rank, shared: shared.clone() }).collect()
     }
 
     fn office(&self) -> MutexGuard<'_, Office> {
-        self.shared.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.shared.office.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -53,7 +58,7 @@ impl Host for &Mailbox {
         {
             *activity = Activity::Running;
         }
-        self.shared.1.notify_all();
+        self.shared.changed.notify_all();
         Ok(())
     }
 
@@ -67,7 +72,7 @@ impl Host for &Mailbox {
             if !office.activities.contains(&Activity::Running) {
                 return Err(Error::new("the devices did not all reach the same collective"));
             }
-            office = self.shared.1.wait(office).unwrap_or_else(PoisonError::into_inner);
+            office = self.shared.changed.wait(office).unwrap_or_else(PoisonError::into_inner);
         }
     }
 }
@@ -75,6 +80,6 @@ impl Host for &Mailbox {
 impl Drop for Mailbox {
     fn drop(&mut self) {
         self.office().activities[self.rank] = Activity::Finished;
-        self.shared.1.notify_all();
+        self.shared.changed.notify_all();
     }
 }

@@ -1,4 +1,4 @@
-//! Ops that fold elements with a combiner.
+//! Ops that reduce elements with a combiner.
 
 use num_complex::Complex64;
 use wootz_ir::{BinaryOp, Function, Literal, Op, Result, TensorType, WindowAxis};
@@ -13,12 +13,18 @@ use crate::storage::{Cells, collect, reserve};
 /// A window or a scan of no more elements takes them one by one, as the specification's reference does.
 const LONGEST_CHAIN: usize = 32;
 
+/// The combination of `size` elements in a row.
+struct Tree {
+    size: usize,
+    total: Scalars,
+}
+
 /// The combination of the initial values and all the elements so far.
 struct Accumulator {
     /// Whether the elements are combined as a balanced tree, since a long chain of roundings would drift.
     is_pairwise: bool,
-    /// The trees so far, largest first: how many elements each has, and their combination.
-    trees: Vec<(usize, Scalars)>,
+    /// The trees so far, largest first.
+    trees: Vec<Tree>,
     /// The initial values combined with the first 0, 1, 2… trees, as far as anyone has asked.
     totals: Vec<Scalars>,
 }
@@ -37,26 +43,26 @@ impl Accumulator {
             self.totals[0] = combiner.call(self.totals[0].iter().copied().chain(elements))?;
             return Ok(());
         }
-        let (mut size, mut tree) = (1, Scalars::from_iter(elements));
-        while let Some((_, earlier)) = self.trees.pop_if(|last| last.0 == size) {
-            (size, tree) = (2 * size, combiner.call(earlier.into_iter().chain(tree))?);
+        let (mut size, mut total) = (1, Scalars::from_iter(elements));
+        while let Some(earlier) = self.trees.pop_if(|last| last.size == size) {
+            (size, total) = (2 * size, combiner.call(earlier.total.into_iter().chain(total))?);
         }
-        self.trees.push((size, tree));
+        self.trees.push(Tree { size, total });
         self.totals.truncate(self.trees.len());
         Ok(())
     }
 
     fn total(&mut self, combiner: &mut ScalarFunction) -> Result<&Scalars> {
         for index in self.totals.len() - 1..self.trees.len() {
-            let total = combiner.call(self.totals[index].iter().chain(&self.trees[index].1).copied())?;
+            let total = combiner.call(self.totals[index].iter().chain(&self.trees[index].total).copied())?;
             self.totals.push(total);
         }
         Ok(&self.totals[self.trees.len()])
     }
 }
 
-/// Folds the elements at `positions` into the initial values. `None` stands for the initial values.
-fn fold(
+/// Combines the elements at `positions` with the initial values. `None` stands for the initial values.
+fn combine(
     operands: &[Literal],
     positions: impl Iterator<Item = Option<usize>>,
     is_pairwise: bool,
@@ -81,8 +87,8 @@ pub fn reduce(
 ) -> Result<Vec<Literal>> {
     let whole = View::whole(&operands[0].ty().dims);
     let kept = whole.along(&other_axes(whole.dims.len(), &[axes]));
-    let folded = whole.along(&other_axes(whole.dims.len(), &[&other_axes(whole.dims.len(), &[axes])]));
-    let positions = |start: usize| folded.positions().map(move |offset| start + offset);
+    let reduced = whole.along(&other_axes(whole.dims.len(), &[&other_axes(whole.dims.len(), &[axes])]));
+    let positions = |start: usize| reduced.positions().map(move |offset| start + offset);
 
     if is_float_sum(combiner.function) {
         let terms = |start| positions(start).map(|at| Scalar::at(&operands[0], at));
@@ -91,7 +97,7 @@ pub fn reduce(
     }
     let mut results = Cells::zeroed(types)?;
     for (target, start) in kept.positions().enumerate() {
-        results.set(target, &fold(operands, positions(start).map(Some), false, combiner)?);
+        results.set(target, &combine(operands, positions(start).map(Some), false, combiner)?);
     }
     results.finish()
 }
@@ -130,7 +136,7 @@ pub fn reduce_window(
     let is_pairwise = length > LONGEST_CHAIN && combiner.function.rounds();
     let mut results = Cells::zeroed(types)?;
     for (target, index) in indices(&types[0].dims).enumerate() {
-        results.set(target, &fold(operands, whole.window(window, &index), is_pairwise, combiner)?);
+        results.set(target, &combine(operands, whole.window(window, &index), is_pairwise, combiner)?);
     }
     results.finish()
 }

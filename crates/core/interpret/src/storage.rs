@@ -40,27 +40,40 @@ pub fn generate(ty: &TensorType, mut element: impl FnMut(usize) -> Result<Scalar
 }
 
 /// Tensors of one shape that are being written together.
-pub struct Cells(Vec<(TensorType, Vec<u8>)>);
+pub struct Cells {
+    drafts: Vec<Draft>,
+}
+
+struct Draft {
+    ty: TensorType,
+    bytes: Vec<u8>,
+}
 
 impl Cells {
     pub fn zeroed(types: &[TensorType]) -> Result<Self> {
-        types.iter().map(|ty| Ok((ty.clone(), filled(ty.bytes(), 0)?))).collect::<Result<_>>().map(Self)
+        let zeroed = |ty: &TensorType| Ok(Draft { ty: ty.clone(), bytes: filled(ty.bytes(), 0)? });
+        Ok(Self { drafts: types.iter().map(zeroed).collect::<Result<_>>()? })
     }
 
     pub fn copy_of(literals: &[Literal]) -> Result<Self> {
-        let copy = |x: &Literal| Ok((x.ty().clone(), array(x.bytes().len(), x.bytes().iter().copied())?));
-        literals.iter().map(copy).collect::<Result<_>>().map(Self)
+        let copy = |x: &Literal| {
+            Ok(Draft { ty: x.ty().clone(), bytes: array(x.bytes().len(), x.bytes().iter().copied())? })
+        };
+        Ok(Self { drafts: literals.iter().map(copy).collect::<Result<_>>()? })
     }
 
     pub fn get(&self, position: usize) -> impl Iterator<Item = Scalar> {
-        self.0.iter().map(move |(ty, bytes)| Scalar::load(ty.element, bytes, position))
+        self.drafts.iter().map(move |draft| Scalar::load(draft.ty.element, &draft.bytes, position))
     }
 
     pub fn set(&mut self, position: usize, elements: &[Scalar]) {
-        self.0.iter_mut().zip(elements).for_each(|((_, bytes), element)| element.store(bytes, position));
+        self.drafts
+            .iter_mut()
+            .zip(elements)
+            .for_each(|(draft, element)| element.store(&mut draft.bytes, position));
     }
 
     pub fn finish(self) -> Result<Vec<Literal>> {
-        self.0.into_iter().map(|(ty, bytes)| Literal::from_bytes(ty, &bytes)).collect()
+        self.drafts.into_iter().map(|draft| Literal::from_bytes(draft.ty, &draft.bytes)).collect()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cell::{Ref, RefCell};
 
+use crate::function::ValueInfo;
 use crate::infer::{check_type, result_types};
 use crate::{
     Computation, Definition, ElementType, Error, Function, Literal, Location, Node, Op, Result, Tensor,
@@ -85,7 +86,7 @@ impl Builder {
         let mut function = self.function.borrow_mut();
         let value = Value(function.values.len() as u32);
         let definition = Definition::Parameter(function.parameters.len());
-        function.values.push((ty, definition));
+        function.values.push(ValueInfo { ty, definition });
         function.parameters.push(value);
         self.tensor(value)
     }
@@ -108,7 +109,10 @@ impl Builder {
 
         let (node, first) = (function.nodes.len(), function.values.len());
         function.values.extend(
-            types.into_iter().enumerate().map(|(index, ty)| (ty, Definition::Result { node, index })),
+            types
+                .into_iter()
+                .enumerate()
+                .map(|(index, ty)| ValueInfo { ty, definition: Definition::Result { node, index } }),
         );
         let results: Values = (first..function.values.len()).map(|index| Value(index as u32)).collect();
         function.depth = function.depth.max(depth);

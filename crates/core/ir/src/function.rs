@@ -47,6 +47,12 @@ pub struct Node {
     pub location: Location,
 }
 
+#[derive(Clone, Debug)]
+pub(crate) struct ValueInfo {
+    pub ty: TensorType,
+    pub definition: Definition,
+}
+
 /// Equality is of structure: names and locations take no part in it.
 #[derive(Clone, Debug, Default)]
 pub struct Function {
@@ -54,7 +60,7 @@ pub struct Function {
     pub(crate) parameters: Vec<Value>,
     pub(crate) nodes: Vec<Node>,
     pub(crate) results: Vec<Value>,
-    pub(crate) values: Vec<(TensorType, Definition)>,
+    pub(crate) values: Vec<ValueInfo>,
     pub(crate) has_effects: bool,
     pub(crate) depth: usize,
 }
@@ -85,7 +91,7 @@ impl Function {
     }
 
     pub fn ty(&self, value: Value) -> &TensorType {
-        &self.values[value.index()].0
+        &self.values[value.index()].ty
     }
 
     pub fn types(&self, values: &[Value]) -> Vec<TensorType> {
@@ -93,7 +99,7 @@ impl Function {
     }
 
     pub fn definition(&self, value: Value) -> Definition {
-        self.values[value.index()].1
+        self.values[value.index()].definition
     }
 
     /// The node that computes `value`, unless it is a parameter.

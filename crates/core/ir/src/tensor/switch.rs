@@ -12,13 +12,15 @@ const FAN_OUT: usize = 16;
 /// A case with no more parameters than this for each one that is used stays whole.
 const MOST_WASTE: usize = 16;
 
-/// A function and its arguments.
-pub type Branch = (Computation, Vec<Value>);
+pub struct Branch {
+    pub function: Computation,
+    pub arguments: Vec<Value>,
+}
 
 impl Builder {
     /// Runs the branch that the `i32` `index` picks, or the last if it is out of range.
     pub fn switch<'b>(&'b self, index: Tensor<'b>, branches: &[Branch]) -> Result<Vec<Tensor<'b>>> {
-        let used: usize = branches.iter().map(|branch| branch.1.len() + 1).sum();
+        let used: usize = branches.iter().map(|branch| branch.arguments.len() + 1).sum();
         if branches.len() * Arguments::of(branches).values.len() <= MOST_WASTE * used {
             return self.case(index, branches);
         }
@@ -30,10 +32,14 @@ impl Builder {
             let (arguments, inner) = (Arguments::of(branches), Builder::new("branches"));
             inner.set_location(self.location());
             let (index, parameters) = (inner.parameter(index.ty()), arguments.declare(self, &inner));
-            let rebound = |(function, own): &Branch| (function.clone(), arguments.pick(&parameters, own));
+            let rebound = |own: &Branch| Branch {
+                function: own.function.clone(),
+                arguments: arguments.pick(&parameters, &own.arguments),
+            };
             let results = inner.switch(index, &Vec::from_iter(branches.iter().map(rebound)))?;
             let results = Vec::from_iter(results.into_iter().map(Tensor::value));
-            Ok((inner.finish(&results)?, [&[within.value()], &arguments.values[..]].concat()))
+            let arguments = [&[within.value()], &arguments.values[..]].concat();
+            Ok(Branch { function: inner.finish(&results)?, arguments })
         };
         self.case(index / span as i64, &branches.chunks(span).map(group).collect::<Result<Vec<_>>>()?)
     }
@@ -42,9 +48,9 @@ impl Builder {
         let arguments = Arguments::of(branches);
         let shared = branches
             .first()
-            .map(|first| &first.1)
-            .filter(|&own| branches.iter().all(|other| other.1 == *own));
-        let taking_all = |(function, own): &Branch| {
+            .map(|first| &first.arguments)
+            .filter(|&own| branches.iter().all(|other| other.arguments == *own));
+        let taking_all = |Branch { function, arguments: own }: &Branch| {
             if shared.is_some() {
                 return Ok(function.clone());
             }
@@ -70,7 +76,7 @@ struct Arguments {
 impl Arguments {
     fn of(branches: &[Branch]) -> Self {
         let mut all = Self::default();
-        for &value in branches.iter().flat_map(|branch| &branch.1) {
+        for &value in branches.iter().flat_map(|branch| &branch.arguments) {
             all.positions.entry(value).or_insert_with(|| {
                 all.values.push(value);
                 all.values.len() - 1

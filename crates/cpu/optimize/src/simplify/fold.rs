@@ -1,14 +1,12 @@
-//! Evaluates nodes whose operands are known, under budgets of bytes and of work.
+//! Decides which nodes with known operands are better as constants.
 
-use wootz_interpret::evaluate_op;
-use wootz_ir::{Literal, Op, TensorType, Value, Values};
+use wootz_interpret::fold::{Budget, Effort, Folder};
+use wootz_ir::{Literal, Op, Value, Values};
 
 use super::rewriter::{Expr, Rewriter};
 
-/// Roughly, the scalar operations that one run of the pass may spend on nodes that are not tiny.
-pub const TOTAL_WORK: usize = 1 << 20;
-/// A node of no more work is always folded: it costs about as much to keep.
-const TINY_WORK: usize = 64;
+/// What one run of the pass may spend.
+pub const BUDGET: Budget = Budget { elements: usize::MAX, work: 1 << 20 };
 /// An iota or broadcast of more elements is not written out, and a larger result may take no more
 /// bytes than the constants that it comes from.
 pub const SMALL_ELEMENTS: usize = 256;
@@ -40,17 +38,23 @@ pub fn fold(cx: &mut Rewriter, expr: &Expr, results: &[Value]) -> Option<Values>
         return None;
     }
     let stored = expr.operands.iter().try_fold(0, |sum, &operand| Some(sum + stored_bytes(cx, operand)?))?;
-    let types: Vec<_> = results.iter().map(|&result| cx.ty(result).clone()).collect();
-    if types.iter().any(|ty| ty.count() > SMALL_ELEMENTS && ty.bytes() > stored) {
+    if results
+        .iter()
+        .map(|&result| cx.ty(result))
+        .any(|ty| ty.count() > SMALL_ELEMENTS && ty.bytes() > stored)
+    {
         return None;
-    }
-    let work = work(cx, expr, types.first()?);
-    if work > TINY_WORK {
-        cx.pass.fold_budget.set(cx.pass.fold_budget.get().checked_sub(work)?);
     }
     let operands: Vec<_> =
         expr.operands.iter().map(|&operand| literal(cx, operand)).collect::<Option<_>>()?;
-    let literals = evaluate_op(&expr.op, &operands, &types).ok()?;
+    let literals = {
+        let function = cx.so_far();
+        cx.pass.fold_budget.borrow_mut().evaluate(
+            &function,
+            function.producer(*results.first()?)?,
+            &operands,
+        )?
+    };
     Some(literals.into_iter().map(|literal| cx.constant(literal)).collect())
 }
 
@@ -72,36 +76,8 @@ fn stored_bytes(cx: &Rewriter, value: Value) -> Option<usize> {
 /// The elements of `value`, if they are known and either stored or few.
 pub fn literal(cx: &Rewriter, value: Value) -> Option<Literal> {
     stored_bytes(cx, value)?;
-    let producer = cx.producer(value)?;
-    if let Op::Constant(literal) = &producer.op {
-        return Some(literal.clone());
+    match &cx.producer(value)?.op {
+        Op::Constant(literal) => Some(literal.clone()),
+        _ => Folder::default().value(&cx.so_far(), value, Effort::Little),
     }
-    let operands: Vec<_> =
-        producer.operands.iter().map(|&operand| literal(cx, operand)).collect::<Option<_>>()?;
-    evaluate_op(&producer.op, &operands, std::slice::from_ref(cx.ty(value))).ok()?.pop()
-}
-
-fn work(cx: &Rewriter, expr: &Expr, result: &TensorType) -> usize {
-    let operand = |index: usize| cx.ty(expr.operands[index]);
-    let largest =
-        expr.operands.iter().map(|&operand| cx.ty(operand).count()).fold(result.count(), usize::max);
-    let (elements, each) = match &expr.op {
-        Op::Reshape { .. } => (1, 1),
-        Op::Slice(_) | Op::DynamicSlice { .. } | Op::Gather { .. } => (result.count(), 1),
-        Op::Dot { axes, .. } => {
-            (result.count(), axes.lhs_contracted.iter().map(|&axis| operand(0).dims[axis]).product())
-        }
-        Op::Convolution(_) => (result.count(), operand(1).count()),
-        Op::ReduceWindow { window, .. } | Op::SelectAndScatter { window, .. } => {
-            (largest, window.iter().fold(1, |size: usize, axis| size.saturating_mul(axis.size)))
-        }
-        op if op.is_linear_algebra() || matches!(op, Op::Sort { .. } | Op::TopK { .. } | Op::Fft { .. }) => {
-            (largest, operand(0).dims.iter().copied().max().unwrap_or(1))
-        }
-        _ => (largest, 1),
-    };
-    let nested = expr.op.computations();
-    // Nothing bounds the time that a loop in a combiner takes.
-    let steps = nested.iter().map(|f| if f.depth() > 0 { usize::MAX } else { 4 * f.nodes().len() });
-    elements.saturating_mul(each).saturating_mul(steps.fold(1, usize::saturating_add))
 }

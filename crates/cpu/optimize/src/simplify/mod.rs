@@ -17,6 +17,7 @@ mod views;
 use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashMap;
+use wootz_interpret::fold::Budget;
 use wootz_ir::{Computation, Result, TensorType, Value};
 
 use self::rewriter::{Expr, Rewriter};
@@ -67,7 +68,7 @@ pub fn simplify_with(
     let pass = Shared {
         rules: rules().filter(|rule| rule.is_exact || options.fast_math).collect(),
         allow,
-        fold_budget: Cell::new(fold::TOTAL_WORK),
+        fold_budget: RefCell::new(fold::BUDGET),
         done: RefCell::default(),
         again: Cell::new(false),
     };
@@ -85,7 +86,7 @@ pub fn simplify_with(
 struct Shared<'a> {
     rules: Vec<&'static Rule>,
     allow: &'a dyn Fn(&Rule) -> bool,
-    fold_budget: Cell<usize>,
+    fold_budget: RefCell<Budget>,
     done: RefCell<FxHashMap<Computation, Computation>>,
     again: Cell<bool>,
 }

@@ -1,5 +1,6 @@
 //! A builder that simplifies each node as it is added.
 
+use std::cell::Ref;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -157,6 +158,10 @@ impl<'a> Rewriter<'a> {
 
 /// Questions about values.
 impl Rewriter<'_> {
+    pub fn so_far(&self) -> Ref<'_, Function> {
+        self.builder.so_far()
+    }
+
     pub fn ty(&self, value: Value) -> &TensorType {
         &self.entries[value.index()].ty
     }

@@ -164,7 +164,10 @@ fn branches(site: &Site) -> Result<Vec<Branch>> {
     let branch = |region| {
         check_region(site, "each branch", region, &[], site.result_types())?;
         let (mut functions, operands) = close(site, std::slice::from_ref(region), &["branch"], &[])?;
-        Ok((functions.remove(0), operands.into_iter().map(Tensor::value).collect()))
+        Ok(Branch {
+            function: functions.remove(0),
+            arguments: operands.into_iter().map(Tensor::value).collect(),
+        })
     };
     site.op.regions.iter().map(branch).collect()
 }

@@ -89,7 +89,7 @@ fn conditional<'b>(site: &Site<'b>) -> Outputs<'b> {
         "expected an index, and an operand for each of {count} branches"
     );
     let branch = |(number, &operand): (usize, &ValueId)| -> Result<Branch> {
-        Ok((site.callee(number)?, site.scope.leaves(operand)?.to_vec()))
+        Ok(Branch { function: site.callee(number)?, arguments: site.scope.leaves(operand)?.to_vec() })
     };
     let branches: Vec<_> = site.op.operands[1..].iter().enumerate().map(branch).collect::<Result<_>>()?;
     let index = site.inputs[0];

@@ -11,8 +11,8 @@ mod collective;
 mod contraction;
 mod control;
 mod custom_call;
+mod difference;
 mod elementwise;
-mod fold;
 mod groups;
 mod hlo;
 mod host_call;
@@ -28,11 +28,11 @@ mod site;
 use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
+use wootz_interpret::fold::{Effort, Folder};
 use wootz_ir::{Builder, Computation, Literal, TensorType, Value, Values};
 
 use self::captures::Captures;
 pub(crate) use self::elementwise::is_standard_bitcast;
-use self::fold::Folder;
 pub(crate) use self::movement::{GATHER_AXES, SCATTER_AXES};
 pub use self::rules::check_supported;
 use self::site::Site;
@@ -208,13 +208,21 @@ impl Scope<'_> {
         Ok(leaves)
     }
 
+    /// The value, if it is as small as those that shapes depend on, and cheap to know.
+    fn known(&self, value: Value) -> Option<Literal> {
+        const MOST_ELEMENTS: usize = 256;
+        let function = self.builder.so_far();
+        let is_small = function.ty(value).count() <= MOST_ELEMENTS;
+        is_small.then(|| self.folder.borrow_mut().value(&function, value, Effort::Little)).flatten()
+    }
+
     /// The value, if it may be a size that another function needs and it is known.
     fn size_constant(&self, value: Value) -> Option<Literal> {
         let function = self.builder.so_far();
         let ty = function.ty(value);
         let may_be_size =
             self.program.computes_shapes && ty.element.integer_range().is_some() && ty.rank() <= 1;
-        may_be_size.then(|| self.folder.borrow_mut().value(&function, value)).flatten()
+        may_be_size.then(|| self.known(value)).flatten()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use wootz_ir::{Dims, IndexingAxes, Literal, Op, PadAxis, SliceAxis, Tensor, TensorType};
 
-use super::fold::difference;
+use super::difference::difference;
 use super::site::{Outputs, Site, check_sizes, same_lengths};
 use crate::Result;
 use crate::attribute::Attribute;

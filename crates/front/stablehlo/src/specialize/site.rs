@@ -94,7 +94,7 @@ impl<'b> Site<'b> {
     }
 
     pub fn known(&self, tensor: Tensor) -> Option<Literal> {
-        self.scope.folder.borrow_mut().value(&self.builder().so_far(), tensor.value())
+        self.scope.known(tensor.value())
     }
 
     /// The value of an operand that a shape depends on.

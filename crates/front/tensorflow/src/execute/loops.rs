@@ -5,11 +5,12 @@
 //! gets its items' shape from the body. A loop whose shapes change is unrolled if its trips can be counted.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use wootz_interpret::fold;
 use wootz_ir::{ElementType, Op, TensorType};
 
 use super::tape::{self, Outlined, Region};
 use super::unify::Slot;
-use super::{Executor, Id, List, Value, fold};
+use super::{Executor, Id, List, Value};
 use crate::proto::NodeDef;
 use crate::{Error, Result};
 

@@ -4,7 +4,6 @@
 
 mod branch;
 mod dataflow;
-mod fold;
 mod list;
 mod loops;
 mod random;
@@ -18,6 +17,7 @@ use std::cell::{Cell, RefCell};
 use std::fmt::Write;
 
 use rustc_hash::FxHashSet;
+use wootz_interpret::fold::{Effort, Folder};
 use wootz_ir::{Builder, Computation, Literal, Op, Tensor};
 
 pub(crate) use loops::Loop;
@@ -25,7 +25,6 @@ pub(crate) use random::SeededOps;
 pub(crate) use resource::{Resource, ResourceKind};
 pub(crate) use value::{Id, List, Optional, Stacked, UNDEFINED, Value};
 
-use self::fold::{Effort, Folder};
 use self::tape::{Region, Regions};
 use crate::body::{Body, Operation};
 use crate::context::Context;
