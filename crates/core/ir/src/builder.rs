@@ -130,19 +130,12 @@ impl Builder {
             )));
         }
         let caller_location = self.location.borrow().clone();
-        let mut copies = vec![Value(0); callee.value_count()];
-        for (parameter, &argument) in callee.parameters().iter().zip(arguments) {
-            copies[parameter.index()] = argument;
-        }
-        for node in callee.nodes() {
-            let operands: Values = node.operands.iter().map(|operand| copies[operand.index()]).collect();
+        let results = callee.replay(arguments.iter().copied(), |node, operands| {
             self.set_location(node.location.clone().or_else(|| caller_location.clone()));
-            for (result, copy) in node.results.iter().zip(self.push(node.op.clone(), &operands)?) {
-                copies[result.index()] = copy;
-            }
-        }
+            self.push(node.op.clone(), operands)
+        });
         self.set_location(caller_location);
-        Ok(callee.results().iter().map(|result| copies[result.index()]).collect())
+        results
     }
 
     /// Like [`inline`](Self::inline), for handles.

@@ -110,6 +110,43 @@ impl Function {
         }
     }
 
+    /// Walks through the nodes with a `T` for each value: from `arguments`, `visit` makes those of each node's
+    /// results from those of its operands. Gives those of the function's results.
+    pub fn replay<T: Clone, R: IntoIterator<Item = T>, E>(
+        &self,
+        arguments: impl IntoIterator<Item = T>,
+        visit: impl FnMut(&Node, &[T]) -> Result<R, E>,
+    ) -> Result<Vec<T>, E> {
+        self.replay_for(&self.results, arguments, visit)
+    }
+
+    /// Like [`replay`](Self::replay), but gives what stands for each of `wanted`.
+    pub fn replay_for<T: Clone, R: IntoIterator<Item = T>, E>(
+        &self,
+        wanted: &[Value],
+        arguments: impl IntoIterator<Item = T>,
+        mut visit: impl FnMut(&Node, &[T]) -> Result<R, E>,
+    ) -> Result<Vec<T>, E> {
+        let get =
+            |table: &[Option<T>], value: &Value| table[value.index()].clone().expect("each value has a T");
+        let mut table = vec![None; self.values.len()];
+        self.parameters.iter().zip(arguments).for_each(|(value, new)| table[value.index()] = Some(new));
+        for node in &self.nodes {
+            let operands: SmallVec<[T; 4]> = node.operands.iter().map(|value| get(&table, value)).collect();
+            let results = visit(node, &operands)?;
+            node.results.iter().zip(results).for_each(|(value, new)| table[value.index()] = Some(new));
+        }
+        Ok(wanted.iter().map(|value| get(&table, value)).collect())
+    }
+
+    /// The op of a combiner that is just `op(accumulator, element)`.
+    pub fn as_binary(&self) -> Option<BinaryOp> {
+        let &[result] = self.results() else { return None };
+        let node = self.producer(result).filter(|node| node.operands[..] == self.parameters)?;
+        let Op::Binary(op) = node.op else { return None };
+        (self.ty(result) == self.ty(node.operands[0]) && !self.has_effects).then_some(op)
+    }
+
     pub fn has_effects(&self) -> bool {
         self.has_effects
     }

@@ -272,6 +272,18 @@ impl Op {
         )
     }
 
+    /// Whether the op only shows its one operand's elements in other places.
+    pub fn is_view(&self) -> bool {
+        matches!(
+            self,
+            Op::Broadcast { .. }
+                | Op::Reshape { .. }
+                | Op::Transpose { .. }
+                | Op::Reverse { .. }
+                | Op::Slice(_)
+        )
+    }
+
     /// Whether each element of the result depends only on the operands' elements at the same index.
     /// `Bitcast` is left out, since it may change the shape.
     pub fn is_elementwise(&self) -> bool {

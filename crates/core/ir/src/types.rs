@@ -74,6 +74,18 @@ pub fn spliced(dims: &[usize], range: Range<usize>, sizes: &[usize]) -> Dims {
     dims.iter().take(range.start).chain(sizes).chain(dims.iter().skip(range.end)).copied().collect()
 }
 
+/// The items at `positions`, such as the sizes of some axes.
+pub fn pick<T: Copy>(from: &[T], positions: &[usize]) -> SmallVec<[T; 4]> {
+    positions.iter().map(|&position| from[position]).collect()
+}
+
+/// The permutation that undoes `permutation`; or, of any keys, the order that sorts them.
+pub fn inverse(permutation: &[usize]) -> Dims {
+    let mut order: Dims = (0..permutation.len()).collect();
+    order.sort_by_key(|&position| permutation[position]);
+    order
+}
+
 /// Every index into a tensor of shape `dims`, in row-major order.
 pub fn indices(dims: &[usize]) -> impl DoubleEndedIterator<Item = Dims> + use<> {
     let (dims, strides) = (Dims::from(dims), row_major_strides(dims));

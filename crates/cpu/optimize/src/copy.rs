@@ -3,11 +3,13 @@
 use wootz_ir::{Builder, Function, Node, Result, TensorType, Value, Values};
 
 /// The new value that stands for each value of the function being copied.
-pub struct Copies(Vec<Option<Value>>);
+pub struct Copies {
+    new: Vec<Option<Value>>,
+}
 
 impl Copies {
     pub fn new(function: &Function) -> Self {
-        Self(vec![None; function.value_count()])
+        Self { new: vec![None; function.value_count()] }
     }
 
     pub fn with_arguments(function: &Function, arguments: &[Value]) -> Self {
@@ -17,11 +19,11 @@ impl Copies {
     }
 
     pub fn get(&self, old: &[Value]) -> Values {
-        old.iter().map(|value| self.0[value.index()].expect("operands are copied first")).collect()
+        old.iter().map(|value| self.new[value.index()].expect("operands are copied first")).collect()
     }
 
     pub fn set(&mut self, old: &[Value], new: &[Value]) {
-        old.iter().zip(new).for_each(|(old, &new)| self.0[old.index()] = Some(new));
+        old.iter().zip(new).for_each(|(old, &new)| self.new[old.index()] = Some(new));
     }
 
     /// Adds `node`, as it is, to `builder`.

@@ -12,24 +12,27 @@ pub fn is_native(element: ElementType) -> bool {
 
 pub fn run(function: &Computation) -> Result<Computation> {
     let fault = find_node(function, |function, node| {
-        let reason = if is_core(function, node) { kernel_fault(node)? } else { "is not supported" };
+        let reason = match &node.op {
+            _ if !is_core(function, node) => "is not supported",
+            op if op.is_control_flow() || op.computations().iter().all(|nested| is_flat(nested)) => {
+                return None;
+            }
+            _ => "is not supported unless its functions are element-wise ops on scalars",
+        };
         let types: Vec<_> = node.operands.iter().map(|&operand| function.ty(operand).to_string()).collect();
         Some(Error::new(format!("{:?} on ({}) {reason}", node.op, types.join(", "))).at(&node.location))
     });
     fault.map_or_else(|| Ok(function.clone()), Err)
 }
 
-/// What is wrong with the combiner or comparator of `node`.
-fn kernel_fault(node: &Node) -> Option<&'static str> {
-    let is_scalar_code = |function: &&Computation| {
-        function.values().all(|value| function.ty(value).rank() == 0)
-            && function
-                .nodes()
-                .iter()
-                .all(|n| n.op.is_elementwise() || matches!(n.op, Op::Constant(_) | Op::Bitcast(_)))
+/// Whether a function is only element-wise ops on scalars, as a kernel needs its combiner or comparator to be.
+pub fn is_flat(function: &Function) -> bool {
+    let is_plain = |op: &Op| match op {
+        Op::Map(_) => false,
+        _ => op.is_elementwise() || matches!(op, Op::Constant(_) | Op::Bitcast(_)),
     };
-    (!node.op.is_control_flow() && !node.op.computations().iter().all(is_scalar_code))
-        .then_some("is not supported unless its functions are element-wise ops on scalars")
+    function.values().all(|value| function.ty(value).rank() == 0)
+        && function.nodes().iter().all(|node| is_plain(&node.op))
 }
 
 pub fn is_core(function: &Function, node: &Node) -> bool {

@@ -2,7 +2,7 @@
 //! unused arguments and results of branches.
 
 use rustc_hash::FxHashMap;
-use wootz_ir::{Builder, Computation, Definition, Function, Node, Op, Result, Value, Values};
+use wootz_ir::{Builder, Computation, Definition, Function, Node, Op, Result, Value, Values, pick};
 
 use crate::copy::Copies;
 
@@ -171,8 +171,4 @@ impl Pruner {
 
 fn all(values: &[Value]) -> Vec<usize> {
     (0..values.len()).collect()
-}
-
-fn pick(values: &[Value], positions: &[usize]) -> Values {
-    positions.iter().map(|&position| values[position]).collect()
 }

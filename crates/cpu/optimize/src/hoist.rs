@@ -4,22 +4,19 @@
 //! than what it is made from. A contraction's unchanging operand is laid out for it, once, before the loop.
 
 use rustc_hash::FxHashMap;
-use wootz_ir::{Builder, Computation, Dims, Function, Node, Op, Result, Tensor, Value, Values};
+use wootz_ir::analysis::Loop;
+use wootz_ir::{Builder, Computation, Dims, Function, Node, Op, Result, Tensor, Value, Values, inverse};
 
 use crate::Options;
 use crate::copy::{Copies, declare};
-use crate::rebuild::rebuild;
-use crate::search::any_node;
-use wootz_ir::analysis::Loop;
+use crate::rebuild::rebuild_if;
 
 /// Fewer trips do not repay a transposed copy.
 const MANY_TRIPS: u64 = 4;
 
 pub fn run(function: &Computation, options: &Options) -> Result<Computation> {
-    if !any_node(function, |_, node| matches!(node.op, Op::While { .. })) {
-        return Ok(function.clone());
-    }
-    rebuild(function, |outer, op, operands| {
+    let has_work = |op: &Op| matches!(op, Op::While { .. });
+    rebuild_if(function, has_work, |outer, op, operands| {
         let Op::While { condition, body } = op else { return Ok(None) };
         let values = operands.iter().map(|operand| operand.value());
         let trips = Loop::of(&outer.so_far(), op, values).and_then(|known| known.trip_count());
@@ -141,12 +138,7 @@ impl<'f> Region<'f> {
             // These may never end, so they must not run unless the body would.
             op if op.is_control_flow() && trips.is_none_or(|trips| trips == 0) => Class::Varying,
             Op::Constant(_) => Class::Remade(written),
-            Op::Iota { .. }
-            | Op::Broadcast { .. }
-            | Op::Reshape { .. }
-            | Op::Transpose { .. }
-            | Op::Reverse { .. }
-            | Op::Slice(_) => Class::Remade(read.min(written)),
+            op if op.is_view() || matches!(op, Op::Iota { .. }) => Class::Remade(read.min(written)),
             _ if written > read.max(small_bytes) => Class::Remade(read),
             _ => Class::Stored,
         }
@@ -227,11 +219,10 @@ impl<'f> Region<'f> {
     fn with_captures(&self, operands: &[Tensor], first: usize) -> Result<Computation> {
         let builder = Builder::new(self.function.name());
         let parameters = declare(&builder, &operands.iter().map(|operand| operand.ty()).collect::<Vec<_>>());
-        let views = self.hoisted.iter().zip(&parameters[first..]).map(|(hoisted, &capture)| {
-            let mut inverse: Dims = (0..hoisted.layout.len()).collect();
-            inverse.sort_by_key(|&axis| hoisted.layout[axis]);
-            builder.tensor(capture).transpose(&inverse).value()
-        });
+        let views =
+            self.hoisted.iter().zip(&parameters[first..]).map(|(hoisted, &capture)| {
+                builder.tensor(capture).transpose(&inverse(&hoisted.layout)).value()
+            });
         let views: Vec<_> = views.collect();
         let mut copies = Copies::with_arguments(self.function, &parameters);
         let operands = |copies: &Copies, position: usize, old: &[Value]| -> Values {

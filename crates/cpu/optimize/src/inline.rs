@@ -1,9 +1,9 @@
 //! Replaces calls with their callees' nodes. A large function that is called many times stays a call.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wootz_ir::{Builder, Computation, Error, Function, Location, Op, Result, Value};
+use wootz_ir::{Builder, Computation, Error, Function, Location, Op, Result, Value, Values};
 
-use crate::copy::{Copies, declare};
+use crate::copy::declare;
 
 /// A function of fewer ops is always inlined, since a call hides it from fusion.
 const LARGE_FUNCTION: usize = 256;
@@ -95,21 +95,18 @@ impl Inliner {
         arguments: &[Value],
         caller: &Location,
     ) -> Result<Vec<Value>> {
-        let mut copies = Copies::with_arguments(function, arguments);
-        for node in function.nodes() {
+        function.replay(arguments.iter().copied(), |node, operands| {
             let location = if node.location.is_some() { &node.location } else { caller };
-            let operands = copies.get(&node.operands);
             match &node.op {
                 Op::Call(callee) if !self.stays(&node.op) => {
-                    copies.set(&node.results, &self.splice(builder, callee, &operands, location)?);
+                    self.splice(builder, callee, operands, location).map(Values::from_vec)
                 }
                 op => {
                     let op = op.map_computations(|nested| self.function(nested))?;
                     builder.set_location(location.clone());
-                    copies.set(&node.results, &builder.push(op, &operands)?);
+                    builder.push(op, operands)
                 }
             }
-        }
-        Ok(copies.get(function.results()).into_vec())
+        })
     }
 }

@@ -3,6 +3,8 @@
 use rustc_hash::FxHashMap;
 use wootz_ir::{Builder, Computation, Error, Op, Result, Tensor};
 
+use crate::search::any_node;
+
 /// What a node turns into: new values for its results, or `None` to keep it.
 pub type Replacement<'b> = Result<Option<Vec<Tensor<'b>>>>;
 
@@ -17,6 +19,19 @@ pub fn rebuild(
     Rebuilder { replace, done: FxHashMap::default() }.function(function)
 }
 
+/// Like [`rebuild`], but copies nothing unless there is an op that `has_work` holds for.
+pub(crate) fn rebuild_if(
+    function: &Computation,
+    has_work: fn(&Op) -> bool,
+    replace: impl for<'b> FnMut(&'b Builder, &Op, &[Tensor<'b>]) -> Replacement<'b>,
+) -> Result<Computation> {
+    if any_node(function, |_, node| has_work(&node.op)) {
+        rebuild(function, replace)
+    } else {
+        Ok(function.clone())
+    }
+}
+
 struct Rebuilder<F> {
     replace: F,
     done: FxHashMap<Computation, Computation>,
@@ -27,29 +42,24 @@ impl<F: for<'b> FnMut(&'b Builder, &Op, &[Tensor<'b>]) -> Replacement<'b>> Rebui
         if let Some(new) = self.done.get(old) {
             return Ok(new.clone());
         }
-        let builder = Builder::new(old.name());
-        let mut copies = FxHashMap::default();
-        for &parameter in old.parameters() {
-            copies.insert(parameter, builder.parameter(old.ty(parameter).clone()));
-        }
-        for node in old.nodes() {
-            let op = node.op.map_computations(|nested| self.function(nested))?;
-            let operands: Vec<_> = node.operands.iter().map(|operand| copies[operand]).collect();
-            builder.set_location(node.location.clone());
-            let results = match (self.replace)(&builder, &op, &operands).map_err(|e| e.at(&node.location))? {
-                Some(results) => results,
-                None => builder.apply_many(op, &operands)?,
-            };
-            builder.status()?;
-            if !results.iter().map(|result| result.ty()).eq(old.types(&node.results)) {
-                return Err(
-                    Error::new(format!("a pass changed the type of {:?}", node.op)).at(&node.location)
-                );
-            }
-            copies.extend(node.results.iter().copied().zip(results));
-        }
-        let results: Vec<_> = old.results().iter().map(|result| copies[result].value()).collect();
-        let new = builder.finish(&results)?;
+        let new = Builder::try_function(old.name(), &old.types(old.parameters()), |builder, parameters| {
+            old.replay(parameters.iter().copied(), |node, operands| {
+                let op = node.op.map_computations(|nested| self.function(nested))?;
+                builder.set_location(node.location.clone());
+                let results =
+                    match (self.replace)(builder, &op, operands).map_err(|e| e.at(&node.location))? {
+                        Some(results) => results,
+                        None => builder.apply_many(op, operands)?,
+                    };
+                builder.status()?;
+                if !results.iter().map(|result| result.ty()).eq(old.types(&node.results)) {
+                    return Err(
+                        Error::new(format!("a pass changed the type of {:?}", node.op)).at(&node.location)
+                    );
+                }
+                Ok(results)
+            })
+        })?;
         self.done.insert(old.clone(), new.clone());
         Ok(new)
     }

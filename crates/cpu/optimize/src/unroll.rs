@@ -1,10 +1,9 @@
 //! Writes out the trips of short counted loops whose bodies fuse, so that the state is never stored.
 
+use wootz_ir::analysis::Loop;
 use wootz_ir::{Computation, Function, Node, Op, Result, Value};
 
-use crate::rebuild::rebuild;
-use crate::search::any_node;
-use wootz_ir::analysis::Loop;
+use crate::rebuild::rebuild_if;
 
 const MAX_TRIPS: u64 = 16;
 /// The cycles that one unrolled loop may take for each element, which is also about the length of its code.
@@ -15,11 +14,9 @@ const PROGRAM_BUDGET: f64 = 16_000.0;
 const TINY_ELEMENTS: usize = 16;
 
 pub fn run(function: &Computation) -> Result<Computation> {
-    if !any_node(function, |_, node| matches!(node.op, Op::While { .. })) {
-        return Ok(function.clone());
-    }
     let mut budget = PROGRAM_BUDGET;
-    rebuild(function, |builder, op, operands| {
+    let has_work = |op: &Op| matches!(op, Op::While { .. });
+    rebuild_if(function, has_work, |builder, op, operands| {
         let Op::While { body, .. } = op else { return Ok(None) };
         let mut values: Vec<Value> = operands.iter().map(|operand| operand.value()).collect();
         let trips =

@@ -18,8 +18,7 @@ use wootz_ir::{
     group_size, repeat,
 };
 
-use crate::rebuild::rebuild;
-use crate::search::any_node;
+use crate::rebuild::rebuild_if;
 
 /// Up to this many bytes from a whole group, one exchange is quicker than two that move less.
 const STACKED_BYTES: usize = 64 << 10;
@@ -27,10 +26,8 @@ const STACKED_BYTES: usize = 64 << 10;
 const UNROLLED_TERMS: usize = 32;
 
 pub fn run(function: &Computation) -> Result<Computation> {
-    if !any_node(function, |_, node| matches!(node.op, Op::Collective(_))) {
-        return Ok(function.clone());
-    }
-    rebuild(function, |builder, op, operands| match op {
+    let has_work = |op: &Op| matches!(op, Op::Collective(_));
+    rebuild_if(function, has_work, |builder, op, operands| match op {
         Op::Collective(collective) => {
             expand(builder, collective, operands[0]).map(|result| Some(vec![result]))
         }
@@ -76,8 +73,7 @@ fn reduce_scatter<'b>(
     groups: &Groups,
     combiner: &Computation,
 ) -> Result<Tensor<'b>> {
-    let is_addition = matches!(combiner.nodes(), [node] if node.op == Op::Binary(BinaryOp::Add)
-        && node.operands[..] == *combiner.parameters() && node.results[..] == *combiner.results());
+    let is_addition = combiner.as_binary() == Some(BinaryOp::Add);
     let parts = parts(x, axis, groups);
     match x.element() {
         ElementType::F32 | ElementType::F64 if is_addition => Ok(exchange(parts, Route::Sum(groups.clone()))),
@@ -102,13 +98,18 @@ fn combine<'b>(stack: Tensor<'b>, combiner: &Computation) -> Result<Tensor<'b>> 
     if trips > 0 {
         total = repeat(builder.up_to(trips), &[total], &[stack], |trip, total, stack| {
             let term = |n: usize| stack[0].read(0, trip * UNROLLED_TERMS as i64 + n as i64);
-            Ok(vec![fold(total[0], (1..=UNROLLED_TERMS).map(term), combiner)])
+            Ok(vec![in_turn(total[0], (1..=UNROLLED_TERMS).map(term), combiner)])
         })?[0];
     }
-    Ok(fold(total, (1 + trips * UNROLLED_TERMS..count).map(|position| stack.at(0, position)), combiner))
+    Ok(in_turn(total, (1 + trips * UNROLLED_TERMS..count).map(|position| stack.at(0, position)), combiner))
 }
 
-fn fold<'b>(first: Tensor<'b>, rest: impl Iterator<Item = Tensor<'b>>, combiner: &Computation) -> Tensor<'b> {
+/// Combines `first` with each of `rest`.
+fn in_turn<'b>(
+    first: Tensor<'b>,
+    rest: impl Iterator<Item = Tensor<'b>>,
+    combiner: &Computation,
+) -> Tensor<'b> {
     rest.fold(first, |total, term| first.builder().apply(Op::Map(combiner.clone()), &[total, term]))
 }
 

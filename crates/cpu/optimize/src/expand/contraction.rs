@@ -4,12 +4,11 @@
 use std::ops::Range;
 
 use wootz_ir::{
-    Builder, Computation, Convolution, Dims, DotAxes, ElementType, Op, PadAxis, Result, SliceAxis, Tensor,
-    TensorType, WindowAxis, gcd, indices,
+    Computation, Convolution, Dims, DotAxes, ElementType, Op, PadAxis, Result, SliceAxis, Tensor, TensorType,
+    WindowAxis, gcd, indices, result_types,
 };
 
-use crate::rebuild::rebuild;
-use crate::search::any_node;
+use crate::rebuild::rebuild_if;
 
 /// The most convolutions that one may become. Past this, the holes of a dilation are filled with zeros.
 const MAX_PHASES: usize = 64;
@@ -18,16 +17,13 @@ const SHORTEST_SIDE: usize = 16;
 const MOST_PARTS: usize = 16;
 
 pub fn run(function: &Computation) -> Result<Computation> {
-    if !any_node(function, |_, node| matches!(node.op, Op::Dot { .. } | Op::Convolution(_))) {
-        return Ok(function.clone());
-    }
-    rebuild(function, |_, op, operands| {
+    let has_work = |op: &Op| matches!(op, Op::Dot { .. } | Op::Convolution(_));
+    rebuild_if(function, has_work, |_, op, operands| {
         let result = match (op, operands) {
             (Op::Dot { axes, result }, &[lhs, rhs]) => dot_in_floats([lhs, rhs], axes, *result)
                 .unwrap_or_else(|| dot(lhs.convert(*result), rhs.convert(*result), axes)),
             (Op::Convolution(convolution), &[input, kernel]) => {
-                let probe = Builder::new("probe");
-                let ty = probe.apply(op.clone(), &[input, kernel].map(|x| probe.parameter(x.ty()))).ty();
+                let ty = result_types(op, &[&input.ty(), &kernel.ty()])?.remove(0);
                 convolve(input.convert(ty.element), kernel.convert(ty.element), convolution, &ty)
             }
             _ => return Ok(None),
@@ -51,9 +47,8 @@ fn dot<'b>(lhs: Tensor<'b>, rhs: Tensor<'b>, axes: &DotAxes) -> Tensor<'b> {
     let rhs = batch_then_free(rhs, &axes.rhs_batch, &axes.rhs_contracted);
     let batch = axes.lhs_batch.len();
     let dims = [&lhs.dims()[..], &rhs.dims()[batch..]].concat();
-    let lhs_axes: Dims = (0..lhs.rank()).collect();
     let rhs_axes: Dims = (0..batch).chain(lhs.rank()..dims.len()).collect();
-    lhs.broadcast(&dims, &lhs_axes) * rhs.broadcast(&dims, &rhs_axes)
+    lhs.extend(&dims) * rhs.broadcast(&dims, &rhs_axes)
 }
 
 /// Multiplies matrices of narrow integers by way of `f32`, which has the quicker instructions. The sum is cut into

@@ -137,7 +137,9 @@ pub fn differences(
 
 /// Gathers disagreements, and fails with all of them when it is dropped.
 #[derive(Default)]
-pub struct Judge(Vec<String>);
+pub struct Judge {
+    faults: Vec<String>,
+}
 
 impl Judge {
     pub fn function(&mut self, function: &Computation, arguments: &[Literal], tolerance: Tolerance) {
@@ -145,7 +147,7 @@ impl Judge {
         for (actual, expected) in run_expanded(function, arguments).iter().zip(&expected) {
             let op = &function.nodes().last().unwrap().op;
             let found = differences(arguments, actual, expected, tolerance);
-            self.0.extend(found.iter().map(|difference| format!("{op:?} {difference}")));
+            self.faults.extend(found.iter().map(|difference| format!("{op:?} {difference}")));
         }
     }
 
@@ -156,6 +158,6 @@ impl Judge {
 
 impl Drop for Judge {
     fn drop(&mut self) {
-        assert!(self.0.is_empty() || std::thread::panicking(), "{}", self.0.join("\n"));
+        assert!(self.faults.is_empty() || std::thread::panicking(), "{}", self.faults.join("\n"));
     }
 }

@@ -8,14 +8,11 @@ use wootz_ir::{
     Computation, Dims, ElementKind, ElementType, Op, PhiloxStream, Result, RngAlgorithm, Tensor, TensorType,
 };
 
-use crate::rebuild::rebuild;
-use crate::search::any_node;
+use crate::rebuild::rebuild_if;
 
 pub fn run(function: &Computation) -> Result<Computation> {
-    if !any_node(function, |_, node| matches!(node.op, Op::RngBits { .. })) {
-        return Ok(function.clone());
-    }
-    rebuild(function, |_, op, operands| {
+    let has_work = |op: &Op| matches!(op, Op::RngBits { .. });
+    rebuild_if(function, has_work, |_, op, operands| {
         let Op::RngBits { algorithm, ty } = op else { return Ok(None) };
         let state = operands[0];
         let mut words: Vec<_> = (0..state.size(0)).map(|word| state.at(0, word)).collect();

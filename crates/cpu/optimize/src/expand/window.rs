@@ -4,11 +4,10 @@
 
 use wootz_ir::{
     BinaryOp, Builder, Computation, Dims, ElementType, IndexingAxes, Literal, Op, PadAxis, Result, SliceAxis,
-    Tensor, TensorType, WindowAxis, index_type, indices,
+    Tensor, TensorType, WindowAxis, element_count, index_type, indices,
 };
 
-use crate::rebuild::{Replacement, rebuild};
-use crate::search::any_node;
+use crate::rebuild::{Replacement, rebuild_if};
 
 /// A cumulative window up to this long stays a window: it is cheap, and sums in the reference's order.
 const LONGEST_CUMULATIVE_WINDOW: usize = 32;
@@ -17,11 +16,8 @@ const LONGEST_CUMULATIVE_WINDOW: usize = 32;
 const MOST_UNROLLED: usize = 32;
 
 pub fn run(function: &Computation) -> Result<Computation> {
-    if !any_node(function, |_, node| matches!(node.op, Op::ReduceWindow { .. } | Op::SelectAndScatter { .. }))
-    {
-        return Ok(function.clone());
-    }
-    rebuild(function, |builder, op, operands| match op {
+    let has_work = |op: &Op| matches!(op, Op::ReduceWindow { .. } | Op::SelectAndScatter { .. });
+    rebuild_if(function, has_work, |builder, op, operands| match op {
         Op::ReduceWindow { window, combiner } => reduce_window(builder, window, combiner, operands),
         Op::SelectAndScatter { window, select, scatter } => {
             let [operand, source, initial] = [operands[0], operands[1], operands[2]];
@@ -45,7 +41,7 @@ fn reduce_window<'b>(
     }
     let (inputs, initial) = operands.split_at(operands.len() / 2);
     let (mut inputs, mut window) = (inputs.to_vec(), window.to_vec());
-    if sole_op(combiner) == Some(BinaryOp::Add) && is_zero(initial[0]) {
+    if combiner.as_binary() == Some(BinaryOp::Add) && is_zero(initial[0]) {
         inputs[0] = repeat_into_holes(inputs[0], &mut window);
     }
     let padded: Vec<_> =
@@ -79,13 +75,6 @@ fn repeat_into_holes<'b>(mut x: Tensor<'b>, window: &mut [WindowAxis]) -> Tensor
     x
 }
 
-/// The op that a combiner applies to its two parameters, if it does nothing else.
-fn sole_op(combiner: &Computation) -> Option<BinaryOp> {
-    let [node] = combiner.nodes() else { return None };
-    let Op::Binary(op) = node.op else { return None };
-    (node.operands[..] == *combiner.parameters() && node.results[..] == *combiner.results()).then_some(op)
-}
-
 /// The axis of which each window holds a whole prefix, or (with `true`) a whole suffix.
 fn cumulative_axis(window: &[WindowAxis], dims: &[usize]) -> Option<(usize, bool)> {
     let mut moving = (0..window.len()).filter(|&axis| window[axis] != WindowAxis::UNIT);
@@ -98,7 +87,7 @@ fn cumulative_axis(window: &[WindowAxis], dims: &[usize]) -> Option<(usize, bool
 
 fn with_sides_swapped(combiner: &Computation) -> Result<Computation> {
     use BinaryOp::{Add, And, Maximum, Minimum, Multiply, Or, Xor};
-    if matches!(sole_op(combiner), Some(Add | Multiply | Maximum | Minimum | And | Or | Xor)) {
+    if matches!(combiner.as_binary(), Some(Add | Multiply | Maximum | Minimum | And | Or | Xor)) {
         return Ok(combiner.clone());
     }
     Builder::try_function(combiner.name(), &combiner.types(combiner.parameters()), |builder, x| {
@@ -149,7 +138,7 @@ fn winners<'b>(
     let all = [operand.pad_for_window(fill[0], window), positions.pad_for_window(fill[1], window)];
     let sizes: Dims = window.iter().map(|axis| axis.size).collect();
 
-    if product(&sizes) <= MOST_UNROLLED {
+    if element_count(&sizes) <= MOST_UNROLLED {
         let padded = window.iter().any(|axis| axis.low > 0 || axis.high > 0);
         let candidates = indices(&sizes).map(|offset| {
             let axes = offset.iter().zip(counts).zip(window).map(|((&start, count), axis)| SliceAxis {
@@ -187,13 +176,13 @@ fn deliver<'b>(
     let tile: Dims =
         window.iter().zip(&counts).map(|(w, &n)| if n == 1 { w.size } else { w.stride }).collect();
     let layers: Dims = window.iter().zip(&tile).map(|(axis, &tile)| axis.size.div_ceil(tile)).collect();
-    if product(&layers) > MOST_UNROLLED {
+    if element_count(&layers) > MOST_UNROLLED {
         let op = Op::Scatter { axes: IndexingAxes::of_vector(counts.len()), combiner: scatter.clone() };
         return builder.apply(op, &[result.flatten(), winners, source]).reshape(&dims);
     }
 
     let split: Dims = counts.iter().zip(&tile).flat_map(|(&count, &tile)| [count, tile]).collect();
-    let covered: Dims = split.chunks(2).map(product).collect();
+    let covered: Dims = split.chunks(2).map(element_count).collect();
     let window_axes: Dims = (0..dims.len()).map(|axis| 2 * axis).collect();
     let [source, winners] = [source, winners].map(|x| x.broadcast(&split, &window_axes).reshape(&covered));
     let positions = flat_positions(builder, &dims);
@@ -208,8 +197,4 @@ fn deliver<'b>(
         result = chosen.select(builder.apply(Op::Map(scatter.clone()), &[result, update]), result);
     }
     result
-}
-
-fn product(sizes: &[usize]) -> usize {
-    sizes.iter().fold(1, |product, &size| product.saturating_mul(size))
 }

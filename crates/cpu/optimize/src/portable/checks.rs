@@ -7,13 +7,11 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use wootz_ir::{
-    Builder, Computation, ElementType, Function, Literal, Location, Node, Op, Result, TensorType, Value,
-};
-
-use crate::copy::{Copies, declare};
-use crate::search::any_node;
 use wootz_ir::analysis::trip_count;
+use wootz_ir::{Builder, Computation, ElementType, Function, Location, Node, Op, Result, TensorType, Value};
+
+use crate::copy::declare;
+use crate::search::any_node;
 
 #[derive(Clone, Debug)]
 pub struct Check {
@@ -41,11 +39,7 @@ pub fn into_result(
 }
 
 fn number(builder: &Builder, number: usize) -> Value {
-    builder.constant(Literal::from_integer(ElementType::I32, number as i128)).value()
-}
-
-fn status_type() -> TensorType {
-    TensorType::scalar(ElementType::I32)
+    builder.index(ElementType::I32, number).value()
 }
 
 /// Whether control flow may change the status, or must heed it.
@@ -74,9 +68,7 @@ impl Threader {
         arguments: &[Value],
         mut status: Value,
     ) -> Result<(Vec<Value>, Value)> {
-        let mut copies = Copies::with_arguments(function, arguments);
-        for node in function.nodes() {
-            let operands = copies.get(&node.operands);
+        let results = function.replay(arguments.iter().copied(), |node, operands| {
             builder.set_location(node.location.clone());
             let mut results = match &node.op {
                 Op::Check { message } => {
@@ -85,23 +77,20 @@ impl Threader {
                         [operands[0], status, number(builder, self.checks.len())].map(|x| builder.tensor(x));
                     vec![(holds | before.ne(0)).select(before, own).value()]
                 }
-                _ if !needs_status(function, node) => {
-                    copies.copy(builder, node)?;
-                    continue;
-                }
+                _ if !needs_status(function, node) => return builder.push(node.op.clone(), operands),
                 Op::While { condition, body } => {
                     let is_counted = trip_count(function, node).is_some();
-                    self.repeat(builder, [condition, body], is_counted, &operands, status)?
+                    self.repeat(builder, [condition, body], is_counted, operands, status)?
                 }
                 op => {
                     let op = op.map_computations(|nested| self.thread(nested))?;
-                    builder.push(op, &[&operands[..], &[status]].concat())?.into_vec()
+                    builder.push(op, &[operands, &[status]].concat())?.into_vec()
                 }
             };
             status = results.pop().expect("the status is the last result");
-            copies.set(&node.results, &results);
-        }
-        Ok((copies.get(function.results()).into_vec(), status))
+            Ok(results.into())
+        })?;
+        Ok((results, status))
     }
 
     /// `function` with the status as its last parameter and its last result.
@@ -111,7 +100,7 @@ impl Threader {
         }
         let builder = Builder::new(function.name());
         let parameters = declare(&builder, &function.types(function.parameters()));
-        let status = builder.parameter(status_type()).value();
+        let status = builder.parameter(TensorType::scalar(ElementType::I32)).value();
         let (results, status) = self.splice(&builder, function, &parameters, status)?;
         let threaded = builder.finish(&[results, vec![status]].concat())?;
         self.threaded.insert(function.clone(), threaded.clone());

@@ -22,8 +22,7 @@ pub fn expand_own(function: &Computation) -> Result<Computation> {
         // StableHLO leaves the other triangle open.
         Op::Cholesky { lower } => {
             let factor = x[0].apply(op.clone());
-            let [row, column] =
-                [2, 1].map(|back| builder.iota(ElementType::I32, &factor.dims(), factor.rank() - back));
+            let [row, column] = [2, 1].map(|back| factor.positions(factor.rank() - back, ElementType::I32));
             Ok(Some(vec![if *lower { row.ge(column) } else { row.le(column) }.select(factor, 0.0)]))
         }
         Op::Scan { axis, reverse, combiner } => scan(*axis, *reverse, combiner, x),
@@ -82,9 +81,7 @@ pub fn respell(function: &Computation, version: Version) -> Result<Computation> 
 
 /// Rounds to a narrow type only once, at the end of `formula`.
 fn widened<'b>(x: &[Tensor<'b>], formula: impl FnOnce(&[Tensor<'b>]) -> Tensor<'b>) -> Tensor<'b> {
-    let element = x[0].element();
-    let working = if element.is_float() && element.bits() < 32 { ElementType::F32 } else { element };
-    formula(&Vec::from_iter(x.iter().map(|x| x.convert(working)))).convert(element)
+    formula(&Vec::from_iter(x.iter().map(|x| x.promoted()))).convert(x[0].element())
 }
 
 /// Complex numbers are ordered by their real parts and then their imaginary ones, which XLA ignores.
@@ -102,17 +99,10 @@ fn contraction<'b>(op: &Op, x: &[Tensor<'b>], result: ElementType) -> Tensor<'b>
 
 /// StableHLO has no bitcast between complex and real types, so a number's parts lie along the last axis.
 fn bitcast(x: Tensor, to: ElementType) -> Result<Tensor> {
-    let (from, dims) = (x.element(), x.dims());
+    let from = x.element();
     Ok(match (from.is_complex(), to.is_complex()) {
-        (true, false) => {
-            let column = [&dims[..], &[1]].concat();
-            x.builder().concatenate(&[x.real().reshape(&column), x.imag().reshape(&column)], dims.len())
-        }
-        (false, true) => {
-            let last = dims.len() - 1;
-            let part = |index| x.slice_axis(last, index..index + 1).reshape(&dims[..last]);
-            part(0).binary(BinaryOp::Complex, part(1))
-        }
+        (true, false) => Tensor::stack(&[x.real(), x.imag()], x.rank()),
+        (false, true) => x.at(x.rank() - 1, 0).with_imag(x.at(x.rank() - 1, 1)),
         // XLA keeps these types in whole bytes, and crashes on packing them.
         _ if from.bits() != to.bits() && [from, to].iter().any(|ty| matches!(ty.bits(), 1 | 6)) => {
             return Err(Error::new(format!("a bitcast from {from} to {to} runs only on the device `cpu`")));

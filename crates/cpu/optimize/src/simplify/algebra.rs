@@ -9,12 +9,12 @@ use wootz_ir::BinaryOp::{
 };
 use wootz_ir::ElementType::{Bf16, Bool, F16, F32, F64};
 use wootz_ir::UnaryOp::{Abs, Imag, Negate, Not, Real, Rsqrt, Sqrt};
+use wootz_ir::analysis::{Range, opposite};
 use wootz_ir::{BinaryOp, Direction, ElementType, Literal, Op, TensorType, Value, Values};
 
 use super::Rule;
 use super::rewriter::{Expr, Rewriter};
 use crate::core_ops::is_native;
-use wootz_ir::analysis::{Range, opposite};
 
 pub const RULES: &[Rule] = &[
     Rule::exact("order-operands", order_operands),

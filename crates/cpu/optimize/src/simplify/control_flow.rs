@@ -6,13 +6,12 @@
 use std::hash::Hash;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use wootz_ir::analysis::{Loop, Range, constant};
 use wootz_ir::{Computation, Definition, Function, Literal, Location, Op, Result, Value, Values};
 
 use super::fold::SMALL_ELEMENTS;
 use super::guarded::merge_arguments;
 use super::rewriter::Rewriter;
-use wootz_ir::analysis::Range;
-use wootz_ir::analysis::{Loop, constant};
 
 /// The search for equal states gives up after this many walks over the body.
 const MAX_REFINEMENTS: usize = 4;

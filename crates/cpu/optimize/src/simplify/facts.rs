@@ -1,9 +1,8 @@
 //! What is known of a value without running the program.
 
 use smallvec::SmallVec;
-use wootz_ir::{BinaryOp, Op, TensorType, UnaryOp};
-
 use wootz_ir::analysis::Range;
+use wootz_ir::{BinaryOp, Op, TensorType, UnaryOp};
 
 #[derive(Clone, Copy)]
 pub struct Facts {
@@ -52,14 +51,9 @@ fn lacks_negative_zero(op: &Op, operands: &[Facts]) -> bool {
         // A sum is -0 only if all its terms are.
         Op::Binary(BinaryOp::Add) => operands.iter().any(|operand| operand.lacks_negative_zero),
         Op::Reduce { combiner, .. } => {
-            super::reductions::as_binary(combiner) == Some(BinaryOp::Add) && operands[1].lacks_negative_zero
+            combiner.as_binary() == Some(BinaryOp::Add) && operands[1].lacks_negative_zero
         }
-        Op::Binary(BinaryOp::Subtract)
-        | Op::Broadcast { .. }
-        | Op::Reshape { .. }
-        | Op::Transpose { .. }
-        | Op::Reverse { .. }
-        | Op::Slice(_) => operands[0].lacks_negative_zero,
+        _ if op.is_view() || *op == Op::Binary(BinaryOp::Subtract) => operands[0].lacks_negative_zero,
         Op::Pad(_) | Op::Concatenate { .. } => all(operands),
         Op::Select => all(&operands[1..]),
         _ => false,

@@ -213,8 +213,8 @@ pub fn merge_arguments(
 /// The positions of the branches that use the argument `value`.
 fn users(branches: &[Computation], arguments: &[Value], value: Value) -> Vec<usize> {
     let uses = |branch: &Computation| {
-        let given = branch.parameters().iter().zip(arguments).filter(|pair| *pair.1 == value);
-        let parameters = Values::from_iter(given.map(|pair| *pair.0));
+        let given = branch.parameters().iter().zip(arguments).filter(|&(_, &argument)| argument == value);
+        let parameters = Values::from_iter(given.map(|(&parameter, _)| parameter));
         let mut used = branch.nodes().iter().flat_map(|node| &node.operands).chain(branch.results());
         used.any(|used| parameters.contains(used))
     };

@@ -1,14 +1,15 @@
 //! Rules for ops that take their positions from operands.
 
+use wootz_ir::analysis::Range;
 use wootz_ir::{
     BinaryOp, Dims, Direction, IndexingAxes, Literal, Op, PadAxis, SliceAxis, TensorType, Value, Values,
+    inverse,
 };
 
 use super::rewriter::{Expr, Rewriter};
 use super::views::span;
-use super::{Rule, fold, reductions};
+use super::{Rule, fold};
 use crate::core_ops::is_native;
-use wootz_ir::analysis::Range;
 
 pub const RULES: &[Rule] = &[
     Rule::exact("static-slice", static_slice),
@@ -147,10 +148,8 @@ fn gather_as_slice(cx: &mut Rewriter, expr: &Expr, ty: &TensorType) -> Option<Va
     let mut targets = vec![0; slice.len()];
     axes.spanned(slice.len()).zip(&axes.window).for_each(|(axis, &target)| targets[axis] = target);
     targets[axis] = batch;
-    let mut order: Dims = (0..slice.len()).collect();
-    order.sort_by_key(|&axis| targets[axis]);
     let rows = cx.slice(x, slice);
-    let rows = cx.transpose(rows, order);
+    let rows = cx.transpose(rows, inverse(&targets));
     Some(cx.reshape(rows, &ty.dims))
 }
 
@@ -158,7 +157,7 @@ fn gather_as_slice(cx: &mut Rewriter, expr: &Expr, ty: &TensorType) -> Option<Va
 fn scatter_as_update(cx: &mut Rewriter, expr: &Expr, ty: &TensorType) -> Option<Value> {
     let Op::Scatter { axes, combiner } = &expr.op else { return None };
     let &[x, indices, update] = &expr.operands[..] else { return None };
-    let combine = reductions::as_binary(combiner);
+    let combine = combiner.as_binary();
     if combine.is_none() && combiner.results() != &combiner.parameters()[1..] {
         return None;
     }

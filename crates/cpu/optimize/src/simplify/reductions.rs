@@ -1,6 +1,6 @@
 //! Rules for reductions and contractions, which may take their terms in any order.
 
-use wootz_ir::{BinaryOp, Dims, DotAxes, Function, Op, TensorType, UnaryOp, Value};
+use wootz_ir::{BinaryOp, Dims, DotAxes, Op, TensorType, UnaryOp, Value};
 
 use super::Rule;
 use super::rewriter::{Expr, Rewriter};
@@ -12,18 +12,10 @@ pub const RULES: &[Rule] = &[
     Rule::exact("transpose-of-dot", transpose_of_dot),
 ];
 
-/// The op of a combiner that is just `op(accumulator, element)`.
-pub fn as_binary(combiner: &Function) -> Option<BinaryOp> {
-    let &[result] = combiner.results() else { return None };
-    let node = combiner.producer(result).filter(|node| node.operands[..] == *combiner.parameters())?;
-    let Op::Binary(op) = node.op else { return None };
-    (combiner.ty(result) == combiner.ty(node.operands[0])).then_some(op)
-}
-
 /// `reduce(x, initial)` over axes of size 1 → `combine(initial, reshape(x))`
 fn reduce_of_one(cx: &mut Rewriter, expr: &Expr, ty: &TensorType) -> Option<Value> {
     let Op::Reduce { combiner, .. } = &expr.op else { return None };
-    let op = as_binary(combiner).filter(|_| cx.ty(expr.operands[0]).count() == ty.count())?;
+    let op = combiner.as_binary().filter(|_| cx.ty(expr.operands[0]).count() == ty.count())?;
     let (x, initial) = (cx.reshape(expr.operands[0], &ty.dims), cx.splat(expr.operands[1], &ty.dims));
     Some(cx.binary(op, initial, x))
 }
@@ -35,7 +27,7 @@ fn merge_reductions(cx: &mut Rewriter, expr: &Expr, _: &TensorType) -> Option<Va
     let Op::Reduce { axes: inner, combiner: inner_combiner } = &producer.op else { return None };
     let initial = expr.operands[1];
     // Merging changes how many times the initial value counts.
-    let counts_once = match as_binary(combiner)? {
+    let counts_once = match combiner.as_binary()? {
         BinaryOp::Add => cx.float(initial) == Some(0.0) || cx.integer(initial) == Some(0),
         op => matches!(op, BinaryOp::Maximum | BinaryOp::Minimum | BinaryOp::And | BinaryOp::Or),
     };
@@ -52,7 +44,7 @@ fn merge_reductions(cx: &mut Rewriter, expr: &Expr, _: &TensorType) -> Option<Va
 fn sum_of_negation(cx: &mut Rewriter, expr: &Expr, ty: &TensorType) -> Option<Value> {
     let Op::Reduce { combiner, .. } = &expr.op else { return None };
     let (x, zero) = (cx.as_unary(expr.operands[0], UnaryOp::Negate)?, expr.operands[1]);
-    if as_binary(combiner)? != BinaryOp::Add || cx.float(zero)?.to_bits() != 0 {
+    if combiner.as_binary()? != BinaryOp::Add || cx.float(zero)?.to_bits() != 0 {
         return None;
     }
     let (sum, zero) = (cx.emit(expr.op.clone(), &[x, zero]), cx.splat(zero, &ty.dims));

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use wootz_ir::analysis::Range;
 use wootz_ir::{
     BinaryOp, Builder, Computation, Dims, Direction, ElementType, Function, Literal, Location, Op, Result,
     SliceAxis, TensorType, UnaryOp, Value, Values,
@@ -12,8 +13,6 @@ use wootz_ir::{
 
 use super::facts::Facts;
 use super::{Shared, control_flow, fold};
-use crate::copy::Copies;
-use wootz_ir::analysis::Range;
 
 /// How deeply rewrites may set off one another, which keeps the stack short on long chains.
 const MAX_NESTING: usize = 32;
@@ -75,25 +74,23 @@ impl<'a> Rewriter<'a> {
         let operands = function.nodes().iter().flat_map(|node| &node.operands);
         operands.chain(function.results()).for_each(|value| uses[value.index()] += 1);
 
-        let mut copies = Copies::with_arguments(function, arguments);
-        for node in function.nodes() {
+        let results = function.replay(arguments.iter().copied(), |node, operands| -> Result<Values> {
             self.set_location(&node.location);
-            let operands = copies.get(&node.operands);
             let results = match &node.op {
                 Op::While { condition, body } => {
-                    control_flow::emit_loop(self, condition, body, &operands, &node.location)?
+                    control_flow::emit_loop(self, condition, body, operands, &node.location)?
                 }
-                Op::Case { branches } => control_flow::emit_case(self, branches, &operands, &node.location)?,
-                Op::Check { .. } if self.integer(operands[0]) == Some(1) => continue,
-                op => self.emit_many(op.map_computations(|nested| self.pass.function(nested))?, &operands)?,
+                Op::Case { branches } => control_flow::emit_case(self, branches, operands, &node.location)?,
+                Op::Check { .. } if self.integer(operands[0]) == Some(1) => Values::new(),
+                op => self.emit_many(op.map_computations(|nested| self.pass.function(nested))?, operands)?,
             };
             for (old, new) in node.results.iter().zip(&results) {
                 self.entries[new.index()].uses += uses[old.index()];
             }
-            copies.set(&node.results, &results);
-        }
+            Ok(results)
+        })?;
         self.builder.status()?;
-        Ok(copies.get(function.results()))
+        Ok(results.into())
     }
 
     /// Adds a node whose functions are already simplified, and returns values equal to its results.

@@ -3,7 +3,7 @@
 //! A broadcast is left with an operand that has no axis of size 1, whose axes it keeps in order, and
 //! with more elements than that operand. Anything less is a reshape or a transpose.
 
-use wootz_ir::{Dims, Op, SliceAxis, TensorType, Value, Values};
+use wootz_ir::{Dims, Op, SliceAxis, TensorType, Value, Values, inverse, pick};
 
 use super::Rule;
 use super::rewriter::{Expr, Rewriter};
@@ -35,10 +35,6 @@ pub fn span(start: usize, size: usize) -> SliceAxis {
 /// The axes whose size is not 1.
 fn long_axes(dims: &[usize]) -> Dims {
     (0..dims.len()).filter(|&axis| dims[axis] != 1).collect()
-}
-
-pub fn pick(from: &[usize], positions: &[usize]) -> Dims {
-    positions.iter().map(|&position| from[position]).collect()
 }
 
 /// Whether two shapes differ only in axes of size 1.
@@ -126,8 +122,7 @@ fn canonical_broadcast(cx: &mut Rewriter, expr: &Expr, ty: &TensorType) -> Optio
         return None;
     }
     let (squeezed, targets) = (pick(&from.dims, &long), pick(axes, &long));
-    let mut order: Dims = (0..long.len()).collect();
-    order.sort_by_key(|&axis| targets[axis]);
+    let order = inverse(&targets);
     let targets = pick(&targets, &order);
     let x = cx.reshape(x, &squeezed);
     let x = cx.transpose(x, order);
@@ -173,9 +168,7 @@ fn transpose_as_reshape(cx: &mut Rewriter, expr: &Expr, ty: &TensorType) -> Opti
 fn transpose_of_broadcast(cx: &mut Rewriter, expr: &Expr, ty: &TensorType) -> Option<Value> {
     let Op::Transpose { permutation } = &expr.op else { return None };
     let (x, axes) = as_broadcast(cx, expr.operands[0])?;
-    let axes: Dims =
-        axes.iter().map(|axis| permutation.iter().position(|p| p == axis)).collect::<Option<_>>()?;
-    Some(cx.broadcast(x, &ty.dims, &axes))
+    Some(cx.broadcast(x, &ty.dims, &pick(&inverse(permutation), &axes)))
 }
 
 /// `reverse(reverse(x, a), b)` → `reverse(x, a xor b)`

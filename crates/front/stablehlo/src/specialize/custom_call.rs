@@ -1,8 +1,7 @@
 //! Custom calls whose meaning is known. The rest go to the host.
 
-use wootz_ir::{Dims, Literal, Op, Tensor, TensorType, UnaryOp};
+use wootz_ir::{Dims, Literal, Op, Tensor, TensorType, UnaryOp, inverse};
 
-use super::layout::inverse;
 use super::rules::identity;
 use super::site::{Outputs, Site};
 use super::{host_call, lapack, random, reduction};

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use wootz_ir::{CustomCall, Dims, Literal, Op, Tensor, TensorType};
+use wootz_ir::{CustomCall, Dims, Literal, Op, Tensor, TensorType, inverse};
 
 use super::custom_call::configuration;
-use super::layout::inverse;
 use super::movement::constant_value;
 use super::site::{Outputs, Site};
 use crate::Result;

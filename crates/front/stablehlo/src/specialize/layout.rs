@@ -1,6 +1,6 @@
 //! HLO's `bitcast`, which reads the memory of one layout in another.
 
-use wootz_ir::{Dims, PadAxis, SliceAxis, Tensor};
+use wootz_ir::{Dims, PadAxis, SliceAxis, Tensor, inverse, pick};
 
 use super::site::{Outputs, Site};
 use crate::Result;
@@ -20,16 +20,6 @@ pub(super) fn bitcast<'b>(site: &Site<'b>) -> Outputs<'b> {
         memory = memory.bitcast(ty.element);
     }
     Ok(vec![Layout::new(site.get("result_layout")?, &ty.dims)?.load(memory)])
-}
-
-pub(super) fn inverse(permutation: &[usize]) -> Dims {
-    let mut axes: Dims = (0..permutation.len()).collect();
-    axes.sort_by_key(|&axis| permutation[axis]);
-    axes
-}
-
-fn permuted(dims: &[usize], order: &[usize]) -> Dims {
-    order.iter().map(|&axis| dims[axis]).collect()
 }
 
 /// The steps from a tensor to one whose row-major order is that of the memory.
@@ -54,14 +44,14 @@ impl Layout {
         let mut sorted = order.clone();
         sorted.sort_unstable();
         ensure!(sorted.into_iter().eq(0..dims.len()), "the layout does not order {} axes", dims.len());
-        let (ordered, tiles) = (permuted(dims, &order), layout.list::<Vec<i64>>("tiles")?);
+        let (ordered, tiles) = (pick(dims, &order), layout.list::<Vec<i64>>("tiles")?);
         ensure!(tiles.len() <= MAX_TILES, "the layout has more than {MAX_TILES} tiles");
         let (mut stored, mut tilings) = (ordered.clone(), Vec::new());
         for tile in tiles {
             let tile =
                 naturals(&tile).ok_or_else(|| unsupported!("tiles that merge axes are not supported"))?;
             let tiling = Tiling::new(&stored, &tile)?;
-            stored = permuted(&tiling.split, &tiling.order);
+            stored = pick(&tiling.split, &tiling.order);
             tilings.push(tiling);
         }
         Ok(Self { order, ordered, tilings })
@@ -81,7 +71,7 @@ impl Layout {
 
     fn load<'b>(&self, memory: Tensor<'b>) -> Tensor<'b> {
         let untile = |x: Tensor<'b>, Tiling { dims, padded, split, order }: &Tiling| {
-            x.reshape(&permuted(split, order))
+            x.reshape(&pick(split, order))
                 .transpose(&inverse(order))
                 .reshape(padded)
                 .slice(SliceAxis::whole(dims))

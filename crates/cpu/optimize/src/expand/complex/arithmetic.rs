@@ -5,13 +5,13 @@ use std::ops;
 use wootz_ir::{Direction, ElementType, Op, Operand, Tensor};
 
 #[derive(Clone, Copy)]
-pub(super) struct Complex<'b> {
+pub struct Complex<'b> {
     pub re: Tensor<'b>,
     pub im: Tensor<'b>,
 }
 
 /// An `f64` pair times a power of four, such that its squared modulus neither overflows nor underflows.
-pub(super) struct Scaled<'b> {
+pub struct Scaled<'b> {
     pub z: Complex<'b>,
     pub squared_modulus: Tensor<'b>,
     is_huge: Tensor<'b>,

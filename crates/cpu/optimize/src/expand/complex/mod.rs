@@ -14,7 +14,7 @@ use wootz_ir::{
 };
 
 use crate::search::any_node;
-use arithmetic::Complex;
+pub use arithmetic::Complex;
 
 pub fn run(function: &Computation) -> Result<Computation> {
     let has_work = any_node(function, |function, node| {
@@ -80,8 +80,7 @@ impl<'b> Split<'b> {
     /// One real tensor with the value's bytes.
     fn interleaved(self) -> Tensor<'b> {
         let Self::Complex(z) = self else { return self.re() };
-        let column = [&z.re.dims()[..], &[1]].concat();
-        z.re.builder().concatenate(&[z.re.reshape(&column), z.im.reshape(&column)], z.re.rank())
+        Tensor::stack(&[z.re, z.im], z.re.rank())
     }
 
     /// The value of type `ty` that has the bytes of the real tensor `x`.
@@ -95,8 +94,7 @@ impl<'b> Split<'b> {
         if !ty.element.is_complex() {
             return Self::Real(x);
         }
-        let part = |index| x.slice_axis(ty.rank(), index..index + 1).reshape(&ty.dims);
-        Self::Complex(Complex::new(part(0), part(1)))
+        Self::Complex(Complex::new(x.at(ty.rank(), 0), x.at(ty.rank(), 1)))
     }
 
     fn from_host(x: Tensor<'b>) -> Self {
@@ -133,17 +131,13 @@ impl Splitter {
         }
         let builder = Builder::new(old.name());
         let arguments = parameters(&builder, &old.types(old.parameters()), signature);
-        let mut values: FxHashMap<_, _> = old.parameters().iter().copied().zip(arguments).collect();
-        for node in old.nodes() {
+        let results = old.replay(arguments, |node, operands| {
             builder.set_location(node.location.clone());
-            let operands: Vec<_> = node.operands.iter().map(|operand| values[operand]).collect();
-            let results = self
-                .node(&builder, &node.op, &operands, &old.types(&node.results))
-                .map_err(|error| error.at(&node.location))?;
-            builder.status()?;
-            values.extend(node.results.iter().copied().zip(results));
-        }
-        let results: Vec<_> = (old.results().iter().map(|result| values[result]))
+            let results = self.node(&builder, &node.op, operands, &old.types(&node.results));
+            let results = results.map_err(|error| error.at(&node.location))?;
+            builder.status().map(|()| results)
+        })?;
+        let results: Vec<_> = (results.into_iter())
             .flat_map(|x| if signature == Signature::Kept { vec![x.for_host()] } else { x.parts() })
             .map(Tensor::value)
             .collect();
@@ -188,12 +182,8 @@ impl Splitter {
             Op::Convert(element) => operands[0].convert(*element),
             Op::Bitcast(_) => Split::from_bytes_of(operands[0].interleaved(), &types[0]),
 
+            _ if op.is_view() => each_part(op),
             Op::Select
-            | Op::Broadcast { .. }
-            | Op::Reshape { .. }
-            | Op::Transpose { .. }
-            | Op::Reverse { .. }
-            | Op::Slice(_)
             | Op::Pad(_)
             | Op::Concatenate { .. }
             | Op::DynamicSlice { .. }
@@ -298,15 +288,9 @@ fn combiner_of_one_part(combiner: &Computation) -> Result<Option<Computation>> {
     if !combiner.nodes().iter().all(|node| is_linear(&node.op)) {
         return Ok(None);
     }
-    let builder = Builder::new(combiner.name());
-    let mut values = FxHashMap::default();
-    for &parameter in combiner.parameters() {
-        let part = TensorType::scalar(combiner.ty(parameter).element.real());
-        values.insert(parameter, builder.parameter(part).value());
-    }
-    for node in combiner.nodes() {
-        let operands: Vec<_> = node.operands.iter().map(|operand| values[operand]).collect();
-        values.extend(node.results.iter().copied().zip(builder.push(node.op.clone(), &operands)?));
-    }
-    builder.finish(&[values[&result]]).map(Some)
+    let parts = vec![TensorType::scalar(combiner.ty(result).element.real()); 2];
+    let of_part = Builder::try_function(combiner.name(), &parts, |builder, x| {
+        combiner.replay(x.iter().copied(), |node, operands| builder.apply_many(node.op.clone(), operands))
+    });
+    of_part.map(Some)
 }

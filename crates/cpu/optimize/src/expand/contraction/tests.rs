@@ -1,7 +1,6 @@
 use fastrand::Rng;
 use wootz_interpret::{NoHost, evaluate};
-use wootz_ir::Literal;
-use wootz_ir::{ConvolutionAxes, ElementType};
+use wootz_ir::{Builder, ConvolutionAxes, ElementType, Literal};
 
 use super::*;
 
@@ -40,7 +39,7 @@ fn check_convolution(window: Vec<WindowAxis>, sizes: &[usize], rng: &mut Rng) ->
     };
     let (input, input_dims) = lay_out(2, 2 * feature_groups, sizes);
     let (kernel, kernel_dims) = lay_out(2, 2, &window.iter().map(|axis| axis.size).collect::<Vec<_>>());
-    let (output, result) = (lay_out(0, 0, sizes).0, ElementType::I32);
+    let ((output, _), result) = (lay_out(0, 0, sizes), ElementType::I32);
     let op = Convolution { input, kernel, output, window, feature_groups, batch_groups, result };
     check(Op::Convolution(Box::new(op)), [&input_dims, &kernel_dims], rng)
 }

@@ -3,15 +3,16 @@
 //! Since `2jk = j² + k² - (k - j)²`, with the chirp `c(k) = exp(-πi k² / n)`, the transform of `x` is
 //! `c · ((c · x) ∗ conj c)`.
 
+use num_complex::Complex64;
 use wootz_interpret::evaluate_op;
-use wootz_ir::{Builder, ElementType, FftKind, Literal, Op, Result, TensorType};
+use wootz_ir::{Builder, ElementType, FftKind, Literal, Op, Result};
 
 use super::roots::{Exponent, LONGEST_CONSTANT, constant, powers, table};
-use super::signal::Signal;
 use super::{backward, forward};
+use crate::expand::complex::Complex;
 
 /// Transforms the middle axis of `x`.
-pub fn transform(x: Signal, [outer, length, inner]: [usize; 3], lanes: usize) -> Result<Signal> {
+pub fn transform(x: Complex, [outer, length, inner]: [usize; 3], lanes: usize) -> Result<Complex> {
     let (builder, element) = (x.re.builder(), x.re.element());
     let least = 2 * length - 1;
     let padded = [1, 3, 5]
@@ -30,31 +31,28 @@ pub fn transform(x: Signal, [outer, length, inner]: [usize; 3], lanes: usize) ->
 }
 
 /// The spectrum of the conjugate chirp, wrapped around `padded` points, and divided by that number.
-fn computed_filter(chirp: Signal, length: usize, padded: usize, lanes: usize) -> Result<Signal> {
-    let wrapped = (chirp.conj() * (padded as f64).recip()).map(|x| {
+fn computed_filter(chirp: Complex, length: usize, padded: usize, lanes: usize) -> Result<Complex> {
+    let wrapped = chirp.conj().scale((padded as f64).recip()).map(|x| {
         x.builder()
             .concatenate(&[x.resize(&[padded - length + 1]), x.slice_axis(0, 1..length).reverse(&[0])], 0)
     });
     forward(wrapped, 0, lanes)
 }
 
-/// The same, folded in double precision.
+/// The same, as a constant that is computed in double precision.
 fn constant_filter(
     builder: &Builder,
     element: ElementType,
     length: usize,
     padded: usize,
-) -> Result<Signal<'_>> {
-    let mut wrapped = vec![[0.0; 2]; padded];
-    for (k, (re, im)) in powers(length, 2 * length, Exponent::Square).into_iter().enumerate() {
-        wrapped[k] = [re, -im].map(|part| part / padded as f64);
+) -> Result<Complex<'_>> {
+    let mut wrapped = vec![Complex64::ZERO; padded];
+    for (k, power) in powers(length, 2 * length, Exponent::Square).into_iter().enumerate() {
+        wrapped[k] = power.conj() / padded as f64;
         wrapped[(padded - k) % padded] = wrapped[k];
     }
-    let ty = TensorType::new(ElementType::C128, &[padded]);
-    let wrapped =
-        Literal::from_bytes(ty.clone(), Literal::from_slice(&[2 * padded], wrapped.as_flattened())?.bytes())?;
-    let op = Op::Fft { kind: FftKind::Forward, lengths: ty.dims.clone() };
+    let wrapped = Literal::from_slice(&[padded], &wrapped)?;
+    let (op, ty) = (Op::Fft { kind: FftKind::Forward, lengths: [padded][..].into() }, wrapped.ty().clone());
     let spectrum = &evaluate_op(&op, &[wrapped], &[ty])?[0];
-    let parts = |bits: u128| (f64::from_bits(bits as u64), f64::from_bits((bits >> 64) as u64));
-    constant(builder, element, &(0..padded).map(|k| parts(spectrum.bits_at(k))).collect::<Vec<_>>())
+    constant(builder, element, spectrum.as_slice().expect("the spectrum has its signal's type"))
 }

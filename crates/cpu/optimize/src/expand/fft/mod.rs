@@ -12,19 +12,16 @@ mod stockham;
 
 use wootz_ir::{Computation, Error, FftKind, Op, Result, Tensor};
 
-use self::signal::Signal;
 use crate::Options;
-use crate::rebuild::rebuild;
-use crate::search::any_node;
+use crate::expand::complex::Complex;
+use crate::rebuild::rebuild_if;
 
 /// Up to this length, the product of two positions fits 64 bits.
 const LONGEST: usize = 1 << 31;
 
 pub fn run(function: &Computation, options: &Options) -> Result<Computation> {
-    if !any_node(function, |_, node| matches!(node.op, Op::Fft { .. })) {
-        return Ok(function.clone());
-    }
-    rebuild(function, |_, op, operands| match op {
+    let has_work = |op: &Op| matches!(op, Op::Fft { .. });
+    rebuild_if(function, has_work, |_, op, operands| match op {
         Op::Fft { kind, lengths } => Ok(Some(vec![expand(*kind, lengths, operands[0], options.lanes())?])),
         _ => Ok(None),
     })
@@ -40,18 +37,18 @@ fn expand<'b>(kind: FftKind, lengths: &[usize], x: Tensor<'b>, lanes: usize) -> 
     let normalize = |x: Tensor<'b>| if count.log2().fract() == 0.0 { x * count.recip() } else { x / count };
     let (forward, backward) = (|x, axis| forward(x, axis, lanes), |x, axis| backward(x, axis, lanes));
     Ok(match kind {
-        FftKind::Forward => (first..=last).rev().try_fold(Signal::split(x), forward)?.join(),
-        FftKind::Inverse => (first..=last).try_fold(Signal::split(x), backward)?.map(normalize).join(),
+        FftKind::Forward => (first..=last).rev().try_fold(Complex::split(x), forward)?.join(),
+        FftKind::Inverse => (first..=last).try_fold(Complex::split(x), backward)?.map(normalize).join(),
         FftKind::RealForward => (first..last).rev().try_fold(real::forward(x, lanes)?, forward)?.join(),
         FftKind::RealInverse => {
-            let spectrum = (first..last).try_fold(Signal::split(x), backward)?;
+            let spectrum = (first..last).try_fold(Complex::split(x), backward)?;
             normalize(real::backward(spectrum, lengths[last - first], lanes)?)
         }
     })
 }
 
 /// Transforms one axis, with layouts that suit vectors of so many `lanes`.
-fn forward(x: Signal, axis: usize, lanes: usize) -> Result<Signal> {
+fn forward(x: Complex, axis: usize, lanes: usize) -> Result<Complex> {
     x.re.builder().status()?;
     let dims = x.re.dims();
     let shape = [dims[..axis].iter().product(), dims[axis], dims[axis + 1..].iter().product()];
@@ -63,6 +60,6 @@ fn forward(x: Signal, axis: usize, lanes: usize) -> Result<Signal> {
 }
 
 /// The inverse transform, but for its factor of `1 / length`.
-fn backward(x: Signal, axis: usize, lanes: usize) -> Result<Signal> {
+fn backward(x: Complex, axis: usize, lanes: usize) -> Result<Complex> {
     Ok(forward(x.swap_parts(), axis, lanes)?.swap_parts())
 }

@@ -6,34 +6,34 @@
 use wootz_ir::{ElementType, Result, Tensor};
 
 use super::roots::{Exponent, table};
-use super::signal::Signal;
+use crate::expand::complex::Complex;
 
-pub fn forward(x: Tensor, lanes: usize) -> Result<Signal> {
+pub fn forward(x: Tensor, lanes: usize) -> Result<Complex> {
     let (builder, axis) = (x.builder(), x.rank() - 1);
     let length = x.size(axis);
     let half = length / 2;
     if length % 2 == 1 {
-        let whole = super::forward(Signal { re: x, im: x.full_like(0.0) }, axis, lanes)?;
+        let whole = super::forward(Complex::real(x), axis, lanes)?;
         return Ok(with_real_ends(whole.map(|x| x.slice_axis(axis, 0..half + 1)), axis, length));
     }
     let pairs = x.reshape(&x.dims_with(axis, &[half, 2]));
     let packed =
-        super::forward(Signal { re: pairs.at(axis + 1, 0), im: pairs.at(axis + 1, 1) }, axis, lanes)?;
-    let packed = packed.map(|x| builder.concatenate(&[x, x.slice_axis(axis, 0..1)], axis)) * 0.5;
+        super::forward(Complex { re: pairs.at(axis + 1, 0), im: pairs.at(axis + 1, 1) }, axis, lanes)?;
+    let packed = packed.map(|x| builder.concatenate(&[x, x.slice_axis(axis, 0..1)], axis)).scale(0.5);
     let mirror = packed.map(|x| x.reverse(&[axis])).conj();
     let twiddles = table(builder, x.element(), half + 1, length, Exponent::Times(1))?.along(packed, axis);
     Ok(with_real_ends((packed + mirror).plus_minus_i((packed - mirror) * twiddles)[1], axis, length))
 }
 
 /// The inverse of `forward`, but for its factor of `1 / length`.
-pub fn backward(spectrum: Signal, length: usize, lanes: usize) -> Result<Tensor> {
+pub fn backward(spectrum: Complex, length: usize, lanes: usize) -> Result<Tensor> {
     let builder = spectrum.re.builder();
     builder.status()?;
     let (axis, half) = (spectrum.re.rank() - 1, length / 2);
     let spectrum = with_real_ends(spectrum, axis, length);
     let mirror = spectrum.map(|x| x.slice_axis(axis, 1..half + 1).reverse(&[axis])).conj();
     if length % 2 == 1 {
-        let whole = Signal::merge(&[spectrum, mirror], |parts| builder.concatenate(parts, axis));
+        let whole = Complex::merge(&[spectrum, mirror], |parts| builder.concatenate(parts, axis));
         return Ok(super::backward(whole, axis, lanes)?.re);
     }
     let low = spectrum.map(|x| x.slice_axis(axis, 0..half));
@@ -44,8 +44,8 @@ pub fn backward(spectrum: Signal, length: usize, lanes: usize) -> Result<Tensor>
 }
 
 /// The frequencies that are their own mirror images have no imaginary part.
-fn with_real_ends(spectrum: Signal, axis: usize, length: usize) -> Signal {
+fn with_real_ends(spectrum: Complex, axis: usize, length: usize) -> Complex {
     let k = spectrum.im.positions(axis, ElementType::I32);
     let inside = k.gt(0) & k.le(((length - 1) / 2) as i64);
-    Signal { im: inside.select(spectrum.im, 0.0), ..spectrum }
+    Complex { im: inside.select(spectrum.im, 0.0), ..spectrum }
 }

@@ -2,21 +2,22 @@
 
 use std::f64::consts::{FRAC_PI_2, TAU};
 
+use num_complex::{Complex64, c64};
 use wootz_ir::{Builder, ElementType, Literal, Result};
 
-use super::signal::Signal;
+use crate::expand::complex::Complex;
 
 /// A longer table would bloat the program, and is computed when it runs.
 pub const LONGEST_CONSTANT: usize = 1 << 20;
 
-/// The real and imaginary parts of `exp(-2πi k / order)`. Whole quarter turns are taken out exactly, so
+/// `exp(-2πi k / order)`. Whole quarter turns are taken out exactly, so
 /// the error is that of an angle of at most `π / 4`.
-pub fn root(k: usize, order: usize) -> (f64, f64) {
+pub fn root(k: usize, order: usize) -> Complex64 {
     let k = k % order;
     let quarters = (4 * k + order / 2) / order;
     let rest = (4 * k) as f64 - (quarters * order) as f64;
     let (sin, cos) = (FRAC_PI_2 * (rest / order as f64)).sin_cos();
-    [(cos, -sin), (-sin, -cos), (-cos, sin), (sin, cos)][quarters % 4]
+    [c64(cos, -sin), c64(-sin, -cos), c64(-cos, sin), c64(sin, cos)][quarters % 4]
 }
 
 /// The power to which entry `k` of a table raises its root.
@@ -33,7 +34,7 @@ pub fn table(
     length: usize,
     order: usize,
     exponent: Exponent,
-) -> Result<Signal<'_>> {
+) -> Result<Complex<'_>> {
     if length > LONGEST_CONSTANT {
         let k = builder.iota(ElementType::I64, &[length], 0);
         let power = match exponent {
@@ -42,12 +43,12 @@ pub fn table(
         };
         let half = (order / 2) as i64;
         let angle = ((power + half) % order as i64 - half).convert(ElementType::F64) / order as f64 * -TAU;
-        return Ok(Signal { re: angle.cos(), im: angle.sin() }.map(|part| part.convert(element)));
+        return Ok(Complex { re: angle.cos(), im: angle.sin() }.map(|part| part.convert(element)));
     }
     constant(builder, element, &powers(length, order, exponent))
 }
 
-pub fn powers(length: usize, order: usize, exponent: Exponent) -> Vec<(f64, f64)> {
+pub fn powers(length: usize, order: usize, exponent: Exponent) -> Vec<Complex64> {
     let power = |k| match exponent {
         Exponent::Times(factor) => k * factor,
         Exponent::Square => k * k,
@@ -55,11 +56,11 @@ pub fn powers(length: usize, order: usize, exponent: Exponent) -> Vec<(f64, f64)
     (0..length).map(|k| root(power(k), order)).collect()
 }
 
-pub fn constant<'b>(builder: &'b Builder, element: ElementType, values: &[(f64, f64)]) -> Result<Signal<'b>> {
+pub fn constant<'b>(builder: &'b Builder, element: ElementType, values: &[Complex64]) -> Result<Complex<'b>> {
     let literal = |part: Vec<f64>| match element {
         ElementType::F64 => Literal::from_slice(&[part.len()], &part),
         _ => Literal::from_slice(&[part.len()], &part.iter().map(|&x| x as f32).collect::<Vec<_>>()),
     };
-    let (re, im) = values.iter().copied().unzip();
-    Ok(Signal { re: builder.constant(literal(re)?), im: builder.constant(literal(im)?) })
+    let (re, im) = values.iter().map(|z| (z.re, z.im)).unzip();
+    Ok(Complex { re: builder.constant(literal(re)?), im: builder.constant(literal(im)?) })
 }

@@ -9,7 +9,7 @@ use wootz_ir::{Result, Tensor};
 
 use super::butterfly::butterfly;
 use super::roots::{Exponent, table};
-use super::signal::Signal;
+use crate::expand::complex::Complex;
 
 /// A butterfly's code grows with the square of a prime radix.
 const ODD_RADICES: [usize; 10] = [31, 29, 23, 19, 17, 13, 11, 7, 5, 3];
@@ -41,11 +41,11 @@ pub fn radices(length: usize) -> Option<Vec<usize>> {
 
 /// Transforms the middle axis of `x`. The result has the same order of elements, in any shape.
 pub fn transform<'b>(
-    x: Signal<'b>,
+    x: Complex<'b>,
     [outer, size, inner]: [usize; 3],
     radices: &[usize],
     lanes: usize,
-) -> Result<Signal<'b>> {
+) -> Result<Complex<'b>> {
     // A short transform has no long axis of its own, so the batch goes inside.
     if inner < lanes && size < lanes * lanes && outer >= lanes {
         let turned = transform(x.map(|x| x.transpose(&[1, 2, 0])), [1, size, inner * outer], radices, lanes)?;
@@ -70,7 +70,7 @@ pub fn transform<'b>(
             let twiddles = table(builder, element, length, length * radix, Exponent::Times(j))?;
             *point = *point * twiddles.along(*point, frequency_axis);
         }
-        x = Signal::merge(&butterfly(&points), |parts| Tensor::stack(parts, frequency_axis));
+        x = Complex::merge(&butterfly(&points), |parts| Tensor::stack(parts, frequency_axis));
         length *= radix;
     }
     Ok(x)

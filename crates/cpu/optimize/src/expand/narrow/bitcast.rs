@@ -33,13 +33,12 @@ pub(super) fn expand(x: Tensor<'_>, element: ElementType) -> Option<Tensor<'_>> 
 
 /// Where each field along the last axis of `fields` starts. The first is the least significant.
 fn offsets(fields: Tensor<'_>, width: u32) -> Tensor<'_> {
-    fields.builder().iota(fields.element(), &fields.dims(), fields.rank() - 1) * i64::from(width)
+    fields.positions(fields.rank() - 1, fields.element()) * i64::from(width)
 }
 
 /// Brings each of `count` fields down to the low bits, along a new last axis.
 fn split(words: Tensor<'_>, count: u32, width: u32) -> Tensor<'_> {
-    let dims = [&words.dims()[..], &[count as usize]].concat();
-    let repeated = words.broadcast(&dims, &(0..words.rank()).collect::<Vec<_>>());
+    let repeated = words.extend(&words.dims_with(words.rank(), &[count as usize]));
     repeated.shift_right_logical(offsets(repeated, width))
 }
 

@@ -28,7 +28,7 @@ pub fn run(function: &Computation) -> Result<Computation> {
     if !has_work {
         return Ok(function.clone());
     }
-    rebuild(&accumulate::run(function)?, |builder, op, operands| {
+    rebuild(&rebuild(function, accumulate::replace)?, |builder, op, operands| {
         Ok(expand(builder, op, operands).map(|result| vec![result]))
     })
 }

@@ -6,6 +6,8 @@ use wootz_ir::{
     Builder, Computation, Dims, ElementType, Function, Literal, Node, Op, Result, Tensor, TensorType, indices,
 };
 
+use crate::core_ops::is_flat;
+
 /// The number of scalars that flattening one function may handle.
 const BUDGET: usize = 1 << 15;
 
@@ -26,15 +28,6 @@ pub fn flatten(function: &Computation) -> Result<Option<Computation>> {
     builder.finish(&results).map(Some)
 }
 
-pub fn is_flat(function: &Function) -> bool {
-    let is_plain = |op: &Op| match op {
-        Op::Map(_) => false,
-        _ => op.is_elementwise() || matches!(op, Op::Constant(_) | Op::Bitcast(_)),
-    };
-    function.values().all(|value| function.ty(value).rank() == 0)
-        && function.nodes().iter().all(|node| is_plain(&node.op))
-}
-
 struct Flattener<'b> {
     builder: &'b Builder,
     budget: usize,
@@ -49,19 +42,12 @@ impl<'b> Flattener<'b> {
 
     fn function(&mut self, function: &Function, arguments: Vec<Scalars<'b>>) -> Option<Vec<Scalars<'b>>> {
         function.values().try_for_each(|value| self.spend(function.ty(value).count()))?;
-        let mut scalars = vec![Vec::new(); function.value_count()];
-        for (parameter, argument) in function.parameters().iter().zip(arguments) {
-            scalars[parameter.index()] = argument;
-        }
-        for node in function.nodes() {
-            self.spend(node.operands.iter().map(|&operand| function.ty(operand).count()).sum())?;
+        let visit = |node: &Node, operands: &[Scalars<'b>]| {
+            self.spend(operands.iter().map(Vec::len).sum()).ok_or(())?;
             self.builder.set_location(node.location.clone());
-            let operands = node.operands.iter().map(|operand| scalars[operand.index()].clone()).collect();
-            for (result, elements) in node.results.iter().zip(self.node(function, node, operands)?) {
-                scalars[result.index()] = elements;
-            }
-        }
-        Some(function.results().iter().map(|result| scalars[result.index()].clone()).collect())
+            self.node(function, node, operands.to_vec()).ok_or(())
+        };
+        function.replay(arguments, visit).ok()
     }
 
     fn node(
@@ -84,13 +70,9 @@ impl<'b> Flattener<'b> {
                 let scalar = |at| builder.constant(Literal::from_bits(result.element, literal.bits_at(at)));
                 vec![elements.map(scalar).collect()]
             }
-            Op::Broadcast { .. }
-            | Op::Reshape { .. }
-            | Op::Transpose { .. }
-            | Op::Reverse { .. }
-            | Op::Slice(_)
-            | Op::Pad(_)
-            | Op::Concatenate { .. } => vec![rearrange(op, &types, &x, &[], &result.dims)?],
+            _ if op.is_view() || matches!(op, Op::Pad(_) | Op::Concatenate { .. }) => {
+                vec![rearrange(op, &types, &x, &[], &result.dims)?]
+            }
             Op::DynamicSlice { sizes } => vec![self.at_any_start(op, &types, &x, 1, sizes, &result.dims)?],
             Op::DynamicUpdateSlice => {
                 vec![self.at_any_start(op, &types, &x, 2, &types[1].dims, &result.dims)?]

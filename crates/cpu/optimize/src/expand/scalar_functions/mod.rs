@@ -6,17 +6,14 @@
 mod flatten;
 mod serial;
 
-use wootz_ir::{Builder, Computation, Op, Result, Tensor};
+use wootz_ir::{Builder, Computation, Function, Op, Result, Tensor, Value};
 
-use self::flatten::{flatten, is_flat};
-use crate::rebuild::{Replacement, rebuild};
-use crate::search::any_node;
+use self::flatten::flatten;
+use crate::core_ops::is_flat;
+use crate::rebuild::{Replacement, rebuild_if};
 
 pub fn run(function: &Computation) -> Result<Computation> {
-    if !any_node(function, |_, node| needs_work(&node.op)) {
-        return Ok(function.clone());
-    }
-    rebuild(function, replace)
+    rebuild_if(function, needs_work, replace)
 }
 
 fn needs_work(op: &Op) -> bool {
@@ -29,7 +26,7 @@ fn replace<'b>(builder: &'b Builder, op: &Op, operands: &[Tensor<'b>]) -> Replac
         return Ok(None);
     }
     Ok(Some(match (op, flatten(function)?) {
-        (Op::Map(_), Some(flat)) => widen(builder, &flat, operands)?,
+        (Op::Map(_), Some(flat)) => widen(&flat, flat.results(), operands)?,
         (_, Some(flat)) => {
             builder.apply_many(op.map_computations(|_| Result::<_>::Ok(flat.clone()))?, operands)?
         }
@@ -42,17 +39,10 @@ fn replace<'b>(builder: &'b Builder, op: &Op, operands: &[Tensor<'b>]) -> Replac
     }))
 }
 
-/// Runs the ops of a flat function on whole tensors.
-fn widen<'b>(builder: &'b Builder, flat: &Computation, operands: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
-    let dims = operands[0].dims();
-    let mut wide = vec![operands[0]; flat.value_count()];
-    for (parameter, &operand) in flat.parameters().iter().zip(operands) {
-        wide[parameter.index()] = operand;
-    }
-    for node in flat.nodes() {
-        let operands: Vec<_> = node.operands.iter().map(|operand| wide[operand.index()]).collect();
-        let result = builder.apply(node.op.clone(), &operands);
-        wide[node.results[0].index()] = if operands.is_empty() { result.splat(&dims) } else { result };
-    }
-    Ok(flat.results().iter().map(|result| wide[result.index()]).collect())
+/// Runs the ops of a flat function on whole tensors, and gives what its `wanted` values are for each element.
+pub fn widen<'b>(flat: &Function, wanted: &[Value], operands: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
+    flat.replay_for(wanted, operands.iter().copied(), |node, inputs| {
+        let result = operands[0].builder().apply(node.op.clone(), inputs);
+        Ok([if inputs.is_empty() { result.splat(&operands[0].dims()) } else { result }])
+    })
 }

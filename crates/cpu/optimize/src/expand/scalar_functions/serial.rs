@@ -1,8 +1,8 @@
 //! Ops that take a function of scalars, as loops that run it on one element at a time.
 
 use wootz_ir::{
-    Builder, Computation, Dims, ElementType, IndexingAxes, Op, Result, SliceAxis, Tensor, WindowAxis, repeat,
-    row_major_strides,
+    Builder, Computation, Dims, ElementType, IndexingAxes, Op, Result, SliceAxis, Tensor, WindowAxis, pick,
+    repeat, row_major_strides,
 };
 
 fn each<'b>(tensors: &[Tensor<'b>], change: impl Fn(Tensor<'b>) -> Tensor<'b>) -> Vec<Tensor<'b>> {
@@ -38,8 +38,7 @@ pub fn reduce<'b>(
     let (inputs, initial) = operands.split_at(operands.len() / 2);
     let dims = inputs[0].dims();
     let (reduced, kept): (Vec<_>, Vec<_>) = (0..dims.len()).partition(|axis| axes.contains(axis));
-    let length = reduced.iter().map(|&axis| dims[axis]).product();
-    let result: Vec<_> = kept.iter().map(|&axis| dims[axis]).collect();
+    let (length, result) = (pick(&dims, &reduced).iter().product(), pick(&dims, &kept));
     let (order, rows) = ([reduced, kept].concat(), [&[length], &result[..]].concat());
     let inputs = each(inputs, |x| x.transpose(&order).reshape(&rows));
     let totals = each(initial, |x| x.splat(&result));
@@ -164,7 +163,7 @@ pub fn sort<'b>(comparator: &Computation, axis: usize, operands: &[Tensor<'b>]) 
     // Swapping two axes undoes itself.
     let mut swap: Dims = (0..ty.rank()).collect();
     swap.swap(axis, ty.rank() - 1);
-    let rows: Dims = swap.iter().map(|&axis| ty.dims[axis]).collect();
+    let rows = pick(&ty.dims, &swap);
     let keys = each(operands, |x| x.transpose(&swap).flatten());
 
     let passes = builder.up_to(length.next_power_of_two().ilog2() as usize);

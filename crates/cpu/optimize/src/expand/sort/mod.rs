@@ -7,20 +7,15 @@ mod keys;
 #[cfg(test)]
 mod tests;
 
-use wootz_ir::{
-    Builder, Computation, Dims, Direction, ElementType, Function, Op, Result, Specials, Tensor, Value,
-};
+use wootz_ir::{Builder, Computation, Dims, Direction, ElementType, Op, Result, Specials, Tensor, inverse};
 
 use self::keys::Key;
+use super::scalar_functions::widen;
 use crate::core_ops::is_native;
-use crate::rebuild::{Replacement, rebuild};
-use crate::search::any_node;
+use crate::rebuild::{Replacement, rebuild_if};
 
 pub fn run(function: &Computation) -> Result<Computation> {
-    if !any_node(function, |_, node| matches!(node.op, Op::Sort { .. } | Op::TopK { .. })) {
-        return Ok(function.clone());
-    }
-    rebuild(function, replace)
+    rebuild_if(function, |op| matches!(op, Op::Sort { .. } | Op::TopK { .. }), replace)
 }
 
 fn replace<'b>(builder: &'b Builder, op: &Op, operands: &[Tensor<'b>]) -> Replacement<'b> {
@@ -40,13 +35,13 @@ fn sort<'b>(axis: usize, comparator: &Computation, operands: &[Tensor<'b>]) -> R
     }
     let last = operands[0].rank() - 1;
     let to_last: Dims = (0..axis).chain(axis + 1..=last).chain([axis]).collect();
-    let back: Dims = (0..axis).chain([last]).chain(axis..last).collect();
     let mut sorted: Vec<_> = operands.iter().map(|operand| operand.transpose(&to_last)).collect();
     match keys::recognise(comparator) {
         // Each sort is stable, so the one that goes last decides first.
         Some(keys) => {
             for key in keys.iter().rev() {
-                sorted = sort_by(key, widen(comparator, key.value, &sorted), sorted)?;
+                let both_sides = Vec::from_iter(sorted.iter().flat_map(|&operand| [operand; 2]));
+                sorted = sort_by(key, widen(comparator, &[key.value], &both_sides)?[0], sorted)?;
             }
         }
         None => {
@@ -54,7 +49,7 @@ fn sort<'b>(axis: usize, comparator: &Computation, operands: &[Tensor<'b>]) -> R
             sorted = operands[0].builder().apply_many(op, &sorted)?;
         }
     }
-    Ok(sorted.iter().map(|result| result.transpose(&back)).collect())
+    Ok(sorted.iter().map(|result| result.transpose(&inverse(&to_last))).collect())
 }
 
 fn sort_by<'b>(key: &Key, values: Tensor<'b>, mut operands: Vec<Tensor<'b>>) -> Result<Vec<Tensor<'b>>> {
@@ -76,33 +71,11 @@ fn sort_by<'b>(key: &Key, values: Tensor<'b>, mut operands: Vec<Tensor<'b>>) -> 
     Ok(sorted)
 }
 
-/// What `value` of the comparator is for each element of the operands.
-fn widen<'b>(comparator: &Function, value: Value, operands: &[Tensor<'b>]) -> Tensor<'b> {
-    let mut is_needed = vec![false; comparator.value_count()];
-    is_needed[value.index()] = true;
-    for node in comparator.nodes().iter().rev() {
-        if is_needed[node.results[0].index()] {
-            node.operands.iter().for_each(|operand| is_needed[operand.index()] = true);
-        }
-    }
-    let mut wide = vec![operands[0]; comparator.value_count()];
-    for (index, parameter) in comparator.parameters().iter().enumerate() {
-        wide[parameter.index()] = operands[index / 2];
-    }
-    for node in comparator.nodes().iter().filter(|node| is_needed[node.results[0].index()]) {
-        let inputs: Vec<_> = node.operands.iter().map(|operand| wide[operand.index()]).collect();
-        let result = operands[0].builder().apply(node.op.clone(), &inputs);
-        wide[node.results[0].index()] =
-            if inputs.is_empty() { result.splat(&operands[0].dims()) } else { result };
-    }
-    wide[value.index()]
-}
-
 /// Floats whose total order is the order of `<`. That is no order once there is a NaN, so those may go
 /// anywhere, and go with the greatest.
 fn canonical(x: Tensor<'_>) -> Tensor<'_> {
     let x = if is_native(x.element()) { x } else { x.convert(ElementType::F32) };
-    x.ne(x).select(x.full_like(f64::NAN), x.eq(0.0).select(x.full_like(0.0), x))
+    x.unless(x.eq(0.0), 0.0).unless(x.is_nan(), f64::NAN)
 }
 
 /// The signed integer type with the bits of a narrow float that is a plain sign and magnitude.

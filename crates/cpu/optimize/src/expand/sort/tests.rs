@@ -1,9 +1,9 @@
 //! The expansion must keep the interpreter's results, and find keys exactly where there are some.
 
-use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::ElementType::{self, *};
-use wootz_ir::{Builder, Computation, Direction, Literal, Op, Tensor, TensorType};
+use wootz_ir::{Builder, Direction, Literal, Op, Tensor};
 
+use crate::expand::tests::{generate, run, wrap};
 use crate::{Options, optimize};
 
 const SPECIAL: &[f64] =
@@ -12,23 +12,19 @@ const NO_NAN: &[f64] = SPECIAL.split_at(8).0;
 
 fn drawn(element: ElementType, values: &[f64], seed: u64) -> Literal {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let fill = |bytes: &mut [u8]| {
-        for part in bytes.chunks_mut(element.real().bytes()) {
-            part.copy_from_slice(
-                Literal::from_f64(element.real(), values[rng.usize(..values.len())]).bytes(),
-            );
-        }
-    };
-    Literal::build(TensorType::new(element, &[12, 2, 17]), fill).unwrap()
+    generate(element, &[12, 2, 17], || values[rng.usize(..values.len())])
 }
 
 /// Checks the whole pipeline's results, and gives the ops that it leaves.
 fn check(op: Op, operands: &[Literal]) -> Vec<Op> {
-    let types: Vec<_> = operands.iter().map(|operand| operand.ty().clone()).collect();
-    let original = Builder::function("main", &types, |b, x| b.apply_many(op, x).unwrap()).unwrap();
+    let original = wrap(&op, operands);
     let optimized = optimize(&original, &Options::default()).unwrap();
-    let run = |function: &Computation| evaluate(function, operands, &mut NoHost).unwrap();
-    assert_eq!(run(&optimized), run(&original), "on {types:?}");
+    assert_eq!(
+        run(&optimized, operands),
+        run(&original, operands),
+        "on {:?}",
+        original.types(original.parameters())
+    );
     optimized.nodes().iter().map(|node| node.op.clone()).collect()
 }
 

@@ -15,7 +15,7 @@ use crate::{Options, optimize};
 type Pass = fn(&Computation) -> Result<Computation>;
 
 /// A tensor whose real parts and imaginary parts are drawn in turn from `next`.
-fn generate(element: ElementType, dims: &[usize], mut next: impl FnMut() -> f64) -> Literal {
+pub fn generate(element: ElementType, dims: &[usize], mut next: impl FnMut() -> f64) -> Literal {
     let part = element.real();
     Literal::build(TensorType::new(element, dims), |bytes| {
         for slot in bytes.chunks_mut(part.bytes()) {
@@ -44,16 +44,16 @@ fn numbers(literal: &Literal) -> Vec<f64> {
 }
 
 fn binary(op: BinaryOp, element: ElementType) -> Computation {
-    Builder::scalar_function("combine", &[element; 2], |_, x| vec![x[0].binary(op, x[1])]).unwrap()
+    Builder::combiner(op, element).unwrap()
 }
 
 /// A function that applies `op` to its parameters.
-fn wrap(op: &Op, operands: &[Literal]) -> Computation {
+pub fn wrap(op: &Op, operands: &[Literal]) -> Computation {
     let types: Vec<_> = operands.iter().map(|operand| operand.ty().clone()).collect();
     Builder::function("main", &types, |builder, x| builder.apply_many(op.clone(), x).unwrap()).unwrap()
 }
 
-fn run(function: &Computation, arguments: &[Literal]) -> Vec<Literal> {
+pub fn run(function: &Computation, arguments: &[Literal]) -> Vec<Literal> {
     evaluate(function, arguments, &mut NoHost).unwrap()
 }
 
