@@ -186,10 +186,7 @@ impl<'c> Lowering<'_, 'c> {
                 let first = self.insert(empty.into(), x[0], 0)?;
                 self.shuffle(first, empty.into(), &vec![0; result_type().lanes])?
             }
-            &Op::Extract { lane } => {
-                let lane = self.integer(Scalar::I32, lane as u64).into_int_value();
-                b.build_extract_element(x[0].into_vector_value(), lane, "")?
-            }
+            &Op::Extract { lane } => self.extract(x[0], lane)?,
             &Op::Insert { lane } => self.insert(x[0], x[1], lane)?,
             Op::Shuffle(lanes) => self.shuffle(x[0], x[1], lanes)?,
             Op::Any => self.any(x[0])?,

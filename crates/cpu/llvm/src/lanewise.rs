@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use inkwell::types::{BasicTypeEnum, VectorType};
 use inkwell::values::{BasicValue, InstructionOpcode as Opcode};
 use inkwell::{FloatPredicate, IntPredicate};
-use wootz_vir::{Binary, Cast, Condition, Scalar, Ty, Unary};
+use wootz_vir::{Binary, Cast, Condition, Isa, Scalar, Ty, Unary};
 
 use crate::Result;
 use crate::function::{Llvm, Lowering, failed};
@@ -139,6 +139,14 @@ impl<'c> Lowering<'_, 'c> {
         };
         let signed = match cast {
             Cast::Bits => return self.reinterpret(x, from, to),
+            // LLVM 22 makes a malformed copy of a scalar `i16` that is the first lane of a NEON vector and becomes a
+            // half, and at the quick level emits it as a read of the flags. So the bits become halves in a vector.
+            Cast::HalfToFloat if to.lanes == 1 && self.unit.program.module.machine.isa == Isa::Neon => {
+                let empty = self.unit.ty(Scalar::I16.lanes(4)).into_vector_type().get_poison();
+                let vector =
+                    self.convert(Opcode::BitCast, self.insert(empty.into(), x, 0)?, vector_of(halves(), 4))?;
+                return self.convert(Opcode::FPExt, self.extract(vector, 0)?, result);
+            }
             Cast::HalfToFloat => {
                 return self.convert(Opcode::FPExt, self.convert(Opcode::BitCast, x, halves())?, result);
             }
@@ -160,6 +168,11 @@ impl<'c> Lowering<'_, 'c> {
             (false, false) => Opcode::ZExt,
         };
         self.convert(opcode, x, result)
+    }
+
+    pub fn extract(&self, vector: Llvm<'c>, lane: usize) -> Result<Llvm<'c>> {
+        let lane = self.integer(Scalar::I32, lane as u64).into_int_value();
+        Ok(self.builder.build_extract_element(vector.into_vector_value(), lane, "")?)
     }
 
     pub fn insert(&self, vector: Llvm<'c>, scalar: Llvm<'c>, lane: usize) -> Result<Llvm<'c>> {

@@ -3,7 +3,7 @@
 use wootz_link::{Error, link};
 use wootz_llvm::{assembly, compile, llvm_ir};
 use wootz_vir::Scalar::*;
-use wootz_vir::{Effort, FunctionId, Isa, Machine, Module, ModuleBuilder, Unary};
+use wootz_vir::{Cast, Effort, FunctionId, Isa, Machine, Module, ModuleBuilder, Unary};
 
 /// An entry that calls a function in another object, which reads data. A third function is not used.
 fn program(isa: Isa) -> (Module, FunctionId) {
@@ -75,6 +75,21 @@ fn an_op_that_the_target_lacks_is_an_undefined_symbol() {
     let entry = module.define("main", Effort::Full, &[F32.into()], |_, x| vec![x[0].unary(Unary::Floor)]);
     let linked = link(compile(&module.finish(), entry).unwrap());
     assert!(matches!(linked, Err(Error::Undefined(name)) if name == "floorf"));
+}
+
+/// LLVM 22 can turn this into a read of the flags, which also overwrites an integer register.
+#[test]
+fn aarch64_widens_the_first_lane_of_a_vector_of_halves() {
+    for (effort, lanes) in
+        [Effort::Quick, Effort::Full].into_iter().flat_map(|e| [2, 3, 4, 8].map(|n| (e, n)))
+    {
+        let module = ModuleBuilder::new(Machine::of(Isa::Neon));
+        let entry = module.define("main", effort, &[F32.lanes(lanes)], |_, x| {
+            vec![x[0].cast(Cast::FloatToHalf, I16).lane(0).cast(Cast::HalfToFloat, F32)]
+        });
+        let text = assembly(&module.finish(), entry).unwrap();
+        assert!(text.contains("fcvt") && !text.contains("mrs"), "{text}");
+    }
 }
 
 /// Decodes the instructions as Arm's manual defines them, since this processor may not run them.

@@ -145,7 +145,7 @@ fn emulated_programs_match_the_interpreter() {
         let mut draws = (0..).map(|draw: u64| scope::generate(seed + (draw << 40), usize::MAX, scope::STEPS));
         draws.find(|program| !effects::has_any(&program.function)).unwrap()
     };
-    search(120, 10_000, generate, |program| {
+    search(200, 10_000, generate, |program| {
         let results = emulator.run(&program.function, &program.arguments);
         let results = results.map_err(|error| format!("Neon: {error:#}"))?;
         compare::results(&program.function, &results, &program.interpret().results)
