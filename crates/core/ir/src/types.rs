@@ -105,3 +105,26 @@ pub fn row_major_strides(dims: &[usize]) -> Dims {
 pub fn gcd(a: usize, b: usize) -> usize {
     if b == 0 { a } else { gcd(b, a % b) }
 }
+
+/// Pairs up the shortest runs of axes that hold the same number of elements in two shapes of one
+/// size. Axes of size 1 between the runs are left out.
+pub fn matching_runs(
+    a: &[usize],
+    b: &[usize],
+) -> Vec<(std::ops::Range<usize>, std::ops::Range<usize>)> {
+    let next = |dims: &[usize], from: usize| (from..dims.len()).find(|&axis| dims[axis] != 1);
+    let (mut runs, mut i, mut j) = (Vec::new(), 0, 0);
+    while let Some((first_a, first_b)) = next(a, i).zip(next(b, j)) {
+        let (mut size_a, mut size_b) = (a[first_a], b[first_b]);
+        (i, j) = (first_a + 1, first_b + 1);
+        while size_a != size_b {
+            if size_a < size_b {
+                (size_a, i) = (size_a * a[i], i + 1);
+            } else {
+                (size_b, j) = (size_b * b[j], j + 1);
+            }
+        }
+        runs.push((first_a..i, first_b..j));
+    }
+    runs
+}

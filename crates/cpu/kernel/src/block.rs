@@ -7,14 +7,15 @@ use rustc_hash::FxHashMap;
 use wootz_abi::Status;
 use wootz_ir::Computation;
 use wootz_maths::Linkage;
-use wootz_plan::{Block, Frame, Kernel, Plan, Step, Storage, Straight};
+use wootz_plan::{Block, Frame, Kernel, KernelCode, Plan, ScheduledNest, Step, Storage, Straight};
 use wootz_vir::{Builder, Effort, FunctionId, Job, ModuleBuilder, Scalar, Ty, V};
 
 use crate::frame::{Address, Bindings, Root};
 use crate::launch::Host;
 use crate::memory::{from_memory, pointer_at};
-use crate::straight::{self, Packed, Registers, Surroundings};
-use crate::{arithmetic, chain, nest};
+use crate::registers::{Layout, Packed, Registers, layouts, pack, vectors};
+use crate::straight::{self, Surroundings};
+use crate::{arithmetic, bands, nest};
 
 /// Code that runs fewer times than this is compiled as quickly as can be.
 const HOT_REPEATS: u64 = 8;
@@ -23,17 +24,17 @@ const INLINED_MATHS: usize = 16;
 
 const POINTER: Ty = Ty { scalar: Scalar::Ptr, lanes: 1 };
 
-struct Program<'p> {
-    plan: &'p Plan,
+/// What the functions of a module share.
+struct Shared {
     profile: bool,
     callees: RefCell<FxHashMap<*const Block, FunctionId>>,
 }
 
 pub fn entry(module: &ModuleBuilder, plan: &Plan, profile: bool) -> FunctionId {
-    let program = Program { plan, profile, callees: RefCell::default() };
+    let shared = Shared { profile, callees: RefCell::default() };
     module.define("entry", Effort::Quick, &[POINTER; 2], |_, parameters| {
         let emitter =
-            Emitter::new(&program, [parameters[0], parameters[1], parameters[1]], Effort::Quick, &[]);
+            Emitter::new(&shared, [parameters[0], parameters[1], parameters[1]], Effort::Quick, &[]);
         emitter.block(&plan.entry, &Bindings::of_entry(&plan.interface), Vec::new());
         vec![emitter.host.status(Status::Success)]
     })
@@ -43,7 +44,7 @@ fn effort(repeats: u64) -> Effort {
     if repeats < HOT_REPEATS { Effort::Quick } else { Effort::Full }
 }
 
-struct Loop<'p> {
+struct LoopParts<'p> {
     condition: &'p Block,
     body: &'p Block,
     bindings: Bindings,
@@ -52,7 +53,7 @@ struct Loop<'p> {
     sizes: Vec<usize>,
 }
 
-impl Loop<'_> {
+impl LoopParts<'_> {
     fn by_rotation<'a, T>(&'a self, mut pointers: &'a [T]) -> impl Iterator<Item = &'a [T]> {
         self.body.rotations.iter().filter_map(move |rotation| pointers.split_off(..=rotation.len()))
     }
@@ -67,7 +68,7 @@ fn rotated<'b>(pointers: &[V<'b>]) -> Vec<V<'b>> {
 
 /// Emits one function, which returns a status and perhaps more.
 struct Emitter<'p, 'b> {
-    program: &'p Program<'p>,
+    shared: &'p Shared,
     builder: &'b Builder<'b>,
     host: Host<'b>,
     table: V<'b>,
@@ -82,7 +83,7 @@ struct Emitter<'p, 'b> {
 
 impl<'p, 'b> Emitter<'p, 'b> {
     fn new(
-        program: &'p Program<'p>,
+        shared: &'p Shared,
         [options, table, arguments]: [V<'b>; 3],
         effort: Effort,
         other_results: &[V<'b>],
@@ -90,7 +91,7 @@ impl<'p, 'b> Emitter<'p, 'b> {
         let inline_budget = Cell::new(if effort == Effort::Full { INLINED_MATHS } else { 0 });
         let (builder, host, other_results) = (options.builder(), Host::new(options), other_results.to_vec());
         Self {
-            program,
+            shared,
             builder,
             host,
             table,
@@ -137,14 +138,17 @@ impl<'p, 'b> Emitter<'p, 'b> {
             let (defines, tensors) = match step {
                 Step::Straight { code, defines } => (defines, straight(code)),
                 Step::While { initial, condition, body, frame, spares, defines } => {
-                    let sizes = spares.iter().map(|spare| block.bytes[spare.0]).collect();
+                    let sizes = spares.iter().map(|&spare| block.bytes[spare]).collect();
                     let spares = Vec::from_iter(spares.iter().map(|&spare| bindings.resolve(block, spare)));
                     let first = self.rotating.borrow().len();
                     let (bindings, homes) =
                         bindings.of_nested(block, frame).rotating(&body.rotations, &spares, first);
                     (
                         defines,
-                        self.repeat(&Loop { condition, body, bindings, homes, sizes }, &straight(initial)),
+                        self.repeat(
+                            &LoopParts { condition, body, bindings, homes, sizes },
+                            &straight(initial),
+                        ),
                     )
                 }
                 Step::Case { arguments, branches, frame, defines } => {
@@ -160,8 +164,8 @@ impl<'p, 'b> Emitter<'p, 'b> {
                         ),
                     )
                 }
-                Step::Kernel { kernel, counter } => {
-                    self.kernel(block, kernel, *counter, &address);
+                Step::Kernel(kernel) => {
+                    self.kernel(block, kernel, &address);
                     continue;
                 }
                 Step::Copy { to, from, bytes } => {
@@ -195,7 +199,7 @@ impl<'p, 'b> Emitter<'p, 'b> {
         block.register_results.iter().map(|&result| registers.get(result).clone()).collect()
     }
 
-    fn repeat(&self, parts: &Loop, initial: &[Packed<'b>]) -> Vec<Packed<'b>> {
+    fn repeat(&self, parts: &LoopParts, initial: &[Packed<'b>]) -> Vec<Packed<'b>> {
         let (state, layouts) = (vectors(initial), layouts(initial));
         if self.effort == Effort::Full || effort(parts.body.repeats) == Effort::Quick {
             return pack(&layouts, &self.emit_loop(parts, &layouts, &state));
@@ -206,12 +210,8 @@ impl<'p, 'b> Emitter<'p, 'b> {
         let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
         let function = self.builder.module().define("loop", Effort::Full, &types, |_, parameters| {
             let (state, rotating) = parameters[3..].split_at(state.len());
-            let emitter = Emitter::new(
-                self.program,
-                [parameters[0], parameters[1], parameters[2]],
-                Effort::Full,
-                state,
-            );
+            let emitter =
+                Emitter::new(self.shared, [parameters[0], parameters[1], parameters[2]], Effort::Full, state);
             emitter.rotating.replace(rotating.to_vec());
             let last = emitter.emit_loop(parts, &layouts, state);
             [&[emitter.host.status(Status::Success)], &last[..]].concat()
@@ -221,8 +221,8 @@ impl<'p, 'b> Emitter<'p, 'b> {
         pack(&layouts, &results[1..])
     }
 
-    fn emit_loop(&self, parts: &Loop, layouts: &[Layout], initial: &[V<'b>]) -> Vec<V<'b>> {
-        let Loop { condition, body, bindings, .. } = parts;
+    fn emit_loop(&self, parts: &LoopParts, layouts: &[Layout], initial: &[V<'b>]) -> Vec<V<'b>> {
+        let LoopParts { condition, body, bindings, .. } = parts;
         let homes = Vec::from_iter(parts.homes.iter().map(|&home| self.pointer(home)));
         let outer = self.rotating.borrow().clone();
         let mut last = self.builder.repeat(&[initial, &homes].concat(), |all| {
@@ -280,40 +280,38 @@ impl<'p, 'b> Emitter<'p, 'b> {
         bindings: &Bindings,
         address: &dyn Fn(Storage) -> V<'b>,
     ) {
-        let known = self.program.callees.borrow().get(&Rc::as_ptr(callee)).copied();
+        let known = self.shared.callees.borrow().get(&Rc::as_ptr(callee)).copied();
         let function = known.unwrap_or_else(|| {
             let effort = effort(callee.repeats);
             self.builder.module().define("function", effort, &[POINTER; 3], |_, parameters| {
                 let emitter =
-                    Emitter::new(self.program, [parameters[0], parameters[1], parameters[2]], effort, &[]);
+                    Emitter::new(self.shared, [parameters[0], parameters[1], parameters[2]], effort, &[]);
                 emitter.block(callee, &bindings.of_callee(frame), Vec::new());
                 vec![emitter.host.status(Status::Success)]
             })
         });
-        self.program.callees.borrow_mut().insert(Rc::as_ptr(callee), function);
+        self.shared.callees.borrow_mut().insert(Rc::as_ptr(callee), function);
         let buffers = frame.parameters.iter().chain(&frame.results).flatten().chain([&frame.scratch]);
         let arguments = self.host.array(&buffers.copied().map(address).collect::<Vec<_>>());
         let status = self.builder.call(function, &[self.host.options, self.table, arguments])[0];
         self.fail_if(status.ne(0), status);
     }
 
-    fn kernel(&self, block: &Block, kernel: &Kernel, counter: usize, address: &dyn Fn(Storage) -> V<'b>) {
+    fn kernel(&self, block: &Block, kernel: &Kernel, address: &dyn Fn(Storage) -> V<'b>) {
         let module = self.builder.module();
-        let (jobs, pointers, is_parallel): (_, Vec<_>, _) = match kernel {
-            Kernel::Nest { nest, schedule } => {
-                let name = &self.program.plan.interface.kernels[counter].name;
-                let job =
-                    Job { task: nest::task(module, name, nest, schedule, block), chunks: schedule.chunks() };
+        let (jobs, pointers, is_parallel): (_, Vec<_>, _) = match &kernel.code {
+            KernelCode::Nest(scheduled @ ScheduledNest { nest, schedule, .. }) => {
+                let job = Job { task: nest::task(module, scheduled, block), chunks: schedule.chunks() };
                 (vec![job], nest.storages().into_iter().map(address).collect(), schedule.is_parallel)
             }
-            Kernel::Chain(chain) => {
-                let storages = [chain.stored(), chain.loaded()].concat();
-                let job = chain::job(module, chain, &storages, block);
-                (vec![job], storages.into_iter().map(address).collect(), chain.is_parallel())
+            KernelCode::Banded(banded) => {
+                let storages = [banded.stored(), banded.loaded()].concat();
+                let job = bands::job(module, banded, &storages, block);
+                (vec![job], storages.into_iter().map(address).collect(), banded.is_parallel())
             }
-            Kernel::Routine { routine, operands, results } => {
+            KernelCode::Routine { routine, operands, results, .. } => {
                 let operands =
-                    operands.iter().map(|&(storage, offset)| address(storage).offset(offset as i64));
+                    operands.iter().map(|start| address(start.storage).offset(start.offset as i64));
                 (
                     routine.emit(module, compare),
                     operands.chain(results.iter().copied().map(address)).collect(),
@@ -325,7 +323,7 @@ impl<'p, 'b> Emitter<'p, 'b> {
             let arguments = self.host.array(&pointers);
             jobs.into_iter().for_each(|job| self.host.run(job, arguments, is_parallel));
         };
-        if self.program.profile { self.host.measure(counter, launch) } else { launch() }
+        if self.shared.profile { self.host.measure(kernel.counter, launch) } else { launch() }
     }
 }
 
@@ -335,26 +333,4 @@ fn compare<'b>(comparator: &Computation, loaded: &[V<'b>]) -> V<'b> {
         .zip(comparator.parameters())
         .map(|(&loaded, &parameter)| from_memory(loaded, comparator.ty(parameter).element));
     arithmetic::call(comparator, &elements.collect::<Vec<_>>(), Linkage::Shared)[0]
-}
-
-/// How many vectors a tensor takes, and where its elements are in them.
-type Layout = (usize, Rc<[(usize, usize)]>);
-
-fn layouts(tensors: &[Packed]) -> Vec<Layout> {
-    tensors.iter().map(|tensor| (tensor.vectors.len(), tensor.layout.clone())).collect()
-}
-
-fn vectors<'b>(tensors: &[Packed<'b>]) -> Vec<V<'b>> {
-    tensors.iter().flat_map(|tensor| tensor.vectors.iter().copied()).collect()
-}
-
-fn pack<'b>(layouts: &[Layout], vectors: &[V<'b>]) -> Vec<Packed<'b>> {
-    let mut vectors = vectors.iter().copied();
-    layouts
-        .iter()
-        .map(|(count, layout)| Packed {
-            vectors: vectors.by_ref().take(*count).collect(),
-            layout: layout.clone(),
-        })
-        .collect()
 }

@@ -89,7 +89,7 @@ impl Bindings {
     }
 
     pub fn resolve(&self, block: &Block, storage: Storage) -> Address {
-        match block.places[storage.0] {
+        match block.places[storage] {
             Place::Parameter(index) => self.parameters[index].expect("the parameter is in memory"),
             Place::Result(index) => self.results[index].expect("the result is in memory"),
             Place::Constant(index) => Address { root: Root::Table(self.first_constant + index), offset: 0 },

@@ -6,12 +6,10 @@ use std::mem::offset_of;
 use wootz_abi::{Counter, RunOptions, Status};
 use wootz_vir::{Builder, Effort, Job, Scalar, V};
 
-use crate::memory::{pointer_at, store_pointers};
+use crate::memory::{POINTER_BYTES, pointer_at, store_pointers};
 
 /// Copies up to this size are written out.
 const INLINE_COPY_BYTES: usize = 256;
-/// Larger copies are shared among threads in pieces of this size.
-const COPY_CHUNK_BYTES: usize = 1 << 18;
 
 /// A function's view of the run options.
 pub struct Host<'b> {
@@ -44,14 +42,12 @@ impl<'b> Host<'b> {
     /// An array of the pointers, which lasts until the next is made.
     pub fn array(&self, pointers: &[V<'b>]) -> V<'b> {
         let capacity = pointers.len().next_power_of_two().max(16);
-        let slot = self
-            .slot
-            .get()
-            .filter(|slot| slot.1 >= capacity)
-            .unwrap_or_else(|| (self.builder().stack_slot(8 * capacity), capacity));
-        self.slot.set(Some(slot));
-        store_pointers(slot.0, pointers.iter().copied());
-        slot.0
+        let large_enough = self.slot.get().filter(|&(_, held)| held >= capacity);
+        let (slot, held) =
+            large_enough.unwrap_or_else(|| (self.builder().stack_slot(POINTER_BYTES * capacity), capacity));
+        self.slot.set(Some((slot, held)));
+        store_pointers(slot, pointers.iter().copied());
+        slot
     }
 
     /// Runs every chunk of a job, on the host's threads if `is_parallel` and it lends any.
@@ -85,27 +81,25 @@ impl<'b> Host<'b> {
     }
 
     pub fn copy(&self, to: V<'b>, from: V<'b>, bytes: usize) {
-        let builder = self.builder();
+        let (builder, machine) = (self.builder(), self.builder().machine());
+        let chunks = machine.chunks((bytes / machine.vector_bytes) as f64 * machine.round_trip_cycles(bytes));
         if bytes <= INLINE_COPY_BYTES {
-            let width = builder.machine().vector_bytes.min(1 << bytes.max(1).ilog2());
+            let width = machine.vector_bytes.min(1 << bytes.max(1).ilog2());
             for offset in (0..bytes).step_by(width).map(|offset| offset.min(bytes - width) as i64) {
                 to.offset(offset).store(from.offset(offset).load(Scalar::I8.lanes(width)));
             }
-        } else if bytes <= COPY_CHUNK_BYTES {
+        } else if chunks == 1 {
             builder.copy(to, from, builder.index(bytes as i64));
         } else {
+            let each = bytes.div_ceil(chunks).next_multiple_of(machine.line_bytes);
             let task =
                 builder.module().define("copy", Effort::Quick, &Job::PARAMETERS, |builder, parameters| {
-                    let start = parameters[1] * COPY_CHUNK_BYTES as i64;
-                    let length = (builder.index(bytes as i64) - start).min(COPY_CHUNK_BYTES as i64);
-                    builder.copy(
-                        pointer_at(parameters[0], 0).offset(start),
-                        pointer_at(parameters[0], 1).offset(start),
-                        length,
-                    );
+                    let start = parameters[1] * each as i64;
+                    let [to, from] = [0, 1].map(|index| pointer_at(parameters[0], index).offset(start));
+                    builder.copy(to, from, (builder.index(bytes as i64) - start).min(each as i64));
                     Vec::new()
                 });
-            self.run(Job { task, chunks: bytes.div_ceil(COPY_CHUNK_BYTES) }, self.array(&[to, from]), true);
+            self.run(Job { task, chunks: bytes.div_ceil(each) }, self.array(&[to, from]), true);
         }
     }
 

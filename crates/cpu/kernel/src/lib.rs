@@ -6,17 +6,18 @@
 #![forbid(unsafe_code)]
 
 mod arithmetic;
+mod bands;
 mod block;
-mod chain;
 mod frame;
+mod iteration;
 mod lanes;
 mod launch;
 mod memory;
 mod nest;
 mod prefetch;
+mod registers;
 mod scan;
 mod stack;
-mod step;
 mod straight;
 
 use wootz_plan::Plan;

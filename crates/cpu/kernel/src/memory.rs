@@ -28,12 +28,17 @@ pub fn to_memory(value: V<'_>) -> V<'_> {
     if value.scalar() == Scalar::Bool { value.cast(Cast::Unsigned, Scalar::I8) } else { value }
 }
 
+pub const POINTER_BYTES: usize = Scalar::Ptr.bytes();
+
 /// Entry `index` of an array of pointers that does not change.
 pub fn pointer_at(array: V<'_>, index: usize) -> V<'_> {
-    array.offset(8 * index as i64).load_invariant(Scalar::Ptr)
+    array.offset((POINTER_BYTES * index) as i64).load_invariant(Scalar::Ptr)
 }
 
 /// Fills an array for [`pointer_at`] to read.
 pub fn store_pointers<'b>(array: V<'b>, pointers: impl IntoIterator<Item = V<'b>>) {
-    (0..).zip(pointers).for_each(|(index, pointer): (i64, _)| array.offset(8 * index).store(pointer));
+    (0i64..)
+        .step_by(POINTER_BYTES)
+        .zip(pointers)
+        .for_each(|(offset, pointer)| array.offset(offset).store(pointer));
 }

@@ -4,37 +4,34 @@ use std::ops::Range;
 
 use wootz_ir::{BinaryOp, Computation, Op};
 use wootz_maths::Linkage;
-use wootz_plan::{Block, Combine, ExprId, Nest, Reduction, Role, Runs, ScalarOp, Schedule};
-use wootz_vir::{Effort, FunctionId, Job, ModuleBuilder, V};
+use wootz_plan::{
+    AxisRole, Block, Combine, ExprId, Nest, Reduction, Runs, ScalarOp, Schedule, ScheduledNest,
+};
+use wootz_vir::{Cycles, Effort, FunctionId, Job, ModuleBuilder, V};
 
+use crate::iteration::{Iteration, Scope};
 use crate::memory::pointer_at;
-use crate::step::{Scope, Step};
 use crate::{arithmetic, prefetch, scan};
 
-/// Below this many instructions in a whole run, a nest is compiled as quickly as can be.
-const COLD_WORK: f64 = 1_000.0;
+/// Below this many cycles in a whole run, a nest is compiled as quickly as can be.
+const COLD: Cycles = 1_000.0;
 /// From this many, maths functions are written out rather than called.
-const HOT_WORK: f64 = 100_000.0;
+const HOT: Cycles = 100_000.0;
 
 /// Defines the task that does one chunk of a nest. Its arguments are the nest's storages.
-pub fn task(
-    module: &ModuleBuilder,
-    name: &str,
-    nest: &Nest,
-    schedule: &Schedule,
-    block: &Block,
-) -> FunctionId {
-    let stored = Vec::from_iter(nest.stored().iter().map(|storage| block.places[storage.0]));
-    let in_place = nest.loaded().iter().any(|storage| stored.contains(&block.places[storage.0]));
-    let work = schedule.work * block.repeats as f64;
-    let effort = if work < COLD_WORK { Effort::Quick } else { Effort::Full };
-    module.define(name, effort, &Job::PARAMETERS, |builder, parameters| {
+pub fn task(module: &ModuleBuilder, scheduled: &ScheduledNest, block: &Block) -> FunctionId {
+    let ScheduledNest { info, nest, schedule, .. } = scheduled;
+    let stored = Vec::from_iter(nest.stored().iter().map(|&storage| block.places[storage]));
+    let in_place = nest.loaded().iter().any(|&storage| stored.contains(&block.places[storage]));
+    let work = schedule.cycles * block.repeats as f64;
+    let effort = if work < COLD { Effort::Quick } else { Effort::Full };
+    module.define(&info.name, effort, &Job::PARAMETERS, |builder, parameters| {
         let bases = nest
             .storages()
             .into_iter()
             .enumerate()
             .map(|(index, storage)| (storage, pointer_at(parameters[0], index)));
-        let linkage = if work < HOT_WORK { Linkage::Shared } else { Linkage::Inline };
+        let linkage = if work < HOT { Linkage::Shared } else { Linkage::Inline };
         let body = nest.body();
         let scope = Scope {
             builder,
@@ -45,8 +42,8 @@ pub fn task(
             stored: nest.stored(),
             linkage,
         };
-        let (tiles, partial) = tiles(nest, schedule, parameters[1]);
-        let loops = Loops { scope, nest, body, tiles, partial, in_place };
+        let (ranges, partial) = ranges(nest, schedule, parameters[1]);
+        let loops = Loops { scope, nest, body, ranges, partial, in_place };
         loops.run_from(0, &vec![builder.index(0); nest.roles.len()], 1, &[]);
         Vec::new()
     })
@@ -54,31 +51,31 @@ pub fn task(
 
 /// The range of each axis that `chunk` does, and the number of the partial result that it leaves.
 /// On the vector axis the ranges hold whole vectors only.
-fn tiles<'b>(nest: &Nest, schedule: &Schedule, chunk: V<'b>) -> (Vec<Range<V<'b>>>, V<'b>) {
+fn ranges<'b>(nest: &Nest, schedule: &Schedule, chunk: V<'b>) -> (Vec<Range<V<'b>>>, V<'b>) {
     let builder = chunk.builder();
     let (mut below, mut partial) = (schedule.chunks() as i64, builder.index(0));
-    let tile = |(axis, &extent): (usize, &usize)| {
-        let (parts, size) = (schedule.parts[axis] as i64, schedule.tiles[axis] as i64);
-        let end = builder.index((extent - extent % schedule.step(axis)) as i64);
+    let range = |(axis, &extent): (usize, &usize)| {
+        let (parts, size) = (schedule.cuts[axis] as i64, schedule.chunk_extents[axis] as i64);
+        let end = builder.index((extent - extent % schedule.lanes_on(axis)) as i64);
         if parts == 1 {
             return builder.index(0)..end;
         }
         below /= parts;
         let part = chunk.div_unsigned(below).rem_unsigned(parts);
-        if nest.roles[axis] == Role::Folded {
+        if nest.roles[axis] == AxisRole::Reduced {
             partial = partial * parts + part;
         }
         part * size..(part * size + size).min(end)
     };
-    let tiles = nest.exprs.extents().iter().enumerate().map(tile).collect();
-    (tiles, partial)
+    let ranges = nest.exprs.extents().iter().enumerate().map(range).collect();
+    (ranges, partial)
 }
 
 struct Loops<'s, 'b> {
     scope: Scope<'s, 'b>,
     nest: &'s Nest,
     body: Vec<ExprId>,
-    tiles: Vec<Range<V<'b>>>,
+    ranges: Vec<Range<V<'b>>>,
     partial: V<'b>,
     /// Whether any buffer is both loaded and stored.
     in_place: bool,
@@ -93,13 +90,14 @@ impl<'b> Loops<'_, 'b> {
             && order.iter().rposition(|axis| exprs.axes(guard) >> axis & 1 == 1).map_or(0, |last| last + 1)
                 == depth
         {
-            let holds = Step::evaluate(&self.scope, counters, lanes, &exprs.needed_for([guard])).value(guard);
+            let holds =
+                Iteration::evaluate(&self.scope, counters, lanes, &exprs.needed_for([guard])).value(guard);
             self.scope.builder.when(holds, || drop(self.run_loop(depth, counters, lanes, state)));
             return Vec::new();
         }
-        let first_folded =
-            order.iter().position(|&axis| self.nest.roles[axis] == Role::Folded).unwrap_or(order.len());
-        if depth == first_folded {
+        let first_reduced =
+            order.iter().position(|&axis| self.nest.roles[axis] == AxisRole::Reduced).unwrap_or(order.len());
+        if depth == first_reduced {
             if self.nest.reductions.iter().any(|reduction| reduction.running) {
                 scan::run(&self.scope, self.nest, &self.body, &order[depth..], counters, lanes);
             } else {
@@ -112,19 +110,19 @@ impl<'b> Loops<'_, 'b> {
 
     fn run_loop(&self, depth: usize, counters: &[V<'b>], lanes: usize, state: &[V<'b>]) -> Vec<V<'b>> {
         let (builder, schedule) = (self.scope.builder, self.scope.schedule);
-        let Some(&axis) = schedule.order.get(depth) else { return self.step(counters, lanes, state) };
+        let Some(&axis) = schedule.order.get(depth) else { return self.iteration(counters, lanes, state) };
         let inner = |counter: V<'b>, lanes: usize, state: &[V<'b>]| {
             let mut counters = counters.to_vec();
             counters[axis] = counter;
             self.run_from(depth + 1, &counters, lanes, state)
         };
-        let tile = self.tiles[axis].clone();
+        let range = self.ranges[axis].clone();
         if schedule.vector_axis != Some(axis) {
             let columns = schedule.vector_axis.filter(|&columns| schedule.order[depth + 1..] == [columns]);
-            return builder.counted(tile, 1, state, |counter, state| {
+            return builder.counted(range, 1, state, |counter, state| {
                 if let Some(columns) = columns {
                     let mut first = counters.to_vec();
-                    (first[axis], first[columns]) = (counter, self.tiles[columns].start);
+                    (first[axis], first[columns]) = (counter, self.ranges[columns].start);
                     prefetch::rows(&self.scope, &self.body, &first, [axis, columns]);
                 }
                 inner(counter, lanes, state)
@@ -133,15 +131,16 @@ impl<'b> Loops<'_, 'b> {
 
         let (extent, lanes) = (self.nest.exprs.extents()[axis] as i64, schedule.lanes);
         let left_over = extent % lanes as i64;
-        let is_last = tile.end.eq(extent - left_over);
-        if left_over > 0 && self.nest.roles[axis] == Role::Parallel && !self.in_place {
+        let is_last = range.end.eq(extent - left_over);
+        if left_over > 0 && self.nest.roles[axis] == AxisRole::Parallel && !self.in_place {
             // Doing some lanes twice is harmless here, and spares a second copy of the body.
-            let range = tile.start..is_last.select(builder.index(extent), tile.end);
+            let range = range.start..is_last.select(builder.index(extent), range.end);
             return builder.counted(range, lanes as i64, state, |counter, state| {
                 inner(counter.min(extent - lanes as i64), lanes, state)
             });
         }
-        let state = builder.counted(tile, lanes as i64, state, |counter, state| inner(counter, lanes, state));
+        let state =
+            builder.counted(range, lanes as i64, state, |counter, state| inner(counter, lanes, state));
         if left_over == 0 {
             return state;
         }
@@ -154,11 +153,12 @@ impl<'b> Loops<'_, 'b> {
         builder.branch(is_last, tail, || state.clone())
     }
 
-    /// Runs the folded loops, from the accumulators' start to their store.
+    /// Runs the reduced loops, from the accumulators' start to their store.
     fn reduce(&self, depth: usize, counters: &[V<'b>], lanes: usize) {
         let (schedule, reductions) = (self.scope.schedule, &self.nest.reductions);
-        let folds_lanes = schedule.vector_axis.is_some_and(|axis| self.nest.roles[axis] == Role::Folded);
-        let outside = Step::evaluate(&self.scope, counters, lanes, &self.nest.surroundings());
+        let reduces_lanes =
+            schedule.vector_axis.is_some_and(|axis| self.nest.roles[axis] == AxisRole::Reduced);
+        let outside = Iteration::evaluate(&self.scope, counters, lanes, &self.nest.surroundings());
 
         // The initial value counts once: in the first lane of the first part.
         let mut state = Vec::new();
@@ -168,7 +168,7 @@ impl<'b> Loops<'_, 'b> {
             {
                 let (initial, neutral) = (outside.value(initial), outside.value(neutral));
                 let first = self.partial.eq(0).select(initial, neutral);
-                state.push(if folds_lanes {
+                state.push(if reduces_lanes {
                     neutral.splat(schedule.lanes).with_lane(0, first)
                 } else {
                     first.splat(lanes)
@@ -178,8 +178,8 @@ impl<'b> Loops<'_, 'b> {
         let state = self.run_loop(depth, counters, lanes, &state);
 
         for (reduction, accumulators) in self.by_reduction(&state) {
-            let results = if folds_lanes {
-                self.fold_lanes(reduction, accumulators.to_vec())
+            let results = if reduces_lanes {
+                self.reduce_lanes(reduction, accumulators.to_vec())
             } else {
                 accumulators.to_vec()
             };
@@ -202,23 +202,25 @@ impl<'b> Loops<'_, 'b> {
         })
     }
 
-    fn step(&self, counters: &[V<'b>], lanes: usize, state: &[V<'b>]) -> Vec<V<'b>> {
-        let step = Step::evaluate(&self.scope, counters, lanes, &self.body);
+    fn iteration(&self, counters: &[V<'b>], lanes: usize, state: &[V<'b>]) -> Vec<V<'b>> {
+        let iteration = Iteration::evaluate(&self.scope, counters, lanes, &self.body);
         for run in &self.scope.runs.stores {
-            let values = Vec::from_iter(run.iter().map(|&store| step.value(self.nest.stores[store].value)));
+            let values =
+                Vec::from_iter(run.iter().map(|&store| iteration.value(self.nest.stores[store].value)));
             let first = &self.nest.stores[run[0]];
-            step.store(self.scope.bases[&first.storage], &first.offset, &values);
+            iteration.store(self.scope.bases[&first.storage], &first.offset, &values);
         }
-        let folded = self.scope.schedule.order.iter().filter(|&&axis| self.nest.roles[axis] == Role::Folded);
-        let (is_in_order, mut next) = (folded.is_sorted(), Vec::new());
+        let reduced =
+            self.scope.schedule.order.iter().filter(|&&axis| self.nest.roles[axis] == AxisRole::Reduced);
+        let (is_in_order, mut next) = (reduced.is_sorted(), Vec::new());
         for (reduction, accumulators) in self.by_reduction(state) {
-            let inputs: Vec<_> = reduction.inputs.iter().map(|&input| step.value(input)).collect();
+            let inputs: Vec<_> = reduction.inputs.iter().map(|&input| iteration.value(input)).collect();
             next.extend(self.combine(reduction, is_in_order, accumulators, &inputs));
         }
         next
     }
 
-    /// Takes in the inputs of one step, or other accumulators. They are in order if they come after all that the
+    /// Takes in the inputs of one iteration, or other accumulators. They are in order if they come after all that the
     /// accumulators hold.
     fn combine(
         &self,
@@ -242,7 +244,7 @@ impl<'b> Loops<'_, 'b> {
     }
 
     /// Combines the lanes of vector accumulators pairwise, down to scalars.
-    fn fold_lanes(&self, reduction: &Reduction, mut accumulators: Vec<V<'b>>) -> Vec<V<'b>> {
+    fn reduce_lanes(&self, reduction: &Reduction, mut accumulators: Vec<V<'b>>) -> Vec<V<'b>> {
         // A select of scalar floats is a branch, which the data would make hard to predict.
         let selects = |merge: &Computation| merge.nodes().iter().any(|node| node.op == Op::Select);
         let narrowest =

@@ -1,4 +1,4 @@
-//! The loops of a scan, which stores its accumulators after every step.
+//! The loops of a scan, which stores its accumulators after every iteration.
 //!
 //! One accumulator would drift, so a long scan that rounds has *levels* of them, like the digits of a counter.
 //! The innermost takes in a few elements, is handed to the level above, and starts again. An output is the
@@ -22,9 +22,9 @@ use wootz_plan::{Combine, ExprId, Nest, Reduction, ScalarOp};
 use wootz_vir::V;
 
 use crate::arithmetic;
-use crate::step::{Scope, Step};
+use crate::iteration::{Iteration, Scope};
 
-/// The most steps that one level takes before it starts again.
+/// The most iterations that one level takes before it starts again.
 const LONGEST_CHAIN: usize = 64;
 /// Chains of simple ops that are this short run side by side in the processor, which pays for the levels above.
 const OVERLAPPED_CHAINS: [usize; 2] = [8, 16];
@@ -58,15 +58,15 @@ pub fn run<'b>(
     counters: &[V<'b>],
     lanes: usize,
 ) {
-    let outside = Step::evaluate(scope, counters, lanes, &nest.surroundings());
+    let outside = Iteration::evaluate(scope, counters, lanes, &nest.surroundings());
     let values = |ids: &Vec<ExprId>| Vec::from_iter(ids.iter().map(|&id| outside.value(id).splat(lanes)));
     let initial = Vec::from_iter(nest.reductions.iter().flat_map(|reduction| values(&reduction.initial)));
     let neutral: Option<Vec<_>> =
         nest.reductions.iter().map(|scan| scan.neutral.as_ref().map(values)).collect();
 
     let extent = |axis: usize| nest.exprs.extents()[axis];
-    let steps = axes.iter().fold(1usize, |steps, &axis| steps.saturating_mul(extent(axis)));
-    let neutral = neutral.filter(|_| steps > LONGEST_CHAIN).map(|each| each.concat());
+    let iterations = axes.iter().fold(1usize, |iterations, &axis| iterations.saturating_mul(extent(axis)));
+    let neutral = neutral.filter(|_| iterations > LONGEST_CHAIN).map(|each| each.concat());
     let is_dear = combiner(&nest.reductions[0])
         .nodes()
         .iter()
@@ -106,7 +106,7 @@ impl<'b> Scan<'_, 'b> {
         state: &[V<'b>],
     ) -> State<'b> {
         let Some(&Level { axis, stride }) = self.levels.get(depth) else {
-            return self.step(counters, above, state);
+            return self.iteration(counters, above, state);
         };
         let builder = self.scope.builder;
         let range =
@@ -138,18 +138,18 @@ impl<'b> Scan<'_, 'b> {
         }
     }
 
-    fn step(&self, counters: &[V<'b>], above: &[State<'b>], state: &[V<'b>]) -> State<'b> {
+    fn iteration(&self, counters: &[V<'b>], above: &[State<'b>], state: &[V<'b>]) -> State<'b> {
         let (reductions, linkage) = (&self.nest.reductions, self.scope.linkage);
-        let step = Step::evaluate(self.scope, counters, self.lanes, self.body);
+        let iteration = Iteration::evaluate(self.scope, counters, self.lanes, self.body);
         let inputs =
-            reductions.iter().flat_map(|reduction| &reduction.inputs).map(|&input| step.value(input));
+            reductions.iter().flat_map(|reduction| &reduction.inputs).map(|&input| iteration.value(input));
         let next = self.combine(state, &Vec::from_iter(inputs), linkage);
 
         // These are the very roundings by which levels are handed up, so a sum of positive terms never falls.
         let total =
             above.iter().rev().fold(next.clone(), |inner, outer| self.combine(outer, &inner, linkage));
         for (output, value) in self.nest.outputs().zip(total) {
-            step.store(self.scope.bases[&output.storage], &output.offset, &[value]);
+            iteration.store(self.scope.bases[&output.storage], &output.offset, &[value]);
         }
         next
     }

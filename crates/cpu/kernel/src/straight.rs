@@ -1,44 +1,18 @@
 //! Straight-line code on small tensors. Neighbouring elements that are computed alike share short vectors.
 
 use std::cell::Cell;
-use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use wootz_ir::{Function, Value};
 use wootz_maths::Linkage;
-use wootz_plan::{Atom, Expr, ExprId, Exprs, Index, SmallTensor, Storage, Straight};
+use wootz_plan::{Atom, Destination, Expr, ExprId, Exprs, Index, SmallTensor, Storage, Straight};
 use wootz_vir::{Builder, Cast, Scalar, V};
 
 use crate::arithmetic;
 use crate::lanes::{Lane, assemble};
 use crate::memory::{from_memory, memory_type, register_type, to_memory};
+use crate::registers::{Packed, Registers, Seat};
 
-const MAX_LANES: usize = 8;
-
-/// A tensor in registers. How it is cut into vectors depends only on its type.
-#[derive(Clone)]
-pub struct Packed<'b> {
-    pub vectors: Vec<V<'b>>,
-    /// The vector and the lane of each element.
-    pub layout: Rc<[(usize, usize)]>,
-}
-
-/// What a block's steps have left in registers so far, by value.
-pub struct Registers<'b>(Vec<Option<Packed<'b>>>);
-
-impl<'b> Registers<'b> {
-    pub fn new(function: &Function) -> Self {
-        Self(vec![None; function.value_count()])
-    }
-
-    pub fn define(&mut self, values: &[Value], tensors: Vec<Packed<'b>>) {
-        values.iter().zip(tensors).for_each(|(value, tensor)| self.0[value.index()] = Some(tensor));
-    }
-
-    pub fn get(&self, value: Value) -> &Packed<'b> {
-        self.0[value.index()].as_ref().expect("a register is defined before it is read")
-    }
-}
+const MOST_LANES: usize = 8;
 
 pub struct Surroundings<'s, 'b> {
     pub builder: &'b Builder<'b>,
@@ -60,11 +34,11 @@ pub fn emit<'b>(code: &Straight, around: Surroundings<'_, 'b>) -> Vec<Packed<'b>
     for tensor in &code.tensors {
         let runs = packer.runs(tensor);
         let vectors: Vec<_> = runs.iter().map(|run| packer.pack(&tensor.elements[run.clone()])).collect();
-        let Some((storage, offsets)) = &tensor.destination else {
+        let Some(Destination { storage, offsets }) = &tensor.destination else {
             let layout = runs
                 .iter()
                 .enumerate()
-                .flat_map(|(vector, run)| (0..run.len()).map(move |lane| (vector, lane)));
+                .flat_map(|(vector, run)| (0..run.len()).map(move |lane| Seat { vector, lane }));
             kept.push(Packed { vectors, layout: layout.collect() });
             continue;
         };
@@ -90,9 +64,12 @@ impl<'b> Packer<'_, 'b> {
     /// The ranges of a tensor's elements that make one vector each.
     fn runs(&self, tensor: &SmallTensor) -> Vec<std::ops::Range<usize>> {
         let bytes = self.exprs.element(tensor.elements[0]).bytes();
-        let width = (self.around.builder.machine().vector_bytes / bytes).min(MAX_LANES);
+        let width = (self.around.builder.machine().vector_bytes / bytes).min(MOST_LANES);
         let is_stored_next = |at: usize| {
-            tensor.destination.as_ref().is_none_or(|(_, offsets)| offsets[at - 1].clone() + 1 == offsets[at])
+            tensor
+                .destination
+                .as_ref()
+                .is_none_or(|Destination { offsets, .. }| offsets[at - 1].clone() + 1 == offsets[at])
         };
         let mut runs: Vec<std::ops::Range<usize>> = Vec::new();
         for at in 0..tensor.elements.len() {
@@ -177,9 +154,7 @@ impl<'b> Packer<'_, 'b> {
         let (exprs, element) = (self.exprs, self.exprs.element(id));
         let scalar = match &exprs[id] {
             Expr::Register { value, position } => {
-                let packed = self.around.registers.get(*value);
-                let (vector, lane) = packed.layout[*position];
-                return Lane { vector: packed.vectors[vector], lane };
+                return self.around.registers.get(*value).element(*position);
             }
             Expr::Constant(_) | Expr::Apply(..) | Expr::Load { limit: None, .. } => self.pack(&[id]),
             Expr::Load { storage, offset, limit: Some(limit) } => {

@@ -92,6 +92,16 @@ impl Machine {
         self.second_cache_bytes / 2
     }
 
+    /// Past this, little of a tensor is still in the caches when the next kernel reads it.
+    pub fn cached_bytes(self) -> usize {
+        2 * self.second_cache_bytes
+    }
+
+    /// What it costs, for each vector, to store a tensor of `bytes` and load it again in a later kernel.
+    pub fn round_trip_cycles(self, bytes: usize) -> Cycles {
+        if bytes <= self.cached_bytes() { 4.0 } else { 12.0 }
+    }
+
     /// Addresses that lie a multiple of this apart fall in one set of the first cache.
     pub fn cache_way_bytes(self) -> usize {
         self.first_cache_bytes / self.first_cache_ways

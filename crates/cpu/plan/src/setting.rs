@@ -7,6 +7,12 @@ use crate::Options;
 
 /// What a loop whose length is not known is taken to run for.
 const GUESSED_TRIPS: u64 = 256;
+/// Up to this many elements, code that is written out is no longer than a loop.
+const SMALL: usize = 16;
+/// Rows that do not fill a vector make poor loops, which matters where they run often. With longer rows, to write
+/// this many elements out saves a tenth of the time at most, and can double the code.
+const SMALL_WITH_SHORT_ROWS: usize = 80;
+const LONG_ROW: usize = 8;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Setting {
@@ -14,14 +20,15 @@ pub(crate) struct Setting {
     /// About how often the block runs in one run of the program.
     pub repeats: u64,
     pub fast_math: bool,
-    /// Less than this is still in the threads' caches when the next kernel reads it.
+    /// Less than this is not worth cutting into bands.
     pub cached_bytes: usize,
     in_loop: bool,
 }
 
 impl Setting {
     pub fn new(options: &Options) -> Self {
-        let (repeats, cached_bytes) = if options.is_all_hot { (1 << 20, 0) } else { (1, 1 << 20) };
+        let (repeats, cached_bytes) =
+            if options.is_all_hot { (1 << 20, 0) } else { (1, options.machine.cached_bytes()) };
         Self { machine: options.machine, repeats, fast_math: options.fast_math, cached_bytes, in_loop: false }
     }
 
@@ -33,14 +40,13 @@ impl Setting {
 
     /// Whether a tensor is best kept in registers and computed by straight-line code.
     pub fn is_small(self, ty: &TensorType) -> bool {
-        // Rows shorter than a vector or two make poor loops, which matters where they run often.
-        let short_rows = ty.dims.iter().all(|&dim| dim < 8);
-        let limit = if self.in_loop && short_rows { 80 } else { 16 };
+        let has_short_rows = ty.dims.iter().all(|&dim| dim < LONG_ROW);
+        let limit = if self.in_loop && has_short_rows { SMALL_WITH_SHORT_ROWS } else { SMALL };
         ty.bytes() > 0 && !ty.element.is_complex() && ty.count() <= limit
     }
 
-    /// The most steps that a fold of small tensors is written out for.
-    pub fn unrolled_work(self) -> usize {
+    /// The most terms that a reduction of small tensors is written out for.
+    pub fn most_straight_terms(self) -> usize {
         if self.in_loop { 256 } else { 96 }
     }
 

@@ -16,7 +16,7 @@ pub enum Scalar {
 }
 
 impl Scalar {
-    pub fn bytes(self) -> usize {
+    pub const fn bytes(self) -> usize {
         match self {
             Self::Bool | Self::I8 => 1,
             Self::I16 => 2,

@@ -46,14 +46,22 @@ pub enum Stage {
     Pass(usize),
     Optimized,
     Fusion,
+    Schedule,
     Buffers,
     VectorIr,
     LlvmIr,
     Assembly,
 }
 
-const AFTER_PASSES: [Stage; 6] =
-    [Stage::Optimized, Stage::Fusion, Stage::Buffers, Stage::VectorIr, Stage::LlvmIr, Stage::Assembly];
+const AFTER_PASSES: [Stage; 7] = [
+    Stage::Optimized,
+    Stage::Fusion,
+    Stage::Schedule,
+    Stage::Buffers,
+    Stage::VectorIr,
+    Stage::LlvmIr,
+    Stage::Assembly,
+];
 
 /// A program as text that can be compiled again, with its source locations.
 pub fn runnable(computation: &Computation) -> String {
@@ -86,6 +94,7 @@ impl Stages {
             Stage::Pass(pass) => return format!("{:02}-{}", pass + 1, self.passes[pass].name),
             Stage::Optimized => "optimized",
             Stage::Fusion => "fusion",
+            Stage::Schedule => "schedule",
             Stage::Buffers => "buffers",
             Stage::VectorIr => "vir",
             Stage::LlvmIr => "llvm",
@@ -97,7 +106,7 @@ impl Stages {
     pub fn file_name(&self, stage: Stage) -> String {
         let extension = match stage {
             Stage::Input | Stage::Pass(_) | Stage::Optimized => "mlir",
-            Stage::Summary | Stage::Fusion | Stage::Buffers | Stage::VectorIr => "txt",
+            Stage::Summary | Stage::Fusion | Stage::Schedule | Stage::Buffers | Stage::VectorIr => "txt",
             Stage::LlvmIr => "ll",
             Stage::Assembly => "s",
         };
@@ -114,6 +123,7 @@ impl Stages {
             }
             Stage::Optimized => listing.print(&self.plan.entry.function),
             Stage::Fusion => text::fusion(&self.plan),
+            Stage::Schedule => text::schedule(&self.plan),
             Stage::Buffers => text::buffers(&self.plan),
             Stage::VectorIr => vector_ir::print(&self.module),
             Stage::LlvmIr => wootz_llvm::llvm_ir(&self.module, self.entry)?,

@@ -40,7 +40,7 @@ pub const BUFFER_COLUMNS: [&str; 5] = ["value", "type", "size", "place", "steps"
 
 /// A value is called as in the optimised IR.
 pub fn name(block: &Block, storage: Storage) -> String {
-    format!("{}{}", if value_in(block, storage).is_some() { "%" } else { "t" }, storage.0)
+    format!("{}{}", if value_in(block, storage).is_some() { "%" } else { "t" }, storage.index())
 }
 
 /// In the order of their first use.
@@ -54,8 +54,8 @@ pub fn buffers(Section { block, rows, .. }: &Section) -> Vec<Buffer> {
     let buffer = |(storage, (first, last))| Buffer {
         name: name(block, storage),
         ty: value_in(block, storage).map_or("temporary".into(), |value| block.function.ty(value).to_string()),
-        bytes: block.bytes[storage.0],
-        place: block.places[storage.0],
+        bytes: block.bytes[storage],
+        place: block.places[storage],
         first,
         last,
     };

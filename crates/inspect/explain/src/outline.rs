@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 use wootz_ir::{Location, Op, Value};
-use wootz_plan::{Block, Expr, Kernel, Nest, Place, Plan, Role, Schedule, Step, Storage};
+use wootz_plan::{
+    AxisRole, Block, Expr, KernelCode, Place, Plan, Rows, Schedule, ScheduledNest, Step, Storage,
+};
 use wootz_stablehlo::Listing;
 
 use crate::memory::size;
@@ -22,6 +24,7 @@ pub struct Row {
     pub location: Location,
     pub kernel: Option<usize>,
     pub schedule: Option<String>,
+    pub independent: Option<Rows>,
     /// The ops that are fused into a kernel, as StableHLO.
     pub ops: Vec<String>,
     pub reads: BTreeSet<Storage>,
@@ -39,7 +42,7 @@ pub fn sections(plan: &Plan) -> Vec<Section<'_>> {
     let mut numbers = FxHashMap::<*const Block, usize>::default();
     let mut current = 0;
     while let Some(&Section { block, .. }) = sections.get(current) {
-        let mut rows = Rows::default();
+        let mut rows = Outline::default();
         let is_empty = |step: &Step| matches!(step, Step::Straight { code, .. } if code.tensors.is_empty());
         for step in block.steps.iter().filter(|step| !is_empty(step)) {
             let position = rows.add(plan, block, step);
@@ -72,7 +75,7 @@ fn nested(step: &Step) -> Vec<(String, &Block)> {
 }
 
 #[derive(Default)]
-struct Rows {
+struct Outline {
     rows: Vec<Row>,
     ends_straight: bool,
     writers: FxHashMap<Storage, Vec<usize>>,
@@ -81,22 +84,22 @@ struct Rows {
     tenants: FxHashMap<Place, Storage>,
 }
 
-impl Rows {
+impl Outline {
     /// Returns the position of the step's row.
     fn add(&mut self, plan: &Plan, block: &Block, step: &Step) -> usize {
         let is_straight = matches!(step, Step::Straight { .. });
         if !(std::mem::replace(&mut self.ends_straight, is_straight) && is_straight) {
-            self.rows.push(describe(plan, block, step));
+            self.rows.push(Row { independent: step.rows().cloned(), ..describe(plan, block, step) });
         }
         let position = self.rows.len() - 1;
         let row = &mut self.rows[position];
         row.location = row.location.take().or_else(|| location_of_results(block, step));
 
-        let in_use = |storage: &Storage| block.bytes[storage.0] > 0;
+        let in_use = |&storage: &Storage| block.bytes[storage] > 0;
         let (mut reads, mut writes) = (step.reads(), step.writes());
         [&mut reads, &mut writes].into_iter().for_each(|storages| storages.retain(in_use));
         // An update takes over the memory of its operand, and a copy of a result knows only its place.
-        let tenant = |storage: &Storage| self.tenants.get(&block.places[storage.0]).copied();
+        let tenant = |&storage: &Storage| self.tenants.get(&block.places[storage]).copied();
         let is_copy = matches!(step, Step::Copy { .. });
         let reads = reads
             .iter()
@@ -112,7 +115,7 @@ impl Rows {
         for written in writes {
             row.writes.insert(written);
             self.writers.entry(written).or_default().push(position);
-            self.tenants.insert(block.places[written.0], written);
+            self.tenants.insert(block.places[written], written);
         }
         self.definers.extend(step.defines().iter().map(|&value| (value, position)));
         position
@@ -121,7 +124,7 @@ impl Rows {
 
 /// The value that a storage holds, unless it is a temporary.
 pub fn value_in(block: &Block, storage: Storage) -> Option<Value> {
-    block.function.values().nth(storage.0)
+    block.function.values().nth(storage.index())
 }
 
 fn is_update(block: &Block, storage: Storage) -> bool {
@@ -174,42 +177,44 @@ fn describe(plan: &Plan, block: &Block, step: &Step) -> Row {
                 _ => row("infeed", &call.location),
             }
         }
-        Step::Kernel { kernel, counter } => {
-            let (info, function) = (&plan.interface.kernels[*counter], &block.function);
+        Step::Kernel(kernel) => {
+            let (info, function) = (&plan.interface.kernels[kernel.counter], &block.function);
             let listing = Listing { locations: false, elides_constants: true };
             let print = |&node: &usize| listing.print_node(function, &function.nodes()[node]);
-            let schedule = match &**kernel {
-                Kernel::Nest { nest, schedule } => {
-                    format!("{}; {}", loops(nest, schedule), sharing(schedule.chunks(), schedule.is_parallel))
+            let schedule = match &kernel.code {
+                KernelCode::Nest(scheduled) => {
+                    format!("{}; {}", loops(scheduled), sharing(&scheduled.schedule))
                 }
-                Kernel::Chain(chain) => {
-                    let links = chain.links.iter().map(|link| loops(&link.nest, &chain.schedule(link)));
-                    let (links, sharing) =
-                        (Vec::from_iter(links), sharing(chain.bands(), chain.is_parallel()));
-                    format!("in {} bands: {}; {sharing}", chain.bands(), links.join(", then "))
+                KernelCode::Banded(banded) => {
+                    let members = Vec::from_iter(banded.members.iter().map(loops)).join(", then ");
+                    format!(
+                        "in {} bands: {members}; {}",
+                        banded.bands(),
+                        sharing(&banded.members[0].schedule)
+                    )
                 }
-                Kernel::Routine { routine, .. } => routine.kind().into(),
+                KernelCode::Routine { routine, .. } => routine.kind().into(),
             };
             Row {
-                kernel: Some(*counter),
+                kernel: Some(kernel.counter),
                 schedule: Some(schedule),
-                ops: block.members[counter].iter().map(print).collect(),
-                ..row(&format!("kernel {counter}: {}", info.name), &info.location)
+                ops: kernel.nodes.iter().map(print).collect(),
+                ..row(&format!("kernel {}: {}", kernel.counter, info.name), &info.location)
             }
         }
     }
 }
 
 /// The loops from the outermost in.
-fn loops(nest: &Nest, schedule: &Schedule) -> String {
+fn loops(ScheduledNest { nest, schedule, .. }: &ScheduledNest) -> String {
     let describe = |&axis: &usize| {
         let verb = match nest.roles[axis] {
-            Role::Parallel => "for",
-            Role::Folded => "fold",
-            Role::Ordered => "in order",
+            AxisRole::Parallel => "for",
+            AxisRole::Reduced => "fold",
+            AxisRole::Ordered => "in order",
         };
         let extent = nest.exprs.extents()[axis];
-        match schedule.step(axis) {
+        match schedule.lanes_on(axis) {
             1 => format!("{verb} {extent}"),
             lanes => format!("{verb} {extent} by {lanes} lanes"),
         }
@@ -218,6 +223,11 @@ fn loops(nest: &Nest, schedule: &Schedule) -> String {
     if loops.is_empty() { "no loop".into() } else { loops }
 }
 
-fn sharing(chunks: usize, is_parallel: bool) -> String {
-    if is_parallel && chunks > 1 { format!("{chunks} chunks for the threads") } else { "one thread".into() }
+fn sharing(schedule: &Schedule) -> String {
+    let chunks = schedule.chunks();
+    if schedule.is_parallel && chunks > 1 {
+        format!("{chunks} chunks for the threads")
+    } else {
+        "one thread".into()
+    }
 }

@@ -1,8 +1,6 @@
-//! The summary, the fusion groups and the buffer table, for a terminal.
+//! The summary, the fusion groups, the schedules and the buffer table, for a terminal.
 
-use std::collections::BTreeSet;
-
-use wootz_plan::{Block, Plan, Storage};
+use wootz_plan::{Block, Plan, Rows, Storage};
 
 use crate::Stages;
 use crate::memory::{self, BUFFER_COLUMNS, size};
@@ -50,18 +48,41 @@ pub fn summary(stages: &Stages) -> String {
 }
 
 pub fn fusion(plan: &Plan) -> String {
-    let (mut lines, mut sources) = (Vec::new(), Sources::default());
+    let mut sources = Sources::default();
+    steps(plan, |block, row| details(block, row, &mut sources))
+}
+
+pub fn schedule(plan: &Plan) -> String {
+    steps(plan, |block, row| {
+        let rows = row.independent.iter().map(|rows| independent_rows(block, rows));
+        row.schedule.iter().cloned().chain(rows).collect()
+    })
+}
+
+/// Each block's steps, with some lines about each.
+fn steps(plan: &Plan, mut about: impl FnMut(&Block, &Row) -> Vec<String>) -> String {
+    let mut lines = Vec::new();
     for section in outline::sections(plan) {
         lines.push(section.title);
         for (position, row) in section.rows.iter().enumerate() {
             lines.push(format!("{position:>4}  {}", row.title));
-            lines.extend(
-                details(section.block, row, &mut sources).iter().map(|line| format!("        {line}")),
-            );
+            lines.extend(about(section.block, row).iter().map(|line| format!("        {line}")));
         }
         lines.push(String::new());
     }
     Vec::from_iter(lines.iter().map(|line| printable(line))).join("\n")
+}
+
+fn independent_rows(block: &Block, rows: &Rows) -> String {
+    let (own, whole): (Vec<_>, Vec<_>) =
+        rows.reaches.keys().partition(|&&storage| rows.span(storage).is_some());
+    let lists = [list(block, "its own of", own), list(block, "any of", whole)];
+    format!("{} rows; each touches {}", rows.count, Vec::from_iter(lists.into_iter().flatten()).join(" and "))
+}
+
+fn list(block: &Block, heading: &str, storages: impl IntoIterator<Item = Storage>) -> Option<String> {
+    let names = Vec::from_iter(storages.into_iter().map(|storage| memory::name(block, storage)));
+    (!names.is_empty()).then(|| format!("{heading} {}", names.join(", ")))
 }
 
 fn details(block: &Block, row: &Row, sources: &mut Sources) -> Vec<String> {
@@ -78,11 +99,10 @@ fn details(block: &Block, row: &Row, sources: &mut Sources) -> Vec<String> {
 
 /// The buffers that a row reads and writes.
 pub fn traffic(block: &Block, row: &Row) -> Option<String> {
-    let list = |(verb, storages): (&str, &BTreeSet<Storage>)| {
-        let names = Vec::from_iter(storages.iter().map(|&storage| memory::name(block, storage)));
-        (!names.is_empty()).then(|| format!("{verb} {}", names.join(", ")))
-    };
-    let lists = Vec::from_iter([("reads", &row.reads), ("writes", &row.writes)].into_iter().filter_map(list));
+    let lists = [("reads", &row.reads), ("writes", &row.writes)];
+    let lists = Vec::from_iter(
+        lists.iter().filter_map(|(verb, storages)| list(block, verb, storages.iter().copied())),
+    );
     (!lists.is_empty()).then(|| lists.join("; "))
 }
 

@@ -3,8 +3,10 @@
 mod cost;
 mod counter;
 mod range;
+mod rows;
 mod stacking;
 
 pub use counter::{Loop, constant, trip_count};
 pub use range::{Range, opposite};
+pub use rows::{RowAxes, RowAxis};
 pub use stacking::stacked_outputs;

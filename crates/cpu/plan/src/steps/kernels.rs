@@ -1,0 +1,98 @@
+//! The steps that launch kernels: nests, alone or in bands, and routines.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use wootz_ir::Value;
+
+use super::{Steps, append, describe};
+use crate::buffers::{Accesses, Located};
+use crate::fusion::{Group, Piece};
+use crate::lowering::{RoutineCall, Strided};
+use crate::{Banded, Kernel, KernelCode, KernelInfo, Nest, Rows, ScheduledNest, Start, Step, Storage};
+
+impl Steps<'_> {
+    fn kernel(&mut self, pieces: &[Piece], code: KernelCode, info: KernelInfo) -> &mut Accesses {
+        let counter = append(&mut self.planner.interface.kernels, info);
+        self.push(Step::Kernel(Box::new(Kernel {
+            counter,
+            nodes: describe::nodes(self.lowered, pieces),
+            code,
+        })))
+    }
+
+    /// `None` if the group has no loops.
+    pub(super) fn schedule(
+        &self,
+        Group { pieces, space }: &Group,
+        transient: &FxHashSet<Value>,
+    ) -> Option<ScheduledNest> {
+        Some(self.scheduled(pieces, Nest::of(self.lowered, pieces, space.as_ref()?, transient)))
+    }
+
+    fn scheduled(&self, pieces: &[Piece], nest: Nest) -> ScheduledNest {
+        let info = describe::nest(self.lowered, pieces, &nest, |storage| self.bytes[storage]);
+        ScheduledNest::new(
+            nest,
+            info,
+            pieces.iter().any(|piece| piece.is_in_place(self.lowered)),
+            self.lowered.setting,
+        )
+    }
+
+    /// A nest whose reductions leave partial results writes them to temporaries, for further nests to finish.
+    pub(super) fn nest(&mut self, pieces: &[Piece], mut scheduled: ScheduledNest) {
+        let (count, nest, mut finishing) =
+            (scheduled.schedule.partials(&scheduled.nest), &mut scheduled.nest, Vec::new());
+        for reduction in (0..nest.reductions.len()).filter(|_| count > 1) {
+            let mut results = Vec::new();
+            for output in &mut nest.reductions[reduction].outputs {
+                let partials = self.temporary(self.bytes[output.storage].saturating_mul(count));
+                results.push(std::mem::replace(&mut output.storage, partials));
+            }
+            finishing.push(nest.combining_partials(&nest.reductions[reduction], count, &results));
+        }
+        let (info, overwritable) = (scheduled.info.clone(), std::mem::take(&mut scheduled.overwritable));
+        self.kernel(pieces, KernelCode::Nest(scheduled), info).overwritable = overwritable;
+        finishing.into_iter().rev().for_each(|nest| self.nest(pieces, self.scheduled(pieces, nest)));
+    }
+
+    pub(super) fn banded(&mut self, pieces: &[Piece], banded: Banded) {
+        let info = describe::banded(&banded);
+        self.kernel(pieces, KernelCode::Banded(banded), info);
+    }
+
+    /// Gives each banded kernel scratch for the storages that no other step touches, and that are not `results`.
+    pub(super) fn localise_bands(&mut self, results: &[Located]) {
+        let mut users = FxHashMap::<Storage, usize>::default();
+        let touched = self.steps.iter().flat_map(|(_, accesses)| accesses.touched());
+        touched
+            .chain(results.iter().map(|result| result.storage))
+            .for_each(|storage| *users.entry(storage).or_default() += 1);
+        for (step, accesses) in &mut self.steps {
+            if let Step::Kernel(kernel) = step
+                && let KernelCode::Banded(banded) = &mut kernel.code
+            {
+                let bytes = banded.localise(self.lowered.setting.machine, |storage| users[&storage] == 1);
+                banded.scratch = (bytes > 0).then(|| Storage::new(append(&mut self.bytes, bytes)));
+                (accesses.writes, accesses.overwritable) = (banded.stored(), banded.overwritable());
+            }
+        }
+    }
+
+    pub(super) fn routine(&mut self, piece: Piece, RoutineCall { routine, operands, results }: &RoutineCall) {
+        let lowered = self.lowered;
+        let start = |&Strided { base, offset, .. }: &Strided| Start {
+            storage: lowered.storage(base),
+            offset: offset * lowered.function.ty(base).element.bytes() as isize,
+        };
+        let (operands, scratch) =
+            (operands.iter().map(start).collect(), self.temporary(routine.scratch_bytes));
+        let results = results.iter().map(|result| lowered.storage(result.base)).chain([scratch]).collect();
+        let rows = Rows::of_node(lowered, piece.node, &mut self.planner.row_axes);
+        let info = describe::routine(lowered.function, lowered.node(piece.node), routine.flops);
+        self.kernel(
+            &[piece],
+            KernelCode::Routine { routine: routine.clone(), operands, results, rows },
+            info,
+        );
+    }
+}
