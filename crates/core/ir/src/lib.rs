@@ -33,4 +33,6 @@ pub use infer::result_types;
 pub use literal::{Element, Literal};
 pub use op::*;
 pub use tensor::{Branch, Operand, PhiloxStream, PhiloxWords, Tensor, index_type, repeat, repeat_while};
-pub use types::{Dims, TensorType, element_count, gcd, matching_runs, indices, inverse, pick, row_major_strides, spliced};
+pub use types::{
+    Dims, TensorType, element_count, gcd, indices, inverse, matching_runs, pick, row_major_strides, spliced,
+};

@@ -108,10 +108,7 @@ pub fn gcd(a: usize, b: usize) -> usize {
 
 /// Pairs up the shortest runs of axes that hold the same number of elements in two shapes of one
 /// size. Axes of size 1 between the runs are left out.
-pub fn matching_runs(
-    a: &[usize],
-    b: &[usize],
-) -> Vec<(std::ops::Range<usize>, std::ops::Range<usize>)> {
+pub fn matching_runs(a: &[usize], b: &[usize]) -> Vec<(std::ops::Range<usize>, std::ops::Range<usize>)> {
     let next = |dims: &[usize], from: usize| (from..dims.len()).find(|&axis| dims[axis] != 1);
     let (mut runs, mut i, mut j) = (Vec::new(), 0, 0);
     while let Some((first_a, first_b)) = next(a, i).zip(next(b, j)) {

@@ -38,9 +38,15 @@ impl RowAxes {
             op if op.is_control_flow() => self.of_control_flow(function, node),
             Op::Barrier => {
                 let pair = |(index, &value): (usize, &Value)| {
-                    let only = move |axis| Vec::from_iter((0..node.results.len()).map(|i| (i == index).then_some(axis)));
+                    let only = move |axis| {
+                        Vec::from_iter((0..node.results.len()).map(|i| (i == index).then_some(axis)))
+                    };
                     let dims = function.ty(value).dims.iter().enumerate();
-                    dims.map(move |(axis, &extent)| RowAxis { extent, operands: only(axis), results: only(axis) })
+                    dims.map(move |(axis, &extent)| RowAxis {
+                        extent,
+                        operands: only(axis),
+                        results: only(axis),
+                    })
                 };
                 node.results.iter().enumerate().flat_map(pair).collect()
             }
@@ -78,7 +84,8 @@ impl RowAxes {
     }
 
     fn of_control_flow(&mut self, function: &Function, node: &Node) -> Vec<RowAxis> {
-        let types = Vec::from_iter(node.operands.iter().chain(&node.results).map(|&value| function.ty(value)));
+        let types =
+            Vec::from_iter(node.operands.iter().chain(&node.results).map(|&value| function.ty(value)));
         let (first_result, mut outer) = (node.operands.len(), Classes::new(types.iter().map(|ty| ty.rank())));
         for region in node.op.computations() {
             let (inner, mut firsts) = (self.classes(region), FxHashMap::default());
@@ -86,7 +93,8 @@ impl RowAxes {
             let parameters = region.parameters().iter().zip(first_result - region.parameters().len()..);
             for (&value, tensor) in parameters.chain(region.results().iter().zip(first_result..)) {
                 for axis in 0..region.ty(value).rank() {
-                    let (slot, class) = (Slot { tensor, axis }, inner.class(Slot { tensor: value.index(), axis }));
+                    let (slot, class) =
+                        (Slot { tensor, axis }, inner.class(Slot { tensor: value.index(), axis }));
                     outer.join([*firsts.entry(class).or_insert(slot), slot]);
                     if inner.is_mixed[class] {
                         outer.mix(slot);
@@ -104,7 +112,8 @@ impl RowAxes {
         for (tensor, ty) in types.iter().enumerate() {
             for (axis, &extent) in ty.dims.iter().enumerate() {
                 let slot = Slot { tensor, axis };
-                let (_, axes) = found.entry(outer.class(slot)).or_insert_with(|| (extent, vec![None; types.len()]));
+                let (_, axes) =
+                    found.entry(outer.class(slot)).or_insert_with(|| (extent, vec![None; types.len()]));
                 // A tensor with the axis twice pairs each row with every other.
                 if axes[tensor].replace(axis).is_some() {
                     outer.mix(slot);
@@ -126,7 +135,8 @@ fn operand_axes(function: &Function, node: &Node, axis: usize) -> Option<Vec<Opt
     let dims = |operand: usize| &function.ty(node.operands[operand]).dims;
     let (result, count) = (&function.ty(node.results[0]).dims, node.operands.len());
     // Scalar operands are starts, paddings and initial values.
-    let all = |source: usize| Some(Vec::from_iter((0..count).map(|at| (!dims(at).is_empty()).then_some(source))));
+    let all =
+        |source: usize| Some(Vec::from_iter((0..count).map(|at| (!dims(at).is_empty()).then_some(source))));
     let same_if = |is_untouched: bool| all(axis).filter(|_| is_untouched);
     match &node.op {
         Op::Constant(_) | Op::Iota { .. } => Some(Vec::new()),
@@ -145,18 +155,20 @@ fn operand_axes(function: &Function, node: &Node, axis: usize) -> Option<Vec<Opt
         Op::TopK { .. } => same_if(axis + 1 < result.len()),
         Op::Transpose { permutation } => all(permutation[axis]),
         Op::Reduce { axes, .. } => all((0..).filter(|source| !axes.contains(source)).nth(axis)?),
-        Op::Broadcast { axes, .. } => {
-            Some(vec![axes.iter().position(|&to| to == axis).filter(|&source| dims(0)[source] == result[axis])])
-        }
+        Op::Broadcast { axes, .. } => Some(vec![
+            axes.iter().position(|&to| to == axis).filter(|&source| dims(0)[source] == result[axis]),
+        ]),
         Op::Reshape { .. } => {
-            let (from, _) = matching_runs(dims(0), result).into_iter().find(|(_, to)| *to == (axis..axis + 1))?;
+            let (from, _) =
+                matching_runs(dims(0), result).into_iter().find(|(_, to)| *to == (axis..axis + 1))?;
             all(from.start).filter(|_| from.len() == 1)
         }
         Op::Dot { axes, .. } => {
             let Some(free) = axis.checked_sub(axes.lhs_batch.len()) else {
                 return Some(vec![Some(axes.lhs_batch[axis]), Some(axes.rhs_batch[axis])]);
             };
-            let is_free = |a: &usize, batch: &[usize], summed: &[usize]| !batch.contains(a) && !summed.contains(a);
+            let is_free =
+                |a: &usize, batch: &[usize], summed: &[usize]| !batch.contains(a) && !summed.contains(a);
             let lhs = (0..dims(0).len()).filter(|a| is_free(a, &axes.lhs_batch, &axes.lhs_contracted));
             let rhs = (0..dims(1).len()).filter(|a| is_free(a, &axes.rhs_batch, &axes.rhs_contracted));
             lhs.map(|a| vec![Some(a), None]).chain(rhs.map(|a| vec![None, Some(a)])).nth(free)
@@ -177,10 +189,16 @@ fn operand_axes(function: &Function, node: &Node, axis: usize) -> Option<Vec<Opt
 }
 
 /// The axes of the tensor and of the indices that `axis` of a gather's or a scatter's `windows` runs along.
-fn indexed_axes(axes: &IndexingAxes, tensor: &[usize], windows: &[usize], axis: usize) -> Option<[Option<usize>; 2]> {
+fn indexed_axes(
+    axes: &IndexingAxes,
+    tensor: &[usize],
+    windows: &[usize],
+    axis: usize,
+) -> Option<[Option<usize>; 2]> {
     if let Some(position) = axes.window.iter().position(|&window| window == axis) {
         let source = axes.spanned(tensor.len()).nth(position)?;
-        return (tensor[source] == windows[axis] && !axes.indexed.contains(&source)).then_some([Some(source), None]);
+        return (tensor[source] == windows[axis] && !axes.indexed.contains(&source))
+            .then_some([Some(source), None]);
     }
     let point = (0..axis).filter(|earlier| !axes.window.contains(earlier)).count();
     let source = point + usize::from(point >= axes.index_vector);
