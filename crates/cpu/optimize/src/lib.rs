@@ -29,7 +29,7 @@ pub const PIPELINE: &[Pass] = &[
     Pass::new("collectives", expand::collectives::run),
     // Ops with structure. They may assume that no tensor is empty.
     Pass::new("empty", expand::empty::run),
-    Pass::new("linalg", expand::linalg::run),
+    Pass::with_options("linalg", expand::linalg::run),
     Pass::with_options("fft", expand::fft::run),
     Pass::new("rng", expand::rng::run),
     Pass::new("window", expand::window::run),

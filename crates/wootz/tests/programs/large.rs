@@ -6,8 +6,13 @@ use wootz_ir::{
     BinaryOp, Builder, ElementType, FftKind, Literal, Op, Tensor, Transposition, TriangularSolve,
 };
 
-/// Compiles a function of one random tensor, and bounds each result's error relative to its norm.
-fn check(dims: &[usize], tolerance: f64, body: impl for<'b> FnOnce(Tensor<'b>) -> Vec<Tensor<'b>>) {
+/// Compiles a function of one random tensor, and bounds each result's error relative to its norm. Gives the
+/// names of the kernels.
+fn check(
+    dims: &[usize],
+    tolerance: f64,
+    body: impl for<'b> FnOnce(Tensor<'b>) -> Vec<Tensor<'b>>,
+) -> Vec<String> {
     let mut rng = fastrand::Rng::with_seed(1);
     let elements: Vec<_> = (0..dims.iter().product()).map(|_: usize| rng.f64() - 0.5).collect();
     let input = [Literal::from_slice(dims, &elements).unwrap()];
@@ -23,6 +28,14 @@ fn check(dims: &[usize], tolerance: f64, body: impl for<'b> FnOnce(Tensor<'b>) -
         let norm = expected.iter().map(|x| x * x).sum::<f64>().sqrt();
         assert!(error <= tolerance * norm, "relative error {:e}", error / norm);
     }
+    internal::kernels(&compiled).iter().map(|kernel| kernel.name.clone()).collect()
+}
+
+/// Asserts that each of `wanted` is part of some kernel's name.
+fn assert_kernels(kernels: &[String], wanted: &[&str]) {
+    for part in wanted {
+        assert!(kernels.iter().any(|name| name.contains(part)), "no `{part}` in {kernels:#?}");
+    }
 }
 
 fn cholesky_and_solve(x: Tensor) -> Vec<Tensor> {
@@ -35,20 +48,29 @@ fn cholesky_and_solve(x: Tensor) -> Vec<Tensor> {
 
 #[test]
 fn real_factorisations_in_steps() {
-    check(&[730, 730], 1e-14, cholesky_and_solve);
-    for dims in [[400, 1320], [1320, 400]] {
-        check(&dims, 1e-12, |x| x.builder().apply_many(Op::Lu, &[x]).unwrap());
+    let kernels = check(&[730, 730], 1e-14, cholesky_and_solve);
+    assert_kernels(&kernels, &["cholesky of 256x256", "dot of 512x218, 512x218", "cholesky of 218x218"]);
+    for (dims, steps) in [
+        ([400, 1320], ["lu of 400x208", "dot of 192x208, 208x1112", "lu of 192x192"]),
+        ([1320, 400], ["lu of 1320x208", "dot of 1112x208, 208x192", "lu of 1112x192"]),
+    ] {
+        assert_kernels(&check(&dims, 1e-12, |x| x.builder().apply_many(Op::Lu, &[x]).unwrap()), &steps);
     }
 }
 
+/// The outer panels are 64 wide, and the inner ones 8.
 #[test]
 fn complex_factorisations_in_nested_panels() {
-    check(&[260, 260], 1e-14, |x| cholesky_and_solve(x.convert(ElementType::C128)));
-    check(&[260, 270], 1e-12, |x| x.builder().apply_many(Op::Lu, &[x.with_imag(x * x)]).unwrap());
-    check(&[270, 260], 1e-13, |x| {
+    let kernels = check(&[450, 450], 1e-14, |x| cholesky_and_solve(x.convert(ElementType::C128)));
+    assert_kernels(&kernels, &["dot of 96x64, 96x96", "dot of 64x8, 64x96", "dot of 96x64, 64x70"]);
+    let products = ["dot of 96x64, 64x96", "over 8x512"];
+    let lu = check(&[450, 460], 1e-12, |x| x.builder().apply_many(Op::Lu, &[x.with_imag(x * x)]).unwrap());
+    assert_kernels(&lu, &products);
+    let qr = check(&[460, 450], 1e-13, |x| {
         let factors = x.builder().apply_many(Op::Qr, &[x.with_imag(x * x)]).unwrap();
         vec![factors[0], factors[1], x.builder().apply(Op::HouseholderProduct, &factors)]
     });
+    assert_kernels(&qr, &products);
 }
 
 #[test]
@@ -62,7 +84,7 @@ fn a_prime_length_beyond_the_constant_tables_if_long() {
 
 #[test]
 fn many_middling_matrices_in_groups() {
-    check(&[3, 111, 13, 13], 1e-11, |x| {
+    let kernels = check(&[3, 111, 13, 13], 1e-11, |x| {
         let many = |op, operands: &[_]| x.builder().apply_many(op, operands).unwrap();
         let [i, j] = [2, 3].map(|axis| x.builder().iota(ElementType::I32, &x.dims(), axis));
         let (l, qr) = (i.eq(j).select(x + 9.0, x).apply(Op::Cholesky { lower: true }), many(Op::Qr, &[x]));
@@ -77,6 +99,8 @@ fn many_middling_matrices_in_groups() {
         ]
         .concat()
     });
+    // Two groups cover the 333, and each has whole cache lines of lanes.
+    assert_kernels(&kernels, &["13x13x176"]);
 }
 
 /// The last rows have none ahead of them to prefetch, and some indices are outside the table.

@@ -21,7 +21,7 @@ const PASSES: &[Pass] = &[
     Pass::new("inline", inline::run),
     Pass::with_options("simplify", simplify::run),
     Pass::new("empty", expand::empty::run),
-    Pass::new("own-ops", ops::expand_own),
+    Pass::with_options("own-ops", ops::expand_own),
     // The specification leaves random bits open, and ours are the same on every device.
     Pass::new("rng", expand::rng::run),
     // From here on, checks and loops are outside combiners.

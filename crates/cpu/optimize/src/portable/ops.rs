@@ -7,6 +7,7 @@ use wootz_ir::{
 };
 
 use super::Version;
+use crate::Options;
 use crate::expand::{linalg, special};
 use crate::rebuild::{Replacement, rebuild};
 
@@ -16,8 +17,9 @@ const FMA: Version = [1, 24, 0];
 const BASE_TWO: Version = [1, 25, 3];
 
 /// The ops that no version of StableHLO has. Their expansions may use any element-wise op.
-pub fn expand_own(function: &Computation) -> Result<Computation> {
-    rebuild(function, |builder, op, x| match op {
+pub fn expand_own(function: &Computation, options: &Options) -> Result<Computation> {
+    let processor = linalg::Processor { machine: options.machine, has_routines: false };
+    rebuild(function, |_, op, x| match op {
         Op::TriangularSolve(_) | Op::ReducePrecision { .. } => Ok(None),
         // StableHLO leaves the other triangle open.
         Op::Cholesky { lower } => {
@@ -33,7 +35,7 @@ pub fn expand_own(function: &Computation) -> Result<Computation> {
         ))),
         _ => match special::expand(op, x) {
             Some(result) => Ok(Some(vec![result])),
-            None => linalg::replace(builder, op, x),
+            None => linalg::replace(op, x, processor),
         },
     })
 }

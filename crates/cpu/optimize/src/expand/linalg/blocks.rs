@@ -1,107 +1,174 @@
-//! How looped algorithms cut a matrix up.
+//! How the blocked algorithms go through a matrix's panels, and the products that do the bulk of their work.
 //!
-//! A factorisation works through a *panel* of columns in narrower panels, and through the narrowest one
-//! column by column. Shapes are static, so a panel always has the matrix's full height; `top`, the row at
-//! which its diagonal starts, says which part is live. The bulk of the work, the update of what lies below
-//! and to the right, visits only the live *tiles*, and so does about as much arithmetic as LAPACK does.
+//! Shapes are static, so what an algorithm may leave out depends on whether it knows where it is. In a loop, a
+//! panel keeps the matrix's full height, a position says which part is live, and a product visits the *tiles* that
+//! cover that part. Where positions are constants, the rest is cut off, and one tile is the whole of what is live.
+//! Either way, the arithmetic is about as much as LAPACK's.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
-use wootz_ir::{DotAxes, Result, Tensor, repeat};
+use wootz_ir::{BinaryOp, DotAxes, Op, Result, Tensor, repeat};
 
+use super::choose::{Panels, Recipe};
 use super::{INDEX, coordinates, sides};
 
-/// The widths of the nested panels for a number of elimination steps, widest first. Each divides the one
-/// before it.
-pub fn panel_widths(steps: usize) -> &'static [usize] {
-    match steps {
-        0..=32 => &[],
-        33..=256 => &[16],
-        _ => &[64, 8],
+impl Panels {
+    /// A routine must be given exactly what is live, so its panels cannot share the code of a loop.
+    pub fn are_unrolled(&self) -> bool {
+        *self.within == Recipe::Routine
+    }
+
+    /// `steps`, rounded up to whole panels for a loop. The extra rows and columns are zeros, and affect no others.
+    pub fn padded(&self, steps: usize) -> usize {
+        if self.are_unrolled() { steps } else { steps.next_multiple_of(self.width) }
+    }
+
+    /// Runs `state = body(start, width, state, invariants)` for each panel of so many padded `steps`.
+    pub fn each<'b>(
+        &self,
+        steps: usize,
+        state: &[Tensor<'b>],
+        invariants: &[Tensor<'b>],
+        body: impl for<'c> Fn(Tensor<'c>, usize, &[Tensor<'c>], &[Tensor<'c>]) -> Result<Vec<Tensor<'c>>>,
+    ) -> Result<Vec<Tensor<'b>>> {
+        let (builder, width) = (state[0].builder(), self.width);
+        if self.are_unrolled() {
+            return (0..steps).step_by(width).try_fold(state.to_vec(), |state, start| {
+                body(builder.index(INDEX, start), width.min(steps - start), &state, invariants)
+            });
+        }
+        repeat(builder.up_to(steps / width), state, invariants, |panel, state, invariants| {
+            body(panel * width as i64, width, state, invariants)
+        })
     }
 }
 
-/// `steps`, rounded up to whole panels. The extra rows and columns are zeros, and affect no others.
-pub fn whole_panels(steps: usize, widths: &[usize]) -> usize {
-    steps.next_multiple_of(widths.first().copied().unwrap_or(1))
+/// The value of a position that is made of constants.
+pub fn known(position: Tensor) -> Option<usize> {
+    let builder = position.builder();
+    let node = builder.so_far().producer(position.value())?.clone();
+    let operand = |at: usize| known(builder.tensor(node.operands[at]));
+    match &node.op {
+        Op::Constant(literal) => literal.integer_at(0)?.try_into().ok(),
+        Op::Binary(BinaryOp::Add) => Some(operand(0)? + operand(1)?),
+        Op::Binary(BinaryOp::Subtract) => operand(0)?.checked_sub(operand(1)?),
+        _ => None,
+    }
 }
 
-/// Covers the end of an axis, from a position known at run time, with tiles of one size.
+/// `x` with what lies before `start` along `axis` cut off, if it can be, and where `start` is in that.
+pub fn live<'b>(x: Tensor<'b>, axis: usize, start: Tensor<'b>) -> (Tensor<'b>, Tensor<'b>) {
+    match known(start) {
+        Some(cut) => (x.slice_axis(axis, cut..x.size(axis)), start.full_like(0.0)),
+        None => (x, start),
+    }
+}
+
+/// Writes a `part` that [`live`] may have cut along `axis`, at `position` along the other axis.
+pub fn write_live<'b>(x: Tensor<'b>, axis: usize, part: Tensor<'b>, position: Tensor<'b>) -> Tensor<'b> {
+    let mut corner = [position; 2];
+    corner[axis] = x.builder().index(INDEX, x.size(axis).saturating_sub(part.size(axis)));
+    x.dynamic_update_slice(part, &corner)
+}
+
+/// Tiles are large enough for a fast product, and small enough that the last one wastes little.
+const TILE_SIZES: RangeInclusive<usize> = 64..=384;
+
+/// What a tile covers of an axis of `extent` positions.
 #[derive(Clone, Copy)]
-struct Tiling {
+struct Stretch<'b> {
     extent: usize,
     size: usize,
+    start: Tensor<'b>,
+    /// How many of its first positions are not its own, since it was moved back to lie inside the axis.
+    overlap: Tensor<'b>,
 }
 
-impl Tiling {
-    /// Tiles are large enough for a fast product, and small enough that the last one wastes little.
-    fn new(extent: usize) -> Self {
-        Self { extent, size: (extent / 6).next_multiple_of(32).clamp(64, 384).min(extent) }
+impl<'b> Stretch<'b> {
+    /// Where it starts along an axis of `x`, which [`live`] may have cut.
+    fn start_in(self, x: Tensor<'b>, axis: usize) -> Tensor<'b> {
+        self.start - (self.extent as i64 - x.size(axis) as i64)
     }
 
-    fn tiles(self, from: Tensor) -> Range<Tensor> {
-        from.full_like(0.0)..(-from + (self.extent + self.size - 1) as i64) / self.size as i64
-    }
-
-    /// Where a tile's own part starts, and where it starts once it is moved back to lie inside the axis.
-    fn place<'b>(self, tile: Tensor<'b>, from: Tensor<'b>) -> (Tensor<'b>, Tensor<'b>) {
-        let first = from + tile * self.size as i64;
-        (first, first.min((self.extent - self.size) as i64))
+    fn of(self, x: Tensor<'b>, axis: usize) -> Tensor<'b> {
+        x.read_range(axis, self.start_in(x, axis), self.size)
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Region {
-    Rectangle,
-    /// Entries above the diagonal that starts at the corner may or may not be updated.
-    LowerTriangle,
+/// Runs `state = body(tile, state, invariants)` for the tiles that cover `range`. The last may go past its end.
+fn each_tile<'b>(
+    Range { start, end }: Range<Tensor<'b>>,
+    extent: usize,
+    state: Tensor<'b>,
+    invariants: &[Tensor<'b>],
+    body: impl for<'c> FnOnce(Stretch<'c>, Tensor<'c>, &[Tensor<'c>]) -> Result<Tensor<'c>>,
+) -> Result<Tensor<'b>> {
+    let zero = start.full_like(0.0);
+    // Inside a loop, some other position is not known, and a long range is still tiled to stay in the cache.
+    let is_unrolled = invariants.iter().all(|&x| x.rank() > 0 || known(x).is_some());
+    match known(end - start) {
+        Some(0) => return Ok(state),
+        Some(size) if is_unrolled || size <= *TILE_SIZES.end() => {
+            return body(Stretch { extent, size, start, overlap: zero }, state, invariants);
+        }
+        _ => {}
+    }
+    let size = (extent / 6).next_multiple_of(32).clamp(*TILE_SIZES.start(), *TILE_SIZES.end()).min(extent);
+    let count = (end - start + (size - 1) as i64) / size as i64;
+    let last = repeat(zero..count, &[state], &[&[start], invariants].concat(), |tile, state, x| {
+        let own = x[0] + tile * size as i64;
+        let start = own.min((extent - size) as i64);
+        Ok(vec![body(Stretch { extent, size, start, overlap: own - start }, state[0], &x[1..])?])
+    })?;
+    Ok(last[0])
 }
 
-/// `c - left × right`, in the region below and to the right of `corner`; `c` elsewhere.
+/// The positions from `start` on, of `extent`.
+pub fn onward(start: Tensor, extent: usize) -> Range<Tensor> {
+    start..start.builder().index(INDEX, extent)
+}
+
+/// `c - left × right`, below and to the right of `corner`; `c` elsewhere.
 pub fn subtract_product<'b>(
     c: Tensor<'b>,
     [left, right]: [Tensor<'b>; 2],
     corner: [Tensor<'b>; 2],
-    region: Region,
 ) -> Result<Tensor<'b>> {
-    let [down, across] = sides(c).map(Tiling::new);
-    let updated =
-        repeat(across.tiles(corner[1]), &[c], &[left, right, corner[0], corner[1]], |tile, c, x| {
-            let (first_column, column) = across.place(tile, x[3]);
-            let top = if region == Region::LowerTriangle { x[2] + (first_column - x[3]) } else { x[2] };
-            let invariants =
-                [x[0], x[1].read_range(1, column, across.size), top, column, first_column - column];
-            repeat(down.tiles(top), c, &invariants, |tile, c, x| {
-                let (left, right, top, column, columns_done) = (x[0], x[1], x[2], x[3], x[4]);
-                let (first_row, row) = down.place(tile, top);
-                let product = left.read_range(0, row, down.size).matmul(right);
-                let old = c[0].dynamic_slice(&[row, column], &[down.size, across.size]);
-                let [i, j] = coordinates(old);
-                let new = (i.ge(first_row - row) & j.ge(columns_done)).select(old - product, old);
-                Ok(vec![c[0].dynamic_update_slice(new, &[row, column])])
-            })
-        })?;
-    Ok(updated[0])
+    let [rows, columns] = sides(c);
+    each_tile(onward(corner[1], columns), columns, c, &[left, right, corner[0]], |across, c, x| {
+        let invariants = [x[0], across.of(x[1], 1), across.start, across.overlap];
+        each_tile(onward(x[2], rows), rows, c, &invariants, |down, c, x| {
+            let (left, right, corner, columns_done) = (x[0], x[1], [down.start, x[2]], x[3]);
+            let old = c.dynamic_slice(&corner, &[down.size, across.size]);
+            let ([i, j], product) = (coordinates(old), down.of(left, 0).matmul(right));
+            let new = (i.ge(down.overlap) & j.ge(columns_done)).select(old - product, old);
+            Ok(c.dynamic_update_slice(new, &corner))
+        })
+    })
 }
 
-/// `leftᴴ × c`, where `left` is zero above the corner's row. Columns before the corner's are unspecified.
-pub fn adjoint_product<'b>(left: Tensor<'b>, c: Tensor<'b>, corner: [Tensor<'b>; 2]) -> Result<Tensor<'b>> {
-    let ([down, across], [_, width]) = (sides(c).map(Tiling::new), sides(left));
-    let blank = c.builder().zero(c.element()).splat(&[width, across.extent]);
-    let invariants = [left.conj(), c, corner[0], corner[1]];
-    let product = repeat(across.tiles(corner[1]), &[blank], &invariants, |tile, product, x| {
-        let (_, column) = across.place(tile, x[3]);
-        let blank = tile.builder().zero(x[1].element()).splat(&[width, across.size]);
-        let sum = repeat(down.tiles(x[2]), &[blank], &[x[0], x[1], x[2], column], |tile, sum, x| {
-            let (first_row, row) = down.place(tile, x[2]);
-            let left = x[0].read_range(0, row, down.size);
-            let own_rows = tile.builder().iota(INDEX, &left.dims(), 0).ge(first_row - row);
-            let block = x[1].dynamic_slice(&[row, x[3]], &[down.size, across.size]);
-            Ok(vec![sum[0] + transposed_product(own_rows.select(left, 0.0), block)])
+/// The [`live`] columns of `leftᴴ × c` from `column` on, summed over the rows in `depth`.
+pub fn adjoint_product<'b>(
+    left: Tensor<'b>,
+    c: Tensor<'b>,
+    depth: Range<Tensor<'b>>,
+    column: Tensor<'b>,
+) -> Result<Tensor<'b>> {
+    let ([rows, columns], width) = (sides(c), left.size(1));
+    let ends_early = known(depth.end) != Some(rows);
+    let (blank, _) = live(c.scalar_like(0.0).splat(&[width, columns]), 1, column);
+    let invariants = [left.conj(), c, depth.start, depth.end];
+    each_tile(onward(column, columns), columns, blank, &invariants, |across, product, x| {
+        let blank = product.scalar_like(0.0).splat(&[width, across.size]);
+        let sum = each_tile(x[2]..x[3], rows, blank, &[x[0], x[1], across.start, x[3]], |down, sum, x| {
+            let before_end =
+                |y| if ends_early { coordinates(y)[0].lt(x[3] - down.start).select(y, 0.0) } else { y };
+            let block = x[1].dynamic_slice(&[down.start, x[2]], &[down.size, across.size]);
+            let [left, block] = [down.of(x[0], 0), block].map(before_end);
+            Ok(sum + transposed_product(coordinates(left)[0].ge(down.overlap).select(left, 0.0), block))
         })?;
-        Ok(vec![product[0].write_range(1, column, sum[0])])
-    })?;
-    Ok(product[0])
+        Ok(product.write_range(1, across.start_in(product, 1), sum))
+    })
 }
 
 /// `aᵀ × b`

@@ -1,65 +1,80 @@
-//! `A = L Lᴴ`, from the lower triangle of `A`.
+//! `A = Uᴴ U`, from the upper triangle of `A`.
 
-use wootz_ir::{Result, Tensor, repeat};
+use wootz_ir::{Op, Result, Tensor, Transposition, TriangularSolve, repeat};
 
 use super::arithmetic::{each_part, real_part};
-use super::blocks::{Region, panel_widths, subtract_product, whole_panels};
-use super::{INDEX, coordinates, entries, sides, spread, transposed};
+use super::blocks::{adjoint_product, live};
+use super::choose::{Panels, Recipe};
+use super::{INDEX, coordinates, entries, sides, solve, spread, throughout};
 
-/// A diagonal entry of `L`, as a real number. A pivot that is not positive gives NaN, which spreads.
+/// Factors some `rows`, whose diagonal starts at column `left`, and from which those above are already eliminated.
+/// The result comes in pieces that lie side by side. A square gives one.
+pub fn factor<'b>(rows: Tensor<'b>, left: Tensor<'b>, recipe: &Recipe) -> Result<Vec<Tensor<'b>>> {
+    Ok(match recipe {
+        Recipe::Entries => vec![by_entries(rows)],
+        Recipe::Columns => vec![by_rows(rows, left)?],
+        Recipe::Routine => by_routine(rows),
+        Recipe::Panels(panels) => vec![in_panels(rows, left, panels)?],
+    })
+}
+
+/// Each panel of rows first loses its product with all of the factor above it.
+fn in_panels<'b>(a: Tensor<'b>, left: Tensor<'b>, panels: &Panels) -> Result<Tensor<'b>> {
+    let [rows, columns] = sides(a);
+    let steps = panels.padded(rows);
+    let a = a.resize(&[steps, columns.max(steps)]);
+    // A loop works in place. Unrolled steps write only what is live, so they start from zeros and read `a` itself.
+    let (blank, given) =
+        if panels.are_unrolled() { (a.full_like(0.0), &[left, a][..]) } else { (a, &[left][..]) };
+    let u = panels.each(steps, &[blank], given, |top, height, u, x| {
+        let (mut u, column) = (u[0], x[0] + top);
+        let (panel, diagonal) = live(x.get(1).unwrap_or(&u).read_range(0, top, height), 1, column);
+        let above = adjoint_product(u.read_range(1, column, height), u, top.full_like(0.0)..top, column)?;
+        let mut start = u.size(1);
+        for piece in factor(panel - above, diagonal, &panels.within)?.into_iter().rev() {
+            start -= piece.size(1);
+            u = u.dynamic_update_slice(piece, &[top, top.builder().index(INDEX, start)]);
+        }
+        Ok(vec![u])
+    })?;
+    Ok(u[0].resize(&[rows, columns]))
+}
+
+/// A diagonal entry of the factor, as a real number. A pivot that is not positive gives NaN, which spreads.
 fn root(pivot: Tensor) -> Tensor {
     let pivot = real_part(pivot);
     pivot.gt(0.0).select(pivot.sqrt(), f64::NAN)
 }
 
-pub fn unrolled(a: Tensor) -> Tensor {
-    let mut a = entries::split(a);
-    let (order, nothing) = (a.len(), a[0][0].full_like(0.0));
-    for j in 0..order {
-        for i in j..order {
-            a[i][j] = (0..j).fold(a[i][j], |rest, k| rest - a[i][k] * a[j][k].conj());
-        }
-        let diagonal = root(a[j][j]);
-        a[j][j] = diagonal.convert(nothing.element());
-        a[j][j + 1..].fill(nothing);
-        for row in &mut a[j + 1..] {
-            row[j] = each_part(row[j], |part| part / diagonal);
-        }
+fn by_entries(a: Tensor) -> Tensor {
+    let mut u = entries::split(a);
+    let (order, nothing) = (u.len(), u[0][0].full_like(0.0));
+    for i in 0..order {
+        let rest = |j: usize| (0..i).fold(u[i][j], |rest, k| rest - u[k][j] * u[k][i].conj());
+        let diagonal = root(rest(i));
+        let right = (i + 1..order).map(|j| each_part(rest(j), |part| part / diagonal));
+        u[i] = [vec![nothing; i], vec![diagonal.convert(nothing.element())], right.collect()].concat();
     }
-    entries::join(&a)
+    entries::join(&u)
 }
 
-pub fn looped(a: Tensor) -> Result<Tensor> {
-    let [order, _] = sides(a);
-    let widths = panel_widths(order);
-    let padded = a.resize(&[whole_panels(order, widths); 2]);
-    Ok(factor_panel(padded, a.builder().zero(INDEX), widths)?.resize(&[order; 2]))
-}
-
-fn factor_panel<'b>(panel: Tensor<'b>, top: Tensor<'b>, widths: &[usize]) -> Result<Tensor<'b>> {
-    let Some((&width, narrower)) = widths.split_first() else { return factor_columns(panel, top) };
-    let [_, columns] = sides(panel);
-    let factored = repeat(top.builder().up_to(columns / width), &[panel], &[top], |step, panel, top| {
-        let left = step * width as i64;
-        let block = factor_panel(panel[0].read_range(1, left, width), top[0] + left, narrower)?;
-        let mirror = transposed(block.read_range(0, top[0], columns)).conj();
-        let next = left + width as i64;
-        let panel = panel[0].write_range(1, left, block);
-        Ok(vec![subtract_product(panel, [block, mirror], [top[0] + next, next], Region::LowerTriangle)?])
+fn by_rows<'b>(a: Tensor<'b>, left: Tensor<'b>) -> Result<Tensor<'b>> {
+    let u = repeat(left.builder().up_to(a.size(0)), &[a], &[left], |i, u, left| {
+        let (u, column) = (u[0], left[0] + i);
+        let terms = u * spread(u.read(1, column).conj(), u, 0);
+        let row = u.read(0, i) - coordinates(u)[0].lt(i).select(terms, 0.0).sum(&[0]);
+        let (diagonal, j) = (root(row.read(0, column)), row.positions(0, INDEX));
+        let lower = j.eq(column).select(throughout(diagonal.convert(row.element()), row), 0.0);
+        let upper = each_part(row, |part| part / throughout(diagonal, part));
+        Ok(vec![u.write(0, i, j.gt(column).select(upper, lower))])
     })?;
-    Ok(factored[0])
+    Ok(u[0])
 }
 
-/// Works on the transpose, in which a column is contiguous.
-fn factor_columns<'b>(panel: Tensor<'b>, top: Tensor<'b>) -> Result<Tensor<'b>> {
-    let steps = top.builder().up_to(sides(panel)[1]);
-    let factored = repeat(steps, &[transposed(panel)], &[top], |j, columns, top| {
-        let (columns, row) = (columns[0], top[0] + j);
-        let terms = columns * spread(columns.read(1, row).conj(), columns, 0);
-        let column = columns.read(0, j) - coordinates(columns)[0].lt(j).select(terms, 0.0).sum(&[0]);
-        let (diagonal, rows) = (root(column.read(0, row)), column.positions(0, INDEX));
-        let upper = rows.eq(row).select(diagonal.convert(column.element()), 0.0);
-        Ok(vec![columns.write(0, j, rows.gt(row).select(each_part(column, |part| part / diagonal), upper))])
-    })?;
-    Ok(transposed(factored[0]))
+fn by_routine(a: Tensor) -> Vec<Tensor> {
+    let [rows, columns] = sides(a);
+    let square = a.slice_axis(1, 0..rows).apply(Op::Cholesky { lower: false });
+    let options = TriangularSolve { lower: false, transposition: Transposition::Transpose, ..solve::FORWARD };
+    let right = (rows < columns).then(|| solve::by_routine(square, a.slice_axis(1, rows..columns), options));
+    [square].into_iter().chain(right).collect()
 }

@@ -1,42 +1,27 @@
 //! Small matrices taken apart, so that each entry or row is one tensor that spans the batch.
 
-use wootz_ir::{Dims, Tensor};
+use wootz_ir::Tensor;
 
 use super::sides;
 
 /// Indexed by row, then column.
-pub type Entries<'b> = Vec<Vec<Tensor<'b>>>;
-
-pub fn split(matrix: Tensor) -> Entries {
+pub fn split(matrix: Tensor) -> Vec<Vec<Tensor>> {
     let ([rows, columns], batch) = (sides(matrix), matrix.rank() - 2);
-    let flat = matrix.reshape(&[&matrix.dims()[..batch], &[rows * columns]].concat());
-    split_vector(flat).chunks(columns).map(<[_]>::to_vec).collect()
+    let flat = matrix.regroup(batch..batch + 2, &[rows * columns]);
+    along(flat, batch).chunks(columns).map(<[_]>::to_vec).collect()
 }
 
-pub fn join<'b>(entries: &Entries<'b>) -> Tensor<'b> {
-    let flat = join_vector(&entries.concat());
-    flat.reshape(&flat.dims_with(entries[0][0].rank(), &[entries.len(), entries[0].len()]))
+pub fn join<'b>(entries: &[Vec<Tensor<'b>>]) -> Tensor<'b> {
+    let batch = entries[0][0].rank();
+    Tensor::stack(&entries.concat(), batch).regroup(batch..batch + 1, &[entries.len(), entries[0].len()])
 }
 
-pub fn split_vector(vector: Tensor) -> Vec<Tensor> {
-    let last = vector.rank() - 1;
-    (0..vector.dims()[last]).map(|at| vector.at(last, at)).collect()
-}
-
-pub fn join_vector<'b>(entries: &[Tensor<'b>]) -> Tensor<'b> {
-    Tensor::stack(entries, entries[0].rank())
-}
-
-pub fn split_rows(matrix: Tensor) -> Vec<Tensor> {
-    (0..sides(matrix)[0]).map(|row| matrix.at(matrix.rank() - 2, row)).collect()
-}
-
-pub fn join_rows<'b>(rows: &[Tensor<'b>]) -> Tensor<'b> {
-    Tensor::stack(rows, rows[0].rank().saturating_sub(1))
+/// The rows of a matrix, or the entries of a vector, whose first `batch` axes are the batch.
+pub fn along(x: Tensor, batch: usize) -> Vec<Tensor> {
+    (0..x.size(batch)).map(|position| x.at(batch, position)).collect()
 }
 
 /// `entry`, repeated to the shape of `partner`, which is a row or another entry.
 pub fn beside<'b>(entry: Tensor<'b>, partner: Tensor<'b>) -> Tensor<'b> {
-    let batch: Dims = (0..entry.rank()).collect();
-    if entry.rank() == partner.rank() { entry } else { entry.broadcast(&partner.dims(), &batch) }
+    if entry.rank() == partner.rank() { entry } else { entry.extend(&partner.dims()) }
 }

@@ -7,7 +7,7 @@
 use wootz_ir::{BinaryOp, Builder, ElementKind, ElementType, Op, Result, SliceAxis, Tensor, repeat};
 
 use super::arithmetic::{each_part, parts, real_part, squared_norm};
-use super::{INDEX, coordinates, expand, transposed};
+use super::{INDEX, Processor, coordinates, expand, transposed};
 
 /// Convergence is quadratic, and takes about ten.
 const MOST_SWEEPS: i64 = 60;
@@ -40,10 +40,10 @@ pub fn eigh(a: Tensor) -> Result<Vec<Tensor>> {
 }
 
 /// The singular values, `u` and `vh` of a row of matrices.
-pub fn svd(a: Tensor, full: bool) -> Result<Vec<Tensor>> {
+pub fn svd(a: Tensor, full: bool, processor: Processor) -> Result<Vec<Tensor>> {
     let (count, m, n) = (a.size(0), a.size(1), a.size(2));
     if m < n {
-        let adjoint = svd(transposed(a).conj(), full)?;
+        let adjoint = svd(transposed(a).conj(), full, processor)?;
         return Ok(vec![adjoint[0], transposed(adjoint[2]).conj(), transposed(adjoint[1]).conj()]);
     }
     let (columns, scale) = normalised(a.transpose(&[2, 1, 0]));
@@ -64,9 +64,9 @@ pub fn svd(a: Tensor, full: bool) -> Result<Vec<Tensor>> {
     let [columns, vectors] = state.map(|x| x.slice_axis(0, 0..n));
     let (negated, [columns, vectors]) = sorted(-squared_norm(columns).sum(&[1]).sqrt(), [columns, vectors])?;
     // The columns are orthogonal, so R is diagonal. Q completes a basis where they do not span one.
-    let factors = expand(&Op::Qr, &[columns.transpose(&[2, 1, 0])])?;
+    let factors = expand(&Op::Qr, &[columns.transpose(&[2, 1, 0])], processor)?;
     let packed = factors[0].resize(&[count, m, if full { m } else { n }]);
-    let u = expand(&Op::HouseholderProduct, &[packed, factors[1]])?[0];
+    let u = expand(&Op::HouseholderProduct, &[packed, factors[1]], processor)?[0];
     let r = real_part(diagonal(factors[0].resize(&[count, n, n]).transpose(&[1, 2, 0]), 0, n));
     let vectors = r.lt(0.0).broadcast(&vectors.dims(), &[0, 2]).select(-vectors, vectors);
     let [u, vh] = [u.transpose(&[1, 2, 0]), vectors.conj()].map(|x| spoiled(x, scale).transpose(&[2, 0, 1]));

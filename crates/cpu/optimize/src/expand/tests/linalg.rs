@@ -2,17 +2,86 @@ use wootz_ir::ElementType::{Bf16, C64, C128, F32, F64};
 use wootz_ir::{
     Builder, Computation, ElementType, Literal, Op, Result, TensorType, Transposition, TriangularSolve,
 };
+use wootz_machine::Machine;
 
-use super::{check_close, generate, numbers, ops, run, uniform, wrap};
-use crate::expand::linalg;
+use super::{Pass, check_close, check_results, generate, numbers, ops, run, uniform, wrap};
+use crate::Options;
+use crate::expand::linalg::{self, Processor};
 use crate::rebuild::rebuild;
+
+/// Its caches are so small that matrices which the interpreter can afford are cut up like large ones.
+fn small_machine() -> Machine {
+    Machine::invented(Machine::host().isa)
+}
 
 /// Expands even what a CPU has routines for.
 fn expand(function: &Computation) -> Result<Computation> {
-    rebuild(function, linalg::replace)
+    let processor = Processor { machine: small_machine(), has_routines: false };
+    rebuild(function, |_, op, operands| linalg::replace(op, operands, processor))
 }
 
-/// Unrolled, looped by columns one matrix or several at a time, and looped by panels.
+fn expand_around_routines(function: &Computation) -> Result<Computation> {
+    linalg::run(function, &Options { machine: small_machine(), ..Options::default() })
+}
+
+/// What an expansion is made of.
+#[derive(Debug, Default, PartialEq)]
+struct Outline {
+    /// The shape of the first matrix that each loop carries, outermost first.
+    loops: Vec<Vec<usize>>,
+    /// The length of each product's sums.
+    products: Vec<usize>,
+    /// The shape of the matrix that each routine is given.
+    routines: Vec<Vec<usize>>,
+}
+
+impl Outline {
+    fn of(pass: Pass, op: &Op, element: ElementType, shapes: &[&[usize]]) -> Self {
+        let types = Vec::from_iter(shapes.iter().map(|dims| TensorType::new(element, dims)));
+        let function =
+            Builder::function("main", &types, |builder, x| builder.apply_many(op.clone(), x).unwrap());
+        let mut outline = Self::default();
+        outline.add(&pass(&function.unwrap()).unwrap());
+        outline
+    }
+
+    fn add(&mut self, function: &Computation) {
+        for node in function.nodes() {
+            let dims = |operand: usize| function.ty(node.operands[operand]).dims.to_vec();
+            match &node.op {
+                Op::While { body, .. } => {
+                    self.loops.push(dims(1));
+                    self.add(body);
+                }
+                Op::Dot { axes, .. } => self.products.push(dims(0)[axes.lhs_contracted[0]]),
+                op if op.is_linear_algebra() => self.routines.push(dims(0)),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// The outline of each op on a batch of squares.
+fn outlines(pass: Pass, element: ElementType, batch: &[usize], order: usize) -> [Outline; 6] {
+    let (a, taus) = (&[batch, &[order; 2]].concat()[..], &[batch, &[order]].concat()[..]);
+    [
+        Outline::of(pass, &Op::Cholesky { lower: true }, element, &[a]),
+        Outline::of(pass, &Op::Lu, element, &[a]),
+        Outline::of(pass, &Op::TriangularSolve(FORWARD), element, &[a, a]),
+        Outline::of(pass, &Op::Qr, element, &[a]),
+        Outline::of(pass, &Op::HouseholderProduct, element, &[a, taus]),
+        Outline::of(pass, &Op::HouseholderMultiply { left: false, adjoint: true }, element, &[a, taus, a]),
+    ]
+}
+
+const FORWARD: TriangularSolve = TriangularSolve {
+    left_side: true,
+    lower: true,
+    unit_diagonal: false,
+    transposition: Transposition::None,
+};
+
+/// By entries, by columns one matrix or several at a time, and in panels.
 const ORDERS: [(&[usize], usize); 8] =
     [(&[], 1), (&[2, 3], 3), (&[], 8), (&[1], 9), (&[2], 10), (&[2, 2], 11), (&[], 33), (&[], 70)];
 const SHAPES: [&[usize]; 14] = [
@@ -146,18 +215,70 @@ fn householder_products() {
 }
 
 #[test]
+fn tiny_matrices_go_by_entries() {
+    assert_eq!(outlines(expand_around_routines, F32, &[100], 5), <[Outline; 6]>::default());
+}
+
+#[test]
+fn a_batch_of_small_matrices_goes_by_columns_across_the_lanes() {
+    for outline in outlines(expand_around_routines, F32, &[8], 9) {
+        assert_eq!(outline, Outline { loops: vec![vec![9, 9, 8]], ..Outline::default() });
+    }
+}
+
+#[test]
+fn a_real_matrix_goes_to_a_routine() {
+    for element in [Bf16, F32, F64] {
+        for outline in outlines(expand_around_routines, element, &[2], 20) {
+            assert_eq!(outline, Outline { routines: vec![vec![2, 20, 20]], ..Outline::default() });
+        }
+    }
+}
+
+#[test]
+fn panels_of_a_large_real_matrix_go_to_routines() {
+    let [cholesky, lu, ..] = outlines(expand_around_routines, F64, &[], 100);
+    // Each panel but the last is followed by a solve with its square.
+    assert_eq!(cholesky.routines, [32, 32, 32, 32, 32, 32, 4].map(|order| [order; 2]));
+    assert_eq!(lu.routines, [[100, 32], [32, 32], [68, 32], [32, 32], [36, 32], [32, 32], [4, 4]]);
+    assert_eq!([cholesky.products, lu.products], [[32, 64, 96], [32, 32, 32]]);
+
+    let rng = &mut fastrand::Rng::with_seed(8);
+    for (batch, lower) in [(&[][..], true), (&[2], false)] {
+        check_results(
+            expand_around_routines,
+            &Op::Cholesky { lower },
+            &[dominant(rng, F64, batch, 100)],
+            4.0,
+        );
+    }
+    for dims in [[100, 100], [170, 50], [50, 170]] {
+        assert!(Outline::of(expand_around_routines, &Op::Lu, F64, &[&dims]).routines.len() > 2);
+        check_results(expand_around_routines, &Op::Lu, &[uniform(rng, F64, &dims)], 400.0);
+    }
+}
+
+fn is_nested(outline: &Outline) -> bool {
+    [8, 64].iter().all(|width| outline.products.contains(width))
+}
+
+#[test]
+fn a_complex_matrix_goes_in_panels_around_products() {
+    for outline in outlines(expand_around_routines, C64, &[], 70) {
+        assert!(outline.routines.is_empty() && !outline.products.is_empty(), "{outline:?}");
+    }
+    let [cholesky, lu, solve, qr, ..] = outlines(expand_around_routines, C64, &[], 600);
+    assert!(cholesky.loops.contains(&vec![8, 640]) && [lu, solve, qr].iter().all(is_nested));
+}
+
+#[test]
 #[ignore = "it interprets large factorisations, so only `make test-long` runs it"]
 fn nested_panels_if_long() {
+    assert!(is_nested(&outlines(expand, F64, &[], 260)[1]));
     let rng = &mut fastrand::Rng::with_seed(7);
     let a = dominant(rng, F64, &[], 260);
     check_close(expand, &Op::Cholesky { lower: true }, std::slice::from_ref(&a), 4.0);
-    let options = TriangularSolve {
-        left_side: true,
-        lower: true,
-        unit_diagonal: false,
-        transposition: Transposition::None,
-    };
-    check_close(expand, &Op::TriangularSolve(options), &[a, uniform(rng, F64, &[260, 70])], 4.0);
+    check_close(expand, &Op::TriangularSolve(FORWARD), &[a, uniform(rng, F64, &[260, 70])], 4.0);
     check_close(expand, &Op::Lu, &[uniform(rng, F64, &[270, 260])], 400.0);
     check_close(expand, &Op::Qr, &[uniform(rng, F64, &[270, 260])], 40.0);
 }

@@ -74,13 +74,17 @@ fn check_exact(pass: Pass, op: &Op, operands: &[Literal]) -> Computation {
     expanded
 }
 
-/// Expands `op` away, and checks each result to within `ulps` of its norm. NaNs must be in the same places.
+/// Expands `op` away, and checks its results.
 fn check_close(pass: Pass, op: &Op, operands: &[Literal], ulps: f64) {
+    assert!(!ops(&check_results(pass, op, operands, ulps)).contains(op));
+}
+
+/// Checks each result to within `ulps` of its norm, and gives the expansion. NaNs must be in the same places.
+fn check_results(pass: Pass, op: &Op, operands: &[Literal], ulps: f64) -> Computation {
     let original = wrap(op, operands);
     // Small cases go through every pass, to show that the later ones take what this one emits.
     let is_small = operands[0].ty().count() <= 12;
     let expanded = if is_small { optimize(&original, &Options::default()) } else { pass(&original) }.unwrap();
-    assert!(!ops(&expanded).contains(op));
     for (actual, expected) in run(&expanded, operands).iter().zip(run(&original, operands)) {
         let context = format!("{op:?} of {operands:?}\ngives {actual:?}\n  not {expected:?}");
         let Some(format) = expected.ty().element.real().float_format() else {
@@ -95,4 +99,5 @@ fn check_close(pass: Pass, op: &Op, operands: &[Literal], ulps: f64) {
         let ulp = norm * 0.5f64.powi(format.mantissa_bits as i32);
         assert!(error <= ulps * ulp, "{} ulps: {context}", error / ulp);
     }
+    expanded
 }
