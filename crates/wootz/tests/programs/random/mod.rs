@@ -9,6 +9,8 @@ mod coverage;
 mod data;
 mod effects;
 mod elementwise;
+#[cfg(target_arch = "x86_64")]
+mod emulated;
 mod indexing;
 mod linalg;
 mod reductions;
@@ -133,23 +135,6 @@ fn compiled_programs_match_the_interpreter() {
             verdict.map_err(|fault| format!("{set:?}{}: {fault}", if is_hot { ", all hot" } else { "" }))
         },
     );
-}
-
-/// The programs are exported for AArch64, and run under an emulator.
-#[test]
-#[cfg(target_arch = "x86_64")]
-fn emulated_programs_match_the_interpreter() {
-    let emulator = wootz_emulator::Emulator::new().unwrap();
-    // The plain call of a library has no feeds or custom calls, so a seed draws again until it needs none.
-    let generate = |seed: u64| {
-        let mut draws = (0..).map(|draw: u64| scope::generate(seed + (draw << 40), usize::MAX, scope::STEPS));
-        draws.find(|program| !effects::has_any(&program.function)).unwrap()
-    };
-    search(200, 10_000, generate, |program| {
-        let results = emulator.run(&program.function, &program.arguments);
-        let results = results.map_err(|error| format!("Neon: {error:#}"))?;
-        compare::results(&program.function, &results, &program.interpret().results)
-    });
 }
 
 /// Checks `quick` programs, or `long` on request, and prints the first few that fail.

@@ -1,0 +1,44 @@
+//! Random programs as NEON code: exported for AArch64, and run under an emulator.
+
+use wootz_emulator::Emulator;
+use wootz_ir::{Builder, Computation, ElementType, Op, Result, Tensor, repeat};
+
+use super::{compare, effects, scope, search};
+
+/// An odd seed's program is tuned as hot code.
+#[test]
+fn exported_programs_match_the_interpreter() {
+    let emulator = Emulator::new().unwrap();
+    // The plain call of a library has no feeds or custom calls, so a seed draws again until it needs none.
+    let generate = |seed: u64| {
+        let mut draws = (0..).map(|draw: u64| scope::generate(seed + (draw << 40), usize::MAX, scope::STEPS));
+        draws.find(|program| !effects::has_any(&program.function)).unwrap()
+    };
+    search(200, 10_000, generate, |program| {
+        let is_hot = program.seed % 2 == 1;
+        let function = if is_hot { heated(&program.function).unwrap() } else { program.function.clone() };
+        let results = emulator.run(&function, &program.arguments).map_err(|error| format!("{error:#}"));
+        results
+            .and_then(|results| compare::results(&program.function, &results, &program.interpret().results))
+            .map_err(|fault| format!("Neon{}: {fault}", if is_hot { ", hot" } else { "" }))
+    });
+}
+
+/// The same function inside two loops that each run once, but whose lengths the compiler cannot know.
+fn heated(function: &Computation) -> Result<Computation> {
+    Builder::try_function("main", &function.types(function.parameters()), |builder, arguments| {
+        let types = function.types(function.results());
+        let blanks = Vec::from_iter(types.iter().map(|ty| builder.zero(ty.element).splat(&ty.dims)));
+        repeat(once(builder), &blanks, arguments, |outer, blanks, arguments| {
+            repeat(once(outer.builder()), blanks, arguments, |inner, _, arguments| {
+                // Nothing that comes through a barrier is moved out of a loop.
+                let hidden = inner.builder().apply_many(Op::Barrier, &[&[inner], arguments].concat())?;
+                inner.builder().expand(function, &hidden[1..])
+            })
+        })
+    })
+}
+
+fn once(builder: &Builder) -> std::ops::Range<Tensor<'_>> {
+    builder.index(ElementType::I32, 0)..builder.index(ElementType::I32, 1).apply(Op::Barrier)
+}
