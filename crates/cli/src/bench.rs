@@ -41,7 +41,7 @@ pub fn bench(options: &Options, out: &mut dyn Write) -> Result<()> {
     let model = options.model.load()?;
     let loading = start.elapsed();
 
-    let (declaration, files) = (model.source.declaration(), &options.model.input);
+    let (declaration, files) = (&model.function.declaration, &options.model.input);
     let values =
         if files.is_empty() { inputs::draw(declaration)? } else { inputs::read(declaration, files)? };
     let mut call = model.call(values)?;
@@ -50,8 +50,8 @@ pub fn bench(options: &Options, out: &mut dyn Write) -> Result<()> {
     let executable = call.compile(&client, uncached.clone())?;
     let compile = (loading + call.specializing + start.elapsed()).as_secs_f64();
 
-    let staged = internal::Staged::new(&executable, &call.operands)?;
-    let mut runner = Runner { staged, ..Runner::new(&mut call, RunOptions::new()) };
+    let mut runner = Runner::new(&mut call, RunOptions::new());
+    runner.staged = internal::staged(&executable, &runner.arguments)?.map(|step| Box::new(step) as _);
     let first = runner.once(&executable)?;
     let times = runner.repeat(&executable, options.seconds)?;
     let (median, fastest, runs) = (times[times.len() / 2], times[0], times.len());
@@ -90,30 +90,25 @@ pub fn bench(options: &Options, out: &mut dyn Write) -> Result<()> {
 }
 
 /// Calls a program as a training loop would: a result that took over a donated argument is the next one.
-pub struct Runner {
+pub struct Runner<'e> {
     options: RunOptions,
     arguments: Vec<Array>,
     donations: Vec<(usize, usize)>,
     /// On a plugin's device, the arguments stay there and no copy is timed.
-    staged: Option<internal::Staged>,
+    staged: Option<Box<dyn FnMut() -> wootz::Result<()> + 'e>>,
 }
 
-impl Runner {
+impl Runner<'_> {
     /// Takes the call's operands.
     pub fn new(call: &mut Call, options: RunOptions) -> Self {
-        Self {
-            options,
-            arguments: std::mem::take(&mut call.operands),
-            donations: call.donations.clone(),
-            staged: None,
-        }
+        Self { options, arguments: call.take_operands(), donations: call.donations.clone(), staged: None }
     }
 
     /// The seconds that one call takes.
     pub fn once(&mut self, executable: &Executable) -> Result<f64> {
-        if let Some(staged) = &mut self.staged {
+        if let Some(step) = &mut self.staged {
             let start = Instant::now();
-            return Ok(staged.step().map(|()| start.elapsed().as_secs_f64())?);
+            return Ok(step().map(|()| start.elapsed().as_secs_f64())?);
         }
         let mut next: Vec<_> = self.arguments.iter().cloned().map(Some).collect();
         self.donations.iter().for_each(|&(parameter, _)| next[parameter] = None);

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use wootz::{Callbacks, Export, internal};
+use wootz::internal;
+use wootz_export::{Exported, Files, Recipe};
 
-use crate::model::ModelFile;
+use crate::model::{LoadedModel, ModelFile};
 use crate::{device, inputs};
 
 const FOR_LIBRARIES: [&str; 8] =
@@ -73,7 +74,7 @@ pub fn build(options: &Options, out: &mut dyn Write) -> Result<()> {
     if let Some(device) = &options.device {
         return Ok(writeln!(out, "wrote {}", options.build_for(device)?.display())?);
     }
-    let exported = options.export()?.write(&options.out)?;
+    let exported = options.export()?;
     for file in [&exported.header, &exported.archive].into_iter().chain(&exported.shared) {
         writeln!(out, "wrote {}", file.display())?;
     }
@@ -92,45 +93,45 @@ pub fn build(options: &Options, out: &mut dyn Write) -> Result<()> {
 
 impl Options {
     fn build_for(&self, device: &str) -> Result<PathBuf> {
-        let load = self.model.load_options()?;
-        let model = internal::Model::read(&self.model.path, &load)?;
-        let source = model.open()?;
-        let mut declaration = source.declaration().clone();
-        let examples = inputs::read_some(&declaration, &self.input)?;
-        declaration
-            .parameters
-            .iter_mut()
-            .zip(examples)
-            .for_each(|(parameter, value)| parameter.initial = value);
-        if model.is_stablehlo() {
-            declaration.outputs = (0..declaration.outputs.len()).map(inputs::positional_name).collect();
+        let LoadedModel { mut function, is_stablehlo } = self.load(&self.input)?;
+        if is_stablehlo {
+            let outputs = &mut function.declaration.outputs;
+            *outputs = (0..outputs.len()).map(inputs::positional_name).collect();
         }
-        let topology = self.topology.as_deref();
-        let bytes = internal::build_for_device(&*source, &declaration, device, topology, self.fast_math)?;
+        let bytes = internal::build_for_device(&function, device, self.topology.as_deref(), self.fast_math)?;
         let path = self.out.join(format!("{}.wootz", self.name));
-        let mut files = wootz_export::Files::default();
-        files.add(&path, &[bytes]).and_then(|()| files.commit()).map_err(wootz::Error::from)?;
+        let mut files = Files::default();
+        files.add(&path, &[bytes])?;
+        files.commit()?;
         Ok(path)
     }
 
-    fn export(&self) -> Result<Export> {
-        let callbacks = match self.callbacks {
-            CallbackChoice::Refuse => Callbacks::Refuse,
-            CallbackChoice::Fail => Callbacks::Fail,
+    fn export(&self) -> Result<Exported> {
+        let recipe = Recipe {
+            name: self.name.clone(),
+            fed: self.feed_variables.clone(),
+            target: self.target.clone(),
+            cpu: self.cpu.clone(),
+            features: String::new(),
+            cpp_class: self.cpp_class.clone(),
+            callbacks_fail: matches!(self.callbacks, CallbackChoice::Fail),
+            profile: self.profile,
+            fast_math: self.fast_math,
+            linker: self.linker.clone(),
         };
-        let mut model = internal::Opened::read(&self.model.path, &self.model.load_options()?)?;
-        let frozen = inputs::read_some(&model.declaration, &self.freeze)?;
-        let parameters = &mut model.declaration.parameters;
-        parameters.iter_mut().zip(frozen).for_each(|(parameter, value)| parameter.initial = value);
-        let mut export = internal::export(&self.name, model)
-            .feed_variables(&self.feed_variables)
-            .callbacks(callbacks)
-            .profile(self.profile)
-            .fast_math(self.fast_math);
-        export = self.target.iter().fold(export, |export, triple| export.target(triple));
-        export = self.cpu.iter().fold(export, |export, cpu| export.cpu(cpu));
-        export = self.cpp_class.iter().fold(export, |export, class| export.cpp_class(class));
-        export = self.linker.iter().fold(export, Export::linker);
-        Ok(export)
+        Ok(recipe.write(&self.load(&self.freeze)?.function, wootz_explain::generate, &self.out)?)
+    }
+
+    /// The model, with the arrays in `files` as the first values of its parameters.
+    fn load(&self, files: &[PathBuf]) -> Result<LoadedModel> {
+        let mut model = self.model.load()?;
+        let declaration = &mut model.function.declaration;
+        let values = inputs::read_some(declaration, files)?;
+        declaration
+            .parameters
+            .iter_mut()
+            .zip(values)
+            .for_each(|(parameter, value)| parameter.initial = value);
+        Ok(model)
     }
 }

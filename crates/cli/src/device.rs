@@ -4,7 +4,8 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
-use wootz::{Client, Device, internal};
+use wootz::{Client, Device};
+use wootz_pjrt::client::DeviceName;
 
 #[derive(Args)]
 pub struct DeviceChoice {
@@ -14,7 +15,7 @@ pub struct DeviceChoice {
 }
 
 pub fn name(text: &str) -> Result<String> {
-    internal::is_plugin_device(text)?;
+    DeviceName::parse(text)?;
     Ok(text.into())
 }
 

@@ -8,7 +8,8 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use wootz::{CancelToken, Client, CompileOptions, RunOptions, internal};
+use wootz::{CancelToken, Client, CompileOptions, RunOptions};
+use wootz_compile::Stages;
 use wootz_explain::Profile;
 
 use crate::bench::Runner;
@@ -36,13 +37,13 @@ pub struct Options {
 
 pub fn explain(options: &Options, out: &mut dyn Write) -> Result<()> {
     let model = options.file.load()?;
-    let (declaration, is_drawn) = (model.source.declaration(), options.input.is_empty());
+    let (declaration, is_drawn) = (&model.function.declaration, options.input.is_empty());
     let mut call = model.call(if is_drawn {
         inputs::draw(declaration)?
     } else {
         inputs::read(declaration, &options.input)?
     })?;
-    let stages = internal::stages(&call.computation, &call.with_donations(CompileOptions::new()))?;
+    let stages = Stages::new(&call.computation, &call.compiler_options()?)?;
 
     if let Some(name) = options.stage.as_deref().or(options.html.is_none().then_some("summary")) {
         let Some(chosen) = stages.named(name) else {
@@ -50,13 +51,16 @@ pub fn explain(options: &Options, out: &mut dyn Write) -> Result<()> {
             bail!("there is no stage `{name}`; this program has passes, {}", names.join(", "));
         };
         for stage in chosen {
-            out.write_all(stages.text(stage)?.as_bytes())?;
+            out.write_all(wootz_explain::text(&stages, stage)?.as_bytes())?;
         }
     }
     if let Some(path) = &options.html {
         let profile = profile(&Client::new()?, &mut call, is_drawn).map_err(|error| format!("{error:#}"));
-        let page =
-            stages.page(&options.file.path.to_string_lossy(), profile.as_ref().map_err(String::as_str));
+        let page = wootz_explain::page(
+            &stages,
+            &options.file.path.to_string_lossy(),
+            profile.as_ref().map_err(String::as_str),
+        );
         fs::write(path, page).with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(())

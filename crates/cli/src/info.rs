@@ -4,8 +4,8 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
-use wootz::internal::{Entry, Model};
 use wootz_ir::TensorType;
+use wootz_model::{Callable, Model};
 use wootz_source::{Argument, Kind, Parameter, Resource, Source};
 
 use crate::inputs::variable_name;
@@ -18,8 +18,8 @@ pub struct Options {
 }
 
 pub fn info(options: &Options, out: &mut dyn Write) -> Result<()> {
-    let load = options.model.load_options()?;
-    let model = Model::read(&options.model.path, &load)?;
+    let selection = options.model.selection()?;
+    let model = Model::read(&options.model.path, &selection)?;
     let entries = model.entries()?;
     writeln!(out, "{} is {}", options.model.path.display(), model.format())?;
     for (heading, entry) in entries {
@@ -32,7 +32,7 @@ pub fn info(options: &Options, out: &mut dyn Write) -> Result<()> {
     Ok(())
 }
 
-fn describe(Entry { source, output_types, unsupported }: &Entry, out: &mut dyn Write) -> Result<()> {
+fn describe(Callable { source, output_types, unsupported }: &Callable, out: &mut dyn Write) -> Result<()> {
     let declaration = source.declaration();
     let types = unsupported.is_empty().then(|| inferred_types(&**source)).flatten();
     let (mut inputs, mut variables) = (Vec::new(), Vec::new());

@@ -71,7 +71,7 @@ pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
         }
     };
     let out = &mut Output(io::stdout());
-    let outcome = wootz::internal::as_compiler(|| match command {
+    let outcome = wootz_runtime::as_compiler(|| match command {
         Command::Run(options) => run::run(&options, out).map(|()| SUCCESS),
         Command::Check(options) => {
             check::check(&options, out).map(|passed| if passed { SUCCESS } else { FAILURE })

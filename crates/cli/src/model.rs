@@ -1,15 +1,17 @@
 //! The model that a command is given, and its program for the inputs of one call.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use wootz::{Array, Client, CompileOptions, Executable, LoadOptions, internal};
-use wootz_ir::{Computation, Literal};
-use wootz_source::{Argument, Donation, Kind, Parameter, Resource, Source, Specialized, random};
+use wootz::{Client, CompileOptions, Executable, internal};
+use wootz_engine::Array;
+use wootz_ir::{Computation, Literal, random};
+use wootz_model::Selection;
+use wootz_source::{Argument, Donation, Kind, Opened, Parameter, Resource, Specialized};
 
 use crate::device::DeviceChoice;
 
@@ -48,24 +50,22 @@ fn shape(text: &str) -> Result<(String, Vec<usize>)> {
 }
 
 impl ModelFile {
-    pub fn load(&self) -> Result<Model> {
-        let options = self.load_options()?;
-        let model = internal::Model::read(&self.path, &options)?;
-        Ok(Model { source: model.open()?, is_stablehlo: model.is_stablehlo() })
+    pub fn load(&self) -> Result<LoadedModel> {
+        let selection = self.selection()?;
+        let model = wootz_model::Model::read(&self.path, &selection)?;
+        Ok(LoadedModel { function: model.open()?, is_stablehlo: model.is_stablehlo() })
     }
 
-    pub fn load_options(&self) -> Result<LoadOptions> {
-        let mut options = LoadOptions::new().tags(&self.tags);
-        options = self.config.iter().fold(options, LoadOptions::config);
-        options = self.signature.iter().fold(options, LoadOptions::signature);
-        options = self.function.iter().fold(options, LoadOptions::function);
-        for (position, (name, dims)) in self.shape.iter().enumerate() {
-            if self.shape[..position].iter().any(|(earlier, _)| earlier == name) {
+    pub fn selection(&self) -> Result<Selection> {
+        let mut shapes = BTreeMap::new();
+        for (name, dims) in &self.shape {
+            if shapes.insert(name.clone(), dims.clone()).is_some() {
                 bail!("--shape is given twice for `{name}`");
             }
-            options = options.shape(name, dims);
         }
-        Ok(options)
+        let (config, signature, function) =
+            (self.config.clone(), self.signature.clone(), self.function.clone());
+        Ok(Selection { config, signature, tags: self.tags.clone(), function, shapes })
     }
 }
 
@@ -85,13 +85,13 @@ impl ModelChoice {
         self.device.client()
     }
 
-    pub fn load(&self) -> Result<Model> {
+    pub fn load(&self) -> Result<LoadedModel> {
         self.file.load()
     }
 }
 
-pub struct Model {
-    pub source: Arc<dyn Source>,
+pub struct LoadedModel {
+    pub function: Opened,
     pub is_stablehlo: bool,
 }
 
@@ -109,9 +109,9 @@ pub struct Call {
     pub variables: Vec<(String, usize)>,
 }
 
-impl Model {
+impl LoadedModel {
     pub fn parameters(&self) -> &[Parameter] {
-        &self.source.declaration().parameters
+        &self.function.declaration.parameters
     }
 
     /// Only a variable may have no value.
@@ -125,7 +125,7 @@ impl Model {
         for (value, argument) in values.into_iter().zip(&arguments) {
             let value = value.filter(|_| !matches!(argument, Argument::Constant(_)));
             positions.push(value.is_some().then_some(operands.len()));
-            operands.extend(value.as_ref().map(internal::array_from_literal).transpose()?);
+            operands.extend(value.as_ref().map(Array::from_literal).transpose()?);
         }
         let (parameters, results) = (computation.parameters(), computation.results());
         let outputs = results.len() - updates.len() - usize::from(is_random);
@@ -141,7 +141,7 @@ impl Model {
             Vec::from_iter(positions.into_iter().zip(donors).filter_map(|(at, donor)| Some((at?, donor))));
         if let Some(ty) = random_state {
             donors.push((operands.len(), Donation::Aliases(results.len() - 1)));
-            operands.push(Array::new(&ty.dims, &random::fresh_state(&vec![0; random::seeded_ops(&ty)]))?);
+            operands.push(Array::random_state(&vec![0; random::seeded_ops(&ty)])?);
         }
         Ok(Call {
             donations: donations(&computation, donors),
@@ -156,7 +156,8 @@ impl Model {
     /// A source may find as it goes that it needs the value of another argument.
     fn specialize(&self, values: &[Option<Literal>]) -> Result<(Vec<Argument>, Specialized)> {
         let argument =
-            |(position, value): (usize, &Option<Literal>)| match (self.source.kind(position), value) {
+            |(position, value): (usize, &Option<Literal>)| match (self.function.source.kind(position), value)
+            {
                 (Kind::Constant, Some(value)) => Argument::Constant(value.clone()),
                 (Kind::Parameter, Some(value)) => Argument::Parameter(value.ty().clone()),
                 _ => Argument::Resource(Resource::variable(value.as_ref().map(|value| value.ty().clone()))),
@@ -164,12 +165,17 @@ impl Model {
         let signature = || Vec::from_iter(values.iter().enumerate().map(argument));
         loop {
             let arguments = signature();
-            match self.source.specialize(&arguments) {
+            match self.function.source.specialize(&arguments) {
                 Err(_) if signature() != arguments => {}
                 outcome => return Ok((arguments, outcome?)),
             }
         }
     }
+}
+
+/// Each array is freed as it is copied.
+pub fn literals(arrays: Vec<wootz::Array>) -> Result<Vec<Literal>> {
+    arrays.into_iter().map(|array| Ok(internal::into_engine(array).to_literal()?)).collect()
 }
 
 /// A donor that names no result takes the first free one of its type.
@@ -191,12 +197,21 @@ fn donations(computation: &Computation, mut donors: Vec<(usize, Donation)>) -> V
 }
 
 impl Call {
-    pub fn with_donations(&self, options: CompileOptions) -> CompileOptions {
-        self.donations.iter().fold(options, |options, &(from, to)| options.donate(from, to))
+    /// For the tools that call the compiler themselves.
+    pub fn compiler_options(&self) -> Result<wootz_compile::Options> {
+        let machine = wootz_compile::machine_of_process(None)?;
+        Ok(wootz_compile::Options {
+            donations: self.donations.clone(),
+            ..wootz_compile::Options::new(machine)
+        })
+    }
+
+    pub fn take_operands(&mut self) -> Vec<wootz::Array> {
+        self.operands.drain(..).map(internal::from_engine).collect()
     }
 
     pub fn compile(&self, client: &Client, options: CompileOptions) -> Result<Executable> {
-        let options = self.with_donations(options);
+        let options = self.donations.iter().fold(options, |options, &(from, to)| options.donate(from, to));
         Ok(client.compile_with(&internal::computation(self.computation.clone()), &options)?)
     }
 }

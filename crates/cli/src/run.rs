@@ -5,10 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use wootz::{Array, Client, CompileOptions, RunOptions, internal};
-use wootz_ir::ElementType;
+use wootz::{Client, RunOptions};
+use wootz_engine::Array;
+use wootz_ir::{ElementType, Literal};
+use wootz_runtime::ThreadPool;
 
-use crate::model::{Call, ModelChoice};
+use crate::model::{Call, ModelChoice, literals};
 use crate::{EngineChoice, arrays, inputs, show};
 
 #[derive(Args)]
@@ -28,29 +30,29 @@ pub struct Options {
 pub fn run(options: &Options, out: &mut dyn Write) -> Result<()> {
     let client = options.model.client()?;
     let model = options.model.load()?;
-    let call = model.call(inputs::read(model.source.declaration(), &options.model.input)?)?;
+    let mut call = model.call(inputs::read(&model.function.declaration, &options.model.input)?)?;
     let results = if options.verify {
-        verified(&client, &call, options.engine.options())?
+        verified(&client, &call)?
     } else {
-        call.compile(&client, options.engine.options())?.run_with(call.operands, &RunOptions::new())?
+        let executable = call.compile(&client, options.engine.options())?;
+        literals(executable.run_with(call.take_operands(), &RunOptions::new())?)?
     };
 
     let (mut named, mut labels) = (Vec::new(), Vec::new());
-    let names = &model.source.declaration().outputs;
-    for (position, (result, name)) in results[..call.outputs].iter().zip(names).enumerate() {
-        let literal = internal::array_to_literal(result)?;
+    let names = &model.function.declaration.outputs;
+    for (position, (literal, name)) in results[..call.outputs].iter().zip(names).enumerate() {
         if literal.ty().element != ElementType::Token {
             // JAX's names for results, such as `result[0]`, are only shown.
             let is_label = model.is_stablehlo && *name != inputs::positional_name(position);
             labels.push(if is_label { format!(" ({name})") } else { String::new() });
             named.push((
                 if model.is_stablehlo { inputs::positional_name(named.len()) } else { name.clone() },
-                literal,
+                literal.clone(),
             ));
         }
     }
     for (name, result) in &call.variables {
-        named.push((inputs::variable_name(name), internal::array_to_literal(&results[*result])?));
+        named.push((inputs::variable_name(name), results[*result].clone()));
         labels.push(String::new());
     }
     if let Some(path) = &options.output {
@@ -64,10 +66,10 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<()> {
 }
 
 /// The verdict goes to standard error, so that the output is that of any other run.
-fn verified(client: &Client, call: &Call, options: CompileOptions) -> Result<Vec<Array>> {
-    let arguments = call.operands.iter().map(internal::array_to_literal).collect::<Result<Vec<_>, _>>()?;
-    let options = call.with_donations(options);
-    let verified = wootz_verify::verify(client, &call.computation, &arguments, &options, Default::default())?;
+fn verified(client: &Client, call: &Call) -> Result<Vec<Literal>> {
+    let arguments = call.operands.iter().map(Array::to_literal).collect::<Result<Vec<_>, _>>()?;
+    let (pool, options) = (ThreadPool::new(client.threads()), call.compiler_options()?);
+    let verified = wootz_verify::verify(&pool, &call.computation, &arguments, &options, Default::default())?;
     writeln!(io::stderr(), "verified: {verified}")?;
-    Ok(verified.results.iter().map(internal::array_from_literal).collect::<Result<_, _>>()?)
+    Ok(verified.results)
 }

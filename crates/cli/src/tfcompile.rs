@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{ArgAction, Args};
-use wootz::internal::{self, TfcompileFiles};
-use wootz::{Export, LoadOptions};
+use wootz_export::{Files, Recipe};
+use wootz_model::{Model, Selection};
 
 /// Build rules pass an empty value for a flag that they leave unset, and write `--switch=true`.
 #[derive(Args)]
@@ -73,26 +73,36 @@ pub struct Options {
 
 pub fn tfcompile(options: &Options, out: &mut dyn Write) -> Result<()> {
     if options.dump_fetch_nodes == Some(true) {
-        return Ok(write!(out, "{}", internal::fetch_nodes(&options.config)?.join(","))?);
+        return Ok(write!(out, "{}", wootz_tensorflow::fetch_nodes(&options.config)?.join(","))?);
     }
     let graph = options.graph.as_ref().context("--graph is needed")?;
-    let mut export = Export::file(&options.entry_point, graph)
-        .load_options(LoadOptions::new().config(&options.config))
-        .cpp_class(given(&options.cpp_class).context("--cpp_class is needed")?)
-        .feed_variables(["all"])
-        .profile(options.xla_hlo_profile == Some(true))
-        .fast_math(options.xla_cpu_enable_fast_math == Some(true));
-    export = given(&options.target_triple).into_iter().fold(export, Export::target);
-    export = given(&options.target_cpu).into_iter().fold(export, Export::cpu);
-
-    let other_objects = [&options.out_metadata_object, &options.out_constant_buffers_object];
-    let files = TfcompileFiles {
-        header: &options.out_header,
-        object: &options.out_function_object,
-        other_objects: other_objects.into_iter().filter_map(given).map(AsRef::as_ref).collect(),
-        module: given(&options.out_session_module).map(AsRef::as_ref),
+    let recipe = Recipe {
+        name: options.entry_point.clone(),
+        fed: vec!["all".into()],
+        target: given(&options.target_triple).map(String::from),
+        cpu: given(&options.target_cpu).map(String::from),
+        features: given(&options.target_features).unwrap_or_default().into(),
+        cpp_class: Some(given(&options.cpp_class).context("--cpp_class is needed")?.into()),
+        profile: options.xla_hlo_profile == Some(true),
+        fast_math: options.xla_cpu_enable_fast_math == Some(true),
+        ..Recipe::default()
     };
-    Ok(internal::tfcompile(export, given(&options.target_features).unwrap_or_default(), &files)?)
+    let selection = Selection { config: Some(options.config.clone()), ..Selection::default() };
+    let function = Model::read(graph, &selection)?.open()?;
+    let (library, mut files) = (recipe.library(&function, wootz_explain::generate)?, Files::default());
+
+    files.add(&options.out_header, &[library.header()])?;
+    // Build rules go on to link these, though the function's object has everything.
+    for path in
+        [&options.out_metadata_object, &options.out_constant_buffers_object].into_iter().filter_map(given)
+    {
+        files.add(path.as_ref(), &[library.empty_object()?])?;
+    }
+    files.add(&options.out_function_object, &[library.object()])?;
+    if let Some(path) = given(&options.out_session_module) {
+        files.add(path.as_ref(), &[wootz_stablehlo::print(&recipe.computation(&function)?)])?;
+    }
+    Ok(files.commit()?)
 }
 
 fn given(value: &Option<String>) -> Option<&str> {

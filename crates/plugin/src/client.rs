@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::sync::{Arc, Mutex};
 
-use wootz::{CompileOptions, internal};
+use wootz_compile::{BUILD, machine_of_process};
 use wootz_pjrt::c;
+use wootz_runtime::ThreadPool;
 use wootz_runtime::exchange::Channel;
 
 use crate::device::{Device, Memory};
@@ -19,7 +20,7 @@ pub const PLATFORM: &str = "cpu";
 const MAX_DEVICES: i64 = 1 << 16;
 
 pub struct Client {
-    pub compiler: wootz::Client,
+    pub pool: Arc<ThreadPool>,
     pub process: c_int,
     /// Whether the host copies for itself an array of which it is refused a view.
     pub host_copies_views: bool,
@@ -72,9 +73,8 @@ fn topology(options: &[c::NamedValue]) -> Result<Vec<(i64, i64)>> {
 
 impl Client {
     fn new(options: &[c::NamedValue]) -> Result<Self> {
-        let compiler = wootz::Client::new()?;
-        let version =
-            format!("wootz {} {:?}", internal::BUILD, internal::instruction_set(&CompileOptions::new())?);
+        let pool = Arc::new(ThreadPool::new(ThreadPool::default_threads().map_err(Error::invalid)?.max(1)));
+        let version = format!("wootz {BUILD} {:?}", machine_of_process(None)?.isa);
         let own_process = integers(options, "node_id").and_then(<[i64]>::first).copied().unwrap_or(0);
         let mut counts = BTreeMap::new();
         let device = |(id, process): (i64, i64)| {
@@ -88,7 +88,7 @@ impl Client {
             return Err(Error::invalid(format!("process {own_process} has no device")));
         }
         Ok(Self {
-            compiler,
+            pool,
             process: own_process as c_int,
             host_copies_views: integers(options, "host_copies_views") == Some(&[1]),
             version,

@@ -1,8 +1,9 @@
 //! What a host that links the plugin in, as the Python package does, can add to it.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use wootz::{CancelToken, HostError};
+use wootz_ir::HostError;
+use wootz_runtime::Cancel;
 use wootz_runtime::exchange::Transport;
 
 use crate::{Partitioned, Target};
@@ -39,7 +40,7 @@ pub trait Interrupts: Sync {
     fn begin(&self, donates: bool);
 
     /// Cancelled by an interrupt that is not held back, or has been for too long.
-    fn token(&self) -> &CancelToken;
+    fn token(&self) -> &Arc<Cancel>;
 
     /// Whether an interrupt waits for the call to return.
     fn is_holding(&self) -> bool;

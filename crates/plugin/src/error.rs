@@ -4,7 +4,7 @@ use std::ffi::{CString, c_void};
 use std::panic::{self, AssertUnwindSafe};
 use std::{fmt, io, ptr};
 
-use wootz::ErrorKind;
+use wootz_ir::{ErrorKind, Failure};
 use wootz_pjrt::c::{self, Error_Code as Code};
 
 use crate::serve::function;
@@ -60,7 +60,7 @@ impl Error {
     /// Turns a panic of `work`, which `what` names, into an error.
     pub fn catching<T>(what: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
         panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-            let message = wootz::internal::panic_message(&*payload);
+            let message = wootz_engine::panic_message(&*payload);
             Err(Self::new(Code::INTERNAL, format!("{what} met a bug in Wootz: {message}")))
         })
     }
@@ -92,11 +92,11 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-impl From<wootz::Error> for Error {
-    fn from(error: wootz::Error) -> Self {
+impl From<Failure> for Error {
+    fn from(error: Failure) -> Self {
         // A foreign function chooses its own code.
-        let cause = std::error::Error::source(&error).and_then(|cause| cause.downcast_ref::<Self>());
-        let code = match error.kind() {
+        let cause = error.cause.as_ref().and_then(|cause| cause.downcast_ref::<Self>());
+        let code = match error.kind {
             ErrorKind::InvalidProgram | ErrorKind::InvalidArgument => Code::INVALID_ARGUMENT,
             ErrorKind::Unsupported => Code::UNIMPLEMENTED,
             ErrorKind::OutOfMemory => Code::RESOURCE_EXHAUSTED,

@@ -1,6 +1,5 @@
 //! Layouts as the host gives and takes them. Each is an order of axes.
 
-use wootz::internal;
 use wootz_ir::{Dims, TensorType};
 use wootz_pjrt::c;
 
@@ -24,7 +23,7 @@ pub unsafe fn from_host(ty: TensorType, layout: *const c::Buffer_MemoryLayout) -
     // SAFETY: the caller's promise. The fields of the tiled kind are read only if it is that kind.
     unsafe {
         if layout.is_null() {
-            return Ok(Shape::row_major(internal::from_tensor_type(ty)));
+            return Ok(Shape::row_major(ty.into()));
         }
         let tiled = &raw const (*layout).tiled;
         if (*layout).r#type != c::Buffer_MemoryLayout_Type::Tiled || (*tiled).num_tiles > 0 {
@@ -37,7 +36,7 @@ pub unsafe fn from_host(ty: TensorType, layout: *const c::Buffer_MemoryLayout) -
 /// From a program's `mhlo.layout_mode`: a word that leaves the choice to us, or a layout as XLA prints one.
 pub fn from_mode(ty: TensorType, mode: &str) -> Result<Shape> {
     if matches!(mode, "" | "default" | "auto") {
-        return Ok(Shape::row_major(internal::from_tensor_type(ty)));
+        return Ok(Shape::row_major(ty.into()));
     }
     let axes = mode.trim_start_matches('{').trim_end_matches(['}', ':']).split_terminator(',');
     let axes = axes.map(|axis| axis.trim().parse()).collect::<Result<Vec<i64>, _>>();

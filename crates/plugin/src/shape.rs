@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use wootz::{Type, internal};
 use wootz_ir::{Dims, TensorType};
 
 use crate::error::{Error, Result};
@@ -13,13 +12,13 @@ pub type Strides = smallvec::SmallVec<[isize; 4]>;
 /// Generated code knows only row-major arrays, so one in another layout is held as its transpose.
 #[derive(Clone, PartialEq)]
 pub struct Shape {
-    pub ty: Type,
+    pub ty: Arc<TensorType>,
     /// The axes, slowest first, unless that is their own order.
     order: Option<Arc<[usize]>>,
 }
 
 impl Shape {
-    pub fn row_major(ty: Type) -> Self {
+    pub fn row_major(ty: Arc<TensorType>) -> Self {
         Self { ty, order: None }
     }
 
@@ -32,11 +31,11 @@ impl Shape {
             )));
         }
         let order: Arc<[usize]> = minor_to_major.iter().rev().map(|&axis| axis as usize).collect();
-        Ok(Self { ty: internal::from_tensor_type(ty), order: Some(order).filter(|order| !order.is_sorted()) })
+        Ok(Self { ty: ty.into(), order: Some(order).filter(|order| !order.is_sorted()) })
     }
 
     pub fn tensor_type(&self) -> &TensorType {
-        internal::tensor_type(&self.ty)
+        &self.ty
     }
 
     pub fn is_row_major(&self) -> bool {

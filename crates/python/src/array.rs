@@ -1,13 +1,15 @@
 //! Arrays in and out of Python, by the buffer protocol and with no copy.
 
 use std::ffi::c_int;
+use std::sync::Arc;
 use std::{mem, slice};
 
 use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use wootz::{ElementType, Type, internal};
+use wootz::internal;
+use wootz_ir::{ElementType, TensorType};
 use wootz_runtime::Buffer;
 
 use crate::dlpack;
@@ -22,6 +24,10 @@ macro_rules! dtype_names {
 
         pub fn name_of(element: ElementType) -> &'static str {
             match element { $(ElementType::$variant => $name,)* _ => "void" }
+        }
+
+        pub fn public_name_of(element: wootz::ElementType) -> &'static str {
+            match element { $(wootz::ElementType::$variant => $name,)* _ => "void" }
         }
     };
 }
@@ -42,7 +48,7 @@ fn supported(dtype: &str) -> PyResult<ElementType> {
 
 #[pyfunction]
 pub fn itemsize(dtype: &str) -> PyResult<usize> {
-    Ok(internal::tensor_type(&Type::new(supported(dtype)?, &[])).element.bytes())
+    Ok(supported(dtype)?.bytes())
 }
 
 /// A hold on the memory of a Python object. It is boxed because an exporter may point into it.
@@ -96,23 +102,22 @@ impl Drop for View {
 /// An array over the memory of a C-contiguous object whose elements have the type that `dtype` names.
 pub fn borrow(object: &Bound<'_, PyAny>, dtype: &str) -> PyResult<wootz::Array> {
     let (element, view) = (supported(dtype)?, View::of(object)?);
-    let ty = internal::tensor_type(&Type::new(element, view.shape())).clone();
+    let ty = TensorType::new(element, view.shape());
     let buffer = Buffer::borrowed(view).map_err(|error| PyMemoryError::new_err(error.to_string()))?;
-    internal::array_from_buffer(ty, buffer).map_err(failure)
+    wootz_engine::Array::from_buffer(ty, buffer).map(internal::from_engine).map_err(failure)
 }
 
 /// An array of ours. As a Python buffer it is plain bytes, which are writable if nobody else held them.
 #[pyclass(frozen, module = "wootz._native")]
 pub struct Array {
-    ty: Type,
+    ty: Arc<TensorType>,
     buffer: Buffer,
     is_writable: bool,
 }
 
 impl From<wootz::Array> for Array {
     fn from(array: wootz::Array) -> Self {
-        let (ty, mut buffer) = (array.ty().clone(), internal::buffer(&array).clone());
-        drop(array);
+        let wootz_engine::Array { ty, mut buffer } = internal::into_engine(array);
         Self { ty, is_writable: buffer.bytes_mut().is_some(), buffer }
     }
 }
@@ -121,12 +126,12 @@ impl From<wootz::Array> for Array {
 impl Array {
     #[getter]
     fn dtype(&self) -> &'static str {
-        name_of(self.ty.element())
+        name_of(self.ty.element)
     }
 
     #[getter]
     fn shape(&self) -> &[usize] {
-        self.ty.shape()
+        &self.ty.dims
     }
 
     /// A DLPack capsule that shares the memory, unless DLPack lacks the element type.

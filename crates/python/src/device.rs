@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use wootz::internal;
+use wootz_pjrt::client::set_python_path;
 
 use crate::function::failure;
 
@@ -34,6 +34,6 @@ impl Device {
 /// Vendors' plugins are looked for among this interpreter's packages.
 pub fn share_python_path(py: Python<'_>) -> PyResult<()> {
     let entries = py.import("sys")?.getattr("path")?.try_iter()?;
-    internal::set_python_path(entries.filter_map(|entry| entry.ok()?.extract::<PathBuf>().ok()).collect());
+    set_python_path(entries.filter_map(|entry| entry.ok()?.extract::<PathBuf>().ok()).collect());
     Ok(())
 }

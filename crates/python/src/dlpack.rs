@@ -6,7 +6,7 @@ use std::ptr;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use wootz::{ElementType, Type, internal};
+use wootz_ir::{ElementType, TensorType};
 use wootz_runtime::Buffer;
 
 /// A consumer renames the capsule when it takes the tensor over.
@@ -46,16 +46,20 @@ fn type_code(element: ElementType) -> Option<u8> {
 }
 
 /// The consumer must not write the tensor. TensorFlow never writes memory that it does not own.
-pub fn capsule<'py>(py: Python<'py>, ty: &Type, buffer: &Buffer) -> PyResult<Option<Bound<'py, PyCapsule>>> {
-    let Some(code) = type_code(ty.element()) else { return Ok(None) };
-    let shape = Vec::from_iter(ty.shape().iter().map(|&size| size as i64));
+pub fn capsule<'py>(
+    py: Python<'py>,
+    ty: &TensorType,
+    buffer: &Buffer,
+) -> PyResult<Option<Bound<'py, PyCapsule>>> {
+    let Some(code) = type_code(ty.element) else { return Ok(None) };
+    let shape = Vec::from_iter(ty.dims.iter().map(|&size| size as i64));
     let managed = Box::into_raw(Box::new(Managed {
         data: buffer.as_ptr(),
         device_type: CPU,
         device_id: 0,
         rank: shape.len() as i32,
         code,
-        bits: 8 * internal::tensor_type(ty).element.bytes() as u8,
+        bits: 8 * ty.element.bytes() as u8,
         lanes: 1,
         shape: shape.as_ptr(),
         strides: ptr::null(),

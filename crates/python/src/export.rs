@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use wootz::internal::{self, Described};
-use wootz::{Callbacks, Export, Exported};
+use wootz_export::{Exported, Recipe};
+use wootz_model::Described;
+use wootz_runtime::as_compiler;
 
 use crate::array::{borrow, element_named};
 use crate::function::failure;
@@ -40,6 +41,10 @@ impl Input<'_> {
         let element =
             dtype.as_deref().map(|dtype| element_named(dtype).ok_or_else(|| unknown(dtype))).transpose()?;
         let value = value.zip(dtype).map(|(value, dtype)| borrow(&value, &dtype)).transpose()?;
+        let value = value
+            .map(|array| wootz::internal::into_engine(array).to_literal())
+            .transpose()
+            .map_err(failure)?;
         Ok(Described { name, element, shape, value })
     }
 }
@@ -58,17 +63,11 @@ struct Options {
 }
 
 impl Options {
-    fn apply(&self, mut export: Export) -> Export {
-        export = self.target.iter().fold(export, |export, triple| export.target(triple));
-        export = self.cpu.iter().fold(export, |export, cpu| export.cpu(cpu));
-        export = self.cpp_class.iter().fold(export, |export, class| export.cpp_class(class));
-        export = self.linker.iter().fold(export, Export::linker);
-        let callbacks = if self.callbacks_fail { Callbacks::Fail } else { Callbacks::Refuse };
-        export
-            .feed_variables(&self.feed_variables)
-            .callbacks(callbacks)
-            .profile(self.profile)
-            .fast_math(self.fast_math)
+    fn recipe(self, name: &str) -> Recipe {
+        let Self { target, cpu, cpp_class, feed_variables: fed, callbacks_fail, profile, fast_math, linker } =
+            self;
+        let (name, features) = (name.into(), String::new());
+        Recipe { name, fed, target, cpu, features, cpp_class, callbacks_fail, profile, fast_math, linker }
     }
 }
 
@@ -86,9 +85,9 @@ fn export(
     let Traced { program, function, inputs, outputs } = traced;
     let inputs = inputs.into_iter().map(Input::describe).collect::<PyResult<Vec<_>>>()?;
     let written = py.detach(|| {
-        options
-            .apply(internal::export_traced(name, &program, function.as_deref(), &inputs, &outputs)?)
-            .write(out)
+        let function =
+            as_compiler(|| wootz_model::traced(name, &program, function.as_deref(), inputs, &outputs))?;
+        options.recipe(name).write(&function, wootz_explain::generate, &out)
     });
     let Exported { header, archive, shared, linker, custom_calls, .. } = written.map_err(failure)?;
     Ok((header, archive, shared, linker, custom_calls))

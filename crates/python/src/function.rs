@@ -10,10 +10,10 @@ use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyInt;
 use wootz::{
     Argument, ArgumentKind, Client, CompileOptions, ErrorKind, FunctionOptions, Library, LoadOptions,
-    RunOptions, internal,
+    internal,
 };
 
-use crate::array::{Array, borrow, itemsize, name_of};
+use crate::array::{Array, borrow, itemsize, public_name_of};
 use crate::device::Device;
 
 create_exception!(wootz, Error, PyException, "A program was refused, or its run failed.");
@@ -30,10 +30,11 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 /// The family and the signature of each op.
 #[pyfunction]
 fn tensorflow_ops() -> Vec<(&'static str, &'static str)> {
-    internal::tensorflow_ops().collect()
+    wootz_tensorflow::op_signatures().collect()
 }
 
-pub fn failure(error: wootz::Error) -> PyErr {
+pub fn failure(error: impl Into<wootz::Error>) -> PyErr {
+    let error = error.into();
     match error.kind() {
         ErrorKind::OutOfMemory => PyMemoryError::new_err(error.to_string()),
         ErrorKind::Io => PyOSError::new_err(error.to_string()),
@@ -61,7 +62,29 @@ type Parameter = (String, &'static str, Option<&'static str>, Option<Vec<Option<
 type Launched = (Vec<Array>, Vec<(usize, Option<Array>)>);
 
 #[pyclass(frozen, module = "wootz._native")]
-struct Function(wootz::Function);
+struct Function {
+    function: wootz::Function,
+    /// For each parameter, whether it is a variable.
+    is_resource: Vec<bool>,
+}
+
+impl Function {
+    fn new(function: wootz::Function) -> Self {
+        let is_resource = |parameter: &wootz::Parameter| parameter.kind == ArgumentKind::Resource;
+        Self { is_resource: function.parameters().iter().map(is_resource).collect(), function }
+    }
+
+    /// The inputs are in the order of the parameters, even if the model gives that no meaning.
+    fn call_with_own_variables(&self, inputs: &[wootz::Array]) -> wootz::Result<Vec<wootz::Array>> {
+        let mut inputs = inputs.iter().map(Argument::from);
+        let mut variables = self.function.variables().map(|(_, variable)| Argument::from(variable));
+        let next = |&is_resource: &bool| if is_resource { variables.next() } else { inputs.next() };
+        let mut arguments = Vec::from_iter(self.is_resource.iter().filter_map(next));
+        // Any that are left over make the count wrong.
+        arguments.extend(inputs);
+        self.function.call(&arguments)
+    }
+}
 
 #[pymethods]
 impl Function {
@@ -82,7 +105,7 @@ impl Function {
         let load = signature.into_iter().fold(load, LoadOptions::signature);
         let load = function.into_iter().fold(load, LoadOptions::function);
         py.detach(|| wootz::Function::load(&client(device)?, path, &load, &options(fast_math)))
-            .map(Self)
+            .map(Self::new)
             .map_err(failure)
     }
 
@@ -98,13 +121,13 @@ impl Function {
         let options = options(fast_math);
         let options = if device.is_cpu() { internal::never_in_place(options) } else { options };
         py.detach(|| Library::parse(&client(device)?, name, library, &options)?.function(name))
-            .map(Self)
+            .map(Self::new)
             .map_err(failure)
     }
 
     #[getter]
     fn name(&self) -> &str {
-        self.0.name()
+        self.function.name()
     }
 
     #[getter]
@@ -115,49 +138,49 @@ impl Function {
                 ArgumentKind::Resource => "resource",
                 _ => "parameter",
             };
-            (parameter.name, kind, parameter.element.map(name_of), parameter.shape)
+            (parameter.name, kind, parameter.element.map(public_name_of), parameter.shape)
         };
-        self.0.parameters().into_iter().map(describe).collect()
+        self.function.parameters().into_iter().map(describe).collect()
     }
 
     #[getter]
     fn needs_names(&self) -> bool {
-        self.0.needs_names()
+        self.function.needs_names()
     }
 
     #[getter]
     fn output_names(&self) -> Vec<String> {
-        self.0.output_names().to_vec()
+        self.function.output_names().to_vec()
     }
 
     #[getter]
     fn variables(&self) -> Vec<(&str, Variable)> {
-        self.0.variables().map(|(name, variable)| (name, Variable(variable.clone()))).collect()
+        self.function.variables().map(|(name, variable)| (name, Variable(variable.clone()))).collect()
     }
 
     /// Hits, misses, evictions and entries.
     fn cache_statistics(&self) -> (u64, u64, u64, usize) {
-        let statistics = self.0.cache_statistics();
+        let statistics = self.function.cache_statistics();
         (statistics.hits, statistics.misses, statistics.evictions, statistics.entries)
     }
 
     fn explain_recompilation(&self) -> Option<String> {
-        self.0.explain_recompilation()
+        self.function.explain_recompilation()
     }
 
     fn rewind_random_ops(&self, py: Python<'_>) {
-        py.detach(|| internal::rewind_random_ops(&self.0));
+        py.detach(|| internal::rewind_random_ops(&self.function));
     }
 
     fn successor(&self, py: Python<'_>) -> Option<Self> {
-        py.detach(|| internal::successor(&self.0)).map(Self)
+        py.detach(|| internal::successor(&self.function)).map(Self::new)
     }
 
     /// Calls it with its own variables.
     fn run(&self, py: Python<'_>, inputs: Vec<(Bound<'_, PyAny>, PyBackedStr)>) -> PyResult<Vec<Array>> {
         let inputs =
             inputs.iter().map(|(input, dtype)| borrow(input, dtype)).collect::<PyResult<Vec<_>>>()?;
-        let outputs = py.detach(|| self.0.call(&internal::with_own_variables(&self.0, &inputs)?));
+        let outputs = py.detach(|| self.call_with_own_variables(&inputs));
         Ok(outputs.map_err(failure)?.into_iter().map(Array::from).collect())
     }
 
@@ -169,15 +192,13 @@ impl Function {
         values: Vec<Bound<'_, PyAny>>,
         dtypes: Vec<PyBackedStr>,
     ) -> PyResult<Launched> {
-        let source = internal::source(&self.0);
-        let declared = &source.declaration().parameters;
         let (mut arguments, mut variables) = (Vec::<Argument>::new(), Vec::<Option<wootz::Variable>>::new());
         // These outlive the call, so that their views are released with the GIL held.
         let mut borrowed = Vec::new();
-        for ((value, dtype), parameter) in values.iter().zip(&dtypes).zip(declared) {
+        for ((value, dtype), is_resource) in values.iter().zip(&dtypes).zip(&self.is_resource) {
             let mut array = || borrow(value, dtype).inspect(|array| borrowed.push(array.clone()));
             let variable = match value.cast::<PyInt>() {
-                _ if parameter.kind != wootz_source::Kind::Resource => None,
+                _ if !is_resource => None,
                 Ok(first) => variables.get(first.extract::<usize>()?).cloned().flatten(),
                 _ if let Ok(own) = value.cast::<Variable>() => Some(own.get().0.clone()),
                 _ if value.is_none() => Some(wootz::Variable::uninitialised()),
@@ -187,7 +208,7 @@ impl Function {
             variables.push(variable);
         }
         let (outputs, compilation) =
-            py.detach(|| internal::launch(&self.0, &arguments, &RunOptions::new())).map_err(failure)?;
+            py.detach(|| internal::launch(&self.function, &arguments)).map_err(failure)?;
         let updates = compilation.updates().iter().filter_map(|update| {
             let variable = variables[update.argument].as_ref()?;
             let value = (!values[update.argument].is_instance_of::<Variable>()).then(|| variable.read());

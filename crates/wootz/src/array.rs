@@ -41,10 +41,7 @@ impl Array {
 
     /// Copies the little-endian bytes of elements of any type. Any byte but 0 is a true `Bool`.
     pub fn from_bytes(ty: Type, bytes: &[u8]) -> Result<Self> {
-        check_size(&ty, bytes)?;
-        let mut buffer = Buffer::copy_of(bytes).map_err(Error::out_of_memory)?;
-        normalise(ty.0.element, buffer.bytes_mut().expect("a new buffer has one holder"));
-        Ok(Self { ty, buffer })
+        Ok(Self::from_engine(wootz_engine::Array::from_bytes(ty.0, bytes)?))
     }
 
     /// Copies an [`ndarray`] array or view of any layout.
@@ -58,6 +55,14 @@ impl Array {
             targets.zip(array.iter()).for_each(|(target, x)| target.copy_from_slice(bytemuck::bytes_of(x)));
         });
         Ok(Self { ty, buffer: buffer.map_err(Error::out_of_memory)? })
+    }
+
+    pub(crate) fn from_engine(wootz_engine::Array { ty, buffer }: wootz_engine::Array) -> Self {
+        Self { ty: Type(ty), buffer }
+    }
+
+    pub(crate) fn into_engine(self) -> wootz_engine::Array {
+        wootz_engine::Array { ty: self.ty.0, buffer: self.buffer }
     }
 
     pub(crate) fn from_literal(literal: &ir::Literal) -> Result<Self> {
@@ -129,16 +134,8 @@ impl fmt::Debug for Array {
     }
 }
 
-pub(crate) fn literal(ty: &ir::TensorType, bytes: &[u8]) -> Result<ir::Literal> {
+fn literal(ty: &ir::TensorType, bytes: &[u8]) -> Result<ir::Literal> {
     ir::Literal::from_bytes(ty.clone(), bytes).map_err(|error| Error::from_ir(ErrorKind::OutOfMemory, error))
-}
-
-pub(crate) fn check_size(ty: &Type, bytes: &[u8]) -> Result<()> {
-    let (needed, given) = (ty.0.bytes(), bytes.len());
-    if needed != given {
-        return Err(Error::invalid_argument(format!("a {ty} has {needed} bytes, but {given} were given")));
-    }
-    Ok(())
 }
 
 pub(crate) fn check_element<T: Element>(ty: &ir::TensorType) -> Result<()> {
@@ -154,13 +151,4 @@ pub(crate) fn elements<'a, T: Element>(ty: &ir::TensorType, bytes: &'a [u8]) -> 
         return Ok(&[]);
     }
     bytemuck::checked::try_cast_slice(bytes).map_err(|error| Error::new(ErrorKind::Internal, error))
-}
-
-/// Clears the bits that elements narrower than a byte do not use, as generated code expects.
-pub(crate) fn normalise(element: ir::ElementType, bytes: &mut [u8]) {
-    match element.bits() {
-        1 => bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0)),
-        bits @ 2..8 => bytes.iter_mut().for_each(|byte| *byte &= (1 << bits) - 1),
-        _ => {}
-    }
 }

@@ -4,14 +4,11 @@ use std::fmt;
 use std::num::NonZero;
 use std::sync::Arc;
 
-use wootz_ir::Op;
+use wootz_ir::{Node, Op};
 use wootz_runtime::ThreadPool;
 
 use crate::custom_call::Registry;
-use crate::device::Loadable;
-use crate::{
-    CompileOptions, Computation, CustomCall, Device, Error, Executable, HostError, Result, Stream, host,
-};
+use crate::{CompileOptions, Computation, CustomCall, Device, Error, Executable, HostError, Result, Stream};
 
 /// Compiles computations, and has the threads that they run on. Clones share those threads.
 #[derive(Clone)]
@@ -72,19 +69,23 @@ impl Client {
 
     /// Compiles as `options` say.
     pub fn compile_with(&self, computation: &Computation, options: &CompileOptions) -> Result<Executable> {
-        for node in computation.nodes() {
-            if let Op::CustomCall(call) = &node.op
-                && self.device.plugged().is_none()
-                && !self.registry.contains_key(&call.target)
-                && !wootz_source::random::is_seed(&node.op)
-            {
-                return Err(match Loadable::of(&computation.0)? {
-                    Some(loadable) => loadable.needs_device(),
-                    None => host::unregistered(call).at(&node.location),
-                });
-            }
+        if self.device.plugged().is_none() {
+            computation.0.all_nodes().into_iter().try_for_each(|node| self.check_runs_on_cpu(node))?;
         }
         Executable::new(self, computation, options)
+    }
+
+    fn check_runs_on_cpu(&self, node: &Node) -> Result<()> {
+        match &node.op {
+            Op::CustomCall(call) if !self.registry.contains_key(&call.target) => {
+                Err(wootz_engine::unregistered(call).at(&node.location).into())
+            }
+            Op::Prebuilt { executable, .. } => Err(Error::invalid_argument(format!(
+                "the executable was built for {}: name that device to run it",
+                executable.target
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// A new queue of runs.

@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::{fmt, fs};
 
-use rustc_hash::FxHashSet;
 use wootz_ir as ir;
 use wootz_runtime::as_compiler;
 
@@ -28,7 +27,7 @@ impl Computation {
             let source = wootz_stablehlo::parse(name, program.as_ref())?;
             source.specialize(source.entry()?, &[])
         };
-        as_compiler(read).map(Self).map_err(refusal)
+        as_compiler(read).map(Self).map_err(|error| Error::from_source(error.into()))
     }
 
     /// Builds a computation from a closure that declares its parameters and returns its results.
@@ -47,29 +46,10 @@ impl Computation {
     pub fn result_types(&self) -> Vec<Type> {
         self.0.types(self.0.results()).into_iter().map(Type::from_ir).collect()
     }
-
-    /// Every node, those of each nested function once.
-    pub(crate) fn nodes(&self) -> Vec<&ir::Node> {
-        let (mut nodes, mut seen, mut unread) = (Vec::new(), FxHashSet::default(), vec![&self.0]);
-        while let Some(function) = unread.pop() {
-            nodes.extend(function.nodes());
-            let nested = function.nodes().iter().flat_map(|node| node.op.computations());
-            unread.extend(nested.filter(|&nested| seen.insert(nested)));
-        }
-        nodes
-    }
 }
 
 impl fmt::Display for Computation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&as_compiler(|| wootz_stablehlo::print(&self.0)))
     }
-}
-
-pub(crate) fn refusal(error: wootz_stablehlo::Error) -> Error {
-    let kind = match error.kind {
-        wootz_stablehlo::ErrorKind::Invalid => ErrorKind::InvalidProgram,
-        wootz_stablehlo::ErrorKind::Unsupported => ErrorKind::Unsupported,
-    };
-    Error::new(kind, error.message).at(&error.location)
 }

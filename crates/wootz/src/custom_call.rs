@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::{fmt, ptr};
 
 use rustc_hash::FxHashMap;
+use wootz_engine::Invocation;
 use wootz_ir::{self as ir, Attribute};
 
 use crate::array::{check_element, elements};
@@ -13,15 +14,21 @@ type HostFunction = dyn Fn(&mut CustomCall<'_, '_>) -> Result<(), HostError> + S
 
 pub(crate) type Registry = FxHashMap<String, Arc<HostFunction>>;
 
+/// Hands a call to its function, which was found to be registered when the program was compiled.
+pub(crate) fn serve(registry: &Registry, call: &mut Invocation<'_, '_>) -> Result<(), HostError> {
+    let Invocation { op, operand_types, operands, results } = call;
+    registry[&op.target](&mut CustomCall { op, operand_types, operands, results })
+}
+
 /// One call of a [registered](crate::Client::register) function: operands to read, and results to write.
 ///
 /// Buffers are row-major. A result is zero at first, or a copy of the operand that the program says it
 /// aliases. Asking for a buffer that is not there, or for the wrong element type, is an error.
 pub struct CustomCall<'a, 'r> {
-    pub(crate) op: &'a ir::CustomCall,
-    pub(crate) operand_types: &'a [ir::TensorType],
-    pub(crate) operands: &'a [&'a [u8]],
-    pub(crate) results: &'a mut [&'r mut [u8]],
+    op: &'a ir::CustomCall,
+    operand_types: &'a [ir::TensorType],
+    operands: &'a [&'a [u8]],
+    results: &'a mut [&'r mut [u8]],
 }
 
 impl<'a> CustomCall<'a, '_> {

@@ -2,40 +2,12 @@
 
 use std::fmt;
 
-use wootz_ir as ir;
+use wootz_ir::{self as ir, Failure};
+pub use wootz_ir::{ErrorKind, HostError};
 use wootz_runtime::{Cancelled, OutOfMemory};
 
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// What a host function fails with.
-pub type HostError = Box<dyn std::error::Error + Send + Sync>;
-
-/// What went wrong, broadly.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ErrorKind {
-    /// The program is malformed, or breaks a shape rule.
-    InvalidProgram,
-    /// The program is valid, but needs something that Wootz or this processor lacks.
-    Unsupported,
-    /// An array or an option is not what was expected.
-    InvalidArgument,
-    /// An allocation failed. Later runs are not affected.
-    OutOfMemory,
-    /// The run's [`CancelToken`](crate::CancelToken) was cancelled.
-    Cancelled,
-    /// One of the program's own checks failed.
-    CheckFailed,
-    /// An infeed, an outfeed or a custom call failed.
-    HostCall,
-    /// The operating system refused something, such as reading a file.
-    Io,
-    /// A device or its plugin is missing, or failed.
-    Device,
-    /// A bug in Wootz.
-    Internal,
-}
 
 /// A place in a program's source. It prints as `file:line:column`.
 ///
@@ -86,21 +58,13 @@ impl Error {
     }
 
     pub(crate) fn from_source(error: wootz_source::Error) -> Self {
-        let kind = match error.kind {
-            wootz_source::ErrorKind::InvalidProgram => ErrorKind::InvalidProgram,
-            wootz_source::ErrorKind::Unsupported => ErrorKind::Unsupported,
-            wootz_source::ErrorKind::InvalidArgument => ErrorKind::InvalidArgument,
-            wootz_source::ErrorKind::Io => ErrorKind::Io,
-        };
-        Self::new(kind, error.message).at(&error.location)
+        Failure::from(error).into()
     }
 
     pub(crate) fn into_source(self) -> wootz_source::Error {
         let kind = match self.kind() {
-            ErrorKind::Unsupported => wootz_source::ErrorKind::Unsupported,
-            ErrorKind::InvalidArgument => wootz_source::ErrorKind::InvalidArgument,
-            ErrorKind::Io => wootz_source::ErrorKind::Io,
-            _ => wootz_source::ErrorKind::InvalidProgram,
+            kind @ (ErrorKind::Unsupported | ErrorKind::InvalidArgument | ErrorKind::Io) => kind,
+            _ => ErrorKind::InvalidProgram,
         };
         wootz_source::Error { kind, message: self.0.message, location: self.0.location.map(|place| place.0) }
     }
@@ -122,11 +86,6 @@ impl Error {
         self
     }
 
-    pub(crate) fn caused_by(mut self, source: HostError) -> Self {
-        self.0.source = Some(source);
-        self
-    }
-
     /// What went wrong, broadly.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
@@ -140,6 +99,13 @@ impl Error {
     /// Where in the program the cause lies, if that is known.
     pub fn location(&self) -> Option<&Location> {
         self.0.location.as_ref()
+    }
+}
+
+#[doc(hidden)]
+impl From<Failure> for Error {
+    fn from(Failure { kind, message, location, cause }: Failure) -> Self {
+        Self(Box::new(Details { kind, message, location: location.map(Location), source: cause }))
     }
 }
 

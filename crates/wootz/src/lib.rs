@@ -16,7 +16,7 @@
 //! # Ok::<(), wootz::Error>(())
 //! ```
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 #![warn(missing_docs)]
 
 mod array;
@@ -25,13 +25,11 @@ mod client;
 mod computation;
 mod custom_call;
 mod device;
-mod engine;
 mod error;
 mod executable;
 mod export;
 mod feed;
 mod function;
-mod host;
 #[doc(hidden)]
 pub mod internal;
 mod model;

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use wootz_runtime::{Cancel, Guard};
-use wootz_vir::{Isa, Machine};
+use wootz_compile::Isa;
+use wootz_runtime::Cancel;
 
-use crate::engine::peers::Peer;
-use crate::{Error, ErrorKind, Feed, Result};
+use crate::{Feed, Result};
 
 /// What runs a computation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -39,13 +38,13 @@ impl InstructionSet {
         Isa::available().into_iter().map(Self::from_isa).collect()
     }
 
-    fn from_environment() -> Option<Result<Self>> {
-        let name = std::env::var_os("WOOTZ_ISA").filter(|name| !name.is_empty())?;
-        let known =
-            [("sse2", Self::Sse2), ("avx2", Self::Avx2), ("avx512", Self::Avx512), ("neon", Self::Neon)];
-        let found = known.into_iter().find(|known| name.eq_ignore_ascii_case(known.0));
-        let message = || format!("WOOTZ_ISA must be sse2, avx2, avx512 or neon, but is `{}`", name.display());
-        Some(found.map(|known| known.1).ok_or_else(|| Error::invalid_argument(message())))
+    fn to_isa(self) -> Isa {
+        match self {
+            Self::Sse2 => Isa::Sse2,
+            Self::Avx2 => Isa::Avx2,
+            Self::Avx512 => Isa::Avx512,
+            Self::Neon => Isa::Neon,
+        }
     }
 
     fn from_isa(isa: Isa) -> Self {
@@ -68,9 +67,6 @@ pub struct CompileOptions {
     pub(crate) fast_math: bool,
     pub(crate) donations: Vec<(usize, usize)>,
     pub(crate) skips_disk_cache: bool,
-    pub(crate) is_all_hot: bool,
-    /// What a dump is called, if not by the function's name.
-    pub(crate) label: Option<String>,
 }
 
 impl CompileOptions {
@@ -110,15 +106,15 @@ impl CompileOptions {
         self
     }
 
-    pub(crate) fn machine(&self) -> Result<Machine> {
-        let chosen = self.instruction_set.map(Ok).or_else(InstructionSet::from_environment);
-        let Some(wanted) = chosen.transpose()? else { return Ok(Machine::host()) };
-        match Isa::available().into_iter().find(|&isa| InstructionSet::from_isa(isa) == wanted) {
-            Some(isa) => Ok(Machine::of(isa)),
-            None => {
-                Err(Error::new(ErrorKind::Unsupported, format!("this processor does not run {wanted:?}")))
-            }
-        }
+    pub(crate) fn for_compiler(&self) -> Result<wootz_compile::Options> {
+        let machine = wootz_compile::machine_of_process(self.instruction_set.map(InstructionSet::to_isa))?;
+        Ok(wootz_compile::Options {
+            fast_math: self.fast_math,
+            profile: self.profile,
+            donations: self.donations.clone(),
+            uses_disk_cache: !self.skips_disk_cache,
+            ..wootz_compile::Options::new(machine)
+        })
     }
 }
 
@@ -129,8 +125,6 @@ pub struct RunOptions {
     pub(crate) infeed: Option<Feed>,
     pub(crate) outfeed: Option<Feed>,
     cancel: Option<CancelToken>,
-    pub(crate) guard: Option<Guard>,
-    pub(crate) peer: Option<Arc<Peer>>,
 }
 
 impl RunOptions {
@@ -161,7 +155,7 @@ impl RunOptions {
 
 /// Ends runs from another thread. Clones are the same token.
 #[derive(Clone, Debug, Default)]
-pub struct CancelToken(pub(crate) Arc<Cancel>);
+pub struct CancelToken(Arc<Cancel>);
 
 impl CancelToken {
     /// A token that is not cancelled.
@@ -177,6 +171,6 @@ impl CancelToken {
 
     /// Whether [`cancel`](Self::cancel) has been called.
     pub fn is_cancelled(&self) -> bool {
-        self.0.check().is_err()
+        self.0.is_cancelled()
     }
 }

@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use wootz_engine::Native;
+use wootz_runtime::ticks_to_duration;
+
 use crate::Location;
 
 /// The work of one kernel, summed over all its calls.
@@ -20,4 +23,19 @@ pub struct KernelProfile {
     pub flops: u64,
     /// An estimate of the bytes that it read and wrote.
     pub bytes: u64,
+}
+
+impl KernelProfile {
+    pub(crate) fn of_each(native: &Native) -> Vec<Self> {
+        let counted = native.manifest().kernels.iter().zip(native.profile());
+        let profiles = counted.map(|(kernel, counter)| Self {
+            name: kernel.name.clone(),
+            location: kernel.location.clone().map(Location),
+            calls: counter.calls,
+            time: ticks_to_duration(counter.ticks),
+            flops: kernel.flops.saturating_mul(counter.calls),
+            bytes: kernel.bytes.saturating_mul(counter.calls),
+        });
+        profiles.collect()
+    }
 }

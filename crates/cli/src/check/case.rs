@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use wootz_ir::{Builder, Computation, Definition, Function, Literal, Location, Op, Value};
 
 use super::compare::Demand;
-use super::parallel::Programs;
+use super::host::DevicePrograms;
 
 /// The function that gives the inputs of a program that JAX produced.
 const INPUTS: &str = "inputs";
@@ -15,7 +15,7 @@ pub struct Case {
     pub arguments: Vec<Literal>,
     pub checks: Vec<Check>,
     /// What it runs on several devices.
-    pub parallel: Vec<Programs>,
+    pub parallel: Vec<DevicePrograms>,
 }
 
 /// A demand on the result at the same position as the check.

@@ -2,7 +2,7 @@
 
 mod case;
 mod compare;
-mod parallel;
+mod host;
 mod progress;
 #[cfg(test)]
 mod suites;
@@ -19,14 +19,17 @@ use std::{fs, panic, thread};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use walkdir::WalkDir;
-use wootz::{Client, CompileOptions, internal};
+use wootz::{Client, Device, internal};
+use wootz_engine::Array;
 use wootz_ir::Literal;
+use wootz_runtime::{ThreadPool, as_compiler};
 use wootz_stablehlo::ErrorKind;
 
 use self::case::Case;
 use self::progress::Progress;
 use crate::EngineChoice;
 use crate::device::DeviceChoice;
+use crate::model::literals;
 
 #[derive(Args)]
 pub struct Options {
@@ -47,11 +50,15 @@ enum Verdict {
 
 /// Whether no case failed.
 pub fn check(options: &Options, out: &mut dyn Write) -> Result<bool> {
-    let (files, client, engine) =
-        (find_files(&options.paths)?, options.device.client()?, options.engine.options());
+    let (files, client, engine) = (find_files(&options.paths)?, options.device.client()?, options.engine);
+    let pool = ThreadPool::new(client.threads());
+    let run = |case: &Case| match *client.device() == Device::cpu() {
+        true => host::run(case, engine, &pool),
+        false => run_on_plugin(case, &client, engine),
+    };
     let mut progress = Progress::new(files.len());
     let (mut passed, mut failed, mut skipped) = (0, 0, 0);
-    let judge = |file: &Path| judge_file(file, |case| case.verify(&run(case, &client, &engine)?));
+    let judge = |file: &Path| judge_file(file, |case| case.verify(&run(case)?));
     for_each_in_parallel(&files, client.threads(), judge, |file, verdicts| {
         for (line, verdict) in verdicts {
             let (count, remark) = match verdict {
@@ -106,7 +113,7 @@ fn for_each_in_parallel<T: Send>(
                 let claims = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
                 claims
                     .take_while(|&at| at < files.len())
-                    .all(|at| sender.send((at, internal::as_compiler(|| work(&files[at])))).is_ok())
+                    .all(|at| sender.send((at, as_compiler(|| work(&files[at])))).is_ok())
             })?;
         }
         let (mut early, mut due) = (BTreeMap::new(), 0);
@@ -163,7 +170,8 @@ fn judge_case(name: &str, text: &[u8], test: impl Fn(&Case) -> Result<()>) -> Ve
         let Some(main) = is_closed.then(|| source.specialize(entry, &[])).transpose()? else {
             return Ok(None);
         };
-        Ok(Some((parallel::programs(source, &main)?, main)))
+        let entry = entry.to_owned();
+        Ok(Some((host::device_programs(source, &entry)?, main)))
     });
     match program {
         Ok(Some((parallel, main))) => {
@@ -178,8 +186,10 @@ fn judge_case(name: &str, text: &[u8], test: impl Fn(&Case) -> Result<()>) -> Ve
     }
 }
 
-fn run(case: &Case, client: &Client, engine: &CompileOptions) -> Result<Vec<Literal>> {
-    let client = parallel::client(&case.parallel, client, engine)?;
-    let executable = client.compile_with(&internal::computation(case.computation.clone()), engine)?;
-    Ok(internal::run_literals(&executable, &case.arguments)?)
+fn run_on_plugin(case: &Case, client: &Client, engine: EngineChoice) -> Result<Vec<Literal>> {
+    let executable =
+        client.compile_with(&internal::computation(case.computation.clone()), &engine.options())?;
+    let arguments =
+        case.arguments.iter().map(|literal| Array::from_literal(literal).map(internal::from_engine));
+    literals(executable.run(&arguments.collect::<Result<Vec<_>, _>>()?)?)
 }

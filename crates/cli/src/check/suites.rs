@@ -5,11 +5,13 @@ use std::path::Path;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use wootz::{Client, CompileOptions, Engine};
+use wootz::Client;
 use wootz_ir::{Literal, Op};
+use wootz_runtime::ThreadPool;
 
 use super::case::Case;
-use super::{Verdict, find_files, for_each_in_parallel, judge_file, run, wide};
+use super::{Verdict, find_files, for_each_in_parallel, host, judge_file, wide};
+use crate::EngineChoice;
 
 const ALLOWED_MISSES: &str = include_str!("../../tests/allowed_misses.txt");
 
@@ -27,13 +29,13 @@ const EXCUSES: &[&str] = &[
 #[test]
 #[ignore = "it needs StableHLO's test suites in ../shared"]
 fn interpreted_if_suites() {
-    check_engine(Engine::Interpreter);
+    check_engine(EngineChoice { interpret: true });
 }
 
 #[test]
 #[ignore = "it needs StableHLO's test suites in ../shared"]
 fn compiled_if_suites() {
-    check_engine(Engine::Native);
+    check_engine(EngineChoice { interpret: false });
 }
 
 #[test]
@@ -47,9 +49,9 @@ fn exported_for_aarch64_if_suites() {
     });
 }
 
-fn check_engine(engine: Engine) {
-    let (client, options) = (Client::new().unwrap(), CompileOptions::new().engine(engine));
-    check_suites(1, |case| Some(run(case, &client, &options)));
+fn check_engine(engine: EngineChoice) {
+    let pool = ThreadPool::new(ThreadPool::default_threads().unwrap());
+    check_suites(1, |case| Some(host::run(case, engine, &pool)));
 }
 
 /// Checks one file in every `stride`, but for the cases that `run` passes by.

@@ -189,6 +189,10 @@ fn compute(
             let results = host.custom_call(call, x)?;
             expect_types(&format!("`{}` result", call.target), &results, types).map(|()| results)
         }
+        Op::Seed => Err(Error::new("a seed is drawn from a random state, and the program has none")),
+        Op::Prebuilt { executable, .. } => {
+            Err(Error::new(format!("only {} can run this", executable.target)))
+        }
         Op::Rank => Ok(vec![Literal::scalar(host.rank()? as u32)]),
         Op::Collective(op) => one(collective::collective(op, &x[0], &types[0], host)),
         Op::Exchange(routes) => routes

@@ -78,6 +78,17 @@ impl Function {
         &self.nodes
     }
 
+    /// Every node, those of each nested function once.
+    pub fn all_nodes(&self) -> Vec<&Node> {
+        let (mut nodes, mut seen, mut unread) = (Vec::new(), rustc_hash::FxHashSet::default(), vec![self]);
+        while let Some(function) = unread.pop() {
+            nodes.extend(function.nodes());
+            let nested = function.nodes().iter().flat_map(|node| node.op.computations());
+            unread.extend(nested.filter(|&nested| seen.insert(nested)).map(|nested| &**nested));
+        }
+        nodes
+    }
+
     pub fn results(&self) -> &[Value] {
         &self.results
     }

@@ -162,6 +162,8 @@ pub enum Op {
         algorithm: RngAlgorithm,
         ty: TensorType,
     },
+    /// A new state for Philox whenever it runs. [`with_state`](crate::random::with_state) must replace it first.
+    Seed,
 
     /// Operands: the state, then values that do not change. Both functions take all of them. `body`
     /// returns the next state, and the results are the last.
@@ -186,6 +188,12 @@ pub enum Op {
     /// Operands: tensors, then a token. The result is a token.
     Outfeed,
     CustomCall(Arc<CustomCall>),
+    /// Runs what a device's plugin compiled ahead of time. It is the only node of its function, takes all the
+    /// parameters and gives all the results.
+    Prebuilt {
+        executable: Arc<Prebuilt>,
+        results: Vec<TensorType>,
+    },
     /// This device's rank, as a `u32`.
     Rank,
     Collective(Box<Collective>),
@@ -242,6 +250,7 @@ impl Op {
     pub fn has_effects(&self) -> bool {
         match self {
             Op::Infeed { .. } | Op::Outfeed | Op::Collective(_) | Op::Exchange(_) | Op::Check { .. } => true,
+            Op::Seed | Op::Prebuilt { .. } => true,
             Op::CustomCall(call) => call.has_effects,
             _ => self.computations().iter().any(|function| function.has_effects()),
         }
@@ -554,4 +563,24 @@ pub enum Attribute {
     /// A scalar or an array.
     Literal(Literal),
     Dictionary(BTreeMap<String, Attribute>),
+}
+
+/// A plugin's own executable, and how to run it.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Prebuilt {
+    /// What it was built for, in words.
+    pub target: String,
+    /// `(operand, result)` pairs that are one buffer.
+    pub donations: Vec<(usize, usize)>,
+    /// If there are any, it has one more result: 0, or the number, from 1, of the first that failed.
+    pub checks: Vec<Check>,
+    /// As the plugin serialised it.
+    pub code: Vec<u8>,
+}
+
+/// What compiled code keeps of an [`Op::Check`], to report its failure.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Check {
+    pub message: Arc<str>,
+    pub location: crate::Location,
 }

@@ -100,3 +100,8 @@ fn configure(isa: Isa, level: Effort) -> Result<Configured> {
 pub fn host_processor() -> String {
     TargetMachine::get_host_cpu_name().to_string()
 }
+
+/// The major, minor and patch version of the LLVM that is loaded.
+pub fn version() -> [u32; 3] {
+    inkwell::support::get_llvm_version().into()
+}

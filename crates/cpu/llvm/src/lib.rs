@@ -20,7 +20,7 @@ use inkwell::targets::FileType;
 use wootz_vir::{Effort, FunctionId, Machine, Module, ModuleBuilder, Scalar, StackUse};
 
 use crate::generator::Generator;
-pub use crate::generator::host_processor;
+pub use crate::generator::{host_processor, version};
 use crate::partition::{Linkage, Program, Unit};
 
 #[derive(Debug, thiserror::Error)]

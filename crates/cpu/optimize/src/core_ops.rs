@@ -107,6 +107,8 @@ pub fn is_core(function: &Function, node: &Node) -> bool {
         | Op::Eigh { .. }
         | Op::Svd { .. }
         | Op::Collective(_)
+        | Op::Seed
+        | Op::Prebuilt { .. }
         | Op::RngBits { .. } => false,
     };
     is_known && types().all(|ty| ty.count() > 0 && !ty.element.is_complex())

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use wootz_abi::Allocation;
-use wootz_ir::{Computation, Literal, Location, Op, TensorType, Value};
+pub use wootz_artifact::{HostCall, KernelInfo};
+pub use wootz_ir::Check;
+use wootz_ir::{Computation, Literal, Value};
 use wootz_routines::Routine;
 use wootz_vir::Machine;
 
@@ -30,30 +31,6 @@ pub struct Interface {
     pub kernels: Vec<KernelInfo>,
     /// Whether a run that is cancelled may have begun to overwrite a donated parameter.
     pub cancelling_may_spoil: bool,
-}
-
-/// An op that the host performs. Its results never share a buffer with its operands.
-#[derive(Clone, Debug)]
-pub struct HostCall {
-    pub op: Op,
-    pub operands: Vec<TensorType>,
-    pub results: Vec<TensorType>,
-    pub location: Location,
-}
-
-#[derive(Clone, Debug)]
-pub struct Check {
-    pub message: Arc<str>,
-    pub location: Location,
-}
-
-/// The counts are for one call.
-#[derive(Clone, Debug)]
-pub struct KernelInfo {
-    pub name: String,
-    pub location: Location,
-    pub flops: u64,
-    pub bytes: u64,
 }
 
 /// The memory of one value, or a temporary, within a block.

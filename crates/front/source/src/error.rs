@@ -2,20 +2,10 @@
 
 use std::fmt;
 
-use wootz_ir::Location;
+pub use wootz_ir::ErrorKind;
+use wootz_ir::{Failure, Location};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ErrorKind {
-    /// The function is malformed, or breaks a shape rule.
-    InvalidProgram,
-    Unsupported,
-    /// What the caller gave does not suit it, such as a variable that is read before it has a value.
-    InvalidArgument,
-    /// A file could not be read.
-    Io,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
@@ -33,6 +23,18 @@ impl Error {
 impl From<wootz_ir::Error> for Error {
     fn from(error: wootz_ir::Error) -> Self {
         Self { kind: ErrorKind::InvalidProgram, message: error.message, location: error.location }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(Error { kind, message, location }: Error) -> Self {
+        Self { kind, message, location, cause: None }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(Failure { kind, message, location, .. }: Failure) -> Self {
+        Self { kind, message, location }
     }
 }
 

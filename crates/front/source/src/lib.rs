@@ -7,14 +7,15 @@
 
 mod argument;
 mod error;
-pub mod random;
+mod opened;
 
 use std::sync::Arc;
 
-use wootz_ir::{Computation, ElementType, Literal, TensorType};
+use wootz_ir::{Computation, ElementType, Literal, TensorType, random};
 
 pub use argument::{Argument, Resource, ResourceKind};
 pub use error::{Error, ErrorKind, Result};
+pub use opened::Opened;
 
 /// A function whose shapes and compile-time constants are not settled yet.
 pub trait Source: Send + Sync {
@@ -118,12 +119,12 @@ pub struct Specialized {
     /// The resources that may have changed, each once, in the order of the arguments.
     pub updates: Vec<Update>,
     pub is_random: bool,
-    /// Whether users may choose that state. They may not if it only stands for [seeds](random::seed).
+    /// Whether users may choose that state. They may not if it only stands for [seeds](wootz_ir::Op::Seed).
     pub is_seedable: bool,
 }
 
 impl Specialized {
-    /// For a computation whose only random ops, if it has any, take [seeds](random::seed).
+    /// For a computation whose only random ops, if it has any, take [seeds](wootz_ir::Op::Seed).
     pub fn new(computation: Computation, updates: Vec<Update>) -> Result<Self> {
         let stateful = random::with_state(&computation)?;
         let is_random = stateful.is_some();

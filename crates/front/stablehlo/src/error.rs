@@ -112,3 +112,13 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl From<Error> for wootz_source::Error {
+    fn from(Error { kind, message, location, .. }: Error) -> Self {
+        let kind = match kind {
+            ErrorKind::Invalid => wootz_source::ErrorKind::InvalidProgram,
+            ErrorKind::Unsupported => wootz_source::ErrorKind::Unsupported,
+        };
+        Self { kind, message, location }
+    }
+}

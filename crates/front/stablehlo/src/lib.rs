@@ -15,6 +15,7 @@ mod error;
 
 mod attribute;
 mod bytecode;
+mod parallel;
 mod print;
 mod source;
 mod specialize;
@@ -23,6 +24,7 @@ mod tree;
 mod types;
 
 pub use error::{Error, ErrorKind, Result};
+pub use parallel::ParallelRun;
 pub use print::{Entry, Listing, print};
 pub use source::{Argument, Donation, Grid, Parameter, Signature, Source, is_hlo, parse};
 

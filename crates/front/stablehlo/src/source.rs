@@ -297,7 +297,7 @@ impl Source {
 
     /// Builds a function's IR. With no `arguments`, its parameters have their declared types.
     ///
-    /// An `rng` op takes a [seed](wootz_source::random::seed), which must be given a state before the IR can run.
+    /// An `rng` op takes a [seed](wootz_ir::Op::Seed), which must be given a state before the IR can run.
     pub fn specialize(&self, function: &str, arguments: &[Argument]) -> Result<Computation> {
         self.specialize_with(&Specializer::new(self), self.function(function)?, arguments)
     }

@@ -1,8 +1,8 @@
 //! The summary, the fusion groups, the schedules and the buffer table, for a terminal.
 
+use wootz_compile::Stages;
 use wootz_plan::{Block, Plan, Rows, Storage};
 
-use crate::Stages;
 use crate::memory::{self, BUFFER_COLUMNS, size};
 use crate::outline::{self, Row};
 use crate::sources::Sources;
@@ -39,7 +39,7 @@ pub fn summary(stages: &Stages) -> String {
     let names = Vec::from_iter(stages.list().into_iter().map(|stage| stages.name(stage)));
     format!(
         "{}\n{}\n{}\ntarget: {:?}\nstages: {}\n",
-        table(["pass", "ops", "time"], stages.pass_table()),
+        table(["pass", "ops", "time"], crate::pass_table(stages)),
         table(["kernel", "name", "source"], kernels),
         totals(plan),
         plan.machine.isa,

@@ -11,8 +11,6 @@
 //! | `judge` | says whether rounding explains a difference |
 //! | `steps` | checks each step of compiled code alone, on the values that it was really given |
 
-#![forbid(unsafe_code)]
-
 mod judge;
 mod leeway;
 mod numbers;
@@ -21,10 +19,12 @@ mod steps;
 
 use std::fmt;
 
-use wootz::{Client, CompileOptions, ErrorKind, Executable, internal};
-use wootz_ir::{Computation, Literal};
-use wootz_optimize::{PIPELINE, Pass, run_passes};
+use wootz_compile::{Options, PassRun};
+use wootz_engine::{Connections, Executable};
+use wootz_ir::{Computation, ErrorKind, Failure, Literal};
+use wootz_optimize::{PIPELINE, Pass};
 use wootz_plan::Plan;
+use wootz_runtime::ThreadPool;
 use wootz_vir::{FunctionId, Module};
 
 use crate::judge::Judge;
@@ -35,8 +35,8 @@ const AMPLIFIED: f64 = 1e-3;
 /// The compiler that is on trial. The default is Wootz's own.
 #[derive(Clone, Copy)]
 pub struct Compiler<'c> {
-    pub passes: &'c [Pass],
-    pub lower: &'c dyn Fn(&Plan) -> (Module, FunctionId),
+    passes: &'c [Pass],
+    lower: &'c dyn Fn(&Plan) -> (Module, FunctionId),
 }
 
 impl Default for Compiler<'_> {
@@ -45,10 +45,25 @@ impl Default for Compiler<'_> {
     }
 }
 
-impl Compiler<'_> {
-    fn compile(self, client: &Client, plan: Plan) -> Result<Executable> {
+impl<'c> Compiler<'c> {
+    /// They must keep the computation's signature.
+    pub fn with_passes(self, passes: &'c [Pass]) -> Self {
+        Self { passes, ..self }
+    }
+
+    /// # Safety
+    ///
+    /// What `lower` gives will be run. It may compute wrong values, but must keep to the plan's buffers.
+    pub unsafe fn with_lowering(self, lower: &'c dyn Fn(&Plan) -> (Module, FunctionId)) -> Self {
+        Self { lower, ..self }
+    }
+
+    /// `plan` was made with `options`, which ask for no profile.
+    fn compile(self, plan: Plan, options: &Options) -> Result<Executable> {
         let (module, entry) = (self.lower)(&plan);
-        Ok(internal::compile_plan(client, plan, &module, entry)?)
+        // SAFETY: it is the plan's own lowering, or one that `with_lowering`'s caller vouched for.
+        let artifact = unsafe { wootz_compile::assemble(plan, &module, entry, options)? };
+        Ok(Executable::load(&artifact)?)
     }
 }
 
@@ -56,7 +71,7 @@ impl Compiler<'_> {
 pub enum Error {
     /// The program cannot be compiled or run, which is no difference.
     #[error(transparent)]
-    Failed(#[from] wootz::Error),
+    Failed(#[from] Failure),
     #[error(transparent)]
     Refused(#[from] wootz_ir::Error),
     #[error("compiled code differs from the interpreter: {symptom}\nthe first fault is in {culprit}")]
@@ -90,32 +105,25 @@ impl fmt::Display for Verified {
 
 /// Compiles and runs a program that makes no host call, and compares it with the interpreter.
 pub fn verify(
-    client: &Client,
+    pool: &ThreadPool,
     computation: &Computation,
     arguments: &[Literal],
-    options: &CompileOptions,
+    options: &Options,
     compiler: Compiler,
 ) -> Result<Verified> {
-    let options = internal::plan_options(options)?;
-    let (fast_math, mut outputs) = (options.fast_math, Vec::new());
-    let core = run_passes(
-        computation,
-        compiler.passes,
-        &wootz_optimize::Options { machine: options.machine, fast_math },
-        |pass, output, _| {
-            outputs.push((pass.name, output.clone()));
-        },
-    )?;
-    let executable = compiler.compile(client, wootz_plan::plan(&core, &options)?)?;
-    let outcome = match internal::run_literals(&executable, arguments) {
-        Err(error) if error.kind() != ErrorKind::CheckFailed => return Err(error.into()),
-        outcome => outcome,
-    };
+    let options = &Options { profile: false, ..options.clone() };
+    let (core, passes) = wootz_compile::optimize(computation, compiler.passes, options)?;
+    let executable = compiler.compile(wootz_plan::plan(&core, &options.for_planner())?, options)?;
+    let outcome =
+        match executable.run_literals(arguments, Connections { pool: Some(pool), ..Default::default() }) {
+            Err(error) if error.kind != ErrorKind::CheckFailed => return Err(error.into()),
+            outcome => outcome,
+        };
 
-    let mut judge = Judge::new(computation, arguments, fast_math)?;
-    let faulty_step = || steps::first_fault(client, &core, arguments, &options, compiler);
-    if let Some(symptom) = judge.objection(outcome.as_deref().map_err(wootz::Error::message))? {
-        let culprit = match faulty_pass(&mut judge, computation, &outputs, arguments)? {
+    let mut judge = Judge::new(computation, arguments, options.fast_math)?;
+    let faulty_step = || steps::first_fault(pool, &core, arguments, options, compiler);
+    if let Some(symptom) = judge.objection(outcome.as_deref().map_err(|error| &*error.message))? {
+        let culprit = match faulty_pass(&mut judge, computation, &passes, arguments)? {
             Some(pass) => pass,
             None => faulty_step()?.unwrap_or_else(|| {
                 "the placing of buffers, or in code that probes disturb: no pass or step is wrong by itself".into()
@@ -140,11 +148,11 @@ pub fn verify(
 fn faulty_pass(
     judge: &mut Judge,
     input: &Computation,
-    outputs: &[(&str, Computation)],
+    passes: &[PassRun],
     arguments: &[Literal],
 ) -> Result<Option<String>> {
     let mut before = input;
-    for (number, (name, output)) in (1..).zip(outputs) {
+    for (number, PassRun { name, output, .. }) in (1..).zip(passes) {
         if std::mem::replace(&mut before, output) != output {
             let outcome = Judge::new(output, arguments, false)?.into_expected();
             if let Some(symptom) = judge.objection(outcome.as_deref().map_err(String::as_str))? {

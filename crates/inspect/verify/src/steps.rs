@@ -3,49 +3,45 @@
 //! Probes show every value that the code keeps. The interpreter computes each from those that were shown
 //! before it, so that no error is carried from one step to the next.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use wootz::{Client, CustomCall, ErrorKind, HostError, RunOptions, internal};
-use wootz_ir::{Builder, Computation, Definition, Literal, Op, Value};
-use wootz_plan::{KernelInfo, Options, Probe};
+use wootz_compile::Options;
+use wootz_engine::{Connections, Invocation};
+use wootz_ir::{Builder, Computation, Definition, ErrorKind, HostError, Literal, Op, Value};
+use wootz_plan::{KernelInfo, Probe};
+use wootz_runtime::ThreadPool;
 
 use crate::judge::Judge;
 use crate::{Compiler, Result};
 
 /// Names the first step that gives a wrong value, and says how it is wrong.
 pub fn first_fault(
-    client: &Client,
+    pool: &ThreadPool,
     core: &Computation,
     arguments: &[Literal],
     options: &Options,
     compiler: Compiler,
 ) -> Result<Option<String>> {
-    let (plan, probes) = wootz_plan::plan_with_probes(core, options)?;
-    let executable = compiler.compile(client, plan)?;
+    let (plan, probes) = wootz_plan::plan_with_probes(core, &options.for_planner())?;
+    let kernels = plan.interface.kernels.clone();
+    let executable = compiler.compile(plan, options)?;
     let (formulas, mut shown, mut fault) = (formulas(&probes)?, vec![Literal::token(); probes.len()], None);
-    let mut inspect = |call: &mut CustomCall| -> std::result::Result<(), HostError> {
-        let (op, operands, _) = internal::custom_call_parts(call);
-        let number: usize = op.target.parse()?;
+    let mut inspect = |call: &mut Invocation| -> std::result::Result<(), HostError> {
+        let number: usize = call.op.target.parse()?;
         let probe = &probes[number];
-        shown[number] = Literal::from_bytes(probe.function.ty(probe.value).clone(), operands[0])?;
+        shown[number] = Literal::from_bytes(probe.function.ty(probe.value).clone(), call.operands[0])?;
         let Some(Formula { function, inputs, first }) = formulas.get(&number) else { return Ok(()) };
         let inputs = Vec::from_iter(inputs.iter().map(|&input| shown[input].clone()));
         let mismatch = Judge::new(function, &inputs, options.fast_math)?.mismatch(&shown[*first..=number])?;
         let Some((index, how)) = mismatch else { return Ok(()) };
         let probe = &probes[first + index];
-        fault = Some(format!(
-            "{}, whose {:?} {how}",
-            culprit(probe, internal::kernels(&executable)),
-            probe.value
-        ));
+        fault = Some(format!("{}, whose {:?} {how}", culprit(probe, &kernels), probe.value));
         Err("the value is wrong".into())
     };
-    let arguments = arguments.iter().map(|literal| internal::array_from_literal(literal).map(Cow::Owned));
-    let arguments = arguments.collect::<wootz::Result<_>>()?;
-    match internal::run(&executable, arguments, &RunOptions::new(), Some(&mut inspect)) {
-        Err(error) if fault.is_none() && error.kind() != ErrorKind::CheckFailed => Err(error.into()),
+    let connections = Connections { pool: Some(pool), handler: Some(&mut inspect), ..Default::default() };
+    match executable.run_literals(arguments, connections) {
+        Err(error) if fault.is_none() && error.kind != ErrorKind::CheckFailed => Err(error.into()),
         _ => Ok(fault),
     }
 }

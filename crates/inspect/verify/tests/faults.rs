@@ -1,12 +1,13 @@
 //! Planted faults must be found and named, and rounding must not be taken for one.
 
-use wootz::{Client, CompileOptions, internal};
+use wootz_compile::{Options, machine_of_process};
 use wootz_ir::{
     BinaryOp, Builder, Computation, ElementType, FftKind, Literal, Op, Tensor, TensorType, UnaryOp,
 };
 use wootz_optimize::rebuild::rebuild;
 use wootz_optimize::{PIPELINE, Pass};
 use wootz_plan::Plan;
+use wootz_runtime::ThreadPool;
 use wootz_verify::{Compiler, Error, Verified, verify};
 use wootz_vir::{self as vir, Binary};
 
@@ -54,8 +55,9 @@ func.func @main(%x: tensor<200xf32>) -> tensor<200xf32> {
 }";
 
 fn run(text: &str, compiler: Compiler) -> Result<Verified, Error> {
-    let program = wootz::Computation::parse("model.mlir", text).unwrap();
-    run_on_random_floats(internal::ir(&program), compiler)
+    let program =
+        wootz_stablehlo::parse("model.mlir", text.as_bytes()).unwrap().specialize("main", &[]).unwrap();
+    run_on_random_floats(&program, compiler)
 }
 
 fn run_on_random_floats(program: &Computation, compiler: Compiler) -> Result<Verified, Error> {
@@ -65,7 +67,13 @@ fn run_on_random_floats(program: &Computation, compiler: Compiler) -> Result<Ver
             .unwrap()
     };
     let arguments = Vec::from_iter(program.types(program.parameters()).into_iter().map(draw));
-    verify(&Client::new().unwrap(), program, &arguments, &CompileOptions::new(), compiler)
+    verify(
+        &ThreadPool::new(2),
+        program,
+        &arguments,
+        &Options::new(machine_of_process(None).unwrap()),
+        compiler,
+    )
 }
 
 #[track_caller]
@@ -95,7 +103,8 @@ fn culprit_with(text: &str, function: &str, right: vir::Op, wrong: vir::Op) -> S
         }
         (module, entry)
     };
-    culprit(text, Compiler { lower: &lower, ..Compiler::default() })
+    // SAFETY: each test swaps one arithmetic op on floats for another, which changes no address.
+    culprit(text, unsafe { Compiler::default().with_lowering(&lower) })
 }
 
 fn with_pass(position: usize, run: fn(&Computation) -> wootz_ir::Result<Computation>) -> Vec<Pass> {
@@ -140,7 +149,7 @@ fn a_pass_that_errs_by_a_thousandth_is_named() {
             Ok((*op == Op::Unary(UnaryOp::Tanh)).then(|| vec![x[0].unary(UnaryOp::Tanh) * 1.001]))
         })
     });
-    let culprit = culprit(PROGRAM, Compiler { passes: &passes, ..Compiler::default() });
+    let culprit = culprit(PROGRAM, Compiler::default().with_passes(&passes));
     assert!(culprit.starts_with("the pass 03-planted, after which result 0 has"), "{culprit}");
 }
 
@@ -157,7 +166,7 @@ fn exact_arithmetic_may_not_be_off_by_one_bit() {
             Ok((*op == Op::Binary(BinaryOp::Divide)).then(|| vec![x[0] * (x[1].full_like(1.0) / x[1])]))
         })
     });
-    let culprit = culprit(third, Compiler { passes: &passes, ..Compiler::default() });
+    let culprit = culprit(third, Compiler::default().with_passes(&passes));
     assert!(culprit.starts_with("the pass 01-planted"), "{culprit}");
 }
 

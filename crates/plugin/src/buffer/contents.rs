@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use wootz::Array;
+use wootz_engine::Array;
 
 use crate::error::{Error, Result};
 use crate::event::{Event, Signal};

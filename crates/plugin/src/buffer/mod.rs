@@ -6,7 +6,7 @@ mod transfer;
 
 use std::sync::Mutex;
 
-use wootz::Array;
+use wootz_engine::Array;
 use wootz_ir::TensorType;
 use wootz_pjrt::c;
 
@@ -94,7 +94,7 @@ impl Buffer {
     fn copy_to(&self, memory: Option<&'static Memory>) -> Result<*mut c::Buffer> {
         let memory = memory.ok_or_else(|| Error::invalid("the copy's destination is null"))?;
         let array = self.array()?;
-        Ok(give(Self::of(self.shape.clone(), Array::from_bytes(array.ty().clone(), array.bytes())?, memory)))
+        Ok(give(Self::of(self.shape.clone(), Array::from_bytes(array.ty.clone(), array.bytes())?, memory)))
     }
 }
 

@@ -4,8 +4,8 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
-use wootz::{Array, internal};
 use wootz_abi::ALIGNMENT;
+use wootz_engine::Array;
 use wootz_ir::{Dims, TensorType};
 use wootz_pjrt::c::{self, HostBufferSemantics};
 
@@ -53,7 +53,7 @@ impl Drop for Loan {
 
 impl Loan {
     fn into_array(self, ty: TensorType) -> Result<Array> {
-        Ok(internal::array_from_buffer(ty, wootz_runtime::Buffer::borrowed(self)?)?)
+        Ok(Array::from_buffer(ty, wootz_runtime::Buffer::borrowed(self)?)?)
     }
 }
 
@@ -87,7 +87,7 @@ pub unsafe fn copy_in(shape: &Shape, start: *const u8, strides: &[isize]) -> Res
             strided::copy(ty, (start, strides), (bytes.as_mut_ptr(), &shape.strides()));
         })
     };
-    Ok(internal::array_from_buffer(shape.stored_type(), buffer?)?)
+    Ok(Array::from_buffer(shape.stored_type(), buffer?)?)
 }
 
 pub fn serve(api: &mut c::Api) {
@@ -148,7 +148,7 @@ pub fn serve(api: &mut c::Api) {
         let ty = tensor_type(args.shape_element_type, args.shape_dims, args.shape_num_dims)?;
         let zeros = wootz_runtime::Buffer::build(ty.bytes(), |_| {})?;
         let shape = layout::from_host(ty, args.shape_layout)?;
-        let array = internal::array_from_buffer(shape.stored_type(), zeros)?;
+        let array = Array::from_buffer(shape.stored_type(), zeros)?;
         args.buffer = give(Buffer::of(shape, array, client.place(args.memory, args.device)));
         Ok(())
     });

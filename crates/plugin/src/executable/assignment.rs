@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use wootz::{Executable, internal};
+use wootz_engine::Native;
 use wootz_pjrt::c;
 use wootz_pjrt::options::{CompileOptions, DeviceAssignment};
 use wootz_runtime::exchange::{Channel, Placement, Schedule};
@@ -59,7 +59,7 @@ pub struct Team {
 }
 
 impl Team {
-    pub fn new(client: &Client, assignment: Assignment, executable: &Executable) -> Result<Self> {
+    pub fn new(client: &Client, assignment: Assignment, code: &Native) -> Result<Self> {
         // The first device of each process speaks for it, whatever their order in the program. XLA keeps
         // connections for each order of devices, and the last process comes first so that ours are not those
         // of its own programs, which may be running.
@@ -74,7 +74,7 @@ impl Team {
             processes: assignment.by_rank.iter().map(|device| number(device.process)).collect(),
             own_process: number(client.process),
         };
-        let schedule = Arc::new(internal::schedule(executable, &placement));
+        let schedule = Arc::new(code.schedule(&placement));
         let devices = Vec::from_iter(schedule.ranks().iter().map(|&rank| assignment.by_rank[rank]));
         let logical_id = |&rank: &usize| c::LogicalDeviceIds {
             replica: (rank / assignment.grid.partitions) as i32,

@@ -6,8 +6,8 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
-use wootz::{Array, CancelToken};
-use wootz_runtime::{Countdown, Patience};
+use wootz_engine::Array;
+use wootz_runtime::{Cancel, Countdown, Patience};
 
 use crate::buffer::{Contents, Promise};
 use crate::device::Device;
@@ -15,11 +15,11 @@ use crate::error::{Error, Result};
 use crate::lock;
 
 /// Cancels its run when it is dropped.
-struct Claim(CancelToken);
+struct Claim(Arc<Cancel>);
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        self.0.cancel();
+        self.0.set();
     }
 }
 
@@ -27,7 +27,7 @@ static LEFT_RUNNING: Mutex<Vec<Weak<Claim>>> = Mutex::new(Vec::new());
 
 /// Ends every run that an interrupt left going. Their results fail.
 pub fn cancel_background_runs() {
-    lock(&LEFT_RUNNING).drain(..).filter_map(|claim| claim.upgrade()).for_each(|claim| claim.0.cancel());
+    lock(&LEFT_RUNNING).drain(..).filter_map(|claim| claim.upgrade()).for_each(|claim| claim.0.set());
 }
 
 #[derive(Default)]
@@ -42,11 +42,11 @@ enum Progress {
 pub fn run(
     device: &'static Device,
     count: usize,
-    work: impl FnOnce(&CancelToken) -> Result<Vec<Array>> + Send + 'static,
+    work: impl FnOnce(&Arc<Cancel>) -> Result<Vec<Array>> + Send + 'static,
     leaves: impl Fn() -> bool,
 ) -> Result<Vec<Contents>> {
     let shared = Arc::new((Mutex::<Progress>::default(), Countdown::new(1)));
-    let (token, theirs) = (CancelToken::new(), shared.clone());
+    let (token, theirs) = (Arc::new(Cancel::new()), shared.clone());
     let claim = Arc::new(Claim(token.clone()));
     let finish = move |outcome: Result<Vec<Array>>| {
         let mut progress = lock(&theirs.0);

@@ -2,7 +2,6 @@
 
 use std::ptr;
 
-use wootz::internal;
 use wootz_abi::Role;
 use wootz_pjrt::c;
 
@@ -32,8 +31,9 @@ pub struct Values {
 }
 
 impl Description {
-    pub fn new(Program { executable, origin, parameters, results, .. }: &Program) -> Self {
-        let kernels = || internal::kernels(executable).iter();
+    pub fn new(program: &Program) -> Self {
+        let Program { origin, parameters, results, .. } = program;
+        let kernels = || program.native().manifest().kernels.iter();
         Self {
             parameters: Values::new(parameters, &origin.parameter_memories, &origin.parameter_shardings),
             results: Values::new(results, &origin.result_memories, &origin.result_shardings),
@@ -79,12 +79,12 @@ impl Values {
 fn memory_statistics(program: &Program, args: &mut c::Executable_GetCompiledMemoryStats) {
     let sum = |counts: fn(Role) -> bool| {
         let counted =
-            internal::allocations(&program.executable).iter().filter(|allocation| counts(allocation.role));
+            program.native().manifest().allocations.iter().filter(|allocation| counts(allocation.role));
         counted.fold(0i64, |sum, allocation| sum.saturating_add_unsigned(allocation.bytes as u64))
     };
     let (all, scratch) = (sum(|_| true), sum(|role| role == Role::Scratch));
     args.generated_code_size_in_bytes =
-        internal::image(&program.executable).len() as i64 + sum(|role| matches!(role, Role::Constant(_)));
+        program.native().image().len() as i64 + sum(|role| matches!(role, Role::Constant(_)));
     args.argument_size_in_bytes = sum(|role| matches!(role, Role::Parameter(_) | Role::Donated { .. }));
     args.output_size_in_bytes = sum(|role| matches!(role, Role::Result(_) | Role::Donated { .. }));
     args.alias_size_in_bytes = sum(|role| matches!(role, Role::Donated { .. }));
@@ -134,7 +134,7 @@ pub fn serve(api: &mut c::Api) {
         ) = give_bytes(program.origin.options.clone());
     });
     getter(&mut api.Executable_SizeOfGeneratedCodeInBytes, |program, args| {
-        args.size_in_bytes = internal::image(&program.executable).len() as i64;
+        args.size_in_bytes = program.native().image().len() as i64;
     });
     getter(&mut api.Executable_GetCompiledMemoryStats, |program, args| memory_statistics(program, args));
     getter(&mut api.Executable_GetCostAnalysis, |program, args| {

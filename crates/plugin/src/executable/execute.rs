@@ -1,14 +1,15 @@
 //! One call of an executable: its arguments, the user's interrupts, and its results.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{ptr, slice, thread};
 
 use smallvec::SmallVec;
-use wootz::{Array, CancelToken, ElementType, Type};
+use wootz_engine::Array;
+use wootz_ir::{ElementType, TensorType};
 use wootz_pjrt::{Arguments, c};
+use wootz_runtime::Cancel;
 
 use super::launch::{self, launch};
 use super::{Loaded, background};
@@ -113,7 +114,7 @@ impl Call<'_> {
         outcome
     }
 
-    fn run_here(&self, cancel: Option<&CancelToken>) -> Result<Vec<Contents>> {
+    fn run_here(&self, cancel: Option<&Arc<Cancel>>) -> Result<Vec<Contents>> {
         let results = launch(self.loaded, self.devices[0], self.take_arguments()?, self.context, cancel)?;
         Ok(results.into_iter().map(|array| Contents::Ready(Ok(array))).collect())
     }
@@ -170,7 +171,7 @@ impl Call<'_> {
     }
 
     /// Nothing is donated unless every argument is right.
-    fn take_arguments(&self) -> Result<Vec<launch::Arguments>> {
+    fn take_arguments(&self) -> Result<Vec<Vec<Array>>> {
         let shapes = &self.loaded.program.parameters;
         let take = |device: usize| {
             let mut arguments = Vec::with_capacity(shapes.len());
@@ -180,7 +181,7 @@ impl Call<'_> {
                 let array = token(&shape.ty).unwrap_or_else(|| buffer.array_as(shape));
                 let array =
                     array.map_err(|error| Error::new(error.code, format!("argument {position}: {error}")))?;
-                arguments.push(Cow::Owned(array));
+                arguments.push(array);
             }
             Ok(arguments)
         };
@@ -207,6 +208,6 @@ impl Call<'_> {
     }
 }
 
-fn token(ty: &Type) -> Option<Result<Array>> {
-    (ty.element() == ElementType::Token).then(|| Ok(Array::from_bytes(ty.clone(), &[])?))
+fn token(ty: &Arc<TensorType>) -> Option<Result<Array>> {
+    (ty.element == ElementType::Token).then(|| Ok(Array::from_bytes(ty.clone(), &[])?))
 }

@@ -1,15 +1,14 @@
 //! Runs a program on each of this process's devices at once.
 
-use std::borrow::Cow;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::AcqRel;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use wootz::{Array, CancelToken, RunOptions, internal};
+use wootz_engine::{Array, Connections, Peer};
 use wootz_pjrt::c;
 use wootz_runtime::exchange::{Seat, Session};
-use wootz_runtime::{Countdown, Patience};
+use wootz_runtime::{Cancel, Countdown, Patience};
 
 use super::Loaded;
 use crate::device::Device;
@@ -20,21 +19,20 @@ use crate::lock;
 /// How long an interrupted call waits for other processes to reach the exchange that it is at.
 const PEER_PATIENCE: Duration = Duration::from_secs(1);
 
-pub type Arguments = Vec<Cow<'static, Array>>;
-
 /// Given each device's arguments in turn, gives each one's results. A program for one device runs on `first`.
 pub fn launch(
     loaded: &Arc<Loaded>,
     first: &'static Device,
-    mut arguments: Vec<Arguments>,
+    mut arguments: Vec<Vec<Array>>,
     context: Option<&Context>,
-    cancel: Option<&CancelToken>,
+    cancel: Option<&Arc<Cancel>>,
 ) -> Result<Vec<Array>> {
     if loaded.team.assignment.by_rank.len() == 1 {
-        let options = cancel.map_or_else(RunOptions::new, |token| RunOptions::new().cancel_token(token));
-        return run(loaded, first, arguments.pop().unwrap_or_default(), context, &options);
+        let (pool, cancel) = (Some(&*loaded.pool), cancel.map(|cancel| &**cancel));
+        let connections = Connections { pool, cancel, ..Connections::default() };
+        return run(loaded, first, arguments.pop().unwrap_or_default(), context, connections);
     }
-    let (threads, count) = (loaded.threads, arguments.len());
+    let (threads, count) = (loaded.pool.threads(), arguments.len());
     let patience = if count <= threads { Patience::Spins } else { Patience::Yields };
     // The caller keeps out of a program that runs the embedder's code, and passes interrupts on. One must not
     // break into the transport, and a callback should see the same settings on every device.
@@ -68,7 +66,7 @@ pub fn launch(
     }
     if takes_part {
         launch.running.wait(patience, || false);
-    } else if !launch.running.wait(Patience::Sleeps, || cancel.is_some_and(CancelToken::is_cancelled)) {
+    } else if !launch.running.wait(Patience::Sleeps, || cancel.is_some_and(|cancel| cancel.is_cancelled())) {
         launch.fail(Error::interrupted());
         // A device that waits for another process can be left to it, unless it borrows the caller's callbacks.
         let (start, may_leave) = (Instant::now(), !loaded.program.sites.may_call_back());
@@ -101,7 +99,7 @@ struct Launch {
     loaded: Arc<Loaded>,
     session: Arc<Session>,
     context: Option<Context>,
-    cancel: CancelToken,
+    cancel: Arc<Cancel>,
     results: Vec<Mutex<Vec<Array>>>,
     /// The first, which the others follow from.
     failure: Mutex<Option<Error>>,
@@ -110,11 +108,16 @@ struct Launch {
 }
 
 impl Launch {
-    fn run(&self, position: usize, threads: usize, seat: Seat, arguments: Arguments) {
+    fn run(&self, position: usize, threads: usize, seat: Seat, arguments: Vec<Array>) {
         let device = self.loaded.team.devices[position];
-        let options =
-            internal::seated(RunOptions::new().cancel_token(&self.cancel), seat, Some(device.pool(threads)));
-        let work = || run(&self.loaded, device, arguments, self.context.as_ref(), &options);
+        let (pool, peer) = (device.pool(threads), Peer::Native(seat));
+        let connections = Connections {
+            pool: Some(&pool),
+            cancel: Some(&self.cancel),
+            peer: Some(&peer),
+            ..Connections::default()
+        };
+        let work = || run(&self.loaded, device, arguments, self.context.as_ref(), connections);
         // The seat is kept until a failure is recorded, or the others would blame its absence.
         match Error::catching("a run", work) {
             Ok(results) => *lock(&self.results[position]) = results,
@@ -124,7 +127,7 @@ impl Launch {
                 self.fail(of_session.unwrap_or(error));
             }
         }
-        drop(options);
+        drop(peer);
         self.clock_out();
     }
 
@@ -137,14 +140,14 @@ impl Launch {
     fn fail(&self, error: Error) {
         lock(&self.failure).get_or_insert(error);
         self.session.fail("another device failed");
-        internal::cancel_flag(&self.cancel).set_for_peers(true);
+        self.cancel.set_for_peers(true);
     }
 
     fn finish(&self) -> Result<Vec<Array>> {
         let Some(error) = lock(&self.failure).take() else {
             return Ok(self.results.iter().flat_map(|results| std::mem::take(&mut *lock(results))).collect());
         };
-        internal::cancel_flag(&self.cancel).set_for_peers(false);
+        self.cancel.set_for_peers(false);
         Err(error)
     }
 }
@@ -152,10 +155,13 @@ impl Launch {
 fn run(
     loaded: &Loaded,
     device: &Device,
-    arguments: Arguments,
+    arguments: Vec<Array>,
     context: Option<&Context>,
-    options: &RunOptions,
+    connections: Connections<'_>,
 ) -> Result<Vec<Array>> {
     let mut handler = loaded.program.sites.handler(context, device.ordinal);
-    Ok(internal::run(&loaded.program.executable, arguments, options, Some(&mut handler))?)
+    let Connections { pool, cancel, peer, .. } = connections;
+    let connections =
+        Connections { pool, cancel, peer, handler: Some(&mut handler), ..Connections::default() };
+    Ok(loaded.program.executable.run(arguments, connections)?)
 }

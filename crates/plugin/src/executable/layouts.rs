@@ -1,6 +1,7 @@
 //! Parameters and results in the layouts that a program asks for, each as its `mhlo.layout_mode`.
 
-use wootz::{Type, internal};
+use std::sync::Arc;
+
 use wootz_ir::{Builder, Computation, Op, TensorType};
 use wootz_pjrt::c;
 
@@ -32,9 +33,9 @@ fn shapes(types: Vec<TensorType>, layouts: &[String]) -> Result<Vec<Shape>> {
 }
 
 /// The shapes of the values whose memory holds arrays of the `stored` types.
-pub fn stored_shapes(stored: &[Type], layouts: &[String]) -> Result<Vec<Shape>> {
-    let shape = |(stored, mode): (&Type, &String)| match layout::from_mode(
-        internal::tensor_type(stored).clone(),
+pub fn stored_shapes(stored: &[Arc<TensorType>], layouts: &[String]) -> Result<Vec<Shape>> {
+    let shape = |(stored, mode): (&Arc<TensorType>, &String)| match layout::from_mode(
+        TensorType::clone(stored),
         mode,
     )? {
         // Types that are shared are compared by address.

@@ -16,6 +16,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use prost::Message;
 use wootz_pjrt::c;
 use wootz_pjrt::options::CompileOptions;
+use wootz_runtime::ThreadPool;
 
 use self::assignment::{Assignment, Team};
 pub use self::background::cancel_background_runs;
@@ -34,7 +35,7 @@ pub struct Loaded {
     program: Arc<Program>,
     team: Team,
     /// For all of this process's devices together.
-    threads: usize,
+    pool: Arc<ThreadPool>,
     /// Whether its last sheltered call was.
     was_brief: AtomicBool,
     is_deleted: AtomicBool,
@@ -61,9 +62,9 @@ fn load(client: &Client, program: Program, assignment: Assignment) -> Result<*mu
         return Err(Error::invalid(format!("the program was compiled for {compiled}, but is given {given}")));
     }
     Ok(give(Arc::new(Loaded {
-        team: Team::new(client, assignment, &program.executable)?,
+        team: Team::new(client, assignment, program.native())?,
         program: program.into(),
-        threads: client.compiler.threads(),
+        pool: client.pool.clone(),
         was_brief: false.into(),
         is_deleted: false.into(),
     })))
@@ -89,8 +90,7 @@ pub fn serve(api: &mut c::Api) {
         let decoded = decode(options)?;
         check_overrides(&decoded, options)?;
         let assignment = Assignment::new(client, &decoded)?;
-        args.executable =
-            load(client, Program::compile(&client.compiler, code, options, &assignment)?, assignment)?;
+        args.executable = load(client, Program::compile(client, code, options, &assignment)?, assignment)?;
         Ok(())
     });
     method(&mut api.Executable_Serialize, |program, args| {
@@ -99,7 +99,7 @@ pub fn serve(api: &mut c::Api) {
             args.serialized_bytes_size,
             args.serialized_executable,
             args.serialized_executable_deleter,
-        ) = give_bytes(program.serialize()?);
+        ) = give_bytes(program.serialize());
         Ok(())
     });
     method(&mut api.Executable_DeserializeAndLoad, |client, args| {
@@ -111,7 +111,8 @@ pub fn serve(api: &mut c::Api) {
                 wootz_pjrt::array(options, args.overridden_serialized_compile_options_size),
             )
         };
-        let program = Program::deserialize(&client.compiler, bytes)?;
+        // SAFETY: PJRT has the host pass only what `Executable_Serialize` gave it.
+        let program = unsafe { Program::deserialize(client, bytes)? };
         let options = decode(if options.is_empty() { &program.origin.options } else { options })?;
         args.loaded_executable = load(client, program, Assignment::new(client, &options)?)?;
         Ok(())

@@ -3,7 +3,9 @@
 use std::sync::OnceLock;
 
 use prost::Message;
-use wootz::{Client, CompileOptions, Executable, internal};
+use wootz_artifact::Artifact;
+use wootz_compile::{Options, machine_of_process};
+use wootz_engine::{Executable, Native};
 use wootz_ir::{Computation, CustomCall, Op};
 use wootz_optimize::{PIPELINE, any_node, run_passes};
 use wootz_pjrt::c;
@@ -14,6 +16,7 @@ use super::assignment::Assignment;
 use super::describe::Description;
 use super::layouts::{choose_for_results, stored_shapes, with_layouts};
 use super::partition::{Partitioned, partition};
+use crate::client::Client;
 use crate::device::MEMORY_KINDS;
 use crate::error::{Error, Result};
 use crate::ffi::Sites;
@@ -129,19 +132,17 @@ impl Program {
         let grid = assignment.grid;
         let partitioned =
             (grid.partitions > 1).then(|| partition(stablehlo, options, &assignment.ids())).transpose()?;
-        let (executable, origin) =
-            as_compiler(|| Self::generate(client, stablehlo, options, grid, partitioned))?;
-        Self::new(client, executable, origin)
+        let (artifact, origin) = as_compiler(|| Self::generate(stablehlo, options, grid, partitioned))?;
+        Self::new(client, &artifact, origin)
     }
 
     /// What is asked of the parameters and results is read from the whole program, as partitioning loses it.
     fn generate(
-        client: &Client,
         stablehlo: &[u8],
         options: &[u8],
         grid: Grid,
         partitioned: Option<Partitioned>,
-    ) -> Result<(Executable, Origin)> {
+    ) -> Result<(Artifact, Origin)> {
         let source = parse(stablehlo, grid)?;
         let entry = source.entry()?;
         let wishes =
@@ -173,28 +174,29 @@ impl Program {
             partitions: grid.partitions as u64,
             has_loops: any_node(&computation, |_, node| matches!(node.op, Op::While { .. })),
         };
-        let mut choices =
-            internal::labelled(CompileOptions::new(), &origin.name).fast_math(is_fast_math(options)?);
-        for (parameter, result) in donations(&computation, &wishes) {
-            choices = choices.donate(parameter, result);
-        }
-        Ok((internal::compile(client, &computation, &choices)?, origin))
+        let choices = Options {
+            fast_math: is_fast_math(options)?,
+            donations: donations(&computation, &wishes),
+            uses_disk_cache: true,
+            ..Options::new(machine_of_process(None)?)
+        };
+        Ok((wootz_explain::compile(&origin.name, &computation, &choices)?, origin))
     }
 
-    fn new(client: &Client, executable: Executable, origin: Origin) -> Result<Self> {
-        let donations =
-            internal::allocations(&executable).iter().filter_map(|allocation| match allocation.role {
-                wootz_abi::Role::Donated { parameter, result } => Some((parameter, result)),
-                _ => None,
-            });
-        let sites = Sites::new(&executable, client.threads())?;
-        let work = internal::kernels(&executable).iter().flat_map(|kernel| [kernel.flops, kernel.bytes]);
+    fn new(client: &Client, artifact: &Artifact, origin: Origin) -> Result<Self> {
+        let (executable, manifest) = (Executable::load(artifact)?, artifact.manifest());
+        let donations = manifest.allocations.iter().filter_map(|allocation| match allocation.role {
+            wootz_abi::Role::Donated { parameter, result } => Some((parameter, result)),
+            _ => None,
+        });
+        let sites = Sites::new(&manifest.host_calls, client.pool.threads())?;
+        let work = manifest.kernels.iter().flat_map(|kernel| [kernel.flops, kernel.bytes]);
         Ok(Self {
             is_slight: !origin.has_loops
                 && sites.is_empty()
                 && work.fold(0, u64::saturating_add) < SLIGHT_WORK,
-            parameters: stored_shapes(executable.parameter_types(), &origin.parameter_layouts)?,
-            results: stored_shapes(executable.result_types(), &origin.result_layouts)?,
+            parameters: stored_shapes(&executable.signature().parameters, &origin.parameter_layouts)?,
+            results: stored_shapes(&executable.signature().results, &origin.result_layouts)?,
             donations: donations.collect(),
             executable,
             origin,
@@ -213,19 +215,23 @@ impl Program {
         self.is_slight
     }
 
-    pub fn serialize(&self) -> Result<Vec<u8>> {
-        let saved = internal::serialize(&self.executable, &self.origin.encode_to_vec());
-        saved.ok_or_else(|| Error::unimplemented("only native code can be saved"))
+    pub fn native(&self) -> &Native {
+        self.executable.native().expect("the plugin never interprets")
     }
 
-    pub fn deserialize(client: &Client, bytes: &[u8]) -> Result<Self> {
-        let (executable, note) = internal::deserialize(client, bytes)?;
-        let origin = Origin::decode(note).ok().filter(|origin| !origin.stablehlo.is_empty());
-        Self::new(
-            client,
-            executable,
-            origin.ok_or_else(|| Error::invalid("the plugin did not save this executable"))?,
-        )
+    pub fn serialize(&self) -> Vec<u8> {
+        wootz_compile::save(&self.native().to_artifact(), self.origin.encode_to_vec())
+    }
+
+    /// # Safety
+    ///
+    /// The bytes are code that will be run. They must be what [`serialize`](Self::serialize) gave.
+    pub unsafe fn deserialize(client: &Client, bytes: &[u8]) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let (artifact, note) = unsafe { wootz_compile::restore(bytes)? };
+        let origin = Origin::decode(&*note).ok().filter(|origin| !origin.stablehlo.is_empty());
+        let origin = origin.ok_or_else(|| Error::invalid("the plugin did not save this executable"))?;
+        Self::new(client, &artifact, origin)
     }
 
     pub fn description(&self) -> &Description {

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use wootz_pjrt::ffi::{self, Error_Code};
 use wootz_pjrt::{Fallback, Method};
 
-use super::invocation::{Future, Invocation, State};
+use super::invocation::{ForeignCall, Future, State};
 use super::tasks::Task;
 use super::{error, registry};
 use crate::error::{Error, Report, Result};
@@ -51,7 +51,7 @@ fn internal_api() -> *const c_void {
 /// As [`function`], with the call that is under way.
 fn method<A: Method<Subject = *mut ffi::InvokeContext>>(
     slot: &mut ffi::Function<A>,
-    body: impl Fn(&Invocation<'_>, &mut A) -> Result<()> + Copy,
+    body: impl Fn(&ForeignCall<'_>, &mut A) -> Result<()> + Copy,
 ) {
     // SAFETY: the function passes the context from its frame, which lasts until all its work is done.
     function(slot, move |args| body(unsafe { &*args.subject().cast() }, args));

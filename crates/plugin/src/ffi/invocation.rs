@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use smallvec::SmallVec;
-use wootz::{CustomCall, internal};
+use wootz_engine::Invocation;
 use wootz_ir::{self as ir, TensorType};
 use wootz_pjrt::c;
 use wootz_pjrt::ffi::{self, ArgType, DataType, ExecutionStage};
@@ -53,7 +53,7 @@ pub struct Run<'a> {
 }
 
 /// What an `InvokeContext` points to.
-pub struct Invocation<'a> {
+pub struct ForeignCall<'a> {
     pub run: Run<'a>,
     pub tasks: Tasks,
     pub attrs: &'a ffi::Attrs,
@@ -82,18 +82,17 @@ impl Foreign {
             _op: op.clone(),
         };
         let run = Run { id: 0, device: 0, threads, context: None };
-        foreign.invocation(run).stage(stages.instantiate, ExecutionStage::INSTANTIATE, &[], 0)?;
+        foreign.foreign_call(run).stage(stages.instantiate, ExecutionStage::INSTANTIATE, &[], 0)?;
         Ok(foreign)
     }
 
-    fn invocation<'a>(&'a self, run: Run<'a>) -> Invocation<'a> {
+    fn foreign_call<'a>(&'a self, run: Run<'a>) -> ForeignCall<'a> {
         let (tasks, attrs) = (Tasks::new(run.threads), &self.attributes.attrs);
-        Invocation { run, tasks, attrs, lasting_states: &self.states, states: States::default() }
+        ForeignCall { run, tasks, attrs, lasting_states: &self.states, states: States::default() }
     }
 
-    pub fn call(&self, call: &mut CustomCall<'_, '_>, run: Run<'_>) -> Result<()> {
-        let operand_types = internal::custom_call_operand_types(call);
-        let (op, operands, results) = internal::custom_call_parts(call);
+    pub fn call(&self, call: &mut Invocation<'_, '_>, run: Run<'_>) -> Result<()> {
+        let Invocation { op, operand_types, operands, results } = call;
         let addresses = operands.iter().map(|bytes| bytes.as_ptr().cast_mut());
         let addresses = addresses.chain(results.iter_mut().map(|bytes| bytes.as_mut_ptr()));
         let describe = |(position, (ty, data)): (usize, (&TensorType, _))| {
@@ -114,14 +113,14 @@ impl Foreign {
             buffers[operand].data = buffers[operands.len() + result].data;
         }
 
-        let (invocation, Stages { prepare, initialize, execute, .. }) = (self.invocation(run), self.stages);
+        let (invocation, Stages { prepare, initialize, execute, .. }) = (self.foreign_call(run), self.stages);
         invocation.stage(prepare, ExecutionStage::PREPARE, &buffers, operands.len())?;
         invocation.stage(initialize, ExecutionStage::INITIALIZE, &buffers, operands.len())?;
         invocation.stage(Some(execute), ExecutionStage::EXECUTE, &buffers, operands.len())
     }
 }
 
-impl Invocation<'_> {
+impl ForeignCall<'_> {
     pub fn states(&self, stage: ExecutionStage) -> &States {
         if stage == ExecutionStage::INSTANTIATE { self.lasting_states } else { &self.states }
     }

@@ -16,8 +16,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
-use wootz::{CustomCall, Executable, HostError, internal};
-use wootz_ir::{self as ir, Op, TensorType};
+use wootz_artifact::HostCall;
+use wootz_engine::Invocation;
+use wootz_ir::{self as ir, HostError, Op, TensorType};
 use wootz_pjrt::{c, ffi};
 
 pub use self::error::meet_xla;
@@ -33,7 +34,7 @@ handles!(ExecuteContext => Context);
 #[derive(Clone, Copy)]
 pub enum Target {
     Foreign(Stages),
-    Native(fn(&mut CustomCall<'_, '_>, Option<&Context>) -> Result<(), HostError>),
+    Native(fn(&mut Invocation<'_, '_>, Option<&Context>) -> Result<(), HostError>),
 }
 
 /// A foreign function's handlers. The first is called when a program is loaded, and the others for each call.
@@ -68,7 +69,7 @@ impl Context {
 
 enum Site {
     Foreign(Foreign),
-    Native(fn(&mut CustomCall<'_, '_>, Option<&Context>) -> Result<(), HostError>),
+    Native(fn(&mut Invocation<'_, '_>, Option<&Context>) -> Result<(), HostError>),
 }
 
 /// An executable's custom calls, by the addresses of their ops.
@@ -79,9 +80,9 @@ pub struct Sites {
 }
 
 impl Sites {
-    pub(crate) fn new(executable: &Executable, threads: usize) -> Result<Self> {
+    pub(crate) fn new(host_calls: &[HostCall], threads: usize) -> Result<Self> {
         let (mut sites, mut may_call_back) = (FxHashMap::default(), false);
-        for call in internal::host_calls(executable) {
+        for call in host_calls {
             let op = match &call.op {
                 Op::CustomCall(op) => op,
                 Op::Rank | Op::Exchange(_) => continue,
@@ -114,10 +115,10 @@ impl Sites {
         &self,
         context: Option<&Context>,
         device: i32,
-    ) -> impl FnMut(&mut CustomCall<'_, '_>) -> Result<(), HostError> {
+    ) -> impl FnMut(&mut Invocation<'_, '_>) -> Result<(), HostError> {
         static RUNS: AtomicI64 = AtomicI64::new(1);
         let mut id = None;
-        move |call| match &self.sites[&ptr::from_ref(internal::custom_call_parts(call).0)] {
+        move |call| match &self.sites[&ptr::from_ref(call.op)] {
             Site::Native(function) => function(call, context),
             Site::Foreign(foreign) => {
                 let id = *id.get_or_insert_with(|| RUNS.fetch_add(1, Relaxed));

@@ -3,7 +3,8 @@
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use wootz::{CustomCall, HostError, internal};
+use wootz_engine::Invocation;
+use wootz_ir::{Attribute, HostError};
 use wootz_plugin::Context;
 
 use super::HOST;
@@ -20,7 +21,7 @@ struct Callbacks {
     count: u32,
 }
 
-pub fn call(call: &mut CustomCall<'_, '_>, context: Option<&Context>) -> Result<(), HostError> {
+pub fn call(call: &mut Invocation<'_, '_>, context: Option<&Context>) -> Result<(), HostError> {
     let callbacks =
         context.and_then(|context| context.get(CALLBACKS_TYPE)).ok_or("JAX lent the run no callbacks")?;
     // SAFETY: that is what the type's number stands for, and jaxlib keeps it until the run ends.
@@ -28,11 +29,13 @@ pub fn call(call: &mut CustomCall<'_, '_>, context: Option<&Context>) -> Result<
         let Callbacks { functions, count } = *callbacks.cast();
         wootz_pjrt::array(functions, count as usize)
     };
-    let index = call.attribute::<u64>("index")?.first();
+    let Invocation { op, operand_types: types, operands, results } = call;
+    let Some(Attribute::Literal(index)) = op.attributes.get("index") else {
+        return Err("there is no attribute `index`".into());
+    };
+    let index = index.as_slice::<u64>().and_then(<[u64]>::first);
     let &function =
         index.and_then(|&index| functions.get(index as usize)).ok_or("there is no such callback")?;
-    let types = internal::custom_call_operand_types(call);
-    let (_, operands, results) = internal::custom_call_parts(call);
 
     attach(|py| {
         // The callback may keep its arguments, and the run's memory does not last, so they are copies.
@@ -42,8 +45,10 @@ pub fn call(call: &mut CustomCall<'_, '_>, context: Option<&Context>) -> Result<
                 Ok(())
             })
         };
-        let operands =
-            types.iter().zip(operands).map(|(ty, bytes)| Ok((ty.element.name(), &ty.dims[..], copy(bytes)?)));
+        let operands = types
+            .iter()
+            .zip(*operands)
+            .map(|(ty, bytes)| Ok((ty.element.name(), &ty.dims[..], copy(bytes)?)));
         let run = || {
             // SAFETY: it is a Python object that jaxlib holds.
             let function = unsafe { Bound::from_borrowed_ptr(py, function) };

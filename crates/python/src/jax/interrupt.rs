@@ -10,6 +10,7 @@
 use std::ffi::c_int;
 use std::io::{self, PipeReader, Read};
 use std::os::fd::IntoRawFd;
+use std::sync::Arc;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU32, AtomicU64};
@@ -17,7 +18,7 @@ use std::time::{Duration, Instant};
 use std::{mem, process, ptr, thread};
 
 use pyo3::prelude::*;
-use wootz::{CancelToken, internal};
+use wootz_runtime::Cancel;
 
 use super::HOST;
 use crate::attach::attach;
@@ -40,7 +41,7 @@ type Handler = extern "C" fn(c_int);
 
 pub struct Interrupts {
     main_thread: libc::pthread_t,
-    token: CancelToken,
+    token: Arc<Cancel>,
     /// The first handler that ours stood in front of. It never does so for another, which might call ours.
     python_handler: OnceLock<libc::sighandler_t>,
     /// [`NONE`], [`HELD`] or [`SENT_AGAIN`].
@@ -64,15 +65,15 @@ impl wootz_plugin::Interrupts for Interrupts {
             self.sheltered_until.store(u64::MAX, SeqCst);
         }
         if self.token.is_cancelled() {
-            internal::cancel_flag(&self.token).clear();
+            self.token.clear();
             // Python has usually raised that interrupt long since, but it may have come during dispatch.
             if attach(|py| py.check_signals().is_err()) {
-                self.token.cancel();
+                self.token.set();
             }
         }
     }
 
-    fn token(&self) -> &CancelToken {
+    fn token(&self) -> &Arc<Cancel> {
         &self.token
     }
 
@@ -101,7 +102,7 @@ impl Interrupts {
     pub fn new(py: Python<'_>) -> PyResult<Self> {
         Ok(Self {
             main_thread: py.import("threading")?.call_method0("main_thread")?.getattr("ident")?.extract()?,
-            token: CancelToken::new(),
+            token: Arc::default(),
             python_handler: OnceLock::new(),
             signal: NONE.into(),
             epoch: Instant::now(),
@@ -223,7 +224,7 @@ extern "C" fn on_interrupt(signal: c_int) {
         // SAFETY: it was installed as a handler that takes only the signal's number.
         unsafe { mem::transmute::<libc::sighandler_t, Handler>(handler)(signal) };
     }
-    interrupts.token.cancel();
+    interrupts.token.set();
     if is_new {
         interrupts.tell_courier(ONE_WAS_RAISED);
     }

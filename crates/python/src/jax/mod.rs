@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
-use wootz::HostError;
+use wootz_ir::HostError;
 use wootz_pjrt::ffi;
 use wootz_plugin::{Embedder, Partitioned, Stages, Target};
 use wootz_runtime::exchange::Transport;

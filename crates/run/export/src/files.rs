@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::NamedTempFile;
+use wootz_ir::Failure;
 use wootz_source::ErrorKind;
 
-use crate::{Error, Result};
+use crate::Result;
 
 /// Files that are written under temporary names, and vanish unless they are committed.
 #[derive(Default)]
@@ -43,8 +44,8 @@ impl Files {
     }
 }
 
-fn unwritable(path: &Path, cause: &io::Error) -> Error {
-    Error::new(ErrorKind::Io, format!("cannot write {}: {cause}", path.display()), &None)
+fn unwritable(path: &Path, cause: &io::Error) -> Failure {
+    Failure::new(ErrorKind::Io, format!("cannot write {}: {cause}", path.display()))
 }
 
 /// Makes the shared library `name` of `object`, with the C compiler `linker`. `None` if there is no such program.
@@ -67,6 +68,6 @@ pub fn link_shared(linker: &Path, name: &str, object: &[u8]) -> Result<Option<Ve
         }
     };
     link().map_err(|cause| {
-        Error::new(ErrorKind::Io, format!("cannot link {name} with {}: {cause}", linker.display()), &None)
+        Failure::new(ErrorKind::Io, format!("cannot link {name} with {}: {cause}", linker.display()))
     })
 }

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use wootz_abi::Status;
-use wootz_ir::{CustomCall, Op, TensorType};
+use wootz_ir::{CustomCall, Failure, Op, TensorType};
 use wootz_plan::HostCall;
-use wootz_source::ErrorKind;
 
-use crate::{Error, Options, Result, located, names};
+use crate::{Options, Result, located, names};
 
 /// How the names start of the custom calls that jaxlib itself defines.
 const JAXLIB_TARGETS: &[&str] =
@@ -31,7 +30,7 @@ pub enum Action {
 impl Site {
     /// Adds to `failures` what the site's status means, if it has one of its own.
     pub fn new(call: &HostCall, options: &Options, failures: &mut Vec<String>) -> Result<Self> {
-        let refuse = |message: String| Err(Error::new(ErrorKind::Unsupported, message, &call.location));
+        let refuse = |message: String| Err(Failure::unsupported(message).at(&call.location));
         let action = match &call.op {
             Op::Infeed { .. } => Action::Infeed,
             Op::Outfeed => Action::Outfeed,

@@ -1,7 +1,7 @@
 //! Makes a compiled program into a C library that needs nothing, with its header.
 //!
-//! [`Program::new`] settles a function's arguments and variables. The caller compiles its computation just
-//! as it would to run it, and [`Library::new`] wraps that image with glue: the plain call, the full call,
+//! A [`Recipe`] settles a function's arguments and variables, and has its computation compiled just
+//! as it would be to run it. A [`Library`] wraps that image with glue: the plain call, the full call,
 //! the checks of the caller and the processor, the floating-point mode, and the way to threads, feeds and custom calls.
 //!
 //! Invariants:
@@ -20,55 +20,29 @@ mod glue;
 mod host;
 mod names;
 mod program;
+mod recipe;
 mod target;
 mod text;
 mod types;
 
-use std::fmt;
-
 use wootz_abi::Role;
-use wootz_ir::{ElementType, Location, TensorType};
+use wootz_ir::{ElementType, Failure, Location, TensorType};
 use wootz_link::Image;
 use wootz_plan::Interface;
-use wootz_source::ErrorKind;
 
-pub use files::{Files, link_shared};
-pub use names::Names;
-pub use program::Program;
+pub use files::Files;
+pub use recipe::{Exported, Generate, Recipe};
 pub use target::Processor;
 
 use crate::data::Pool;
 use crate::host::Site;
-use crate::program::{Signature, Slot};
+use crate::names::Names;
+use crate::program::{Exportable, Signature, Slot};
 
-pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-#[derive(Debug)]
-pub enum Error {
-    Refused(wootz_source::Error),
-    /// A bug in Wootz.
-    Internal(String),
-}
-
-impl Error {
-    fn new(kind: ErrorKind, message: impl fmt::Display, location: &Location) -> Self {
-        Self::Refused(wootz_source::Error {
-            location: location.clone(),
-            ..wootz_source::Error::new(kind, message)
-        })
-    }
-
-    fn invalid(message: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::InvalidArgument, message, &None)
-    }
-
-    fn internal(cause: impl fmt::Display) -> Self {
-        Self::Internal(cause.to_string())
-    }
-}
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug)]
-pub struct Options {
+struct Options {
     pub names: Names,
     pub processor: Processor,
     /// Whether a callback ends the run with a status, rather than being refused.
@@ -136,7 +110,7 @@ pub struct Library {
 
 impl Library {
     /// `image` and `interface` are those of the program's computation, compiled with no donation.
-    pub fn new(program: Program, image: &Image, interface: Interface, options: Options) -> Result<Self> {
+    fn new(program: Exportable, image: &Image, interface: Interface, options: Options) -> Result<Self> {
         let mut failures: Vec<_> =
             interface.checks.iter().map(|check| located(&check.location, &check.message)).collect();
         let sites = interface.host_calls.iter().map(|call| Site::new(call, &options, &mut failures));
@@ -169,7 +143,7 @@ impl Library {
     }
 
     pub fn archive(&self) -> Result<Vec<std::borrow::Cow<'_, [u8]>>> {
-        wootz_link::archive(&self.object).map_err(Error::internal)
+        wootz_link::archive(&self.object).map_err(Failure::internal)
     }
 
     /// An object file for the same processor with nothing in it, for build rules that expect more than one.

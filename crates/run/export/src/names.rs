@@ -1,9 +1,10 @@
 //! Identifiers: those that the user chooses, and those made from the model's names.
 
 use rustc_hash::FxHashSet;
+use wootz_ir::Failure;
 
+use crate::Result;
 use crate::text::COMMON;
-use crate::{Error, Result};
 
 /// What C, C++ or gcc's default dialects have taken.
 const RESERVED: &str = "_Alignas _Alignof _Atomic _Bool _Complex _Generic _Noreturn _Static_assert _Thread_local \
@@ -42,10 +43,12 @@ impl Names {
         const RULE: &str =
             "use letters, digits and underscores, with no digit first and no word that C or C++ reserves";
         if !is_free(library) {
-            return Err(Error::invalid(format!("{library:?} cannot be the name of a library: {RULE}")));
+            return Err(Failure::invalid_argument(format!(
+                "{library:?} cannot be the name of a library: {RULE}"
+            )));
         }
         if TAKEN.split_whitespace().any(|word| word == library) {
-            return Err(Error::invalid(format!(
+            return Err(Failure::invalid_argument(format!(
                 "`{library}` cannot be the name of a library: C and C++ programs already use it"
             )));
         }
@@ -53,14 +56,14 @@ impl Names {
             class.strip_prefix("::").unwrap_or(class).split("::").map(str::to_owned).collect()
         });
         if let Some(class) = class.filter(|_| !parts.iter().all(|part| is_free(part))) {
-            return Err(Error::invalid(format!(
+            return Err(Failure::invalid_argument(format!(
                 "{class:?} cannot be the name of a class: write `Name` or `space::Name`, and {RULE}"
             )));
         }
         let names = Self { library: library.into(), class: parts, has_prefixed_accessors };
         let mut words = COMMON.iter().flat_map(|text| text.split(|c| !is_word_character(c)));
         match words.find(|word| word.to_lowercase().starts_with("wootz") && names.is_own(word)) {
-            Some(word) => Err(Error::invalid(format!(
+            Some(word) => Err(Failure::invalid_argument(format!(
                 "`{library}` cannot be the name of a library: its header already has `{word}`"
             ))),
             None => Ok(names),

@@ -1,10 +1,10 @@
 //! Settles what a library takes and gives: which variables are frozen, and which are fed.
 
-use wootz_ir::{Builder, Computation, ElementType, Literal, Tensor, TensorType, Value};
+use wootz_ir::{Builder, Computation, ElementType, Failure, Literal, Tensor, TensorType, Value};
 use wootz_source::{Argument, Declaration, Kind, Parameter, Resource, Source, Specialized};
 
 use crate::names::short;
-use crate::{Error, Result, types};
+use crate::{Result, types};
 
 /// Among the names of variables to feed, it stands for every one.
 const ALL: &str = "all";
@@ -75,12 +75,12 @@ impl Signature {
 }
 
 /// A function, as a library has it.
-pub struct Program {
+pub struct Exportable {
     pub computation: Computation,
     pub(crate) signature: Signature,
 }
 
-impl Program {
+impl Exportable {
     /// `declaration` is the source's own, perhaps with more said: types, names, and values to freeze.
     ///
     /// A parameter that has a value is frozen, unless it is a variable that is `fed` or written. One that is
@@ -148,7 +148,7 @@ impl Program {
             *state = Some(this.keyed_state(given_state));
         }
         let values: Vec<_> = values.into_iter().flatten().collect();
-        let mut results = this.builder.inline(&inner, &values).map_err(Error::internal)?;
+        let mut results = this.builder.inline(&inner, &values).map_err(Failure::internal)?;
         // A key of zero stays zero, or else a forked child would go on as its parent does.
         if let Some((next, given)) = results.last_mut().zip(given_state) {
             *next = with_key(this.builder.tensor(*next), key(this.builder.tensor(given))).value();
@@ -170,12 +170,12 @@ fn specialize(
         match source.specialize(&arguments) {
             // It found that it needs the value of another parameter.
             Err(_) if kinds() != assumed => {}
-            Err(error) => return Err(Error::Refused(with_advice(error, declared))),
+            Err(error) => return Err(with_advice(error, declared).into()),
             Ok(mut specialized) => {
                 // A variable that only passes through a loop or a call is then seen not to change.
                 if !specialized.updates.is_empty() {
                     let simplified = simplify(&specialized.computation);
-                    specialized.computation = simplified.map_err(|error| Error::Refused(error.into()))?;
+                    specialized.computation = simplified.map_err(wootz_source::Error::from)?;
                 }
                 return Ok((arguments, specialized));
             }
@@ -223,7 +223,10 @@ impl Wrapper {
     }
 
     /// Each result comes with its name, and the variable that it is the next value of.
-    fn finish<'n>(self, results: impl Iterator<Item = (Value, &'n str, Option<usize>)>) -> Result<Program> {
+    fn finish<'n>(
+        self,
+        results: impl Iterator<Item = (Value, &'n str, Option<usize>)>,
+    ) -> Result<Exportable> {
         let (Self { builder, mut signature }, mut kept) = (self, Vec::new());
         for (value, name, variable) in results {
             let ty = builder.tensor(value).ty();
@@ -233,7 +236,7 @@ impl Wrapper {
             if let Some(variable) = variable {
                 let before = &signature.arguments[signature.inputs() + variable].ty;
                 if *before != ty {
-                    return Err(Error::invalid(format!(
+                    return Err(Failure::invalid_argument(format!(
                         "the variable `{name}` changes from a {before} to a {ty}, but a library's buffers are fixed"
                     )));
                 }
@@ -242,7 +245,7 @@ impl Wrapper {
             signature.results.push(slot(name, ty));
             kept.push(value);
         }
-        Ok(Program { computation: builder.finish(&kept).map_err(Error::internal)?, signature })
+        Ok(Exportable { computation: builder.finish(&kept).map_err(Failure::internal)?, signature })
     }
 }
 
@@ -266,11 +269,11 @@ fn argument(parameter: &Parameter, kind: Kind) -> Result<Argument> {
     match (kind, initial, ty) {
         (Kind::Resource, _, ty) => Ok(Argument::Resource(Resource::variable(ty))),
         (Kind::Constant, Some(value), _) => Ok(Argument::Constant(value.clone())),
-        (Kind::Constant, None, _) => Err(Error::invalid(format!(
+        (Kind::Constant, None, _) => Err(Failure::invalid_argument(format!(
             "the value of `{name}` is needed at compile time, so it cannot be an argument of a library: freeze it"
         ))),
         (Kind::Parameter, _, Some(ty)) => Ok(Argument::Parameter(ty)),
-        (Kind::Parameter, _, None) => Err(Error::invalid(format!(
+        (Kind::Parameter, _, None) => Err(Failure::invalid_argument(format!(
             "`{name}` is a {}, but a library needs every size: give its shape",
             parameter.declared_type()
         ))),
@@ -293,5 +296,5 @@ fn check_fed(declared: &[Parameter], fed: &[String]) -> Result<()> {
         1..=LISTED => listed,
         count => format!("{listed} and {} more", count - LISTED),
     };
-    Err(Error::invalid(format!("there is no variable `{unknown}` to feed: the model has {known}")))
+    Err(Failure::invalid_argument(format!("there is no variable `{unknown}` to feed: the model has {known}")))
 }

@@ -1,9 +1,10 @@
 //! The processors that a library can be built for.
 
+use wootz_ir::Failure;
 use wootz_llvm::Tuning;
 use wootz_vir::{Isa, Machine};
 
-use crate::{Error, Result};
+use crate::Result;
 
 /// The names that compilers know x86-64 processors by, under the best level that each runs. A `*` is any ending.
 const X86_PROCESSORS: &[(Isa, &str)] = &[
@@ -46,7 +47,7 @@ impl Processor {
             return if host.is_arm() == is_arm {
                 Ok(host)
             } else {
-                Err(Error::invalid(
+                Err(Failure::invalid_argument(
                     "the CPU `native` is this machine's, which is not of the target's architecture",
                 ))
             };
@@ -54,7 +55,9 @@ impl Processor {
         let matches = |name: &str| name.strip_suffix('*').map_or(name == cpu, |start| cpu.starts_with(start));
         match known.iter().find(|(_, names)| names.split_whitespace().any(matches)) {
             Some(&(isa, _)) => Ok(Self { machine: Machine::of(isa), tuning: Tuning::Generic }),
-            None => Err(Error::invalid(format!("`{cpu}` is not a CPU of the target: choose {choices}"))),
+            None => Err(Failure::invalid_argument(format!(
+                "`{cpu}` is not a CPU of the target: choose {choices}"
+            ))),
         }
     }
 
@@ -113,7 +116,7 @@ fn is_arm(triple: &str) -> Result<bool> {
     match parts[0] {
         "x86_64" | "amd64" if is_linux => Ok(false),
         "aarch64" | "arm64" if is_linux => Ok(true),
-        _ => Err(Error::invalid(format!(
+        _ => Err(Failure::invalid_argument(format!(
             "the target `{triple}` is not supported: choose x86_64-linux-gnu or aarch64-linux-gnu"
         ))),
     }

@@ -103,6 +103,12 @@ impl Buffer {
     }
 }
 
+impl AsRef<[u8]> for Buffer {
+    fn as_ref(&self) -> &[u8] {
+        self.bytes()
+    }
+}
+
 impl Clone for Buffer {
     #[inline]
     fn clone(&self) -> Self {

@@ -35,6 +35,10 @@ impl Cancel {
         self.0.store(0, Relaxed);
     }
 
+    pub fn is_cancelled(&self) -> bool {
+        self.check().is_err()
+    }
+
     #[inline]
     pub fn check(&self) -> Result<(), Cancelled> {
         if self.0.load(Relaxed) == 0 { Ok(()) } else { Err(Cancelled) }

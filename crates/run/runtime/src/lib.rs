@@ -9,6 +9,7 @@
 //! - The child of a `fork` can go on using what its parent made.
 
 mod buffer;
+mod callable;
 mod cancel;
 mod clock;
 mod code;
@@ -20,12 +21,12 @@ mod fork;
 mod guard;
 mod memory;
 mod pool;
-mod program;
 mod sleeper;
 mod stream;
 mod threads;
 
 pub use buffer::Buffer;
+pub use callable::{Argument, Callable, Host, HostCallSizes, RunError, Services};
 pub use cancel::{Cancel, Cancelled};
 pub use clock::ticks_to_duration;
 pub use code::Code;
@@ -34,7 +35,6 @@ pub use feed::{Feed, FeedError};
 pub use guard::Guard;
 pub use memory::OutOfMemory;
 pub use pool::{BadThreadCount, ThreadPool};
-pub use program::{Argument, Host, HostCallSizes, Program, RunError, Services};
 pub use sleeper::Patience;
 pub use stream::{Pending, Stream};
 pub use threads::as_compiler;

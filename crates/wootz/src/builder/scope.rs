@@ -10,7 +10,7 @@ use wootz_ir::{self as ir, Op, Value};
 use wootz_source::{Argument, Parameter, Resource, ResourceKind, Update};
 
 use super::{Builder, Tensor};
-use crate::function::slice::{Slice, simplified};
+use crate::function::slice::Slice;
 use crate::{Array, ElementType, Error, ErrorKind, Result};
 
 /// The arguments of a function that is being [built](crate::Function::build) for one signature.
@@ -92,7 +92,7 @@ impl<'b> Scope<'b> {
         let invalid = |error| Error::from_ir(ErrorKind::InvalidProgram, error);
         self.builder.here().status().map_err(invalid)?;
         let all = extract(&self.builder.0.so_far(), tensor.0.value(), true).map_err(invalid)?;
-        let all = simplified(&all, false).map_err(invalid)?;
+        let all = wootz_compile::simplify(&all, false).map_err(invalid)?;
         let slice = Slice::new(&all, all.results(), false);
         let needed =
             self.owners.iter().enumerate().filter(|&(parameter, _)| slice.needs_parameter(parameter));

@@ -1,29 +1,28 @@
 //! Compiles a function with a plugin, ahead of time.
 
-use wootz_ir::{Builder, Computation, Literal};
-use wootz_pjrt::client as pjrt;
-use wootz_source::{Argument, Declaration, Kind, Parameter, Resource, Source, Specialized, random};
+use wootz_ir::{Builder, Computation, Literal, Prebuilt, random};
+use wootz_model::prebuilt::{Assigned, PrebuiltFunction, Settled};
+use wootz_pjrt::client::{self as pjrt, DeviceName};
+use wootz_source::{Argument, Declaration, Kind, Opened, Parameter, Resource, Source, Specialized};
 
-use super::prebuilt::{self, Additions, Interface, Loadable, Serialized, Settled};
-use super::program::Module;
-use super::{Device, Name, failure};
+use super::foreign::PortableText;
+use super::{Device, failure};
 use crate::{CompileOptions, Error, ErrorKind, Result};
 
-/// The file for `source` on the device `name`, or on one of `topology` if that is given.
+/// The file for a function on the device `name`, or on one of `topology` if that is given.
 ///
-/// `declaration` is the source's, but a parameter's `initial` value may be an example too. That settles an
+/// In the declaration, a parameter's `initial` value may be an example too. That settles an
 /// input's type, a constant's value, or a variable's type and first value.
 pub fn build_for_device(
-    source: &dyn Source,
-    declaration: &Declaration,
+    Opened { source, declaration, .. }: &Opened,
     name: &str,
     topology: Option<&str>,
     fast_math: bool,
 ) -> Result<Vec<u8>> {
     let parsed =
-        Name::parse(name)?.ok_or_else(|| Error::invalid_argument("`cpu` is not a plugin's device"))?;
-    let (parameters, specialized) = settle(source, declaration)?;
-    let seeded_ops = specialized.random_state().as_ref().map_or(0, random::seeded_ops);
+        DeviceName::parse(name)?.ok_or_else(|| Error::invalid_argument("`cpu` is not a plugin's device"))?;
+    let (parameters, specialized) = settle(&**source, declaration)?;
+    let seeded_ops = specialized.random_state().as_ref().map(random::seeded_ops);
     let Specialized { computation, updates, is_random, .. } = specialized;
 
     // The position of each argument's operand, if it has one.
@@ -32,12 +31,13 @@ pub fn build_for_device(
     let operands = Vec::from_iter(parameters.iter().map(operand));
     let (inputs, results) = (computation.parameters(), computation.results());
     let outputs = results.len() - updates.len() - usize::from(is_random);
-    let (mut kept, mut changed, mut donations) = (Vec::from_iter(0..outputs), Vec::new(), Vec::new());
+    let (mut kept, mut assignments, mut donations) = (Vec::from_iter(0..outputs), Vec::new(), Vec::new());
     for (result, update) in (outputs..).zip(&updates) {
         let operand = operands[update.argument];
         if operand.is_none_or(|operand| inputs[operand] != results[result]) {
             donations.extend(operand.map(|operand| (operand, kept.len())));
-            changed.push((update.argument, computation.ty(results[result]).clone()));
+            assignments
+                .push(Assigned { parameter: update.argument, ty: computation.ty(results[result]).clone() });
             kept.push(result);
         }
     }
@@ -47,8 +47,8 @@ pub fn build_for_device(
 
     let plugin = parsed.load()?;
     let options = CompileOptions { donations, fast_math, ..CompileOptions::new() };
-    let Module { text, checks, donations } = Module::new(plugin, &trimmed, &options)?;
-    let (target, executable) = match topology {
+    let PortableText { text, checks, donations } = PortableText::new(plugin, &trimmed, &options)?;
+    let (target, code) = match topology {
         Some(topology) => {
             (format!("the topology `{topology}`"), pjrt::compile_for_topology(plugin, topology, &text))
         }
@@ -59,21 +59,19 @@ pub fn build_for_device(
             (format!("a plugin's device of the kind `{}`", device.kind()), compiled)
         }
     };
-    let executable = executable.map_err(|error| failure(&parsed, &format!("compile for {target}"), error))?;
+    let code = code.map_err(|error| failure(&parsed, &format!("compile for {target}"), error))?;
 
-    let interface = Interface {
+    let function = PrebuiltFunction {
         name: declaration.name.clone(),
         parameters,
+        needs_names: declaration.needs_names,
         output_names: declaration.outputs.clone(),
-        outputs: computation.types(&results[..outputs]).into_iter().collect(),
-        updates: changed,
-        is_random,
+        outputs: computation.types(&results[..outputs]),
+        assignments,
+        seeded_ops,
+        executable: Prebuilt { target, donations, checks, code }.into(),
     };
-    Ok(prebuilt::write(
-        &interface,
-        &Additions { seeded_ops, needs_names: declaration.needs_names },
-        &Loadable { target, donations, checks, executable: Serialized(executable) },
-    ))
+    Ok(function.write())
 }
 
 fn with_results(computation: &Computation, kept: &[usize]) -> wootz_ir::Result<Computation> {

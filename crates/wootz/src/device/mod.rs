@@ -1,12 +1,9 @@
 //! Where programs run and variables live: this processor, or a device of a PJRT plugin.
 
 mod build;
-mod name;
-mod prebuilt;
-mod program;
+mod foreign;
 mod resident;
 mod staged;
-mod vendor;
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,12 +12,9 @@ use wootz_pjrt::c::Error_Code;
 use wootz_pjrt::client as pjrt;
 
 pub use self::build::build_for_device;
-pub(crate) use self::name::Name;
-pub(crate) use self::prebuilt::{Loadable, Prebuilt};
-pub(crate) use self::program::Foreign;
+pub(crate) use self::foreign::Foreign;
 pub(crate) use self::resident::Resident;
-pub use self::staged::Staged;
-pub use self::vendor::set_python_path;
+pub use self::staged::staged;
 use crate::{Error, ErrorKind, Result};
 
 /// Where a [`Client`](crate::Client) runs programs: this processor, or a device of a PJRT plugin.
@@ -63,7 +57,7 @@ impl Device {
 
     /// All the devices of a plugin that is named as for [`open`](Self::open). There is at least one.
     pub fn list(name: &str) -> Result<Vec<Self>> {
-        let Some(name) = Name::parse(name)? else { return Ok(vec![Self::cpu()]) };
+        let Some(name) = pjrt::DeviceName::parse(name)? else { return Ok(vec![Self::cpu()]) };
         let none =
             |why: &str| Error::new(ErrorKind::Device, format!("`{name}` has no device on this machine{why}"));
         let client = name.load()?.client(name.flags()).map_err(|error| none(&format!(": {error}")))?;
@@ -96,7 +90,7 @@ impl Device {
         };
         let [major, minor] = handle.plugin().version();
         let release = Vec::from_iter(handle.platform_version().split_whitespace()).join(" ");
-        let stablehlo = handle.plugin().stablehlo_version().map_or("not stated".into(), program::dotted);
+        let stablehlo = handle.plugin().stablehlo_version().map_or("not stated".into(), foreign::dotted);
         format!("{} ({release}), PJRT API {major}.{minor}, StableHLO {stablehlo}", handle.platform())
     }
 

@@ -3,12 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use wootz_engine::normalise;
 use wootz_ir::{Builder, ElementType, TensorType};
 use wootz_pjrt::client as pjrt;
 use wootz_runtime::Buffer;
 
 use super::{Device, Foreign, Plugged, failure};
-use crate::array::normalise;
 use crate::{Array, CompileOptions, Error, ErrorKind, Result, Type};
 
 /// Clones share its memory, and a run may take that over only from the last of them.

@@ -7,9 +7,8 @@ use std::sync::Arc;
 use wootz_source::Resource;
 use wootz_stablehlo::Entry;
 
-use super::device::Program;
 use super::lower::Lowered;
-use crate::{Array, Computation, Memory, Type};
+use crate::{Array, Computation, Executable, Memory, Type};
 
 /// A function compiled for one signature: a pure computation, and how it relates to the function.
 ///
@@ -21,7 +20,7 @@ pub struct Compilation(pub(super) Arc<Compiled>);
 
 pub(super) struct Compiled {
     pub lowered: Lowered,
-    pub program: Program,
+    pub executable: Executable,
 }
 
 /// A parameter of the computation. Constants have none, nor has anything that the function does not use.

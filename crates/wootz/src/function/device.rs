@@ -3,9 +3,7 @@
 use wootz_runtime::Argument;
 
 use crate::device::Resident;
-use crate::{
-    Array, Client, CompileOptions, Computation, Device, Error, ErrorKind, Executable, Result, RunOptions,
-};
+use crate::{Array, Device, Error, ErrorKind, Executable, Result, RunOptions};
 
 /// A tensor where compiled code can reach it. Clones share it.
 #[derive(Clone, Debug)]
@@ -66,25 +64,18 @@ impl Stored {
     }
 }
 
-pub(super) struct Program(pub Executable);
-
-impl Program {
-    /// `options` has a donation for each update that may be in place.
-    pub fn compile(client: &Client, computation: &Computation, options: &CompileOptions) -> Result<Self> {
-        client.compile_with(computation, options).map(Self)
-    }
-
+impl Executable {
     /// Whether a run that ended with `error` is sure to have overwritten nothing.
-    pub fn has_kept_donations(&self, error: &Error) -> bool {
-        let native = self.0.0.compiled.native();
+    pub(super) fn has_kept_donations(&self, error: &Error) -> bool {
+        let native = self.native();
         error.kind() == ErrorKind::Cancelled
-            && native.is_some_and(|native| !native.manifest.cancelling_may_spoil)
+            && native.is_some_and(|native| !native.manifest().cancelling_may_spoil)
     }
 
     /// Makes `stored`, which has the right elements and is within reach, fit to be the operand at `position`.
-    pub fn admit(&self, position: usize, stored: &mut Stored) -> Result<()> {
-        let ty = &self.0.parameter_types()[position];
-        match (&mut *stored, self.0.0.compiled.foreign()) {
+    pub(super) fn admit(&self, position: usize, stored: &mut Stored) -> Result<()> {
+        let ty = &self.parameter_types()[position];
+        match (&mut *stored, self.foreign()) {
             (Stored::Host(array), Some(foreign)) => {
                 *stored = Stored::Device(Resident::upload(&foreign.device, ty, array.bytes())?);
             }
@@ -99,14 +90,14 @@ impl Program {
 
     /// Runs on operands that were admitted. A donated one with no other holder is overwritten, and must
     /// then be replaced by its result. A run that fails changes none, but for a [`Stored::loss`].
-    pub fn run(&self, operands: Vec<&mut Stored>, options: &RunOptions) -> Result<Vec<Stored>> {
+    pub(super) fn run_stored(&self, operands: Vec<&mut Stored>, options: &RunOptions) -> Result<Vec<Stored>> {
         const ADMITTED: &str = "an operand that was admitted is where its program is";
-        let Some(foreign) = self.0.0.compiled.foreign() else {
+        let Some(foreign) = self.foreign() else {
             let operands = operands.into_iter().map(|stored| match stored {
                 Stored::Host(array) => Argument::Lent(&mut array.buffer),
                 Stored::Device(_) => unreachable!("{ADMITTED}"),
             });
-            return Ok(self.0.launch(operands, options, None)?.into_iter().map(Stored::Host).collect());
+            return Ok(self.launch(operands, options)?.into_iter().map(Stored::Host).collect());
         };
         let operands = operands.into_iter().map(|stored| match stored {
             Stored::Device(resident) => resident,

@@ -9,11 +9,11 @@ use wootz_source::{self as source, Kind};
 use super::argument::Given;
 use super::cache::Key;
 use super::compilation::{Compilation, Compiled};
-use super::device::{Program, Stored};
+use super::device::Stored;
 use super::lower::{Lowered, lower};
 use super::random::Draw;
 use super::resource::{Parts, State};
-use crate::{Argument, Array, Error, Function, Result, RunOptions};
+use crate::{Argument, Array, Error, Executable, Function, Result, RunOptions};
 
 /// A call's hold on one argument.
 pub(super) enum Slot<'a> {
@@ -124,8 +124,8 @@ impl Function {
             let lowered = lower(&*self.0.source, signature, &self.0.options)?;
             let mut options = self.0.options.compile.clone();
             options.donations.clone_from(&lowered.donations);
-            let program = Program::compile(&self.0.client, &lowered.computation, &options)?;
-            Ok(Compilation(Arc::new(Compiled { lowered, program })))
+            let executable = self.0.client.compile_with(&lowered.computation, &options)?;
+            Ok(Compilation(Arc::new(Compiled { lowered, executable })))
         })
     }
 
@@ -136,20 +136,20 @@ impl Function {
         options: &RunOptions,
     ) -> Result<(Vec<Array>, Compilation)> {
         let (mut slots, compilation) = self.prepare(arguments)?;
-        let Compiled { lowered, program } = &*compilation.0;
+        let Compiled { lowered, executable } = &*compilation.0;
         // Until the run starts, cancelling spoils nothing.
         options.cancel().map_or(Ok(()), |cancel| cancel.check()).map_err(Error::cancelled)?;
-        snapshot(&mut slots, lowered, program)?;
+        snapshot(&mut slots, lowered, executable)?;
 
         let mut draw = lowered.random_state.as_ref().map(|ty| self.0.streams.draw(ty));
         let mut random_state = draw.as_mut().map(Draw::state).transpose()?;
         let mut operands = operands(&mut slots, lowered);
         if let Some(state) = &mut random_state {
-            program.admit(operands.len(), state)?;
+            executable.admit(operands.len(), state)?;
             operands.push(state);
         }
-        let mut results = program.run(operands, options).inspect_err(|error| {
-            if !program.has_kept_donations(error) {
+        let mut results = executable.run_stored(operands, options).inspect_err(|error| {
+            if !executable.has_kept_donations(error) {
                 spoil(&mut slots, lowered, error);
             }
         })?;
@@ -173,13 +173,13 @@ impl Function {
 }
 
 /// Readies each input for the program, and unlocks the resources that it does not modify.
-fn snapshot(slots: &mut [Slot<'_>], lowered: &Lowered, program: &Program) -> Result<()> {
+fn snapshot(slots: &mut [Slot<'_>], lowered: &Lowered, executable: &Executable) -> Result<()> {
     for (position, input) in lowered.inputs.iter().enumerate() {
         let slot = &mut slots[input.argument];
         if let Slot::Array(array) = slot {
             *slot = Slot::Snapshot(smallvec![Stored::new((*array).clone())]);
         }
-        program.admit(position, &mut slot.parts()[input.part])?;
+        executable.admit(position, &mut slot.parts()[input.part])?;
     }
     let mut modified = lowered.updates.iter().filter(|update| update.modified).peekable();
     for (position, slot) in slots.iter_mut().enumerate() {

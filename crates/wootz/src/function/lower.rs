@@ -4,7 +4,7 @@
 use wootz_ir::{self as ir, Builder, Literal, Op, TensorType, Value};
 use wootz_source::{Argument, Resource, ResourceKind, Source, Specialized, Update};
 
-use super::slice::{Slice, simplified};
+use super::slice::Slice;
 use crate::{
     Array, Computation, Engine, Error, ErrorKind, FunctionOptions, Input, Memory, Output, ResourceUpdate,
     Result, Type,
@@ -14,8 +14,7 @@ use crate::{
 const MAX_EXPANDED_BYTES: usize = 1 << 16;
 
 /// See [`Compilation`](crate::Compilation) for how the parts relate.
-#[doc(hidden)]
-pub struct Lowered {
+pub(super) struct Lowered {
     pub computation: Computation,
     pub inputs: Vec<Input>,
     pub outputs: Vec<Output>,
@@ -44,7 +43,7 @@ pub(super) fn lower(
     // The interpreter is the judge of the optimiser, so it gets the program as it was written.
     let is_native = options.compile.engine == Engine::Native;
     if is_native {
-        computation = simplified(&computation, options.compile.fast_math)
+        computation = wootz_compile::simplify(&computation, options.compile.fast_math)
             .map_err(|error| Error::from_ir(ErrorKind::Unsupported, error))?;
     }
     let mut lowering = Lowering::new(source, signature, options, &computation);

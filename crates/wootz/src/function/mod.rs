@@ -8,8 +8,7 @@ mod argument;
 mod cache;
 mod compilation;
 mod device;
-#[doc(hidden)]
-pub(crate) mod internal;
+pub(crate) mod doors;
 mod launch;
 mod library;
 mod lower;
@@ -17,12 +16,12 @@ mod options;
 mod random;
 mod resource;
 pub(crate) mod slice;
-pub(crate) mod stablehlo;
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use wootz_runtime::as_compiler;
 use wootz_source::{Kind, Source};
 
 pub use argument::{Argument, ArgumentKind, Memory, Parameter};
@@ -93,7 +92,8 @@ impl Function {
         program: impl AsRef<[u8]>,
         options: &FunctionOptions,
     ) -> Result<Self> {
-        Ok(Self::from_source(client, stablehlo::source(name, program.as_ref(), None)?, options))
+        let source = as_compiler(|| wootz_model::stablehlo_source(name, program.as_ref(), None))?;
+        Ok(Self::from_source(client, source, options))
     }
 
     /// The name that errors give it.

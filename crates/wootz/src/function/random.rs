@@ -7,7 +7,7 @@ use std::process;
 use std::sync::{Mutex, MutexGuard};
 
 use wootz_ir::TensorType;
-use wootz_source::random::{self, UNSEEDED_WORDS};
+use wootz_ir::random::{self, UNSEEDED_WORDS};
 
 use super::device::Stored;
 use super::lock;
@@ -72,9 +72,8 @@ impl Draw<'_> {
     pub fn state(&mut self) -> Result<Stored> {
         let count = self.seeded_ops;
         let suits = |left: &Left| left.seeded_ops == count && left.process == process::id();
-        let fresh = |positions| {
-            Array::new(&[UNSEEDED_WORDS + count], &random::fresh_state(positions)).map(Stored::new)
-        };
+        let fresh =
+            |positions| Ok(Stored::new(Array::from_engine(wootz_engine::Array::random_state(positions)?)));
         let Some(seeded) = &mut self.seeded else {
             let left = lock(&self.streams.idle).pop().filter(suits);
             return left.map_or_else(|| fresh(&[]), |left| Ok(left.state));

@@ -1,14 +1,6 @@
 //! The part of a function that some values depend on.
 
-use wootz_ir::{Builder, Computation, Function, Result, Value, Values};
-use wootz_optimize::{Options, PIPELINE, run_passes};
-
-/// An equal computation in which calls are inlined and constants folded, and whose loops and branches take
-/// only what they use. A [`Slice`] of that is as small as we can tell.
-pub(crate) fn simplified(computation: &Computation, fast_math: bool) -> Result<Computation> {
-    let last = PIPELINE.iter().position(|pass| pass.name == "simplify").expect("the pipeline simplifies");
-    run_passes(computation, &PIPELINE[..=last], &Options { fast_math, ..Options::default() }, |_, _, _| {})
-}
+use wootz_ir::{Builder, Function, Result, Value, Values};
 
 pub(crate) struct Slice<'f> {
     function: &'f Function,

@@ -1,10 +1,9 @@
-use std::borrow::Cow;
 use std::error::Error;
 use std::num::ParseIntError;
 use std::sync::Mutex;
 
 use wootz::num_complex::Complex;
-use wootz::{Array, Client, CompileOptions, Computation, CustomCall, ErrorKind, RunOptions, Type, internal};
+use wootz::{Array, Client, Computation, ErrorKind, Type};
 
 use crate::{assert_fails, on_each_engine_of, scalar_type, vector};
 
@@ -115,22 +114,4 @@ fn an_unknown_target_is_refused_when_compiling() {
     let error =
         assert_fails(Client::new().unwrap().compile(&through("nobody")), ErrorKind::Unsupported, "`nobody`");
     assert_eq!(error.location().unwrap().file(), file!());
-}
-
-#[test]
-fn a_run_may_bring_its_own_handler() {
-    let computation = internal::ir(&through("late")).clone();
-    let executable =
-        internal::compile(&Client::new().unwrap(), &computation, &CompileOptions::new()).unwrap();
-    let (argument, mut targets) = (Array::scalar(7), Vec::new());
-    let mut handler = |call: &mut CustomCall<'_, '_>| {
-        let (op, operands, results) = internal::custom_call_parts(call);
-        targets.push(op.target.clone());
-        results[0].copy_from_slice(operands[0]);
-        Ok(())
-    };
-    let results =
-        internal::run(&executable, vec![Cow::Borrowed(&argument)], &RunOptions::new(), Some(&mut handler));
-    assert_eq!((results.unwrap(), targets), (vec![Array::scalar(8)], vec!["late".to_owned()]));
-    assert_fails(executable.run(&[argument]), ErrorKind::Unsupported, "`late`");
 }

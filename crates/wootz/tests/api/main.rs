@@ -12,7 +12,6 @@ mod loading;
 mod random;
 mod resources;
 mod running;
-mod saving;
 mod streams;
 
 use wootz::{

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use wootz::{Array, Client, Computation, Declaration, ErrorKind, Function, FunctionOptions, internal};
+use wootz::{Array, Client, Computation, Declaration, ErrorKind, Function, FunctionOptions};
 
 use crate::{assert_fails, build_function, on_each_engine};
 
@@ -68,15 +68,6 @@ fn every_op_trip_and_run_draws_anew() {
     assert_all_differ(|| function.as_ref().unwrap().run(&[]));
     let caller = build_function(Declaration::new("caller"), move |b, _| Ok(b.call(&computation, &[])));
     assert_all_differ(|| caller.run(&[]));
-}
-
-#[test]
-fn a_saved_executable_draws_anew() {
-    let client = Client::new().unwrap();
-    let executable = client.compile(&Computation::parse("draws.hlo", EVERYWHERE).unwrap()).unwrap();
-    let saved = internal::serialize(&executable, &[]).unwrap();
-    let (loaded, _) = internal::deserialize(&client, &saved).unwrap();
-    assert_all_differ(|| loaded.run(&[]));
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! Chains of nests, at sizes that do not fit the cache.
 
-use wootz::{Client, CompileOptions, InstructionSet, internal};
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::{BinaryOp, Builder, Literal, Tensor};
+
+use crate::native::{self, Options};
 
 /// Compiles a function of one tensor of whole numbers, which is donated, and compares it with the interpreter.
 /// Returns the names of its kernels.
@@ -13,11 +14,11 @@ fn check(dims: &[usize], body: impl for<'b> FnOnce(Tensor<'b>) -> Vec<Tensor<'b>
     let function = Builder::function("main", &[input[0].ty().clone()], |_, x| body(x[0])).unwrap();
     let expected = evaluate(&function, &input, &mut NoHost).unwrap();
     let mut names = Vec::new();
-    for set in InstructionSet::available() {
-        let options = CompileOptions::new().instruction_set(set).donate(0, 0);
-        let compiled = internal::compile(&Client::new().unwrap(), &function, &options).unwrap();
-        assert!(internal::run_literals(&compiled, &input).unwrap() == expected, "{set:?}");
-        names = internal::kernels(&compiled).iter().map(|kernel| kernel.name.clone()).collect();
+    for machine in native::machines() {
+        let options = Options { donations: vec![(0, 0)], ..Options::new(machine) };
+        let compiled = native::compile(&function, &options).unwrap();
+        assert!(native::run(&compiled, &input).unwrap() == expected, "{machine:?}");
+        names = native::kernel_names(&compiled);
     }
     names
 }

@@ -1,8 +1,11 @@
 //! Random collectives, compiled and run on threads, against the interpreter.
 
-use wootz::{Array, Client, CompileOptions, Engine, RunOptions, internal};
+use wootz::Engine;
+use wootz_engine::{Connections, Executable, Peer, on_devices};
 use wootz_ir::{Builder, Collective, Computation, ElementType, Groups, Literal, Op, Tensor, TensorType};
 use wootz_optimize::{Options, optimize};
+
+use crate::native;
 
 const ELEMENTS: [ElementType; 7] = [
     ElementType::F32,
@@ -47,16 +50,24 @@ fn collective<'b>(rng: &mut fastrand::Rng, devices: usize, x: Tensor<'b>) -> Ten
     x.apply(Op::Collective(op.into()))
 }
 
-fn run(function: &Computation, arguments: &[Vec<Array>], engine: Engine) -> wootz::Result<Vec<Vec<Array>>> {
-    let options = CompileOptions::new().engine(engine);
-    let executable = internal::compile(&Client::new().unwrap(), function, &options).unwrap();
-    let runs = arguments.iter().map(|arguments| (executable.clone(), arguments.clone()));
-    internal::run_on_devices(runs.collect(), &RunOptions::new())
+fn run(
+    function: &Computation,
+    arguments: &[Vec<Literal>],
+    engine: Engine,
+) -> wootz_engine::Result<Vec<Vec<Literal>>> {
+    let executable = match engine {
+        Engine::Interpreter => Executable::interpreted(function),
+        _ => native::compile(function, &native::options()),
+    };
+    on_devices(&vec![&executable.unwrap(); arguments.len()], |executable, peer: &Peer| {
+        executable
+            .run_literals(&arguments[peer.rank()], Connections { peer: Some(peer), ..native::threads() })
+    })
 }
 
-fn small_integers(rng: &mut fastrand::Rng, dims: &[usize]) -> Vec<Array> {
+fn small_integers(rng: &mut fastrand::Rng, dims: &[usize]) -> Vec<Literal> {
     let values = Vec::from_iter((0..dims.iter().product()).map(|_| rng.i32(1..7)));
-    vec![Array::new(dims, &values).unwrap()]
+    vec![Literal::from_slice(dims, &values).unwrap()]
 }
 
 #[test]
@@ -96,7 +107,7 @@ fn a_hundred_devices_combine_in_order() {
     });
     let expected = (1..100u64).fold(0u64, |total, rank| total.wrapping_mul(2).wrapping_sub(rank));
     let results = run(&function.unwrap(), &vec![Vec::new(); 100], Engine::Native).unwrap();
-    assert_eq!(results, vec![vec![Array::scalar(expected)]; 100]);
+    assert_eq!(results, vec![vec![Literal::scalar(expected)]; 100]);
 }
 
 #[test]
@@ -128,6 +139,6 @@ fn a_failed_check_on_one_device_releases_the_others() {
     });
     for engine in [Engine::Native, Engine::Interpreter] {
         let error = run(function.as_ref().unwrap(), &vec![Vec::new(); 3], engine).unwrap_err();
-        assert_eq!(error.message(), "not the first");
+        assert_eq!(error.message, "not the first");
     }
 }

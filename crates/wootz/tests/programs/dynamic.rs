@@ -3,11 +3,11 @@
 
 use std::path::Path;
 
-use wootz::internal::{compile, run_literals};
-use wootz::{Client, CompileOptions};
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::{ElementType, Literal, TensorType};
 use wootz_stablehlo::{Argument, Parameter, parse};
+
+use crate::native;
 
 const SIZE: usize = 6;
 
@@ -47,7 +47,7 @@ fn agree(actual: &Literal, expected: &Literal) -> bool {
     })
 }
 
-fn check(client: &Client, path: &Path, is_compiled: bool) -> Result<(), Box<dyn std::error::Error>> {
+fn check(path: &Path, is_compiled: bool) -> Result<(), Box<dyn std::error::Error>> {
     let source = parse(&path.to_string_lossy(), &std::fs::read(path)?)?;
     let computation = source.specialize("main", &bind(&source.signature("main")?.parameters))?;
     if !is_compiled {
@@ -56,7 +56,7 @@ fn check(client: &Client, path: &Path, is_compiled: bool) -> Result<(), Box<dyn 
     let mut random = fastrand::Rng::with_seed(0);
     let inputs: Vec<_> =
         computation.types(computation.parameters()).into_iter().map(|ty| draw(ty, &mut random)).collect();
-    let actual = run_literals(&compile(client, &computation, &CompileOptions::new())?, &inputs)?;
+    let actual = native::run(&native::compile(&computation, &native::options())?, &inputs)?;
     match actual
         .iter()
         .zip(evaluate(&computation, &inputs, &mut NoHost)?)
@@ -75,10 +75,10 @@ fn programs_with_unknown_dimensions_if_suites() {
     let entries = folder.read_dir().unwrap_or_else(|_| panic!("{} is missing", folder.display()));
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     paths.sort();
-    let (client, mut faults) = (Client::new().unwrap(), Vec::new());
+    let mut faults = Vec::new();
     for (position, path) in paths.iter().enumerate() {
         let name = path.file_name().unwrap().to_string_lossy();
-        match check(&client, path, is_set("WOOTZ_LONG") || position % 4 == 0) {
+        match check(path, is_set("WOOTZ_LONG") || position % 4 == 0) {
             Err(error)
                 if name.starts_with(INVALID) && error.to_string().contains("`window_strides` has 2") => {}
             Err(error) => faults.push(format!("{name}: {error}")),

@@ -20,12 +20,14 @@ use std::error::Error;
 use std::fs;
 use std::path::Path;
 
-use wootz::internal::{self, Guard};
-use wootz::{Client, CompileOptions, RunOptions};
+use wootz_engine::Connections;
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::{Computation, Literal, TensorType};
 use wootz_optimize::simplify::{rules, simplify_with};
 use wootz_optimize::{Options, PIPELINE, run_passes};
+use wootz_runtime::Guard;
+
+use crate::native;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -42,20 +44,16 @@ fn passes_do_what_the_files_say() {
 
 #[test]
 fn compiled_code_gives_what_the_files_say() {
-    let client = Client::new().unwrap();
     check_all(|case| {
         if case.directives("run").next().is_none() {
             return Ok(());
         }
-        let options = CompileOptions::new().fast_math(case.options()?.fast_math);
+        let options = native::Options { fast_math: case.options()?.fast_math, ..native::options() };
         let function = case.function()?;
-        let executable = internal::compile(&client, &function, &options)?;
+        let executable = native::compile(&function, &options)?;
         case.check_runs(&function, |arguments| {
-            let arguments =
-                arguments.iter().map(internal::array_from_literal).collect::<wootz::Result<Vec<_>>>()?;
-            let results =
-                executable.run_with(arguments, &internal::guarded(RunOptions::new(), Guard::After))?;
-            Ok(results.iter().map(internal::array_to_literal).collect::<wootz::Result<_>>()?)
+            Ok(executable
+                .run_literals(arguments, Connections { guard: Some(Guard::After), ..native::threads() })?)
         })
     });
 }

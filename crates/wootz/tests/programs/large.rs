@@ -1,10 +1,11 @@
 //! Factorisations, transforms and loops at sizes that the random programs do not reach.
 
-use wootz::{Client, CompileOptions, internal};
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::{
     BinaryOp, Builder, ElementType, FftKind, Literal, Op, Tensor, Transposition, TriangularSolve,
 };
+
+use crate::native;
 
 /// Compiles a function of one random tensor, and bounds each result's error relative to its norm. Gives the
 /// names of the kernels.
@@ -20,15 +21,15 @@ fn check(
         body(x[0]).iter().map(|result| result.convert(ElementType::F64)).collect()
     })
     .unwrap();
-    let compiled = internal::compile(&Client::new().unwrap(), &function, &CompileOptions::new()).unwrap();
+    let compiled = native::compile(&function, &native::options()).unwrap();
     let expected = evaluate(&function, &input, &mut NoHost).unwrap();
-    for (actual, expected) in internal::run_literals(&compiled, &input).unwrap().iter().zip(&expected) {
+    for (actual, expected) in native::run(&compiled, &input).unwrap().iter().zip(&expected) {
         let [actual, expected] = [actual, expected].map(|x| x.as_slice::<f64>().unwrap());
         let error = actual.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt();
         let norm = expected.iter().map(|x| x * x).sum::<f64>().sqrt();
         assert!(error <= tolerance * norm, "relative error {:e}", error / norm);
     }
-    internal::kernels(&compiled).iter().map(|kernel| kernel.name.clone()).collect()
+    native::kernel_names(&compiled)
 }
 
 /// Asserts that each of `wanted` is part of some kernel's name.
@@ -124,7 +125,7 @@ fn rows_of_a_table_beyond_the_cache() {
       } : (tensor<3000x40xf64>, tensor<700x1xi32>, tensor<700x40xf64>) -> tensor<3000x40xf64>
       return %sums : tensor<3000x40xf64>
     }";
-    let function = internal::ir(&wootz::Computation::parse("rows", text).unwrap()).clone();
+    let function = wootz_stablehlo::parse("rows", text.as_bytes()).unwrap().specialize("main", &[]).unwrap();
     check(&[3000, 40], 0.0, |x| vec![x.apply(Op::Call(function))]);
 }
 

@@ -6,9 +6,11 @@ mod dynamic;
 mod files;
 mod large;
 mod limits;
+mod native;
 mod polls;
 mod random;
 mod routines;
+mod saving;
 mod spectra;
 mod stack;
 

@@ -1,18 +1,20 @@
 //! Where a program without loops looks at the cancel flag.
 
-use wootz::{CompileOptions, internal};
+use wootz_compile::Stages;
 use wootz_ir::ElementType::F32;
 use wootz_ir::{Builder, Tensor, TensorType};
 use wootz_plan::Step;
 
+use crate::native::{self, Options};
+
 /// The steps of a function of two matrices: `k` for a kernel, and `?` for a poll.
 fn outline(
     side: usize,
-    options: CompileOptions,
+    options: Options,
     body: impl for<'b> FnOnce(&[Tensor<'b>]) -> Vec<Tensor<'b>>,
 ) -> String {
     let function = Builder::function("main", &vec![TensorType::new(F32, &[side, side]); 2], |_, x| body(x));
-    let plan = internal::stages(&function.unwrap(), &options).unwrap().plan;
+    let plan = Stages::new(&function.unwrap(), &options).unwrap().plan;
     assert!(!plan.interface.cancelling_may_spoil);
     let letter = |step: &Step| match step {
         Step::Kernel { .. } => Some('k'),
@@ -28,13 +30,13 @@ fn cubed(x: Tensor) -> Tensor {
 
 #[test]
 fn only_large_kernels_have_polls_between_them() {
-    assert_eq!(outline(512, CompileOptions::new(), |x| vec![cubed(cubed(x[0]))]), "k?k?k?k");
-    assert_eq!(outline(32, CompileOptions::new(), |x| vec![cubed(cubed(x[0]))]), "kkkk");
+    assert_eq!(outline(512, native::options(), |x| vec![cubed(cubed(x[0]))]), "k?k?k?k");
+    assert_eq!(outline(32, native::options(), |x| vec![cubed(cubed(x[0]))]), "kkkk");
 }
 
 #[test]
 fn none_follows_the_first_write_to_a_donated_parameter() {
-    let steps = outline(512, CompileOptions::new().donate(0, 0), |x| {
+    let steps = outline(512, Options { donations: vec![(0, 0)], ..native::options() }, |x| {
         let updated = x[0] + cubed(x[1]);
         vec![updated, cubed(updated)]
     });

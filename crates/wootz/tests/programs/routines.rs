@@ -1,8 +1,9 @@
 //! The generated factorisations and solves, at sizes around their groups of rows, lines and tiles.
 
-use wootz::{Client, CompileOptions, InstructionSet, internal};
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::{Builder, ElementType, Literal, Op, TensorType, Transposition, TriangularSolve};
+
+use crate::native::{self, Options};
 
 const ROUTINES: [&str; 5] = ["cholesky", "lu", "qr", "householder", "triangular_solve"];
 const OBLONG: [[usize; 2]; 9] =
@@ -50,17 +51,18 @@ fn check(cases: &[(Op, Vec<Literal>)], ulps: f64) {
     })
     .unwrap();
     let expected = evaluate(&function, &arguments, &mut NoHost).unwrap();
-    for set in InstructionSet::available() {
-        let options = CompileOptions::new().instruction_set(set);
-        let compiled = internal::compile(&Client::new().unwrap(), &function, &options).unwrap();
+    for machine in native::machines() {
+        let options = Options::new(machine);
+        let compiled = native::compile(&function, &options).unwrap();
         let is_routine = |name: &str| name.split_once(" of").is_some_and(|(op, _)| ROUTINES.contains(&op));
         assert_eq!(
-            internal::kernels(&compiled).iter().filter(|kernel| is_routine(&kernel.name)).count(),
+            native::kernel_names(&compiled).iter().filter(|name| is_routine(name)).count(),
             cases.len()
         );
-        let results = internal::run_literals(&compiled, &arguments).unwrap();
+        let results = native::run(&compiled, &arguments).unwrap();
         for ((actual, expected), &value) in results.iter().zip(&expected).zip(function.results()) {
-            let context = format!("{set:?}: {:?} to {}", function.producer(value).unwrap().op, actual.ty());
+            let context =
+                format!("{machine:?}: {:?} to {}", function.producer(value).unwrap().op, actual.ty());
             let Some(format) = expected.ty().element.float_format() else {
                 assert_eq!(actual, expected, "{context}");
                 continue;
@@ -96,8 +98,8 @@ fn a_bad_pivot_gives_nan_from_there_on() {
         let function = Builder::function("main", &[a[0].ty().clone()], |_, x| {
             vec![x[0].apply(Op::Cholesky { lower: true })]
         });
-        let compiled = internal::compile(&Client::new().unwrap(), &function.unwrap(), &CompileOptions::new());
-        let l = internal::run_literals(&compiled.unwrap(), &a).unwrap().remove(0);
+        let compiled = native::compile(&function.unwrap(), &native::options());
+        let l = native::run(&compiled.unwrap(), &a).unwrap().remove(0);
         assert!((0..order).all(|j| l.float_at(j * (order + 1)).unwrap().is_nan() == (j >= bad)));
     }
 }

@@ -1,10 +1,12 @@
 //! Eigenvalues and singular values. Vectors are not unique, so the results are held to their definition.
 
 use wootz::num_complex::Complex64;
-use wootz::{Client, CompileOptions, Engine, internal};
+use wootz_engine::Executable;
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::ElementType::{C64, C128, F32, F64};
 use wootz_ir::{Builder, ElementType, Literal, Op, Tensor, TensorType};
+
+use crate::native;
 
 /// Makes the matrices of a test from a batch of random ones.
 type Shape = for<'b> fn(Tensor<'b>) -> Tensor<'b>;
@@ -64,27 +66,26 @@ fn check(
     let random = [Literal::from_slice(&ty.dims, &random).unwrap()];
     let epsilon = if ty.element.real() == F32 { f32::EPSILON.into() } else { f64::EPSILON };
     let bound = epsilon * (4.0 + 3.0 * (ty.dims[1].max(ty.dims[2]) as f64).sqrt());
-    for engine in [Engine::Native, Engine::Interpreter] {
-        let options = CompileOptions::new().engine(engine);
-        let executable =
-            internal::compile(&Client::new().unwrap(), function.as_ref().unwrap(), &options).unwrap();
+    let function = function.unwrap();
+    let engines = [
+        ("native", native::compile(&function, &native::options())),
+        ("interpreted", Executable::interpreted(&function)),
+    ];
+    for (engine, executable) in engines {
+        let executable = executable.unwrap();
         for (case, shape) in SHAPES.iter().enumerate() {
             let a = apply(&random, |x| vec![shape(x[0]).convert(ty.element)]);
-            let results = internal::run_literals(&executable, &a).unwrap();
-            assert!(is_ordered(&results), "{op:?} of {ty}, case {case}, {engine:?}: {results:?}");
+            let results = native::run(&executable, &a).unwrap();
+            assert!(is_ordered(&results), "{op:?} of {ty}, case {case}, {engine}: {results:?}");
             let all = [a, results].concat();
             for error in apply(&all, |x| errors(&Vec::from_iter(x.iter().map(|x| x.convert(C128))))) {
                 let error = error.float_at(0).unwrap();
-                assert!(
-                    error <= bound,
-                    "{op:?} of {ty}, case {case}, {engine:?}: {} epsilon",
-                    error / epsilon
-                );
+                assert!(error <= bound, "{op:?} of {ty}, case {case}, {engine}: {} epsilon", error / epsilon);
             }
         }
         let infinite =
             apply(&random, |x| vec![identity(x[0]).eq(0.0).select(x[0], f64::INFINITY).convert(ty.element)]);
-        let results = internal::run_literals(&executable, &infinite).unwrap();
+        let results = native::run(&executable, &infinite).unwrap();
         let numbers = apply(&results, |x| x.iter().map(|&x| x.eq(x)).collect());
         assert!(numbers.iter().all(|is_number| !is_number.bytes().contains(&1)), "{results:?}");
     }

@@ -1,17 +1,18 @@
 //! Programs whose frames would overflow a small thread's stack.
 
 use std::hint::black_box;
-use std::num::NonZero;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use wootz::internal::{self, Guard};
-use wootz::{Client, CompileOptions, RunOptions};
 use wootz_abi::{Role, STACK_BYTES};
+use wootz_engine::{Connections, Invocation};
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::ElementType::I64;
 use wootz_ir::{Builder, Computation, CustomCall, Literal, Op, Tensor, TensorType};
+use wootz_runtime::{Guard, ThreadPool};
+
+use crate::native;
 
 const THREAD_BYTES: usize = 128 << 10;
 
@@ -45,27 +46,32 @@ fn check(dims: &[usize], body: impl for<'b> Fn(Tensor<'b>) -> Tensor<'b>) -> usi
         vec![body(x[0])]
     });
 
-    let (mut client, visited) =
-        (Client::with_threads(NonZero::new(2).unwrap()), Arc::new(AtomicUsize::new(0)));
-    let note = visited.clone();
-    client.register("visit", move |_| {
-        note.store(stack_pointer(), Ordering::Relaxed);
-        Ok(())
-    });
-    let options = internal::without_disk_cache(CompileOptions::new());
-    let code = internal::compile(&client, &function.unwrap(), &options).unwrap();
-    for options in [RunOptions::new(), internal::guarded(RunOptions::new(), Guard::After)] {
+    let (pool, visited) = (ThreadPool::new(2), AtomicUsize::new(0));
+    let code = native::compile(&function.unwrap(), &native::options()).unwrap();
+    for guard in [None, Some(Guard::After)] {
         let run = || {
-            let arguments = [internal::array_from_literal(&input).unwrap()];
-            (stack_pointer(), code.run_with(arguments, &options).unwrap())
+            let mut visit = |_: &mut Invocation| {
+                visited.store(stack_pointer(), Ordering::Relaxed);
+                Ok(())
+            };
+            let connections =
+                Connections { pool: Some(&pool), guard, handler: Some(&mut visit), ..Default::default() };
+            (stack_pointer(), code.run_literals(std::slice::from_ref(&input), connections).unwrap())
         };
         let small = thread::Builder::new().stack_size(THREAD_BYTES);
         let (top, results) = thread::scope(|scope| small.spawn_scoped(scope, run).unwrap().join().unwrap());
-        assert!(internal::array_to_literal(&results[0]).unwrap() == expected[0]);
+        assert!(results[0] == expected[0]);
         let depth = top.wrapping_sub(visited.load(Ordering::Relaxed));
         assert!(depth < 2 * STACK_BYTES, "the host was called {depth} bytes from the top of its stack");
     }
-    internal::allocations(&code).iter().find(|each| each.role == Role::Scratch).unwrap().bytes
+    code.native()
+        .unwrap()
+        .manifest()
+        .allocations
+        .iter()
+        .find(|each| each.role == Role::Scratch)
+        .unwrap()
+        .bytes
 }
 
 /// `count` values that are all live at once: each is made from the last, and they are used last first.

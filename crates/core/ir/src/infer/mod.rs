@@ -42,7 +42,8 @@ pub(crate) fn check_type(ty: &TensorType) -> Result<()> {
 /// The types of `op`'s results. The operands' types must be ones that a builder has accepted.
 pub fn result_types(op: &Op, operands: &[&TensorType]) -> Result<Vec<TensorType>> {
     let takes_tokens = op.is_control_flow()
-        || matches!(op, Op::Barrier | Op::AfterAll | Op::Infeed { .. } | Op::Outfeed | Op::CustomCall(_));
+        || matches!(op, Op::Barrier | Op::AfterAll | Op::Infeed { .. } | Op::Outfeed | Op::CustomCall(_))
+        || matches!(op, Op::Prebuilt { .. });
     if !takes_tokens {
         checks::tensors(operands.iter().copied())?;
     }
@@ -107,6 +108,8 @@ pub fn result_types(op: &Op, operands: &[&TensorType]) -> Result<Vec<TensorType>
         Op::Infeed { types } => control::infeed(exactly(operands)?, types),
         Op::Outfeed => one(control::outfeed(operands)),
         Op::CustomCall(call) => control::custom_call(operands, call),
+        Op::Prebuilt { results, .. } => Ok(results.clone()),
+        Op::Seed => one(exactly::<0>(operands).map(|_| crate::random::state_type(0))),
         Op::Rank => one(exactly::<0>(operands).map(|_| TensorType::scalar(ElementType::U32))),
         Op::Collective(op) => one(collective::collective(exactly(operands)?, op)),
         Op::Exchange(routes) => collective::exchange(operands, routes),

@@ -4,20 +4,12 @@
 //! values that nobody will see, which is safe since every op is total. Only a loop could fail to end on
 //! such values, so each loop also ends when the status is not 0.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashMap;
 use wootz_ir::analysis::trip_count;
-use wootz_ir::{Builder, Computation, ElementType, Function, Location, Node, Op, Result, TensorType, Value};
+use wootz_ir::{Builder, Check, Computation, ElementType, Function, Node, Op, Result, TensorType, Value};
 
 use crate::copy::declare;
 use crate::search::any_node;
-
-#[derive(Clone, Debug)]
-pub struct Check {
-    pub message: Arc<str>,
-    pub location: Location,
-}
 
 /// `function` with its status as one more result, if it has checks, and the checks that the status counts.
 pub fn into_result(

@@ -8,7 +8,6 @@ mod ops;
 
 use wootz_ir::{Computation, Result};
 
-pub use self::checks::Check;
 use crate::{Options, Pass, expand, inline, run_passes, simplify};
 
 /// The major, minor and patch numbers of a version of StableHLO.
@@ -34,7 +33,7 @@ pub struct Portable {
     /// If there are checks, it has one more result: an `i32` that is 0, or else 1 more than the position of
     /// the first check that failed. Tokens are empty `Bool` vectors in its signature.
     pub computation: Computation,
-    pub checks: Vec<Check>,
+    pub checks: Vec<wootz_ir::Check>,
 }
 
 /// Each of `donations` is a parameter and a result of its type. When a check fails, that result is the

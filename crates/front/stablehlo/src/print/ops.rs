@@ -178,6 +178,9 @@ impl NodePrinter<'_> {
             Op::Infeed { .. } => self.generic("infeed", String::new()),
             Op::Outfeed => self.generic("outfeed", String::new()),
             Op::CustomCall(call) => self.call(&call.target, &host_call(call)),
+            Op::Seed => self.call("wootz.random_seed", "has_side_effect = true"),
+            // Its code is left out, since no text may make a reader load code.
+            Op::Prebuilt { .. } => self.call("wootz.executable", "has_side_effect = true"),
             Op::Rank => self.generic("partition_id", String::new()),
             Op::Collective(op) => {
                 let (name, attributes) = collectives::collective(op);

@@ -10,6 +10,7 @@ use super::groups::{Ids, covering_groups, groups, pairs};
 use super::reduction::promote;
 use super::rules::Rule;
 use super::site::{Outputs, Site};
+use crate::ParallelRun;
 use crate::{Grid, Result};
 
 pub(super) fn find(name: &str, grid: Option<Grid>) -> Option<Rule> {
@@ -142,25 +143,10 @@ fn host_transfer<'b>(site: &Site<'b>) -> Outputs<'b> {
     host_op(site, BTreeMap::from([("channel".into(), Attribute::Literal(Literal::scalar(channel)))]))
 }
 
-/// The reference interpreter's op, as a call of the host's function of that name. It is told the names of the
-/// `programs`, replica by replica, the number of `partitions`, and the names of the functions of any `infeed`.
+/// A call of the host's function of the op's own name, which finds what to run by the [`ParallelRun::id`].
 pub(super) fn run_parallel<'b>(site: &Site<'b>) -> Outputs<'b> {
-    let rows = site.list::<&[crate::attribute::Attribute]>("programs")?;
-    let partitions = rows.first().map_or(0, |row| row.len());
-    ensure!(
-        partitions > 0 && rows.iter().all(|row| row.len() == partitions),
-        "`programs` must be a full table"
-    );
-    let programs = rows.iter().copied().flatten().map(<&str as crate::attribute::FromAttribute>::read);
-    let programs =
-        programs.collect::<Option<Vec<_>>>().ok_or_else(|| invalid!("`programs` must name functions"))?;
-    let lines = |names: Vec<&str>| Attribute::Bytes(names.join("\n").into());
-    let attributes = [
-        ("programs".into(), lines(programs)),
-        ("partitions".into(), Attribute::Literal(Literal::scalar(partitions as u64))),
-        ("infeed".into(), lines(site.list("infeed")?)),
-    ];
-    host_op(site, attributes.into())
+    let id = Attribute::Literal(Literal::scalar(ParallelRun::of(site.op)?.id));
+    host_op(site, BTreeMap::from([(ParallelRun::ID.into(), id)]))
 }
 
 fn host_op<'b>(site: &Site<'b>, attributes: BTreeMap<String, Attribute>) -> Outputs<'b> {

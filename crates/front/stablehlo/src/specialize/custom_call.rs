@@ -92,6 +92,7 @@ pub(super) fn custom_call<'b>(site: &Site<'b>) -> Outputs<'b> {
         "wootz.svd" => site.emit(Op::Svd { full: configuration.get("full")? }),
         "wootz.bitcast" => site.emit(Op::Bitcast(site.result_element()?)),
         "wootz.token" => site.emit(Op::Constant(Literal::token())),
+        "wootz.random_seed" => site.emit(Op::Seed),
         "wootz.check" => site.emit(Op::Check { message: configuration.get::<&str>("message")?.into() }),
 
         _ => lapack::call(site, target).unwrap_or_else(|| host_call::call(site, target, shapes)),

@@ -18,7 +18,7 @@ pub(super) fn bits<'b>(site: &Site<'b>, state: &[Tensor<'b>], ty: TensorType) ->
 
 /// Bits that differ each time the op runs.
 pub(super) fn fresh_bits<'b>(site: &Site<'b>, ty: TensorType) -> Result<Tensor<'b>> {
-    let seed = site.emit_on(wootz_source::random::seed(), &[])?;
+    let seed = site.emit_on(Op::Seed, &[])?;
     Ok(site.emit_on(Op::RngBits { algorithm: RngAlgorithm::Philox, ty }, &seed)?[1])
 }
 

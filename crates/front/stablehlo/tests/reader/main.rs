@@ -28,7 +28,7 @@ fn assert_round_trip(name: &str, computation: &Computation) {
 }
 
 fn run(computation: &Computation, arguments: &[Literal]) -> Vec<Literal> {
-    let Some(stateful) = wootz_source::random::with_state(computation).unwrap() else {
+    let Some(stateful) = wootz_ir::random::with_state(computation).unwrap() else {
         return wootz_interpret::evaluate(computation, arguments, &mut wootz_interpret::NoHost).unwrap();
     };
     let mut results =

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
+use wootz_ir::random::{self, UNSEEDED_WORDS};
 use wootz_ir::{Builder, Computation, ElementType, Literal, Tensor, TensorType};
-use wootz_source::random::{self, UNSEEDED_WORDS};
 
 use super::{Executor, Id, Resource, ResourceKind, Site};
 use crate::Result;

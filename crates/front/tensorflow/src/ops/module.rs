@@ -1,7 +1,7 @@
 //! StableHLO inside a graph, as `jax2tf` writes it.
 
+use wootz_ir::random;
 use wootz_ir::{ElementType, Literal, Tensor};
-use wootz_source::random;
 use wootz_stablehlo::Argument;
 
 use crate::Result;

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use wootz_interpret::NoHost;
 use wootz_ir::Literal;
-use wootz_source::{Argument, Kind, Parameter, Resource, Source, random};
+use wootz_ir::random;
+use wootz_source::{Argument, Kind, Parameter, Resource, Source};
 
 use self::assignments::{Assignments, Saved, assignments};
 use crate::checkpoint::Checkpoint;

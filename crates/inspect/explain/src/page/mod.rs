@@ -6,12 +6,13 @@ mod lifetimes;
 use std::time::Duration;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use wootz_compile::Stages;
 use wootz_ir::Location;
 
 use crate::memory::{self, BUFFER_COLUMNS, size};
 use crate::outline::{self, Row, Section};
 use crate::sources::Sources;
-use crate::{Stages, text};
+use crate::text;
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 const STYLE: &str = include_str!("style.css");
@@ -31,7 +32,8 @@ impl Profile {
     }
 }
 
-pub fn render(stages: &Stages, title: &str, profile: Result<&Profile, &str>) -> String {
+/// An HTML page that refers to no other file. In place of a profile, it may say why there is none.
+pub fn page(stages: &Stages, title: &str, profile: Result<&Profile, &str>) -> String {
     let (plan, sections, sources) = (&stages.plan, outline::sections(&stages.plan), &mut Sources::default());
     let page = html! {
         (DOCTYPE)
@@ -60,7 +62,7 @@ pub fn render(stages: &Stages, title: &str, profile: Result<&Profile, &str>) -> 
                 }
                 @for (number, section) in sections.iter().enumerate() { (block(number, section, profile.ok(), sources)) }
                 h2 { "Passes" }
-                (table(["pass", "ops", "time"], stages.pass_table()))
+                (table(["pass", "ops", "time"], crate::pass_table(stages)))
             }
         }
     };

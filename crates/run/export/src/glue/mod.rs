@@ -13,15 +13,14 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use wootz_abi::Status;
-use wootz_ir::{Attribute, Op};
+use wootz_ir::{Attribute, Failure, Op};
 use wootz_link::{Blob, Contents, Image};
 use wootz_plan::Interface;
-use wootz_source::ErrorKind;
 use wootz_vir::{Builder, Effort, FunctionId, ModuleBuilder, Scalar, Ty, V};
 
 use crate::abi::{Call, Refusal, Tensor};
 use crate::data::Pool;
-use crate::{Description, Error, Processor, Result};
+use crate::{Description, Processor, Result};
 
 /// The symbols of the object's blobs. The dots keep them apart from the names of custom calls.
 const IMAGE: &str = "wootz.entry";
@@ -54,7 +53,7 @@ pub fn object(description: &Description, image: &Image, pool: Pool) -> Result<Ve
             pool.len() >> 20,
             MOST_BYTES >> 20
         );
-        return Err(Error::new(ErrorKind::Unsupported, message, &None));
+        return Err(Failure::unsupported(message));
     }
 
     let mut blobs = vec![
@@ -96,8 +95,8 @@ fn wrap(
     exports: &[(FunctionId, String)],
     blobs: &[Blob],
 ) -> Result<Vec<u8>> {
-    let object = wootz_llvm::open_object(&module.finish(), exports).map_err(Error::internal)?;
-    wootz_link::wrap(name, &object, blobs).map_err(Error::internal)
+    let object = wootz_llvm::open_object(&module.finish(), exports).map_err(Failure::internal)?;
+    wootz_link::wrap(name, &object, blobs).map_err(Failure::internal)
 }
 
 struct Glue<'g> {

@@ -35,9 +35,13 @@ impl Executable {
     }
 
     /// Loads what [`serialize`](Self::serialize) or [`compile_for_topology`] gave.
-    pub fn deserialize(device: &Device, bytes: &[u8]) -> Result<Self> {
+    ///
+    /// # Safety
+    ///
+    /// The bytes are code that the plugin will run, perhaps on this processor. They must be what a plugin gave.
+    pub unsafe fn deserialize(device: &Device, bytes: &[u8]) -> Result<Self> {
         let options = options(Some(device));
-        // SAFETY: the client is live, and the bytes and the options outlive the call.
+        // SAFETY: the client is live, the bytes and the options outlive the call, and the caller vouches for them.
         let loaded = unsafe {
             call!(
                 device.plugin(),

@@ -1,4 +1,4 @@
-//! A safe client of any PJRT plugin.
+//! A client of any PJRT plugin, which is safe but for loading an executable from bytes.
 //!
 //! Each handle has one owner, which releases it when it is dropped, and which keeps its client alive.
 //! Every call has ended when it returns, so no host memory is lent past its borrow. A plugin is trusted to
@@ -17,14 +17,18 @@ macro_rules! call {
 mod buffer;
 mod device;
 mod executable;
+mod name;
 mod plugin;
+mod vendor;
 
 use std::fmt;
 
 pub use buffer::Buffer;
 pub use device::{Client, Device};
 pub use executable::{Executable, compile_for_topology};
+pub use name::DeviceName;
 pub use plugin::Plugin;
+pub use vendor::set_python_path;
 
 use crate::c::Error_Code;
 

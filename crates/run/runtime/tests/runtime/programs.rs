@@ -3,10 +3,10 @@ use std::panic::{self, AssertUnwindSafe};
 use std::{mem, slice};
 
 use wootz_abi::{Allocation, Role, RunOptions, Status};
-use wootz_runtime::{Buffer, Host, HostCallSizes, Program, RunError, Services};
+use wootz_runtime::{Buffer, Callable, Host, HostCallSizes, RunError, Services};
 
 /// Adds its constant to its donated parameter by way of scratch, and lets the host make a second result.
-fn program(bytes: usize) -> Program {
+fn program(bytes: usize) -> Callable {
     unsafe extern "C" fn entry(options: *const RunOptions, table: *const *mut u8) -> u32 {
         // SAFETY: the table is as the allocations below say.
         unsafe {
@@ -24,7 +24,7 @@ fn program(bytes: usize) -> Program {
     let constant = Buffer::copy_of([bytes, 3].map(usize::to_ne_bytes).as_flattened()).unwrap();
     let host_call = HostCallSizes { operands: vec![bytes], results: vec![bytes] };
     // SAFETY: `entry` keeps to those buffers and fills both results.
-    unsafe { Program::from_entry(entry, &allocations, &[constant], vec![host_call], 0) }
+    unsafe { Callable::from_entry(entry, &allocations, &[constant], vec![host_call], 0) }
 }
 
 /// Doubles the first byte. It fails at 13, and panics at 23.
@@ -38,7 +38,7 @@ impl Host for Doubler {
     }
 }
 
-fn run(program: &Program, argument: Cow<'_, Buffer>) -> Result<Vec<Buffer>, RunError> {
+fn run(program: &Callable, argument: Cow<'_, Buffer>) -> Result<Vec<Buffer>, RunError> {
     let mut host = Doubler;
     let services = Services { host: Some(&mut host), ..Services::default() };
     Ok(program.run([argument].into_iter(), services, &mut [])?.collect())

@@ -15,6 +15,7 @@ macro_rules! ops {
             match op {
                 Op::Unary(op) => op.name(),
                 Op::Binary(op) => op.name(),
+                Op::Seed | Op::Prebuilt { .. } => "never compiled as it is",
                 Op::Rank | Op::Collective(_) | Op::Exchange(_) => "drawn by the test of collectives",
                 $(Op::$variant { .. } => stringify!($variant)),*
             }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use wootz::HostError;
-use wootz_ir::{CustomCall, Function, Literal, Op, Result, Tensor, TensorType};
+use wootz_engine::Invocation;
+use wootz_ir::{CustomCall, Function, HostError, Literal, Op, Result, Tensor, TensorType};
 
 use super::data;
 use super::scope::Scope;
 
 /// The custom call, whose result is its operand with the elements in reverse order.
-pub const TARGET: &str = "backwards";
+const TARGET: &str = "backwards";
 
 pub fn any(s: &mut Scope) -> Option<()> {
     let x = s.any();
@@ -64,10 +64,8 @@ fn backwards(bytes: &[u8], size: usize) -> Vec<u8> {
 }
 
 /// The custom call, for generated code.
-pub fn serve(call: &mut wootz::CustomCall<'_, '_>) -> Result<(), HostError> {
-    let size = wootz::internal::tensor_type(&call.operand_types()[0]).element.bytes();
-    let result = backwards(call.operand_bytes(0)?, size);
-    call.result_bytes(0)?.copy_from_slice(&result);
+pub fn serve(call: &mut Invocation<'_, '_>) -> Result<(), HostError> {
+    call.results[0].copy_from_slice(&backwards(call.operands[0], call.operand_types[0].element.bytes()));
     Ok(())
 }
 

@@ -24,11 +24,14 @@ use std::io::Write;
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use wootz::internal::{self, Guard};
-use wootz::{Array, Client, CompileOptions, Executable, Feed, InstructionSet, RunOptions};
+use wootz_compile::{restore, save};
+use wootz_engine::{Array, Connections, Executable, Feed};
 use wootz_interpret::evaluate;
 use wootz_ir::{Computation, Literal};
 use wootz_optimize::{Options, optimize};
+use wootz_runtime::{Guard, ThreadPool};
+
+use crate::native;
 
 #[derive(Clone)]
 struct Program {
@@ -58,21 +61,30 @@ impl Program {
     fn run(
         &self,
         executable: &Executable,
+        pool: &ThreadPool,
         items: &[Literal],
         guard: Option<Guard>,
-    ) -> wootz::Result<Outcome> {
-        let (infeed, outfeed) = (Feed::new(), Feed::new());
-        items.iter().try_for_each(|item| infeed.push([internal::array_from_literal(item)?]))?;
+    ) -> wootz_engine::Result<Outcome> {
+        let [infeed, outfeed] = [(); 2].map(|()| Feed::new(NonZero::<usize>::MAX));
+        for item in items {
+            infeed.push(vec![Array::from_literal(item)?], None).expect("the feed is open");
+        }
         infeed.close();
         let mut arguments = Vec::<Array>::new();
         for literal in &self.arguments {
-            let array = internal::array_from_literal(literal)?;
+            let array = Array::from_literal(literal)?;
             arguments.push(arguments.iter().find(|earlier| **earlier == array).cloned().unwrap_or(array));
         }
-        let options = RunOptions::new().infeed(&infeed).outfeed(&outfeed);
-        let results = executable.run_with(arguments, &guard.into_iter().fold(options, internal::guarded))?;
-        let literals =
-            |arrays: Vec<Array>| arrays.iter().map(internal::array_to_literal).collect::<Result<_, _>>();
+        let connections = Connections {
+            pool: Some(pool),
+            infeed: Some(&infeed),
+            outfeed: Some(&outfeed),
+            handler: Some(&mut effects::serve),
+            guard,
+            ..Connections::default()
+        };
+        let results = executable.run(arguments, connections)?;
+        let literals = |arrays: Vec<Array>| arrays.iter().map(Array::to_literal).collect::<Result<_, _>>();
         let rest = |feed: &Feed| Vec::from_iter(std::iter::from_fn(|| feed.try_pop()).flatten());
         let infeed = items[..items.len() - rest(&infeed).len()].to_vec();
         Ok(Outcome { results: literals(results)?, infeed, outfeed: literals(rest(&outfeed))? })
@@ -103,36 +115,42 @@ fn optimised_programs_match_the_interpreter() {
 /// The seed picks the instruction set, and whether all code is tuned as if it were hot.
 #[test]
 fn compiled_programs_match_the_interpreter() {
-    let [serial, parallel] = [1, 2].map(|threads| {
-        let mut client = Client::with_threads(NonZero::new(threads).unwrap());
-        client.register(effects::TARGET, effects::serve);
-        client
-    });
-    let sets = InstructionSet::available();
+    let ([serial, parallel], machines) = ([1, 2].map(ThreadPool::new), native::machines());
     search(
         360,
         200_000,
         |seed| scope::generate(seed, usize::MAX, scope::STEPS),
         |program| {
-            let (set, is_hot) = (sets[program.seed as usize / 2 % sets.len()], program.seed % 2 == 1);
-            let options = internal::without_disk_cache(CompileOptions::new().instruction_set(set));
-            let options = program.donations.iter().fold(options, |options, &(p, r)| options.donate(p, r));
-            let options = if is_hot { internal::all_hot(options) } else { options };
+            let (machine, is_hot) =
+                (machines[program.seed as usize / 2 % machines.len()], program.seed % 2 == 1);
+            let donations = program.donations.clone();
+            let options = native::Options { donations, is_all_hot: is_hot, ..native::Options::new(machine) };
             let expected = program.interpret();
             let run = || {
-                let one = internal::compile(&serial, &program.function, &options)?;
-                let two = internal::deserialize(&parallel, &internal::serialize(&one, &[]).unwrap())?.0;
-                let ways =
-                    [(&one, None), (&two, None), (&one, Some(Guard::Before)), (&one, Some(Guard::After))];
-                ways.iter().map(|&(code, guard)| program.run(code, &expected.infeed, guard)).collect()
+                let one = native::compile(&program.function, &options)?;
+                let saved = save(&one.native().expect("it is compiled").to_artifact(), Vec::new());
+                // SAFETY: the bytes were saved just now.
+                let (restored, _) = unsafe { restore(&saved)? };
+                let two = Executable::load(&restored)?;
+                let ways = [
+                    (&one, &serial, None),
+                    (&two, &parallel, None),
+                    (&one, &serial, Some(Guard::Before)),
+                    (&one, &serial, Some(Guard::After)),
+                ];
+                ways.iter()
+                    .map(|&(code, pool, guard)| program.run(code, pool, &expected.infeed, guard))
+                    .collect()
             };
-            let outcomes: wootz::Result<Vec<_>> = run();
+            let outcomes: wootz_engine::Result<Vec<_>> = run();
             let verdict = outcomes.map_err(|error| error.to_string()).and_then(|outcomes| {
                 program.judge(&outcomes[0], &expected)?;
                 let odd = outcomes.iter().position(|outcome| *outcome != outcomes[0]);
                 odd.map_or(Ok(()), |way| Err(format!("runs 0 and {way} differ")))
             });
-            verdict.map_err(|fault| format!("{set:?}{}: {fault}", if is_hot { ", all hot" } else { "" }))
+            verdict.map_err(|fault| {
+                format!("{:?}{}: {fault}", machine.isa, if is_hot { ", all hot" } else { "" })
+            })
         },
     );
 }

@@ -37,10 +37,15 @@ fn function(program: &Program, fails: Arc<AtomicBool>) -> Result<Function> {
 fn fail_then_succeed(program: &Program) -> Result<(Vec<Literal>, Vec<Literal>)> {
     let fails = Arc::new(AtomicBool::new(true));
     let function = function(program, fails.clone())?;
-    let values = program.arguments.iter().map(internal::array_from_literal);
-    let variables = values.map(|value| value.map(Variable::new)).collect::<Result<Vec<_>>>()?;
+    let values = program
+        .arguments
+        .iter()
+        .map(|literal| Ok(internal::from_engine(wootz_engine::Array::from_literal(literal)?)));
+    let variables =
+        values.map(|value: Result<Array>| value.map(Variable::new)).collect::<Result<Vec<_>>>()?;
     let arguments = Vec::from_iter(variables.iter().map(Argument::from));
-    let literal = |array: Result<Array>| internal::array_to_literal(&array?);
+    let literal =
+        |array: Result<Array>| -> Result<Literal> { Ok(internal::into_engine(array?).to_literal()?) };
 
     assert!(function.call(&arguments).is_err_and(|error| error.message().contains("asked to")));
     let left = variables.iter().map(|variable| literal(variable.read())).collect::<Result<_>>()?;

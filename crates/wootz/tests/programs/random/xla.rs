@@ -5,12 +5,14 @@
 
 use std::process::{Command, Stdio};
 
-use wootz::{Client, CompileOptions, Device, internal};
+use wootz::{Client, Device, internal};
+use wootz_engine::Array;
 use wootz_ir::{ElementType, Function, Literal, Node, Op};
 use wootz_optimize::rebuild::rebuild;
 
 use super::scope::{self, Steps};
 use super::{Program, compare, control_flow, data, indexing, reductions, search, views};
+use crate::native;
 
 /// Two of XLA's passes are wrong now and then. Fusion lets an update of a slice read what it has just written, and
 /// the simplifier merges dynamic slices without clamping each.
@@ -56,17 +58,24 @@ fn compiled_programs_match_xla() {
         return assert!(report.contains("ok. 1 passed"), "{}\n{report}", outcome.status);
     }
     let device = Device::open(&format!("pjrt:{packages}/xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so")).unwrap();
-    let clients = [Client::new().unwrap(), Client::new().unwrap().on(&device)];
-    let options = internal::without_disk_cache(CompileOptions::new());
+    let xla = Client::new().unwrap().on(&device);
     search(120, 1_000, generate, |program| {
-        let [ours, theirs] = clients.each_ref().map(|client| {
-            let executable = internal::compile(client, &program.function, &options);
-            let results = executable.and_then(|code| internal::run_literals(&code, &program.arguments));
+        let ours = native::compile(&program.function, &native::options());
+        let ours = ours.and_then(|code| native::run(&code, &program.arguments)).map_err(wootz::Error::from);
+        let [ours, theirs] = [ours, run_on(&xla, program)].map(|results| {
             let results = results.map_err(|error| error.to_string())?;
             Ok::<Vec<_>, String>(results.iter().map(|result| with_zeros(result, |x| x == 0.0)).collect())
         });
         compare::results(&program.function, &ours?, &theirs?)
     });
+}
+
+fn run_on(client: &Client, program: &Program) -> wootz::Result<Vec<Literal>> {
+    let executable = client.compile(&internal::computation(program.function.clone()))?;
+    let arguments =
+        program.arguments.iter().map(|literal| Array::from_literal(literal).map(internal::from_engine));
+    let results = executable.run(&arguments.collect::<Result<Vec<_>, _>>()?)?;
+    results.into_iter().map(|array| Ok(internal::into_engine(array).to_literal()?)).collect()
 }
 
 /// The first plain program of those that `seed` stands for, without its subnormals.

@@ -1,0 +1,57 @@
+//! From the vector IR to one image.
+
+use wootz_ir::Failure;
+use wootz_link::Image;
+use wootz_llvm::Objects;
+pub use wootz_llvm::Tuning;
+use wootz_plan::Interface;
+use wootz_vir::{FunctionId, Module};
+
+use crate::Result;
+
+/// What makes machine code of the vector IR. The choice changes no result.
+#[derive(Clone, Copy, Debug)]
+pub enum BackEnd {
+    /// LLVM, on as many threads as there are, scheduling for this processor.
+    Llvm,
+    /// LLVM, giving the same bytes on any machine.
+    ReproducibleLlvm(Tuning),
+}
+
+impl BackEnd {
+    /// An image that keeps within the stack that a program may take, for which `interface` may get more scratch.
+    pub(crate) fn image(
+        self,
+        module: &Module,
+        entry: FunctionId,
+        interface: &mut Interface,
+    ) -> Result<Image> {
+        let objects = match self {
+            Self::Llvm => wootz_llvm::compile(module, entry),
+            Self::ReproducibleLlvm(tuning) => wootz_llvm::compile_reproducibly(module, entry, tuning),
+        };
+        let Objects { files, stack } = objects.map_err(Failure::internal)?;
+        let image = wootz_link::link(files).map_err(Failure::internal)?;
+        let Some((module, entry)) =
+            wootz_kernel::entry_in_scratch(module.machine, stack, &mut interface.allocations)
+        else {
+            return Ok(image);
+        };
+        let object = wootz_llvm::object_around(&module, entry).map_err(Failure::internal)?;
+        wootz_link::link_around(image, wootz_kernel::PROGRAM, object).map_err(Failure::internal)
+    }
+}
+
+/// All that decides what [`BackEnd::Llvm`] makes of the vector IR, besides our own source.
+#[derive(Clone, Debug, Hash)]
+pub(crate) struct Toolchain {
+    /// That of the library which is loaded. A system's may be upgraded under an unchanged Wootz.
+    pub llvm_version: [u32; 3],
+    pub processor: String,
+}
+
+impl Toolchain {
+    pub fn of_process() -> Self {
+        Self { llvm_version: wootz_llvm::version(), processor: wootz_llvm::host_processor() }
+    }
+}

@@ -1,0 +1,136 @@
+//! All that comes before the back end, and what each part of it leaves.
+
+use std::time::Duration;
+
+use wootz_ir::{Computation, ErrorKind, Failure, random};
+use wootz_optimize::{PIPELINE, Pass, run_passes};
+use wootz_plan::Plan;
+use wootz_vir::{FunctionId, Module};
+
+use crate::{Options, Result, check_donations};
+
+/// One program, at each stage on its way to the back end.
+pub struct Stages {
+    /// If the computation draws seeds, this takes a random state instead.
+    pub input: Computation,
+    pub passes: Vec<PassRun>,
+    pub plan: Plan,
+    pub module: Module,
+    pub entry: FunctionId,
+}
+
+pub struct PassRun {
+    pub name: &'static str,
+    pub output: Computation,
+    pub time: Duration,
+}
+
+/// Something that can be shown as text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Summary,
+    Input,
+    /// The IR after the pass at this position.
+    Pass(usize),
+    Optimized,
+    Fusion,
+    Schedule,
+    Buffers,
+    VectorIr,
+    LlvmIr,
+    Assembly,
+}
+
+const AFTER_PASSES: [Stage; 7] = [
+    Stage::Optimized,
+    Stage::Fusion,
+    Stage::Schedule,
+    Stage::Buffers,
+    Stage::VectorIr,
+    Stage::LlvmIr,
+    Stage::Assembly,
+];
+
+fn unsupported(error: wootz_ir::Error) -> Failure {
+    error.of_kind(ErrorKind::Unsupported)
+}
+
+/// What is left after `passes`, and after each of them.
+pub fn optimize(
+    input: &Computation,
+    passes: &[Pass],
+    options: &Options,
+) -> Result<(Computation, Vec<PassRun>)> {
+    let mut runs = Vec::new();
+    let output = run_passes(input, passes, &options.for_optimizer(), |pass, output, time| {
+        runs.push(PassRun { name: pass.name, output: output.clone(), time });
+    });
+    Ok((output.map_err(unsupported)?, runs))
+}
+
+/// An equal computation in which calls are inlined and constants folded, and whose loops and branches take only
+/// what they use. It suits any machine or device.
+pub fn simplify(computation: &Computation, fast_math: bool) -> wootz_ir::Result<Computation> {
+    let last = PIPELINE.iter().position(|pass| pass.name == "simplify").expect("the pipeline simplifies");
+    let options = wootz_optimize::Options { fast_math, ..Default::default() };
+    run_passes(computation, &PIPELINE[..=last], &options, |_, _, _| {})
+}
+
+impl Stages {
+    pub fn new(computation: &Computation, options: &Options) -> Result<Self> {
+        check_donations(computation, &options.donations)?;
+        let input =
+            random::with_state(computation).map_err(unsupported)?.unwrap_or_else(|| computation.clone());
+        let (core, passes) = optimize(&input, PIPELINE, options)?;
+        let plan = wootz_plan::plan(&core, &options.for_planner()).map_err(unsupported)?;
+        let (module, entry) = wootz_kernel::lower(&plan, options.profile);
+        Ok(Self { input, passes, plan, module, entry })
+    }
+
+    pub fn llvm_ir(&self) -> Result<String> {
+        wootz_llvm::llvm_ir(&self.module, self.entry).map_err(Failure::internal)
+    }
+
+    pub fn assembly(&self) -> Result<String> {
+        wootz_llvm::assembly(&self.module, self.entry).map_err(Failure::internal)
+    }
+
+    /// The stages in order, without the passes that changed nothing.
+    pub fn list(&self) -> Vec<Stage> {
+        let passes = (0..self.passes.len()).filter(|&pass| self.changes(pass)).map(Stage::Pass);
+        [Stage::Summary, Stage::Input].into_iter().chain(passes).chain(AFTER_PASSES).collect()
+    }
+
+    /// The stages that `name` stands for: one of them, each run of a pass, or all the `passes`.
+    pub fn named(&self, name: &str) -> Option<Vec<Stage>> {
+        let passes = (0..self.passes.len()).map(Stage::Pass);
+        let is_named = |&stage: &Stage| match stage {
+            Stage::Pass(pass) if name == "passes" => self.changes(pass),
+            Stage::Pass(pass) if name == self.passes[pass].name => true,
+            _ => name == self.name(stage),
+        };
+        let all = [Stage::Summary, Stage::Input].into_iter().chain(passes).chain(AFTER_PASSES);
+        Some(Vec::from_iter(all.filter(is_named))).filter(|stages| !stages.is_empty() || name == "passes")
+    }
+
+    pub fn name(&self, stage: Stage) -> String {
+        match stage {
+            Stage::Summary => "summary",
+            Stage::Input => "input",
+            Stage::Pass(pass) => return format!("{:02}-{}", pass + 1, self.passes[pass].name),
+            Stage::Optimized => "optimized",
+            Stage::Fusion => "fusion",
+            Stage::Schedule => "schedule",
+            Stage::Buffers => "buffers",
+            Stage::VectorIr => "vir",
+            Stage::LlvmIr => "llvm",
+            Stage::Assembly => "asm",
+        }
+        .into()
+    }
+
+    fn changes(&self, pass: usize) -> bool {
+        let before = pass.checked_sub(1).map_or(&self.input, |previous| &self.passes[previous].output);
+        *before != self.passes[pass].output
+    }
+}

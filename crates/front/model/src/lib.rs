@@ -1,0 +1,259 @@
+//! Opens a model in any of the formats that Wootz reads, and gives its functions as [`Source`]s.
+//!
+//! The readers recurse, so callers come through the runtime's `as_compiler`.
+
+#![forbid(unsafe_code)]
+
+pub mod prebuilt;
+mod stablehlo;
+mod traced;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use wootz_ir::{ErrorKind, Failure};
+use wootz_source::{self as source, Declaration, Kind, Opened, Source, Specialized};
+use wootz_tensorflow::{Graph, Program, SavedModel};
+
+use crate::prebuilt::PrebuiltSource;
+pub use crate::stablehlo::stablehlo_source;
+pub use crate::traced::{Described, traced};
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+/// Which part of a model's file to run, and with which shapes. `wootz::LoadOptions` documents each choice.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub config: Option<PathBuf>,
+    pub signature: Option<String>,
+    pub tags: Vec<String>,
+    pub function: Option<String>,
+    pub shapes: BTreeMap<String, Vec<usize>>,
+}
+
+/// A model that has been read.
+pub struct Model<'a> {
+    path: &'a Path,
+    selection: &'a Selection,
+    contents: Contents,
+}
+
+enum Contents {
+    /// Or HLO, which the same reader takes.
+    StableHlo(Vec<u8>),
+    Graph(Graph),
+    Library(wootz_tensorflow::Library),
+    Saved(SavedModel),
+    Prebuilt(Arc<PrebuiltSource>),
+}
+
+/// Something in a model that can be called, though perhaps not compiled.
+pub struct Callable {
+    /// What it takes and gives.
+    pub source: Arc<dyn Source>,
+    /// The type of each output, where the model states them.
+    pub output_types: Vec<String>,
+    /// Each op that it needs and Wootz lacks, and where.
+    pub unsupported: Vec<String>,
+}
+
+impl<'a> Model<'a> {
+    /// An option that is not for the model's format is an error.
+    pub fn read(path: &'a Path, selection: &'a Selection) -> Result<Self> {
+        let model = Self { path, selection, contents: Contents::read(path, selection)? };
+        let Selection { config, signature, tags, function, .. } = selection;
+        let is_saved = model.is_saved_model();
+        let misplaced = [
+            (config.is_some() && !matches!(model.contents, Contents::Graph(_)), "a config is for a GraphDef"),
+            (signature.is_some() && !is_saved, "a signature is for a SavedModel"),
+            (!tags.is_empty() && !is_saved, "tags are for a SavedModel"),
+            (
+                function.is_some()
+                    && !matches!(model.contents, Contents::Library(_) | Contents::StableHlo(_)),
+                "a function is for a function library or StableHLO",
+            ),
+        ];
+        match misplaced.into_iter().find(|&(is_misplaced, _)| is_misplaced) {
+            Some((_, rule)) => Err(Failure::invalid_argument(format!(
+                "{rule}, but {} is {}",
+                path.display(),
+                model.format()
+            ))),
+            None => Ok(model),
+        }
+    }
+
+    /// Any other model is TensorFlow's.
+    pub fn is_stablehlo(&self) -> bool {
+        matches!(self.contents, Contents::StableHlo(_))
+    }
+
+    fn is_saved_model(&self) -> bool {
+        matches!(self.contents, Contents::Saved(_))
+    }
+
+    /// What it is, for a message.
+    pub fn format(&self) -> String {
+        match &self.contents {
+            Contents::StableHlo(bytes) if wootz_stablehlo::is_hlo(bytes) => "an HLO module".into(),
+            Contents::StableHlo(_) => "a StableHLO program".into(),
+            Contents::Graph(_) => "a GraphDef".into(),
+            Contents::Library(_) => "a function library".into(),
+            Contents::Prebuilt(prebuilt) => format!("an executable for {}", prebuilt.target()),
+            Contents::Saved(model) => format!("a SavedModel with the tags `{}`", model.tags().join(",")),
+        }
+    }
+
+    /// The entry that the selection chooses, if Wootz has all its ops.
+    pub fn open(&self) -> Result<Opened> {
+        let name = self.selection.function.as_deref().or(self.selection.signature.as_deref());
+        let source = self.entry(name, Program::supported)?.source;
+        self.check_shape_names([&source])?;
+        Ok(Opened { is_saved_model: self.is_saved_model(), ..Opened::new(self.shaped(source)?) })
+    }
+
+    /// Every entry that the selection allows, with a heading. One that is faulty does not hide the others.
+    pub fn entries(&self) -> Result<Vec<(String, Result<Callable>)>> {
+        let chosen = |chosen: &Option<String>, all: Vec<String>| match chosen {
+            Some(_) => vec![chosen.clone()],
+            None => all.into_iter().map(Some).collect(),
+        };
+        let (kind, names) = match &self.contents {
+            Contents::StableHlo(_) => ("function", vec![self.selection.function.clone()]),
+            Contents::Graph(_) => ("graph", vec![None]),
+            Contents::Prebuilt(_) => ("function", vec![None]),
+            Contents::Library(library) => ("function", chosen(&self.selection.function, library.roots())),
+            Contents::Saved(model) => ("signature", chosen(&self.selection.signature, model.signatures())),
+        };
+        let mut entries = Vec::from_iter(names.iter().map(|name| self.entry(name.as_deref(), Ok)));
+        if !entries.is_empty() && entries.iter().all(Result::is_err) {
+            return entries.swap_remove(0).map(|_| Vec::new());
+        }
+        self.check_shape_names(entries.iter().flatten().map(|entry| &entry.source))?;
+        for entry in entries.iter_mut().flatten() {
+            entry.source = self.shaped(entry.source.clone())?;
+        }
+        let headed = |(name, entry): (Option<String>, Result<Callable>)| {
+            let own_name = || entry.as_ref().ok().map(|entry| entry.source.declaration().name.clone());
+            (format!("{kind} {}", name.or_else(own_name).unwrap_or_default()), entry)
+        };
+        Ok(names.into_iter().zip(entries).map(headed).collect())
+    }
+
+    fn entry(&self, name: Option<&str>, admit: fn(Program) -> source::Result<Program>) -> Result<Callable> {
+        let plain = |source| Callable { source, output_types: Vec::new(), unsupported: Vec::new() };
+        let program = match &self.contents {
+            Contents::StableHlo(bytes) => {
+                return stablehlo_source(&self.path.to_string_lossy(), bytes, name).map(plain);
+            }
+            Contents::Prebuilt(prebuilt) => return Ok(plain(prebuilt.clone())),
+            Contents::Graph(graph) => graph.program(self.selection.config.as_deref()),
+            Contents::Library(library) => library.program(name),
+            Contents::Saved(model) => model.program(name),
+        };
+        let program = program.and_then(admit)?;
+        Ok(Callable {
+            output_types: program.stated_output_types().into(),
+            unsupported: program.unsupported_ops().iter().map(ToString::to_string).collect(),
+            source: Arc::new(program),
+        })
+    }
+
+    /// Each shape must be for a parameter of one of `sources`.
+    fn check_shape_names<'s>(&self, sources: impl IntoIterator<Item = &'s Arc<dyn Source>>) -> Result<()> {
+        let parameters =
+            Vec::from_iter(sources.into_iter().flat_map(|source| &source.declaration().parameters));
+        let is_stray = |name: &String| parameters.iter().all(|parameter| parameter.name != *name);
+        let Some((name, dims)) = self.selection.shapes.iter().find(|(name, _)| is_stray(name)) else {
+            return Ok(());
+        };
+        let inputs = parameters.iter().filter(|parameter| parameter.kind != Kind::Resource);
+        let names = Vec::from_iter(inputs.map(|parameter| format!("`{}`", parameter.name))).join(", ");
+        Err(wrong_shape(
+            name,
+            dims,
+            &if names.is_empty() { "there is no input".into() } else { format!("the inputs are {names}") },
+        ))
+    }
+
+    fn shaped(&self, source: Arc<dyn Source>) -> Result<Arc<dyn Source>> {
+        if self.selection.shapes.is_empty() {
+            return Ok(source);
+        }
+        let mut declaration = source.declaration().clone();
+        for parameter in &mut declaration.parameters {
+            let Some(dims) = self.selection.shapes.get(&parameter.name) else { continue };
+            let ty = wootz_ir::TensorType::new(parameter.element.unwrap_or(wootz_ir::ElementType::F32), dims);
+            if !parameter.accepts(&ty) {
+                return Err(wrong_shape(
+                    &parameter.name,
+                    dims,
+                    &format!("it is a {}", parameter.declared_type()),
+                ));
+            }
+            parameter.dims = Some(dims.iter().copied().map(Some).collect());
+        }
+        Ok(Arc::new(Shaped { source, declaration }))
+    }
+}
+
+fn wrong_shape(name: &str, dims: &[usize], why: &str) -> Failure {
+    Failure::invalid_argument(format!("cannot give `{name}` the shape {dims:?}: {why}"))
+}
+
+impl Contents {
+    fn read(path: &Path, selection: &Selection) -> source::Result<Self> {
+        let is_protobuf = path.extension().is_some_and(|extension| extension == "pb" || extension == "pbtxt");
+        let read_library = || wootz_tensorflow::Library::read(path).map(Self::Library);
+        if path.is_dir() {
+            SavedModel::open(path, &selection.tags).map(Self::Saved)
+        } else if is_protobuf && path.is_file() && path.file_stem().is_some_and(|stem| stem == "saved_model")
+        {
+            SavedModel::open(path.parent().unwrap_or(path), &selection.tags).map(Self::Saved)
+        } else if selection.config.is_some() {
+            Graph::read(path).map(Self::Graph)
+        } else if is_protobuf && selection.function.is_some() {
+            read_library().or_else(|error| Graph::read(path).map(Self::Graph).map_err(|_| error))
+        } else if is_protobuf {
+            // Protobuf does not say which message it holds.
+            let is_filled =
+                |contents: &Self| matches!(contents, Self::Library(library) if !library.roots().is_empty());
+            Graph::read(path)
+                .map(Self::Graph)
+                .or_else(|error| read_library().ok().filter(is_filled).ok_or(error))
+        } else {
+            let unreadable = |kind, why: String| {
+                source::Error::new(kind, format!("cannot read {}: {why}", path.display()))
+            };
+            let bytes = fs::read(path).map_err(|error| unreadable(ErrorKind::Io, error.to_string()))?;
+            if !prebuilt::recognises(&bytes) {
+                return Ok(Self::StableHlo(bytes));
+            }
+            let prebuilt =
+                PrebuiltSource::read(&bytes).map_err(|error| unreadable(error.kind, error.message))?;
+            Ok(Self::Prebuilt(Arc::new(prebuilt)))
+        }
+    }
+}
+
+/// A source with more of its shapes declared.
+struct Shaped {
+    source: Arc<dyn Source>,
+    declaration: Declaration,
+}
+
+impl Source for Shaped {
+    fn declaration(&self) -> &Declaration {
+        &self.declaration
+    }
+
+    fn kind(&self, position: usize) -> Kind {
+        self.source.kind(position)
+    }
+
+    fn specialize(&self, arguments: &[source::Argument]) -> source::Result<Specialized> {
+        self.source.specialize(arguments)
+    }
+}

@@ -1,0 +1,38 @@
+//! Compiles IR and runs it, with no client in between.
+
+use std::sync::LazyLock;
+
+pub use wootz_compile::Options;
+use wootz_compile::{Isa, Machine, machine_of_process};
+use wootz_engine::{Connections, Executable, Result};
+use wootz_ir::{Computation, Literal};
+use wootz_runtime::{ThreadPool, as_compiler};
+
+/// For the instruction set that `WOOTZ_ISA` names, or else the best.
+pub fn options() -> Options {
+    Options::new(machine_of_process(None).unwrap())
+}
+
+/// Each that this processor runs.
+pub fn machines() -> Vec<Machine> {
+    Isa::available().into_iter().map(Machine::of).collect()
+}
+
+pub fn compile(function: &Computation, options: &Options) -> Result<Executable> {
+    Executable::load(&as_compiler(|| wootz_explain::compile(function.name(), function, options))?)
+}
+
+/// The process's threads, and nothing else.
+pub fn threads<'a>() -> Connections<'a> {
+    static POOL: LazyLock<ThreadPool> =
+        LazyLock::new(|| ThreadPool::new(ThreadPool::default_threads().unwrap()));
+    Connections { pool: Some(&POOL), ..Connections::default() }
+}
+
+pub fn run(executable: &Executable, arguments: &[Literal]) -> Result<Vec<Literal>> {
+    executable.run_literals(arguments, threads())
+}
+
+pub fn kernel_names(executable: &Executable) -> Vec<String> {
+    executable.native().unwrap().manifest().kernels.iter().map(|kernel| kernel.name.clone()).collect()
+}
