@@ -8,10 +8,9 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
-use crate::fork::Process;
 use crate::lock;
 use crate::sleeper::{Patience, Sleeper};
-use crate::threads::Cores;
+use crate::system::{Cores, Process};
 
 /// Calls its argument to say that the thread can be given other work.
 type Work = Box<dyn FnOnce(&dyn Fn()) + Send>;

@@ -7,8 +7,9 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::LazyLock;
 
-use memmap2::MmapMut;
 use wootz_abi::{ALIGNMENT, Allocation, Entry, Role, RunOptions, Task, WORKER_SLOTS};
+
+use crate::system::{Access, Pages, page_bytes};
 
 /// The end of each buffer that touches the forbidden page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,30 +61,27 @@ impl Guard {
     /// # Safety
     ///
     /// `buffer` has `bytes` bytes.
-    unsafe fn copy(self, buffer: *const u8, Allocation { role, bytes }: Allocation) -> (MmapMut, *mut u8) {
-        // SAFETY: the query has no precondition.
-        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    unsafe fn copy(self, buffer: *const u8, Allocation { role, bytes }: Allocation) -> (Pages, *mut u8) {
+        let page = page_bytes();
         let length = if role == Role::Scratch { bytes.next_multiple_of(ALIGNMENT) } else { bytes };
-        let room = length.next_multiple_of(page);
-        let mut map = MmapMut::map_anon(room + 2 * page).expect("a test has memory for guarded buffers");
-        map[page..page + room].fill(0xff);
-        let whole = map.as_mut_ptr();
-        // SAFETY: every range lies in the mapping, which is not viewed as a slice again.
-        unsafe {
-            let protect = |offset: usize, length, access| {
-                assert_eq!(libc::mprotect(whole.add(offset).cast(), length, access), 0);
-            };
-            let start = whole.add(if self == Self::Before { page } else { page + room - length });
+        let end = page + length.next_multiple_of(page);
+        let mut pages = Pages::small(end + page).expect("a test has memory for guarded buffers");
+        let whole = pages.start().as_ptr();
+        // SAFETY: both ranges lie in the pages, and the caller vouches for the buffer.
+        let start = unsafe {
+            whole.add(page).write_bytes(0xff, end - page);
+            let start = whole.add(if self == Self::Before { page } else { end - length });
             if !matches!(role, Role::Result(_) | Role::Scratch) {
                 ptr::copy_nonoverlapping(buffer, start, bytes);
             }
-            if matches!(role, Role::Parameter(_) | Role::Constant(_)) {
-                protect(page, room, libc::PROT_READ);
-            }
-            protect(0, page, libc::PROT_NONE);
-            protect(page + room, page, libc::PROT_NONE);
-            (map, start)
+            start
+        };
+        if matches!(role, Role::Parameter(_) | Role::Constant(_)) {
+            pages.restrict(page..end, Access::Read);
         }
+        pages.restrict(0..page, Access::None);
+        pages.restrict(end..end + page, Access::None);
+        (pages, start)
     }
 }
 

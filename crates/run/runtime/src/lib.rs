@@ -12,24 +12,21 @@ mod buffer;
 mod callable;
 mod cancel;
 mod clock;
-mod code;
 mod crew;
 pub mod exchange;
 mod feed;
 mod float_mode;
-mod fork;
 mod guard;
 mod memory;
 mod pool;
 mod sleeper;
 mod stream;
-mod threads;
+mod system;
 
 pub use buffer::Buffer;
 pub use callable::{Argument, Callable, Host, HostCallSizes, RunError, Services};
 pub use cancel::{Cancel, Cancelled};
 pub use clock::ticks_to_duration;
-pub use code::Code;
 pub use crew::{Countdown, Crew};
 pub use feed::{Feed, FeedError};
 pub use guard::Guard;
@@ -37,7 +34,7 @@ pub use memory::OutOfMemory;
 pub use pool::{BadThreadCount, ThreadPool};
 pub use sleeper::Patience;
 pub use stream::{Pending, Stream};
-pub use threads::as_compiler;
+pub use system::{Code, as_compiler};
 
 /// A panic leaves nothing half changed under this crate's locks.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -6,8 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::task::{Context, Poll, Waker};
 use std::{io, mem, thread};
 
-use crate::fork::Process;
-use crate::threads::Cores;
+use crate::system::{Cores, Process};
 
 type Work = Box<dyn FnOnce() + Send>;
 

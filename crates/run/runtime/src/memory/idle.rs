@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::region::{self, CLASSES, HUGE_PAGE, Pages, Region};
+use super::region::{self, CLASSES, Region};
+use crate::system::{HUGE_PAGE, Pages};
 
 /// This much stays idle even as more is asked of the system. It is all that a peak is raised by.
 const SLACK: usize = 32 << 20;

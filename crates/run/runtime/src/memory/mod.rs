@@ -2,7 +2,6 @@
 //! their pages back and the next run would fault them in again.
 
 mod idle;
-mod limit;
 mod region;
 
 use std::cell::Cell;
@@ -16,7 +15,7 @@ use std::time::Duration;
 
 use self::idle::Idle;
 use self::region::Region;
-use crate::threads::Cores;
+use crate::system::{Cores, around_forks, memory_limit};
 
 /// The system's allocator has a cache in each thread for blocks below this size.
 const SMALLEST_POOLED: usize = 1 << 10;
@@ -83,13 +82,13 @@ fn pool() -> MutexGuard<'static, Pool> {
     static WATCHES_FORKS: AtomicBool = AtomicBool::new(false);
     if !WATCHES_FORKS.load(Relaxed) && !WATCHES_FORKS.swap(true, Relaxed) {
         // SAFETY: the handlers only take a lock and release it, on the thread that forks.
-        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
+        unsafe { around_forks(before_fork, in_parent, in_child) };
     }
     crate::lock(&POOL)
 }
 
 fn pooled_region(size: usize) -> Option<Region> {
-    let limit = limit::bytes();
+    let limit = memory_limit();
     let displaced = {
         let pool = &mut *pool();
         let in_use = pool.bytes_in_use;
@@ -116,7 +115,7 @@ fn pooled_region(size: usize) -> Option<Region> {
 
 fn give_back(region: Region) {
     // The rest of the process needs memory too, and cannot ask for ours.
-    let most_idle = limit::bytes() / 4;
+    let most_idle = memory_limit() / 4;
     let mut pool = pool();
     pool.bytes_in_use -= region.size();
     pool.idle.keep(region);
@@ -152,7 +151,7 @@ mod tests {
     #[test]
     fn blocks_together_never_exceed_the_limit() {
         // They are never touched, so they cost nothing.
-        let bytes = limit::bytes() / 10;
+        let bytes = memory_limit() / 10;
         let blocks = Vec::from_iter((0..11).map(|_| Block::new(bytes)));
         assert_eq!((blocks[0].is_ok(), blocks[10].as_ref().err()), (true, Some(&OutOfMemory { bytes })));
         drop(blocks);

@@ -12,7 +12,7 @@ use wootz_abi::{Task, WORKER_SLOTS};
 
 use team::{Job, Team};
 
-use crate::threads::Cores;
+use crate::system::Cores;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("WOOTZ_THREADS must be a positive whole number, but is `{0}`")]

@@ -14,9 +14,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use wootz_abi::Task;
 
-use crate::fork::Process;
 use crate::sleeper::{Patience, Sleeper};
-use crate::threads::Cores;
+use crate::system::{Cores, Process};
 
 #[derive(Clone, Copy)]
 pub(super) struct Job {

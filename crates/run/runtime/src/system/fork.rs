@@ -26,3 +26,17 @@ impl Process {
         self.0 == FORKS.load(Relaxed)
     }
 }
+
+/// Has every later `fork` call these, on the thread that forks.
+///
+/// # Safety
+///
+/// `in_child` runs with none of the parent's other threads, so it must not wait for what they held.
+pub(crate) unsafe fn around_forks(
+    before: extern "C" fn(),
+    in_parent: extern "C" fn(),
+    in_child: extern "C" fn(),
+) {
+    // SAFETY: the caller's promise.
+    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+}

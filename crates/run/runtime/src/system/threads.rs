@@ -3,8 +3,8 @@
 use std::thread::{self, JoinHandle};
 use std::{fmt, io, mem};
 
+use super::Process;
 use crate::float_mode::FloatMode;
-use crate::fork::Process;
 
 /// As much as a main thread usually has.
 const STACK_BYTES: usize = 8 << 20;

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// Main memory and swap: the machine's, or as much of each as the process's cgroup allows.
-pub(super) fn bytes() -> usize {
+pub(crate) fn memory_limit() -> usize {
     static BYTES: AtomicUsize = AtomicUsize::new(0);
     if BYTES.load(Relaxed) == 0 {
         let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
