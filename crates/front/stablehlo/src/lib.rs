@@ -25,7 +25,7 @@ mod types;
 
 pub use error::{Error, ErrorKind, Result};
 pub use parallel::ParallelRun;
-pub use print::{Entry, Listing, print};
+pub use print::{Entry, Listing, print, print_without_chlo};
 pub use source::{Argument, Donation, Grid, Parameter, Signature, Source, is_hlo, parse};
 
 /// How deeply regions, calls, types and attributes may nest. The readers recurse into them, so the

@@ -6,7 +6,7 @@ use prost::Message;
 use wootz_artifact::Artifact;
 use wootz_compile::{Options, machine_of_process};
 use wootz_engine::{Executable, Native};
-use wootz_ir::{Computation, CustomCall, Op};
+use wootz_ir::{Computation, Op};
 use wootz_optimize::{PIPELINE, any_node, run_passes};
 use wootz_pjrt::c;
 use wootz_runtime::as_compiler;
@@ -251,35 +251,10 @@ impl Program {
             let passes = PIPELINE.iter().take_while(|pass| !has_collectives || pass.name != "collectives");
             let optimised =
                 run_passes(&computation, &Vec::from_iter(passes.copied()), &options, |_, _, _| {});
-            let printed = optimised.and_then(|optimised| without_chlo(&optimised));
-            printed
-                .map(|printed| wootz_stablehlo::print(&printed))
+            optimised
+                .map(|optimised| wootz_stablehlo::print_without_chlo(&optimised))
                 .map_err(|error| Error::new(c::Error_Code::INTERNAL, error))
         };
         self.text.get_or_init(|| as_compiler(print)).as_deref().map_err(Error::clone)
     }
-}
-
-/// XLA shows a program by turning it into HLO, which has no CHLO ops. They are shown as custom calls.
-fn without_chlo(computation: &Computation) -> wootz_ir::Result<Computation> {
-    wootz_optimize::rebuild::rebuild(computation, |builder, op, operands| {
-        let (target, results) = match op {
-            Op::Unary(op) if op.name().starts_with("chlo.") => (op.name(), vec![operands[0].ty()]),
-            Op::TopK { k } => {
-                let mut values = operands[0].ty();
-                values.dims.last_mut().into_iter().for_each(|size| *size = *k);
-                ("chlo.top_k", vec![values.clone(), values.with_element(wootz_ir::ElementType::I32)])
-            }
-            _ => return Ok(None),
-        };
-        let call = CustomCall {
-            target: target.into(),
-            results,
-            has_effects: false,
-            aliases: Vec::new(),
-            attributes: Default::default(),
-            logical_dims: Vec::new(),
-        };
-        builder.apply_many(Op::CustomCall(call.into()), operands).map(Some)
-    })
 }

@@ -22,6 +22,12 @@ pub fn print(computation: &Computation) -> String {
     whole(Module::default(), computation)
 }
 
+/// For XLA, which shows a program by turning it into HLO, where there are no CHLO ops. They are spelt as custom
+/// calls, so the text is only to be looked at.
+pub fn print_without_chlo(computation: &Computation) -> String {
+    whole(Module { hides_chlo: true, ..Module::default() }, computation)
+}
+
 fn whole(mut module: Module, computation: &Computation) -> String {
     module.name(computation, "main");
     format!("module {{\n{}}}\n", functions(module))
@@ -52,6 +58,7 @@ struct Module {
     names: FxHashMap<Computation, String>,
     taken: FxHashSet<String>,
     full_precision: bool,
+    hides_chlo: bool,
 }
 
 impl Module {

@@ -36,6 +36,9 @@ impl NodePrinter<'_> {
             Op::Constant(literal) => format!("stablehlo.constant {}", self.module.listing.constant(literal)),
             Op::Iota { ty, axis } => format!("stablehlo.iota dim = {axis} : {ty}"),
 
+            Op::Unary(op) if self.module.hides_chlo && op.name().starts_with("chlo.") => {
+                self.call(op.name(), "")
+            }
             Op::Unary(op) => self.elementwise(op.name()),
             Op::Binary(op) => self.elementwise(op.name()),
             Op::Fma => self.elementwise("stablehlo.fma"),
@@ -114,6 +117,7 @@ impl NodePrinter<'_> {
             Op::Sort { axis, .. } => {
                 self.generic("sort", format!("dimension = {axis} : i64, is_stable = true"))
             }
+            Op::TopK { .. } if self.module.hides_chlo => self.call("chlo.top_k", ""),
             Op::TopK { k } => format!("chlo.top_k({operands}, k = {k}) : {}", self.arrow_signature()),
 
             Op::Dot { axes, .. } => {
