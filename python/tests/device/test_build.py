@@ -1,5 +1,6 @@
 """Executables that `wootz build --device` writes, and `wootz run` loads."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,11 @@ FORMAT_1 = Path(__file__).with_name("format_1.wootz")
 DICE = Path(__file__).with_name("dice.pbtxt")
 # Likewise, of `DICE`.
 FORMAT_1_DICE = Path(__file__).with_name("format_1_dice.wootz")
+# Likewise, of `element_types.mlir`, and of `variables.pbtxt` with [1, 0, 100] in each variable.
+FORMAT_1_ELEMENT_TYPES = Path(__file__).with_name("format_1_element_types.wootz")
+FORMAT_1_VARIABLES = Path(__file__).with_name("format_1_variables.wootz")
+# What `FORMAT_1` holds, as the first writer of format 2 wrote it. So is `format_2_element_types.wootz`.
+FORMAT_2 = Path(__file__).with_name("format_2.wootz")
 INPUTS = {"x": np.float32([1, 2]), "shape": np.int32([2, 1])}
 VARIABLES = {"var.scale": np.float32(10), "var.total": np.float32([100, 200])}
 RESULTS = {"sums": [[110], [220]], "var.total": [110, 220]}
@@ -74,10 +80,22 @@ def test_the_first_format_still_draws(mock):
     assert first["unseeded"] != second["unseeded"] and all(0 <= x < 1 for x in first["unseeded"])
 
 
-def test_the_first_format_still_loads(mock):
-    assert mock(*run(FORMAT_1, **INPUTS)).results() == RESULTS
-    assert "fit" in mock(*run(FORMAT_1, **INPUTS | {"x": np.float32([-1, 2])})).error()
-    assert "an executable for the topology `mock:2x2`" in wootz("info", FORMAT_1).printed()
+@pytest.mark.parametrize("file", [FORMAT_1, FORMAT_2], ids=lambda file: file.stem)
+def test_every_format_still_loads(mock, file):
+    assert mock(*run(file, **INPUTS)).results() == RESULTS
+    assert "fit" in mock(*run(file, **INPUTS | {"x": np.float32([-1, 2])})).error()
+    assert "an executable for the topology `mock:2x2`" in wootz("info", file).printed()
+
+
+def test_the_first_format_still_has_every_element_type(mock):
+    declared = re.findall(r"%x\d+: ([^,\n]+)", Path(__file__).with_name("element_types.mlir").read_text())
+    assert re.findall(r"x\d+: (.+)", wootz("info", FORMAT_1_ELEMENT_TYPES).printed()) == declared
+    mock("run", FORMAT_1_VARIABLES, "--output", "results.npz").printed()
+    with np.load("results.npz") as results:
+        assert len(results) == 14
+        for name, array in results.items():
+            expected = np.array([1, 0, 100]).astype(name.removesuffix("_value"))
+            np.testing.assert_array_equal(array, expected, strict=True)
 
 
 def test_an_executable_takes_only_what_it_was_built_for(mock):

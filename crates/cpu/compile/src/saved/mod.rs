@@ -72,7 +72,8 @@ pub(crate) fn write(manifest: &Manifest, image: &Bytes, constants: &[Bytes], not
 pub(crate) fn read(bytes: &[u8]) -> Result<Parts> {
     let unusable = |why| Failure::unsupported(format!("the saved executable is {why}"));
     let body = wire::unseal(HEADING, bytes)?;
-    let Writer { build } = wire::decode(body)?;
+    // Only 0.1.0 wrote something else under this heading and a right checksum.
+    let build = wire::decode(body).map_or_else(|_| "0.1.0".into(), |Writer { build }| build);
     if build != BUILD {
         return Err(unusable(format!("from Wootz {build}, and this is {BUILD}")));
     }
@@ -110,5 +111,10 @@ mod tests {
         let saved: Saved = wire::decode(wire::unseal(HEADING, &bytes).unwrap()).unwrap();
         let later = wire::seal(HEADING, &Saved { build: "9.0.0".into(), ..saved });
         assert!(refusal(&later).contains("is from Wootz 9.0.0"));
+
+        // The first release's body starts with the length of its name, in 8 bytes.
+        let body = [&22u64.to_le_bytes()[..], b"0.1.0+0123456789abcdef"].concat();
+        let earlier = [HEADING, &crc32fast::hash(&body).to_le_bytes(), &body].concat();
+        assert!(refusal(&earlier).contains("is from Wootz 0.1.0,"));
     }
 }
