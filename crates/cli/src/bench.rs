@@ -8,7 +8,7 @@ use clap::Args;
 use serde_json::json;
 use wootz::{Array, CompileOptions, Executable, KernelProfile, RunOptions, internal};
 
-use crate::model::{Call, ModelChoice};
+use crate::model::{ModelChoice, PreparedCall};
 use crate::{inputs, show};
 
 const MIN_RUNS: usize = 3;
@@ -64,7 +64,11 @@ pub fn bench(options: &Options, out: &mut dyn Write) -> Result<()> {
         counted.reset_profile();
         let runs = runner.repeat(&counted, options.seconds)?.len();
         kernels.extend(
-            counted.profile().into_iter().filter(|k| k.calls > 0).map(|profile| Kernel { profile, runs }),
+            counted
+                .profile()
+                .into_iter()
+                .filter(|k| k.calls > 0)
+                .map(|profile| TimedKernel { profile, runs }),
         );
         kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.profile.time));
     }
@@ -76,7 +80,7 @@ pub fn bench(options: &Options, out: &mut dyn Write) -> Result<()> {
             "runs": runs, "threads": threads,
         });
         if options.profile {
-            report["kernels"] = kernels.iter().map(Kernel::json).collect();
+            report["kernels"] = kernels.iter().map(TimedKernel::json).collect();
         }
         return Ok(writeln!(out, "{report}")?);
     }
@@ -100,7 +104,7 @@ pub struct Runner<'e> {
 
 impl Runner<'_> {
     /// Takes the call's operands.
-    pub fn new(call: &mut Call, options: RunOptions) -> Self {
+    pub fn new(call: &mut PreparedCall, options: RunOptions) -> Self {
         Self { options, arguments: call.take_operands(), donations: call.donations.clone(), staged: None }
     }
 
@@ -136,12 +140,12 @@ impl Runner<'_> {
     }
 }
 
-struct Kernel {
+struct TimedKernel {
     profile: KernelProfile,
     runs: usize,
 }
 
-impl Kernel {
+impl TimedKernel {
     fn per_run(&self, total: f64) -> f64 {
         total / self.runs as f64
     }
@@ -164,8 +168,8 @@ impl Kernel {
     }
 }
 
-fn write_table(kernels: &[Kernel], out: &mut dyn Write) -> Result<()> {
-    let total: f64 = kernels.iter().map(Kernel::seconds).sum();
+fn write_table(kernels: &[TimedKernel], out: &mut dyn Write) -> Result<()> {
+    let total: f64 = kernels.iter().map(TimedKernel::seconds).sum();
     let width =
         kernels.iter().map(|kernel| kernel.profile.name.chars().count()).fold("kernel".len(), usize::max);
     writeln!(

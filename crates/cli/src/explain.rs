@@ -14,7 +14,7 @@ use wootz_explain::Profile;
 
 use crate::bench::Runner;
 use crate::inputs;
-use crate::model::{Call, ModelFile};
+use crate::model::{ModelFile, PreparedCall};
 
 const PROFILING: Duration = Duration::from_millis(300);
 /// A loop may never end on inputs that were not made for it.
@@ -66,7 +66,7 @@ pub fn explain(options: &Options, out: &mut dyn Write) -> Result<()> {
     Ok(())
 }
 
-fn profile(client: &Client, call: &mut Call, is_drawn: bool) -> Result<Profile> {
+fn profile(client: &Client, call: &mut PreparedCall, is_drawn: bool) -> Result<Profile> {
     let (executable, token) =
         (call.compile(client, CompileOptions::new().profile(true))?, CancelToken::new());
     let mut runner = Runner::new(call, RunOptions::new().cancel_token(&token));

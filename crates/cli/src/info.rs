@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use clap::Args;
 use wootz_ir::TensorType;
-use wootz_model::{Callable, Model};
+use wootz_model::{ListedFunction, Model};
 use wootz_source::{Argument, Kind, Parameter, Resource, Source};
 
 use crate::inputs::variable_name;
@@ -32,7 +32,10 @@ pub fn info(options: &Options, out: &mut dyn Write) -> Result<()> {
     Ok(())
 }
 
-fn describe(Callable { source, output_types, unsupported }: &Callable, out: &mut dyn Write) -> Result<()> {
+fn describe(
+    ListedFunction { source, output_types, unsupported }: &ListedFunction,
+    out: &mut dyn Write,
+) -> Result<()> {
     let declaration = source.declaration();
     let types = unsupported.is_empty().then(|| inferred_types(&**source)).flatten();
     let (mut inputs, mut variables) = (Vec::new(), Vec::new());

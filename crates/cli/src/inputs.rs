@@ -21,7 +21,7 @@ pub fn variable_name(name: &str) -> String {
 }
 
 /// A parameter that takes an array, which all but tokens do.
-struct Slot<'a> {
+struct ArrayParameter<'a> {
     index: usize,
     parameter: &'a Parameter,
     /// Its place among the inputs. A variable has none, nor has an input that needs its name.
@@ -29,7 +29,7 @@ struct Slot<'a> {
     filled_from: Option<&'a Path>,
 }
 
-impl Slot<'_> {
+impl ArrayParameter<'_> {
     /// A parameter that has no name of its own is called by its place, with tokens counted.
     fn own_name(&self) -> Option<String> {
         let name = &self.parameter.name;
@@ -45,7 +45,7 @@ impl Slot<'_> {
     }
 }
 
-impl fmt::Display for Slot<'_> {
+impl fmt::Display for ArrayParameter<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.own_name(), self.position.map(positional_name)) {
             (Some(name), Some(place)) => write!(f, "`{name}` ({place})"),
@@ -59,14 +59,14 @@ fn is_token(parameter: &Parameter) -> bool {
 }
 
 /// The inputs, and then the variables.
-fn slots(Declaration { parameters, needs_names, .. }: &Declaration) -> Vec<Slot<'_>> {
+fn slots(Declaration { parameters, needs_names, .. }: &Declaration) -> Vec<ArrayParameter<'_>> {
     let mut positions = 0..;
     let mut slots = Vec::new();
     for (index, parameter) in parameters.iter().enumerate().filter(|(_, parameter)| !is_token(parameter)) {
         let position = if *needs_names || parameter.kind == Kind::Resource { None } else { positions.next() };
-        slots.push(Slot { index, parameter, position, filled_from: None });
+        slots.push(ArrayParameter { index, parameter, position, filled_from: None });
     }
-    slots.sort_by_key(Slot::is_variable);
+    slots.sort_by_key(ArrayParameter::is_variable);
     slots
 }
 
@@ -102,7 +102,7 @@ pub fn read_some(declaration: &Declaration, files: &[PathBuf]) -> Result<Vec<Opt
     given.sort_by_key(|(_, name, _)| name.is_none());
 
     let mut values = own_values(parameters);
-    let is_missing = |slot: &Slot| slot.filled_from.is_none() && slot.position.is_some();
+    let is_missing = |slot: &ArrayParameter| slot.filled_from.is_none() && slot.position.is_some();
     for (file, name, array) in given {
         let shown = file.display();
         let is_by_position =
@@ -138,7 +138,7 @@ pub fn read_some(declaration: &Declaration, files: &[PathBuf]) -> Result<Vec<Opt
     Ok(values)
 }
 
-fn list<'a>(slots: impl ExactSizeIterator<Item = &'a Slot<'a>>) -> String {
+fn list<'a>(slots: impl ExactSizeIterator<Item = &'a ArrayParameter<'a>>) -> String {
     const LISTED: usize = 8;
     let count = slots.len();
     let listed = slots.take(LISTED).map(|slot| format!("{slot}, a {}", slot.parameter.declared_type()));

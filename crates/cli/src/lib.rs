@@ -70,7 +70,7 @@ pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
             return if message.use_stderr() { WRONG_CALL } else { SUCCESS };
         }
     };
-    let out = &mut Output(io::stdout());
+    let out = &mut StandardOutput(io::stdout());
     let outcome = wootz_runtime::as_compiler(|| match command {
         Command::Run(options) => run::run(&options, out).map(|()| SUCCESS),
         Command::Check(options) => {
@@ -90,9 +90,9 @@ pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
 }
 
 /// Standard output, whose reader may leave early, as `head` does, without that being a failure.
-struct Output(io::Stdout);
+struct StandardOutput(io::Stdout);
 
-impl Write for Output {
+impl Write for StandardOutput {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self.0.write(bytes) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(bytes.len()),

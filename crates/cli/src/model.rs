@@ -96,7 +96,7 @@ pub struct LoadedModel {
 }
 
 /// A model's program for one value of each parameter.
-pub struct Call {
+pub struct PreparedCall {
     pub computation: Computation,
     /// How long it took to build.
     pub specializing: Duration,
@@ -115,7 +115,7 @@ impl LoadedModel {
     }
 
     /// Only a variable may have no value.
-    pub fn call(&self, values: Vec<Option<Literal>>) -> Result<Call> {
+    pub fn call(&self, values: Vec<Option<Literal>>) -> Result<PreparedCall> {
         let start = Instant::now();
         let (arguments, specialized) = self.specialize(&values)?;
         let random_state = specialized.random_state();
@@ -143,7 +143,7 @@ impl LoadedModel {
             donors.push((operands.len(), Donation::Aliases(results.len() - 1)));
             operands.push(Array::random_state(&vec![0; random::seeded_ops(&ty)])?);
         }
-        Ok(Call {
+        Ok(PreparedCall {
             donations: donations(&computation, donors),
             computation,
             specializing,
@@ -196,7 +196,7 @@ fn donations(computation: &Computation, mut donors: Vec<(usize, Donation)>) -> V
     donors.into_iter().filter_map(pair).collect()
 }
 
-impl Call {
+impl PreparedCall {
     /// For the tools that call the compiler themselves.
     pub fn compiler_options(&self) -> Result<wootz_compile::Options> {
         let machine = wootz_compile::machine_of_process(None)?;

@@ -10,7 +10,7 @@ use wootz_engine::Array;
 use wootz_ir::{ElementType, Literal};
 use wootz_runtime::ThreadPool;
 
-use crate::model::{Call, ModelChoice, literals};
+use crate::model::{ModelChoice, PreparedCall, literals};
 use crate::{EngineChoice, arrays, inputs, show};
 
 #[derive(Args)]
@@ -66,7 +66,7 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<()> {
 }
 
 /// The verdict goes to standard error, so that the output is that of any other run.
-fn verified(client: &Client, call: &Call) -> Result<Vec<Literal>> {
+fn verified(client: &Client, call: &PreparedCall) -> Result<Vec<Literal>> {
     let arguments = call.operands.iter().map(Array::to_literal).collect::<Result<Vec<_>, _>>()?;
     let (pool, options) = (ThreadPool::new(client.threads()), call.compiler_options()?);
     let verified = wootz_verify::verify(&pool, &call.computation, &arguments, &options, Default::default())?;

@@ -27,7 +27,7 @@ use wootz_pjrt::c;
 
 pub use crate::embedder::{Embedder, Interrupts, embed};
 pub use crate::executable::{Partitioned, cancel_background_runs};
-pub use crate::ffi::{Context, Stages, Target, meet_xla, register_type};
+pub use crate::ffi::{Handlers, RunContext, Target, meet_xla, register_type};
 use crate::serve::{Unimplemented, function, header};
 
 /// The newest StableHLO that we read. JAX writes the older of this and its own.

@@ -52,14 +52,14 @@ pub fn itemsize(dtype: &str) -> PyResult<usize> {
 }
 
 /// A hold on the memory of a Python object. It is boxed because an exporter may point into it.
-struct View(Box<ffi::Py_buffer>);
+struct BufferView(Box<ffi::Py_buffer>);
 
 // SAFETY: the fields never change, and the one call to Python is made while attached to it.
-unsafe impl Send for View {}
+unsafe impl Send for BufferView {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for View {}
+unsafe impl Sync for BufferView {}
 
-impl View {
+impl BufferView {
     fn of(object: &Bound<'_, PyAny>) -> PyResult<Self> {
         // SAFETY: zeroes are a valid `Py_buffer`, which the call fills unless it fails. No format is asked
         // for, since types such as bfloat16 have none.
@@ -81,7 +81,7 @@ impl View {
     }
 }
 
-impl AsRef<[u8]> for View {
+impl AsRef<[u8]> for BufferView {
     fn as_ref(&self) -> &[u8] {
         match self.0.len {
             0 => &[],
@@ -92,7 +92,7 @@ impl AsRef<[u8]> for View {
     }
 }
 
-impl Drop for View {
+impl Drop for BufferView {
     fn drop(&mut self) {
         // SAFETY: the view was filled, and is released once.
         crate::attach::attach(|_| unsafe { ffi::PyBuffer_Release(&mut *self.0) });
@@ -101,7 +101,7 @@ impl Drop for View {
 
 /// An array over the memory of a C-contiguous object whose elements have the type that `dtype` names.
 pub fn borrow(object: &Bound<'_, PyAny>, dtype: &str) -> PyResult<wootz::Array> {
-    let (element, view) = (supported(dtype)?, View::of(object)?);
+    let (element, view) = (supported(dtype)?, BufferView::of(object)?);
     let ty = TensorType::new(element, view.shape());
     let buffer = Buffer::borrowed(view).map_err(|error| PyMemoryError::new_err(error.to_string()))?;
     wootz_engine::Array::from_buffer(ty, buffer).map(internal::from_engine).map_err(failure)

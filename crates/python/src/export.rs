@@ -21,19 +21,19 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 struct Traced<'py> {
     program: PyBackedBytes,
     function: Option<String>,
-    inputs: Vec<Input<'py>>,
+    inputs: Vec<TracedInput<'py>>,
     outputs: Vec<String>,
 }
 
 #[derive(FromPyObject)]
-struct Input<'py> {
+struct TracedInput<'py> {
     name: String,
     dtype: Option<String>,
     shape: Option<Vec<Option<usize>>>,
     value: Option<Bound<'py, PyAny>>,
 }
 
-impl Input<'_> {
+impl TracedInput<'_> {
     fn describe(self) -> PyResult<Described> {
         let Self { name, dtype, shape, value } = self;
         let unknown =
@@ -83,7 +83,7 @@ fn export(
     options: Options,
 ) -> PyResult<Written> {
     let Traced { program, function, inputs, outputs } = traced;
-    let inputs = inputs.into_iter().map(Input::describe).collect::<PyResult<Vec<_>>>()?;
+    let inputs = inputs.into_iter().map(TracedInput::describe).collect::<PyResult<Vec<_>>>()?;
     let written = py.detach(|| {
         let function =
             as_compiler(|| wootz_model::traced(name, &program, function.as_deref(), inputs, &outputs))?;

@@ -39,9 +39,9 @@ impl fmt::Display for Location {
 }
 
 /// Why a program could not be read, compiled or run. It prints its place, if it has one, and its cause.
-pub struct Error(Box<Details>);
+pub struct Error(Box<ErrorDetails>);
 
-struct Details {
+struct ErrorDetails {
     kind: ErrorKind,
     message: String,
     location: Option<Location>,
@@ -50,7 +50,7 @@ struct Details {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self(Box::new(Details { kind, message: message.to_string(), location: None, source: None }))
+        Self(Box::new(ErrorDetails { kind, message: message.to_string(), location: None, source: None }))
     }
 
     pub(crate) fn from_ir(kind: ErrorKind, error: ir::Error) -> Self {
@@ -105,7 +105,7 @@ impl Error {
 #[doc(hidden)]
 impl From<Failure> for Error {
     fn from(Failure { kind, message, location, cause }: Failure) -> Self {
-        Self(Box::new(Details { kind, message, location: location.map(Location), source: cause }))
+        Self(Box::new(ErrorDetails { kind, message, location: location.map(Location), source: cause }))
     }
 }
 

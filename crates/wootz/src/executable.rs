@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wootz_engine::{Connections, Invocation, Native, Signature};
 use wootz_runtime::{Argument, as_compiler};
 
-use crate::device::Foreign;
+use crate::device::PluginExecutable;
 use crate::{
     Array, Client, CompileOptions, Computation, Engine, KernelProfile, Result, RunOptions, Type, custom_call,
 };
@@ -14,21 +14,21 @@ use crate::{
 /// A compiled computation. Any number of threads may run it at once. Clones share it, and its code is
 /// unmapped with the last.
 #[derive(Clone)]
-pub struct Executable(Arc<Loaded>);
+pub struct Executable(Arc<SharedExecutable>);
 
-struct Loaded {
+struct SharedExecutable {
     client: Client,
     parameters: Vec<Type>,
     results: Vec<Type>,
-    runner: Runner,
+    runner: OnDevice,
 }
 
-enum Runner {
+enum OnDevice {
     Cpu(wootz_engine::Executable),
-    Plugin(Foreign),
+    Plugin(PluginExecutable),
 }
 
-impl Runner {
+impl OnDevice {
     fn new(
         client: &Client,
         Computation(computation): &Computation,
@@ -36,7 +36,7 @@ impl Runner {
     ) -> Result<Self> {
         wootz_compile::check_donations(computation, &options.donations)?;
         if let Some(device) = client.device().plugged() {
-            return Foreign::compile(device, computation, options).map(Self::Plugin);
+            return PluginExecutable::compile(device, computation, options).map(Self::Plugin);
         }
         let native = options.for_compiler()?;
         Ok(Self::Cpu(match options.engine {
@@ -59,19 +59,19 @@ impl Runner {
 
 impl Executable {
     pub(crate) fn new(client: &Client, computation: &Computation, options: &CompileOptions) -> Result<Self> {
-        let runner = as_compiler(|| Runner::new(client, computation, options))?;
+        let runner = as_compiler(|| OnDevice::new(client, computation, options))?;
         let Signature { parameters, results } = runner.signature();
         let [parameters, results] =
             [parameters, results].map(|types| types.iter().cloned().map(Type).collect());
-        Ok(Self(Arc::new(Loaded { client: client.clone(), parameters, results, runner })))
+        Ok(Self(Arc::new(SharedExecutable { client: client.clone(), parameters, results, runner })))
     }
 
     pub(crate) fn native(&self) -> Option<&Native> {
-        if let Runner::Cpu(executable) = &self.0.runner { executable.native() } else { None }
+        if let OnDevice::Cpu(executable) = &self.0.runner { executable.native() } else { None }
     }
 
-    pub(crate) fn foreign(&self) -> Option<&Foreign> {
-        if let Runner::Plugin(foreign) = &self.0.runner { Some(foreign) } else { None }
+    pub(crate) fn foreign(&self) -> Option<&PluginExecutable> {
+        if let OnDevice::Plugin(foreign) = &self.0.runner { Some(foreign) } else { None }
     }
 
     /// The types that the arguments must have.
@@ -136,12 +136,12 @@ impl Executable {
             ..Connections::default()
         };
         match &self.0.runner {
-            Runner::Cpu(executable) => Ok(executable
+            OnDevice::Cpu(executable) => Ok(executable
                 .run_buffers(arguments, connections)?
                 .into_iter()
                 .map(Array::from_engine)
                 .collect()),
-            Runner::Plugin(foreign) => {
+            OnDevice::Plugin(foreign) => {
                 connections.check_cancel()?;
                 foreign.run_from_host(arguments)
             }

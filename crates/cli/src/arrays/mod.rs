@@ -13,14 +13,14 @@ use anyhow::{Context, Result, bail};
 use wootz_ir::{ElementType, Literal, TensorType};
 
 /// An array as a file holds it.
-pub enum Array {
+pub enum StoredArray {
     Typed(Literal),
     /// Elements of no stated type, which is how NumPy saves `bf16` and most narrower types. The literal
     /// is of bytes, and its last axis runs through one element.
     Void(Literal),
 }
 
-impl Array {
+impl StoredArray {
     /// The array as a tensor. A void one has the type `element`, if NumPy lacks that and it is as wide.
     pub fn as_tensor(&self, element: Option<ElementType>) -> Result<Option<Literal>> {
         let bytes = match self {
@@ -37,7 +37,7 @@ impl Array {
 }
 
 /// Prints the array's type.
-impl fmt::Display for Array {
+impl fmt::Display for StoredArray {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Typed(literal) => literal.ty().fmt(f),
@@ -50,7 +50,7 @@ impl fmt::Display for Array {
 }
 
 /// The arrays of a file, with their names. That of a `.npy` file has none.
-pub fn read(path: &Path) -> Result<Vec<(Option<String>, Array)>> {
+pub fn read(path: &Path) -> Result<Vec<(Option<String>, StoredArray)>> {
     let decode = || match fs::read(path)? {
         bytes if bytes.starts_with(numpy::MAGIC) => Ok(vec![(None, numpy::read_npy(&bytes)?)]),
         bytes if bytes.get(8) == Some(&b'{') => safetensors::read(&bytes),

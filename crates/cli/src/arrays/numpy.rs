@@ -9,7 +9,7 @@ use wootz_ir::{Dims, Literal, Op, TensorType};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::{Array, code_of, element_of};
+use super::{StoredArray, code_of, element_of};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_RANK: usize = 64;
@@ -35,13 +35,13 @@ pub fn has(element: ElementType) -> bool {
     code_of(TYPES, element).is_some()
 }
 
-struct Header<'a> {
+struct NpyHeader<'a> {
     dtype: &'a str,
     is_column_major: bool,
     dims: Dims,
 }
 
-impl<'a> Header<'a> {
+impl<'a> NpyHeader<'a> {
     /// Reads `{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }`, with its keys in any order.
     fn parse(text: &'a str) -> Option<Self> {
         let value = |key: &str| Some(text.split_once(key)?.1.split_once(':')?.1.trim_start());
@@ -62,18 +62,18 @@ impl<'a> Header<'a> {
 }
 
 /// The header and the data of a `.npy` file.
-fn split(bytes: &[u8]) -> Option<(Header<'_>, &[u8])> {
+fn split(bytes: &[u8]) -> Option<(NpyHeader<'_>, &[u8])> {
     let (length, rest) = match *bytes.strip_prefix(MAGIC)? {
         [1, _, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]), rest),
         [2 | 3, _, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
         _ => return None,
     };
     let (header, data) = rest.split_at_checked(length as usize)?;
-    Some((Header::parse(str::from_utf8(header).ok()?)?, data))
+    Some((NpyHeader::parse(str::from_utf8(header).ok()?)?, data))
 }
 
-pub fn read_npy(bytes: &[u8]) -> Result<Array> {
-    let (Header { dtype, is_column_major, mut dims }, data) =
+pub fn read_npy(bytes: &[u8]) -> Result<StoredArray> {
+    let (NpyHeader { dtype, is_column_major, mut dims }, data) =
         split(bytes).context("its .npy header is damaged")?;
     let code = dtype.trim_start_matches(['<', '>', '|', '=']);
     let void_width = code.strip_prefix('V').and_then(|width| width.parse().ok());
@@ -106,10 +106,10 @@ pub fn read_npy(bytes: &[u8]) -> Result<Array> {
     if is_column_major {
         literal = wootz_interpret::evaluate_op(&Op::Transpose { permutation }, &[literal], &[ty])?.remove(0);
     }
-    Ok(if void_width.is_some() { Array::Void(literal) } else { Array::Typed(literal) })
+    Ok(if void_width.is_some() { StoredArray::Void(literal) } else { StoredArray::Typed(literal) })
 }
 
-pub fn read_npz(bytes: &[u8]) -> Result<Vec<(Option<String>, Array)>> {
+pub fn read_npz(bytes: &[u8]) -> Result<Vec<(Option<String>, StoredArray)>> {
     let mut archive = ZipArchive::new(Cursor::new(bytes))?;
     let count = archive.len();
     let read_entry = |index| {

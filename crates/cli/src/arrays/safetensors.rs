@@ -8,7 +8,7 @@ use safetensors::{Dtype, SafeTensors};
 use wootz_ir::ElementType::{self, *};
 use wootz_ir::{Literal, TensorType};
 
-use super::{Array, code_of, element_of};
+use super::{StoredArray, code_of, element_of};
 
 const TYPES: &[(Dtype, ElementType)] = &[
     (Dtype::BOOL, Bool),
@@ -32,7 +32,7 @@ const TYPES: &[(Dtype, ElementType)] = &[
     (Dtype::C64, C64),
 ];
 
-pub fn read(bytes: &[u8]) -> Result<Vec<(Option<String>, Array)>> {
+pub fn read(bytes: &[u8]) -> Result<Vec<(Option<String>, StoredArray)>> {
     let mut tensors = SafeTensors::deserialize(bytes)?.tensors();
     tensors.sort_by(|a, b| a.0.cmp(&b.0));
     let convert = |(name, view): (String, TensorView)| {
@@ -40,7 +40,7 @@ pub fn read(bytes: &[u8]) -> Result<Vec<(Option<String>, Array)>> {
             .with_context(|| format!("array `{name}`: its type, {}, is not supported", view.dtype()))?;
         Ok((
             Some(name),
-            Array::Typed(Literal::from_bytes(TensorType::new(element, view.shape()), view.data())?),
+            StoredArray::Typed(Literal::from_bytes(TensorType::new(element, view.shape()), view.data())?),
         ))
     };
     tensors.into_iter().map(convert).collect()

@@ -13,13 +13,13 @@ const INPUTS: &str = "inputs";
 pub struct Case {
     pub computation: Computation,
     pub arguments: Vec<Literal>,
-    pub checks: Vec<Check>,
+    pub checks: Vec<Expectation>,
     /// What it runs on several devices.
     pub parallel: Vec<DevicePrograms>,
 }
 
 /// A demand on the result at the same position as the check.
-pub struct Check {
+pub struct Expectation {
     pub demand: Demand,
     pub expected: Expected,
     pub location: Location,
@@ -49,7 +49,7 @@ impl Case {
                     Expected::Result(results.len() - 1)
                 }
             };
-            checks.push(Check { demand, expected, location });
+            checks.push(Expectation { demand, expected, location });
         }
         if checks.is_empty() {
             results = returned;
@@ -62,7 +62,7 @@ impl Case {
         })
     }
 
-    pub fn expected<'a>(&'a self, check: &Check, results: &'a [Literal]) -> &'a Literal {
+    pub fn expected<'a>(&'a self, check: &Expectation, results: &'a [Literal]) -> &'a Literal {
         match check.expected {
             Expected::Argument(index) => &self.arguments[index],
             Expected::Result(index) => &results[index],

@@ -23,12 +23,12 @@ pub fn expect_types(noun: &str, values: &[Literal], types: &[TensorType]) -> Res
 
 /// The live values of one call. A value leaves at its last use, so that memory is freed early and an
 /// update of a tensor that nobody else holds happens in place.
-struct Frame {
+struct LiveValues {
     values: Vec<Option<Literal>>,
     uses_left: Vec<u32>,
 }
 
-impl Frame {
+impl LiveValues {
     fn new(function: &Function) -> Self {
         let mut uses_left = vec![0; function.value_count()];
         for used in function.nodes().iter().flat_map(|node| &node.operands).chain(function.results()) {
@@ -54,7 +54,7 @@ impl Frame {
 }
 
 pub fn call(function: &Function, arguments: Vec<Literal>, host: &mut dyn Host) -> Result<Vec<Literal>> {
-    let mut frame = Frame::new(function);
+    let mut frame = LiveValues::new(function);
     frame.define(function.parameters(), arguments);
     for node in function.nodes() {
         poll(host)?;

@@ -21,7 +21,7 @@ struct Office {
     activities: Vec<Activity>,
 }
 
-struct Shared {
+struct PostOffice {
     office: Mutex<Office>,
     changed: Condvar,
 }
@@ -29,14 +29,14 @@ struct Shared {
 /// One device's end. Dropping it tells the others that nothing more will come from it.
 pub struct Mailbox {
     pub rank: usize,
-    shared: Arc<Shared>,
+    shared: Arc<PostOffice>,
 }
 
 impl Mailbox {
     /// By rank.
     pub fn for_devices(count: usize) -> Vec<Self> {
         let office = Office { letters: BTreeMap::new(), activities: vec![Activity::Running; count] };
-        let shared = Arc::new(Shared { office: Mutex::new(office), changed: Condvar::new() });
+        let shared = Arc::new(PostOffice { office: Mutex::new(office), changed: Condvar::new() });
         (0..count).map(|rank| Self { rank, shared: shared.clone() }).collect()
     }
 

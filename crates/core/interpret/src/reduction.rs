@@ -14,7 +14,7 @@ use crate::storage::{Cells, collect, reserve};
 const LONGEST_CHAIN: usize = 32;
 
 /// The combination of `size` elements in a row.
-struct Tree {
+struct Subtotal {
     size: usize,
     total: Scalars,
 }
@@ -24,7 +24,7 @@ struct Accumulator {
     /// Whether the elements are combined as a balanced tree, since a long chain of roundings would drift.
     is_pairwise: bool,
     /// The trees so far, largest first.
-    trees: Vec<Tree>,
+    trees: Vec<Subtotal>,
     /// The initial values combined with the first 0, 1, 2… trees, as far as anyone has asked.
     totals: Vec<Scalars>,
 }
@@ -47,7 +47,7 @@ impl Accumulator {
         while let Some(earlier) = self.trees.pop_if(|last| last.size == size) {
             (size, total) = (2 * size, combiner.call(earlier.total.into_iter().chain(total))?);
         }
-        self.trees.push(Tree { size, total });
+        self.trees.push(Subtotal { size, total });
         self.totals.truncate(self.trees.len());
         Ok(())
     }

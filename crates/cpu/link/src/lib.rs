@@ -59,13 +59,13 @@ pub enum Error {
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-struct Input<'d> {
+struct InputObject<'d> {
     file: ElfFile64<'d, LittleEndian>,
     /// Where the image has each section, by index.
     offsets: FxHashMap<usize, usize>,
 }
 
-impl<'d> Input<'d> {
+impl<'d> InputObject<'d> {
     fn offset_of(&self, symbol: &impl ObjectSymbol<'d>) -> Option<usize> {
         Some(self.offsets.get(&symbol.section_index()?.0)? + symbol.address() as usize)
     }
@@ -88,7 +88,7 @@ fn link_after<'d>(
     mut globals: FxHashMap<&'d str, usize>,
     objects: &'d [Vec<u8>],
 ) -> Result<Image> {
-    let parse = |bytes| Ok(Input { file: ElfFile64::parse(bytes)?, offsets: FxHashMap::default() });
+    let parse = |bytes| Ok(InputObject { file: ElfFile64::parse(bytes)?, offsets: FxHashMap::default() });
     let mut inputs = objects.iter().map(Vec::as_slice).map(parse).collect::<Result<Vec<_>>>()?;
     lay_out(&mut inputs, &mut bytes)?;
 
@@ -116,7 +116,7 @@ fn link_after<'d>(
 }
 
 /// Copies all code and then all data, which shares no cache line with it.
-fn lay_out(inputs: &mut [Input], bytes: &mut Vec<u8>) -> Result<()> {
+fn lay_out(inputs: &mut [InputObject], bytes: &mut Vec<u8>) -> Result<()> {
     for wants_code in [true, false] {
         for input in inputs.iter_mut() {
             for section in input.file.sections() {
@@ -139,7 +139,7 @@ fn lay_out(inputs: &mut [Input], bytes: &mut Vec<u8>) -> Result<()> {
     Ok(())
 }
 
-fn relocate(input: &Input, globals: &FxHashMap<&str, usize>, bytes: &mut [u8]) -> Result<()> {
+fn relocate(input: &InputObject, globals: &FxHashMap<&str, usize>, bytes: &mut [u8]) -> Result<()> {
     for section in input.file.sections() {
         let Some(&start) = input.offsets.get(&section.index().0) else { continue };
         for (offset, relocation) in section.relocations() {

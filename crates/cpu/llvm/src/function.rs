@@ -19,7 +19,7 @@ pub type Llvm<'c> = BasicValueEnum<'c>;
 /// lacks sends its block to the general one, which is worse than linear in the block's length.
 const LONGEST_QUICK_BLOCK: usize = 400;
 
-pub struct Lowering<'a, 'c> {
+pub struct FunctionLowering<'a, 'c> {
     pub unit: &'a Declarations<'a, 'c>,
     pub builder: Builder<'c>,
     function: &'a Function,
@@ -48,7 +48,7 @@ pub fn define<'a, 'c>(
         (unit.context.create_builder(), unit.context.append_basic_block(definition, ""));
     builder.position_at_end(prologue);
     let values = vec![None; function.values.len()];
-    let mut this = Lowering { unit, builder, function, level, values, exits: Vec::new(), prologue };
+    let mut this = FunctionLowering { unit, builder, function, level, values, exits: Vec::new(), prologue };
     this.bind(&function.body.parameters, definition.get_param_iter());
     let exit = this.join(&function.body.yielded)?;
     this.exits.push(exit.clone());
@@ -61,7 +61,7 @@ pub fn define<'a, 'c>(
     Ok(())
 }
 
-impl<'c> Lowering<'_, 'c> {
+impl<'c> FunctionLowering<'_, 'c> {
     fn bind(&mut self, names: &[Value], values: impl IntoIterator<Item = Llvm<'c>>) {
         names.iter().zip(values).for_each(|(name, value)| self.values[name.0 as usize] = Some(value));
     }

@@ -8,10 +8,10 @@ use inkwell::{FloatPredicate, IntPredicate};
 use wootz_vir::{Binary, Cast, Condition, Isa, Scalar, Ty, Unary};
 
 use crate::Result;
-use crate::function::{Llvm, Lowering, failed};
+use crate::function::{FunctionLowering, Llvm, failed};
 use crate::unit::vector_of;
 
-impl<'c> Lowering<'_, 'c> {
+impl<'c> FunctionLowering<'_, 'c> {
     pub fn lanewise_intrinsic(&self, name: &str, operands: &[Llvm<'c>]) -> Result<Llvm<'c>> {
         Ok(self.call(self.unit.intrinsic(name, &[operands[0].get_type()])?, operands)?[0])
     }

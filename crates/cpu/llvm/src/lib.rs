@@ -21,7 +21,7 @@ use wootz_vir::{Effort, FunctionId, Machine, Module, ModuleBuilder, Scalar, Stac
 
 use crate::generator::Generator;
 pub use crate::generator::{host_processor, version};
-use crate::partition::{Linkage, Program, Unit};
+use crate::partition::{Linkage, LinkedModule, Unit};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -75,7 +75,7 @@ fn compile_for(
     tuning: Tuning,
     assumed_threads: Option<usize>,
 ) -> Result<Objects> {
-    let program = Program::with(module, Linkage::Closed(entry), tuning);
+    let program = LinkedModule::with(module, Linkage::Closed(entry), tuning);
     let threads = thread::available_parallelism().map_or(1, usize::from);
     let units = program.units(assumed_threads.unwrap_or(threads));
     let emitted = in_parallel(&units, threads, |unit| emit(&program, unit, FileType::Object))?;
@@ -86,14 +86,14 @@ fn compile_for(
 /// One object that is to be linked around an image. Each item of the module's data is taken as the name of a
 /// symbol in that image, and its address is that symbol's.
 pub fn object_around(module: &Module, entry: FunctionId) -> Result<Vec<u8>> {
-    let program = Program::with(module, Linkage::Around(entry), Tuning::Generic);
+    let program = LinkedModule::with(module, Linkage::Around(entry), Tuning::Generic);
     Ok(emit(&program, &program.whole(), FileType::Object)?.0)
 }
 
 /// One object for a system's linker, which defines `exports` by their names. Each item of the module's data
 /// is taken as the name of a symbol that is defined elsewhere, and its address is that symbol's.
 pub fn open_object(module: &Module, exports: &[(FunctionId, String)]) -> Result<Vec<u8>> {
-    let program = Program::with(module, Linkage::Open(exports), Tuning::Generic);
+    let program = LinkedModule::with(module, Linkage::Open(exports), Tuning::Generic);
     Ok(emit(&program, &program.whole(), FileType::Object)?.0)
 }
 
@@ -115,7 +115,7 @@ pub fn warm_up(machine: Machine) -> Result<()> {
 
 /// The LLVM IR of `entry` and all that it uses: one module for each optimisation level.
 pub fn llvm_ir(module: &Module, entry: FunctionId) -> Result<String> {
-    let program = Program::new(module, entry);
+    let program = LinkedModule::new(module, entry);
     let print = |unit: &Unit| {
         let (context, generator) = (Context::create(), Generator::borrow(module.machine.isa, unit.level)?);
         Ok(unit::lower(&context, &generator, &program, unit)?.to_string())
@@ -125,12 +125,16 @@ pub fn llvm_ir(module: &Module, entry: FunctionId) -> Result<String> {
 
 /// The assembly of `entry` and all that it uses.
 pub fn assembly(module: &Module, entry: FunctionId) -> Result<String> {
-    let program = Program::new(module, entry);
+    let program = LinkedModule::new(module, entry);
     let print = |unit| Ok(String::from_utf8_lossy(&emit(&program, unit, FileType::Assembly)?.0).into_owned());
     program.units(1).iter().map(print).collect()
 }
 
-fn emit(program: &Program, unit: &Unit, file_type: FileType) -> Result<(Vec<u8>, Vec<stack::Frame>)> {
+fn emit(
+    program: &LinkedModule,
+    unit: &Unit,
+    file_type: FileType,
+) -> Result<(Vec<u8>, Vec<stack::StackFrame>)> {
     let (context, generator) =
         (Context::create(), Generator::borrow(program.module.machine.isa, unit.level)?);
     let module = unit::lower(&context, &generator, program, unit)?;

@@ -30,17 +30,17 @@ pub enum Linkage<'m> {
 }
 
 /// A module as seen from outside.
-pub struct Program<'m> {
+pub struct LinkedModule<'m> {
     pub module: &'m Module,
     pub linkage: Linkage<'m>,
     pub tuning: Tuning,
     /// Its id is the one after the module's last.
     copy_routine: Function,
     /// The functions in use, costliest first.
-    needed: Vec<Needed>,
+    needed: Vec<NeededFunction>,
 }
 
-struct Needed {
+struct NeededFunction {
     id: FunctionId,
     level: Effort,
     cost: usize,
@@ -56,7 +56,7 @@ pub struct Unit {
     pub data: Vec<DataId>,
 }
 
-impl<'m> Program<'m> {
+impl<'m> LinkedModule<'m> {
     pub fn new(module: &'m Module, entry: FunctionId) -> Self {
         Self::with(module, Linkage::Closed(entry), Tuning::Host)
     }
@@ -89,7 +89,7 @@ impl<'m> Program<'m> {
                 }
             }
             let (level, cost) = level_and_cost(function.effort, &bodies);
-            program.needed.push(Needed { id, level, cost, data });
+            program.needed.push(NeededFunction { id, level, cost, data });
         }
         program.needed.sort_by_key(|needed| Reverse(needed.cost));
         program

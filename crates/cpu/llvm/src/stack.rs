@@ -11,7 +11,7 @@ use inkwell::llvm_sys::core::{
 use inkwell::llvm_sys::prelude::LLVMDiagnosticInfoRef;
 use wootz_vir::{Function, FunctionId, Op, StackUse};
 
-use crate::partition::{Program, bodies};
+use crate::partition::{LinkedModule, bodies};
 use crate::{Error, Result, copy};
 
 /// With this attribute, LLVM warns of the size of every frame that is not empty. Its C interface has no
@@ -24,12 +24,12 @@ const CALL_BYTES: usize = 80;
 const RED_ZONE_BYTES: usize = 128;
 
 /// A function and the bytes of its frame.
-pub type Frame = (FunctionId, usize);
+pub type StackFrame = (FunctionId, usize);
 
 type Diagnostics = RefCell<Vec<(LLVMDiagnosticSeverity, String)>>;
 
 /// What `emit` gives, and the frames of the functions that it compiles in `context`.
-pub fn with_frames<T>(context: &Context, emit: impl FnOnce() -> Result<T>) -> Result<(T, Vec<Frame>)> {
+pub fn with_frames<T>(context: &Context, emit: impl FnOnce() -> Result<T>) -> Result<(T, Vec<StackFrame>)> {
     extern "C" fn note(diagnostic: LLVMDiagnosticInfoRef, diagnostics: *mut c_void) {
         // SAFETY: LLVM passes a live diagnostic, and the pointer that was registered below, on the thread that
         // is inside `emit`. The description is a C string that is ours to free.
@@ -66,7 +66,7 @@ pub fn with_frames<T>(context: &Context, emit: impl FnOnce() -> Result<T>) -> Re
 }
 
 /// Reads `stack frame size (BYTES) exceeds limit (0) in function 'NAME_ID'`.
-fn frame(warning: &str) -> Option<Frame> {
+fn frame(warning: &str) -> Option<StackFrame> {
     let (bytes, rest) = warning.split_once("stack frame size (")?.1.split_once(')')?;
     let id = rest.strip_suffix('\'')?.rsplit_once('_')?.1;
     Some((FunctionId(id.parse().ok()?), bytes.parse().ok()?))
@@ -74,7 +74,7 @@ fn frame(warning: &str) -> Option<Frame> {
 
 /// An indirect call is either to the host or to a task, which is a function whose address is taken, and which
 /// makes no such call itself.
-pub fn measure(program: &Program, entry: FunctionId, frames: &[Frame]) -> StackUse {
+pub fn measure(program: &LinkedModule, entry: FunctionId, frames: &[StackFrame]) -> StackUse {
     let copy_routine = program.copy_routine();
     let mut depths = vec![CALL_BYTES; copy_routine.0 + 1];
     frames.iter().for_each(|(id, bytes)| depths[id.0] += bytes);

@@ -10,7 +10,7 @@ use inkwell::{AddressSpace, GlobalVisibility};
 use wootz_vir::{DataId, FunctionId, Scalar, Ty, Value};
 
 use crate::generator::Generator;
-use crate::partition::{Linkage, Program, Unit};
+use crate::partition::{Linkage, LinkedModule, Unit};
 use crate::{Error, Result, function, stack};
 
 /// Of data and stack slots.
@@ -18,14 +18,14 @@ pub const ALIGNMENT: u32 = 64;
 
 pub struct Declarations<'a, 'c> {
     pub context: &'c Context,
-    pub program: &'a Program<'a>,
+    pub program: &'a LinkedModule<'a>,
     module: Module<'c>,
 }
 
 pub fn lower<'c>(
     context: &'c Context,
     generator: &Generator,
-    program: &Program,
+    program: &LinkedModule,
     unit: &Unit,
 ) -> Result<Module<'c>> {
     let declarations = Declarations { context, program, module: context.create_module("wootz") };

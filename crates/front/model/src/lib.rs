@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use wootz_ir::{ErrorKind, Failure};
 use wootz_source::{self as source, Declaration, Kind, Opened, Source, Specialized};
-use wootz_tensorflow::{Graph, Program, SavedModel};
+use wootz_tensorflow::{Graph, GraphFunction, SavedModel};
 
 use crate::prebuilt::PrebuiltSource;
 pub use crate::stablehlo::stablehlo_source;
@@ -37,10 +37,10 @@ pub struct Selection {
 pub struct Model<'a> {
     path: &'a Path,
     selection: &'a Selection,
-    contents: Contents,
+    contents: ModelContents,
 }
 
-enum Contents {
+enum ModelContents {
     /// Or HLO, which the same reader takes.
     StableHlo(Vec<u8>),
     Graph(Graph),
@@ -50,7 +50,7 @@ enum Contents {
 }
 
 /// Something in a model that can be called, though perhaps not compiled.
-pub struct Callable {
+pub struct ListedFunction {
     /// What it takes and gives.
     pub source: Arc<dyn Source>,
     /// The type of each output, where the model states them.
@@ -62,16 +62,19 @@ pub struct Callable {
 impl<'a> Model<'a> {
     /// An option that is not for the model's format is an error.
     pub fn read(path: &'a Path, selection: &'a Selection) -> Result<Self> {
-        let model = Self { path, selection, contents: Contents::read(path, selection)? };
+        let model = Self { path, selection, contents: ModelContents::read(path, selection)? };
         let Selection { config, signature, tags, function, .. } = selection;
         let is_saved = model.is_saved_model();
         let misplaced = [
-            (config.is_some() && !matches!(model.contents, Contents::Graph(_)), "a config is for a GraphDef"),
+            (
+                config.is_some() && !matches!(model.contents, ModelContents::Graph(_)),
+                "a config is for a GraphDef",
+            ),
             (signature.is_some() && !is_saved, "a signature is for a SavedModel"),
             (!tags.is_empty() && !is_saved, "tags are for a SavedModel"),
             (
                 function.is_some()
-                    && !matches!(model.contents, Contents::Library(_) | Contents::StableHlo(_)),
+                    && !matches!(model.contents, ModelContents::Library(_) | ModelContents::StableHlo(_)),
                 "a function is for a function library or StableHLO",
             ),
         ];
@@ -87,45 +90,49 @@ impl<'a> Model<'a> {
 
     /// Any other model is TensorFlow's.
     pub fn is_stablehlo(&self) -> bool {
-        matches!(self.contents, Contents::StableHlo(_))
+        matches!(self.contents, ModelContents::StableHlo(_))
     }
 
     fn is_saved_model(&self) -> bool {
-        matches!(self.contents, Contents::Saved(_))
+        matches!(self.contents, ModelContents::Saved(_))
     }
 
     /// What it is, for a message.
     pub fn format(&self) -> String {
         match &self.contents {
-            Contents::StableHlo(bytes) if wootz_stablehlo::is_hlo(bytes) => "an HLO module".into(),
-            Contents::StableHlo(_) => "a StableHLO program".into(),
-            Contents::Graph(_) => "a GraphDef".into(),
-            Contents::Library(_) => "a function library".into(),
-            Contents::Prebuilt(prebuilt) => format!("an executable for {}", prebuilt.target()),
-            Contents::Saved(model) => format!("a SavedModel with the tags `{}`", model.tags().join(",")),
+            ModelContents::StableHlo(bytes) if wootz_stablehlo::is_hlo(bytes) => "an HLO module".into(),
+            ModelContents::StableHlo(_) => "a StableHLO program".into(),
+            ModelContents::Graph(_) => "a GraphDef".into(),
+            ModelContents::Library(_) => "a function library".into(),
+            ModelContents::Prebuilt(prebuilt) => format!("an executable for {}", prebuilt.target()),
+            ModelContents::Saved(model) => format!("a SavedModel with the tags `{}`", model.tags().join(",")),
         }
     }
 
     /// The entry that the selection chooses, if Wootz has all its ops.
     pub fn open(&self) -> Result<Opened> {
         let name = self.selection.function.as_deref().or(self.selection.signature.as_deref());
-        let source = self.entry(name, Program::supported)?.source;
+        let source = self.entry(name, GraphFunction::supported)?.source;
         self.check_shape_names([&source])?;
         Ok(Opened { is_saved_model: self.is_saved_model(), ..Opened::new(self.shaped(source)?) })
     }
 
     /// Every entry that the selection allows, with a heading. One that is faulty does not hide the others.
-    pub fn entries(&self) -> Result<Vec<(String, Result<Callable>)>> {
+    pub fn entries(&self) -> Result<Vec<(String, Result<ListedFunction>)>> {
         let chosen = |chosen: &Option<String>, all: Vec<String>| match chosen {
             Some(_) => vec![chosen.clone()],
             None => all.into_iter().map(Some).collect(),
         };
         let (kind, names) = match &self.contents {
-            Contents::StableHlo(_) => ("function", vec![self.selection.function.clone()]),
-            Contents::Graph(_) => ("graph", vec![None]),
-            Contents::Prebuilt(_) => ("function", vec![None]),
-            Contents::Library(library) => ("function", chosen(&self.selection.function, library.roots())),
-            Contents::Saved(model) => ("signature", chosen(&self.selection.signature, model.signatures())),
+            ModelContents::StableHlo(_) => ("function", vec![self.selection.function.clone()]),
+            ModelContents::Graph(_) => ("graph", vec![None]),
+            ModelContents::Prebuilt(_) => ("function", vec![None]),
+            ModelContents::Library(library) => {
+                ("function", chosen(&self.selection.function, library.roots()))
+            }
+            ModelContents::Saved(model) => {
+                ("signature", chosen(&self.selection.signature, model.signatures()))
+            }
         };
         let mut entries = Vec::from_iter(names.iter().map(|name| self.entry(name.as_deref(), Ok)));
         if !entries.is_empty() && entries.iter().all(Result::is_err) {
@@ -135,26 +142,30 @@ impl<'a> Model<'a> {
         for entry in entries.iter_mut().flatten() {
             entry.source = self.shaped(entry.source.clone())?;
         }
-        let headed = |(name, entry): (Option<String>, Result<Callable>)| {
+        let headed = |(name, entry): (Option<String>, Result<ListedFunction>)| {
             let own_name = || entry.as_ref().ok().map(|entry| entry.source.declaration().name.clone());
             (format!("{kind} {}", name.or_else(own_name).unwrap_or_default()), entry)
         };
         Ok(names.into_iter().zip(entries).map(headed).collect())
     }
 
-    fn entry(&self, name: Option<&str>, admit: fn(Program) -> source::Result<Program>) -> Result<Callable> {
-        let plain = |source| Callable { source, output_types: Vec::new(), unsupported: Vec::new() };
+    fn entry(
+        &self,
+        name: Option<&str>,
+        admit: fn(GraphFunction) -> source::Result<GraphFunction>,
+    ) -> Result<ListedFunction> {
+        let plain = |source| ListedFunction { source, output_types: Vec::new(), unsupported: Vec::new() };
         let program = match &self.contents {
-            Contents::StableHlo(bytes) => {
+            ModelContents::StableHlo(bytes) => {
                 return stablehlo_source(&self.path.to_string_lossy(), bytes, name).map(plain);
             }
-            Contents::Prebuilt(prebuilt) => return Ok(plain(prebuilt.clone())),
-            Contents::Graph(graph) => graph.program(self.selection.config.as_deref()),
-            Contents::Library(library) => library.program(name),
-            Contents::Saved(model) => model.program(name),
+            ModelContents::Prebuilt(prebuilt) => return Ok(plain(prebuilt.clone())),
+            ModelContents::Graph(graph) => graph.program(self.selection.config.as_deref()),
+            ModelContents::Library(library) => library.program(name),
+            ModelContents::Saved(model) => model.program(name),
         };
         let program = program.and_then(admit)?;
-        Ok(Callable {
+        Ok(ListedFunction {
             output_types: program.stated_output_types().into(),
             unsupported: program.unsupported_ops().iter().map(ToString::to_string).collect(),
             source: Arc::new(program),
@@ -203,7 +214,7 @@ fn wrong_shape(name: &str, dims: &[usize], why: &str) -> Failure {
     Failure::invalid_argument(format!("cannot give `{name}` the shape {dims:?}: {why}"))
 }
 
-impl Contents {
+impl ModelContents {
     fn read(path: &Path, selection: &Selection) -> source::Result<Self> {
         let is_protobuf = path.extension().is_some_and(|extension| extension == "pb" || extension == "pbtxt");
         let read_library = || wootz_tensorflow::Library::read(path).map(Self::Library);

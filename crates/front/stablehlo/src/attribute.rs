@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use wootz_ir::{Dims, ElementType, Literal, TensorType};
 
-use crate::types::{Budget, Type, UNKNOWN};
+use crate::types::{ExpansionLimit, Type, UNKNOWN};
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -90,7 +90,7 @@ impl Attribute {
         }
     }
 
-    pub fn check_size(&self, budget: &mut Budget, depth: usize) -> Result<()> {
+    pub fn check_size(&self, budget: &mut ExpansionLimit, depth: usize) -> Result<()> {
         budget.spend(depth)?;
         match self {
             Self::List(items) => items.iter().try_for_each(|item| item.check_size(budget, depth + 1)),

@@ -29,9 +29,9 @@ pub enum Type {
 }
 
 /// Bounds the expanded size of a type or an attribute, which aliases can make exponential.
-pub struct Budget(usize);
+pub struct ExpansionLimit(usize);
 
-impl Budget {
+impl ExpansionLimit {
     pub fn new() -> Self {
         Self(1 << 20)
     }
@@ -111,7 +111,7 @@ impl Type {
         }
     }
 
-    pub fn check_size(&self, budget: &mut Budget, depth: usize) -> Result<()> {
+    pub fn check_size(&self, budget: &mut ExpansionLimit, depth: usize) -> Result<()> {
         budget.spend(depth)?;
         let (first, second): (&[Type], &[Type]) = match self {
             Self::Tuple(parts) => (parts, &[]),

@@ -73,7 +73,7 @@ impl Analysis<'_> {
         for &item in frame.order.iter().rev() {
             match item {
                 Item::Loop(inner) => repeats |= self.frame(body, &body.frames[inner], marks)?,
-                Item::Step(step) => {
+                Item::Node(step) => {
                     let needed = self
                         .inputs(body, step, &marks.outputs[step])
                         .map_err(|error| error.about(body.node(step)))?;

@@ -10,7 +10,7 @@ use wootz_source::{Declaration, Kind, Parameter};
 use crate::attr::{self, RawType};
 use crate::body::{Body, Layout, split_tensor_name};
 use crate::functions::Functions;
-use crate::program::{Details, Program};
+use crate::program::{Details, GraphFunction};
 use crate::proto::{self, Config, DataType, GraphDef, NodeDef, TensorId};
 use crate::types::{self, PartialShape};
 use crate::{Result, table};
@@ -118,7 +118,7 @@ impl Graph {
     ///
     /// With no config, it takes the placeholders and the variables, and gives the first output of each node
     /// that no other uses.
-    pub fn program(&self, config: Option<&Path>) -> wootz_source::Result<Program> {
+    pub fn program(&self, config: Option<&Path>) -> wootz_source::Result<GraphFunction> {
         let cut = match config {
             Some(path) => {
                 self.configured(&proto::read(path)?).map_err(|error| error.about(path.display()))?
@@ -143,7 +143,7 @@ impl Graph {
         Body::new(&self.functions, self.nodes.clone(), &layout).map_err(|error| error.about(&self.name))
     }
 
-    pub(crate) fn cut(&self, name: &str, cut: Cut) -> Result<Program> {
+    pub(crate) fn cut(&self, name: &str, cut: Cut) -> Result<GraphFunction> {
         let body = self.body(&cut)?;
         let declaration = Declaration {
             name: name.into(),
@@ -151,7 +151,7 @@ impl Graph {
             outputs: cut.outputs.into_iter().map(|(_, name)| name).collect(),
             needs_names: cut.needs_names,
         };
-        Program::new(self.functions.clone(), body.into(), declaration, cut.details)
+        GraphFunction::new(self.functions.clone(), body.into(), declaration, cut.details)
     }
 
     fn configured(&self, config: &Config) -> Result<Cut> {

@@ -1,7 +1,7 @@
 //! Reads TensorFlow's files, and executes their functions symbolically into Wootz's IR.
 //!
 //! A function of a [`Library`], a [`Graph`] with its config and a signature of a [`SavedModel`] are each a
-//! [`Program`], which gives IR for the arguments of a call.
+//! [`GraphFunction`], which gives IR for the arguments of a call.
 //!
 //! Invariants:
 //!
@@ -36,7 +36,7 @@ pub use checkpoint::Checkpoint;
 use error::{Error, Result};
 pub use graph::{Graph, fetch_nodes};
 pub use library::Library;
-pub use program::{Program, UnsupportedOp};
+pub use program::{GraphFunction, UnsupportedOp};
 pub use saved_model::SavedModel;
 pub use single::single_op;
 pub use table::op_signatures;

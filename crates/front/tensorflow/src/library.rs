@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wootz_source::{Declaration, Kind, Parameter, Source};
 
 use crate::functions::{self, Function, Functions};
-use crate::program::{Details, Program};
+use crate::program::{Details, GraphFunction};
 use crate::proto::{self, ArgDef, FunctionDef, FunctionDefLibrary};
 use crate::types::{self, PartialShape};
 use crate::{Result, attr};
@@ -51,7 +51,7 @@ impl Library {
     }
 
     /// A function, by default the only root, even if it needs ops that are not supported.
-    pub fn program(&self, name: Option<&str>) -> wootz_source::Result<Program> {
+    pub fn program(&self, name: Option<&str>) -> wootz_source::Result<GraphFunction> {
         let roots = if name.is_none() { self.roots() } else { Vec::new() };
         let name = match (name, &roots[..]) {
             (Some(name), _) => name,
@@ -90,7 +90,7 @@ impl Library {
         {
             declaration.outputs.extend((0..span.len()).map(|index| item_name(argument, index, span.len())));
         }
-        Ok(Program::new(self.functions.clone(), body, declaration, details)?)
+        Ok(GraphFunction::new(self.functions.clone(), body, declaration, details)?)
     }
 }
 

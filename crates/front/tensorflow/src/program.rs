@@ -16,7 +16,7 @@ use crate::types::PartialShape;
 use crate::{Result, attr, boundary, constants, types};
 
 /// Something of TensorFlow's that can be called.
-pub struct Program {
+pub struct GraphFunction {
     functions: Arc<Functions>,
     body: Arc<Body>,
     declaration: Declaration,
@@ -63,7 +63,7 @@ impl std::fmt::Display for UnsupportedOp {
     }
 }
 
-impl Program {
+impl GraphFunction {
     /// Parameters are declared as [`Kind::Parameter`] or [`Kind::Resource`]. The constants among them are found here.
     pub(crate) fn new(
         functions: Arc<Functions>,
@@ -236,7 +236,7 @@ fn is_setting(ty: &TensorType) -> bool {
     ty.element.integer_range().is_some() && ty.count() <= 64
 }
 
-impl Source for Program {
+impl Source for GraphFunction {
     fn kind(&self, position: usize) -> Kind {
         let is_promoted = self.promoted[position].load(Ordering::Relaxed);
         if is_promoted { Kind::Constant } else { self.declaration.parameters[position].kind }

@@ -7,7 +7,7 @@ use wootz_source::{Attribute, Declaration, Kind, Parameter, Source};
 
 use crate::body::{Body, Layout};
 use crate::functions::Functions;
-use crate::program::{Details, Program};
+use crate::program::{Details, GraphFunction};
 use crate::proto::{AttrEntry, AttrValue, ListValue, NodeDef};
 use crate::table::{self, Definition, Port};
 use crate::{Result, attr, types};
@@ -37,7 +37,11 @@ pub fn single_op(
     Ok(Arc::new(program(definition, node, inputs).map_err(|error| error.about(op))?))
 }
 
-fn program(definition: &Definition, mut node: NodeDef, inputs: &[Option<ElementType>]) -> Result<Program> {
+fn program(
+    definition: &Definition,
+    mut node: NodeDef,
+    inputs: &[Option<ElementType>],
+) -> Result<GraphFunction> {
     let (input_names, outputs) =
         (names(definition, &node, &definition.inputs)?, names(definition, &node, &definition.outputs)?);
     if inputs.len() != input_names.len() {
@@ -62,7 +66,7 @@ fn program(definition: &Definition, mut node: NodeDef, inputs: &[Option<ElementT
     node.input.clone_from(&input_names);
     let functions = Arc::new(Functions::default());
     let body = Body::new(&functions, [node].into(), &layout)?;
-    Program::new(
+    GraphFunction::new(
         functions,
         body.into(),
         Declaration { name: definition.name.into(), parameters, outputs, needs_names: false },

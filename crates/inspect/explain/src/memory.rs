@@ -7,7 +7,7 @@ use wootz_plan::{Block, Place, Plan, Storage};
 
 use crate::outline::{Section, value_in};
 
-pub struct Buffer {
+pub struct BufferRow {
     pub name: String,
     pub ty: String,
     pub bytes: usize,
@@ -17,7 +17,7 @@ pub struct Buffer {
     pub last: usize,
 }
 
-impl Buffer {
+impl BufferRow {
     /// Under [`BUFFER_COLUMNS`].
     pub fn cells(&self) -> [String; 5] {
         let place = match self.place {
@@ -44,14 +44,14 @@ pub fn name(block: &Block, storage: Storage) -> String {
 }
 
 /// In the order of their first use.
-pub fn buffers(Section { block, rows, .. }: &Section) -> Vec<Buffer> {
+pub fn buffers(Section { block, rows, .. }: &Section) -> Vec<BufferRow> {
     let mut lifetimes = BTreeMap::new();
     for (position, row) in rows.iter().enumerate() {
         for &storage in row.reads.union(&row.writes) {
             lifetimes.entry(storage).or_insert((position, position)).1 = position;
         }
     }
-    let buffer = |(storage, (first, last))| Buffer {
+    let buffer = |(storage, (first, last))| BufferRow {
         name: name(block, storage),
         ty: value_in(block, storage).map_or("temporary".into(), |value| block.function.ty(value).to_string()),
         bytes: block.bytes[storage],
@@ -65,7 +65,7 @@ pub fn buffers(Section { block, rows, .. }: &Section) -> Vec<Buffer> {
 }
 
 /// How much scratch a block has, and how much of it is in use at the fullest step.
-pub fn scratch_use(block: &Block, buffers: &[Buffer]) -> String {
+pub fn scratch_use(block: &Block, buffers: &[BufferRow]) -> String {
     let mut events = Vec::new();
     for buffer in buffers {
         if let Place::Scratch { offset } = buffer.place {

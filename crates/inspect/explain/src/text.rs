@@ -112,7 +112,7 @@ pub fn buffers(plan: &Plan) -> String {
         let buffers = memory::buffers(&section);
         if !buffers.is_empty() {
             text += &format!("\n{}; {}\n", section.title, memory::scratch_use(section.block, &buffers));
-            text += &table(BUFFER_COLUMNS, buffers.iter().map(memory::Buffer::cells));
+            text += &table(BUFFER_COLUMNS, buffers.iter().map(memory::BufferRow::cells));
         }
     }
     text

@@ -23,10 +23,10 @@ handles!(Buffer => Buffer);
 pub struct Buffer {
     pub shape: Shape,
     memory: &'static Memory,
-    state: Mutex<State>,
+    state: Mutex<BufferState>,
 }
 
-struct State {
+struct BufferState {
     /// `None` once it is deleted.
     contents: Option<Contents>,
     /// A clone for each outside reference, such as a NumPy view. It keeps the bytes alive and unwritten.
@@ -39,7 +39,11 @@ pub fn host_type(ty: &TensorType) -> (c::Buffer_Type, &[i64]) {
 
 impl Buffer {
     pub fn new(shape: Shape, contents: Contents, memory: &'static Memory) -> Self {
-        Self { shape, memory, state: Mutex::new(State { contents: Some(contents), references: Vec::new() }) }
+        Self {
+            shape,
+            memory,
+            state: Mutex::new(BufferState { contents: Some(contents), references: Vec::new() }),
+        }
     }
 
     pub fn of(shape: Shape, array: Array, memory: &'static Memory) -> Self {

@@ -7,7 +7,7 @@ use wootz_ir::TensorType;
 const BLOCK_ELEMENTS: usize = 1024;
 
 #[derive(Clone, Copy)]
-struct Axis {
+struct StridedAxis {
     size: usize,
     from: isize,
     to: isize,
@@ -19,8 +19,9 @@ struct Axis {
 ///
 /// Every element must be readable on the one side and writable on the other, and the two must not overlap.
 pub unsafe fn copy(ty: &TensorType, from: (*const u8, &[isize]), to: (*mut u8, &[isize])) {
-    let axis = |axis: usize| Axis { size: ty.dims[axis], from: from.1[axis], to: to.1[axis] };
-    let mut axes: SmallVec<[Axis; 8]> = (0..ty.rank()).map(axis).filter(|axis| axis.size != 1).collect();
+    let axis = |axis: usize| StridedAxis { size: ty.dims[axis], from: from.1[axis], to: to.1[axis] };
+    let mut axes: SmallVec<[StridedAxis; 8]> =
+        (0..ty.rank()).map(axis).filter(|axis| axis.size != 1).collect();
     // Rows with no gaps on either side move as one wide element.
     let mut width = ty.element.bytes();
     while let Some(last) = axes.last().filter(|last| last.from == width as isize && last.to == last.from) {
@@ -34,7 +35,7 @@ pub unsafe fn copy(ty: &TensorType, from: (*const u8, &[isize]), to: (*mut u8, &
 }
 
 /// Halves the longest axis until the block is small.
-unsafe fn copy_in_blocks(axes: &mut [Axis], width: usize, from: *const u8, to: *mut u8) {
+unsafe fn copy_in_blocks(axes: &mut [StridedAxis], width: usize, from: *const u8, to: *mut u8) {
     let is_large = axes.iter().map(|axis| axis.size).product::<usize>() > BLOCK_ELEMENTS;
     let longest = (0..axes.len()).max_by_key(|&axis| axes[axis].size);
     // SAFETY: each call is for some of the elements that `copy`'s caller vouched for.
@@ -60,7 +61,7 @@ unsafe fn copy_in_blocks(axes: &mut [Axis], width: usize, from: *const u8, to: *
     }
 }
 
-fn walk(axes: &[Axis], from: *const u8, to: *mut u8, visit: &impl Fn(*const u8, *mut u8)) {
+fn walk(axes: &[StridedAxis], from: *const u8, to: *mut u8, visit: &impl Fn(*const u8, *mut u8)) {
     let Some((axis, inner)) = axes.split_first() else { return visit(from, to) };
     for index in 0..axis.size as isize {
         let (from, to) = (from.wrapping_offset(index * axis.from), to.wrapping_offset(index * axis.to));

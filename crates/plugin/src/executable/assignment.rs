@@ -49,7 +49,7 @@ impl Assignment {
 }
 
 /// This process's part in a program.
-pub struct Team {
+pub struct LocalDevices {
     pub assignment: Assignment,
     /// In the order of their ranks.
     pub devices: Vec<&'static Device>,
@@ -58,7 +58,7 @@ pub struct Team {
     pub channel: Option<Arc<Channel>>,
 }
 
-impl Team {
+impl LocalDevices {
     pub fn new(client: &Client, assignment: Assignment, code: &Native) -> Result<Self> {
         // The first device of each process speaks for it, whatever their order in the program. XLA keeps
         // connections for each order of devices, and the last process comes first so that ours are not those

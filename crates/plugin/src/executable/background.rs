@@ -31,7 +31,7 @@ pub fn cancel_background_runs() {
 }
 
 #[derive(Default)]
-enum Progress {
+enum RunProgress {
     #[default]
     Running,
     Finished(Result<Vec<Array>>),
@@ -45,14 +45,14 @@ pub fn run(
     work: impl FnOnce(&Arc<Cancel>) -> Result<Vec<Array>> + Send + 'static,
     leaves: impl Fn() -> bool,
 ) -> Result<Vec<Contents>> {
-    let shared = Arc::new((Mutex::<Progress>::default(), Countdown::new(1)));
+    let shared = Arc::new((Mutex::<RunProgress>::default(), Countdown::new(1)));
     let (token, theirs) = (Arc::new(Cancel::new()), shared.clone());
     let claim = Arc::new(Claim(token.clone()));
     let finish = move |outcome: Result<Vec<Array>>| {
         let mut progress = lock(&theirs.0);
         match std::mem::take(&mut *progress) {
-            Progress::Left(promises) => keep(promises, outcome),
-            _ => *progress = Progress::Finished(outcome),
+            RunProgress::Left(promises) => keep(promises, outcome),
+            _ => *progress = RunProgress::Finished(outcome),
         }
         drop(progress);
         theirs.1.count();
@@ -62,11 +62,11 @@ pub fn run(
     shared.1.wait(Patience::Sleeps, leaves);
 
     let mut progress = lock(&shared.0);
-    if let Progress::Finished(outcome) = std::mem::take(&mut *progress) {
+    if let RunProgress::Finished(outcome) = std::mem::take(&mut *progress) {
         return Ok(outcome?.into_iter().map(|array| Contents::Ready(Ok(array))).collect());
     }
     let promises = Vec::from_iter((0..count).map(|_| Arc::<Promise>::default()));
-    *progress = Progress::Left(promises.clone());
+    *progress = RunProgress::Left(promises.clone());
     lock(&LEFT_RUNNING).push(Arc::downgrade(&claim));
     Ok(promises.into_iter().map(|promise| Contents::Promised(promise, claim.clone())).collect())
 }

@@ -5,7 +5,7 @@ use std::ptr;
 use wootz_abi::Role;
 use wootz_pjrt::c;
 
-use super::program::Program;
+use super::program::PjrtExecutable;
 use crate::buffer::host_type;
 use crate::device::MEMORY_KINDS;
 use crate::error::Error;
@@ -15,12 +15,12 @@ use crate::shape::Shape;
 
 /// The arrays that the host is lent, which must last as long as the executable.
 pub struct Description {
-    pub parameters: Values,
-    pub results: Values,
+    pub parameters: ValueDescriptions,
+    pub results: ValueDescriptions,
     cost: [c::NamedValue; 2],
 }
 
-pub struct Values {
+pub struct ValueDescriptions {
     elements: Vec<c::Buffer_Type>,
     ranks: Vec<usize>,
     /// Every shape, one after another.
@@ -31,12 +31,16 @@ pub struct Values {
 }
 
 impl Description {
-    pub fn new(program: &Program) -> Self {
-        let Program { origin, parameters, results, .. } = program;
+    pub fn new(program: &PjrtExecutable) -> Self {
+        let PjrtExecutable { origin, parameters, results, .. } = program;
         let kernels = || program.native().manifest().kernels.iter();
         Self {
-            parameters: Values::new(parameters, &origin.parameter_memories, &origin.parameter_shardings),
-            results: Values::new(results, &origin.result_memories, &origin.result_shardings),
+            parameters: ValueDescriptions::new(
+                parameters,
+                &origin.parameter_memories,
+                &origin.parameter_shardings,
+            ),
+            results: ValueDescriptions::new(results, &origin.result_memories, &origin.result_shardings),
             cost: [
                 c::NamedValue::float("flops", kernels().fold(0.0, |sum, kernel| sum + kernel.flops as f32)),
                 c::NamedValue::float(
@@ -48,7 +52,7 @@ impl Description {
     }
 }
 
-impl Values {
+impl ValueDescriptions {
     fn new(shapes: &[Shape], memories: &[u8], shardings: &[Vec<u8>]) -> Self {
         let types = || shapes.iter().map(Shape::tensor_type).map(host_type);
         Self {
@@ -76,7 +80,7 @@ impl Values {
     }
 }
 
-fn memory_statistics(program: &Program, args: &mut c::Executable_GetCompiledMemoryStats) {
+fn memory_statistics(program: &PjrtExecutable, args: &mut c::Executable_GetCompiledMemoryStats) {
     let sum = |counts: fn(Role) -> bool| {
         let counted =
             program.native().manifest().allocations.iter().filter(|allocation| counts(allocation.role));
@@ -114,7 +118,7 @@ pub fn serve(api: &mut c::Api) {
         (args.output_types, args.num_output_types) = (elements.as_ptr(), elements.len());
     });
     getter(&mut api.Executable_OutputDimensions, |program, args| {
-        let Values { ranks, dims, .. } = &program.description().results;
+        let ValueDescriptions { ranks, dims, .. } = &program.description().results;
         (args.num_outputs, args.dim_sizes, args.dims) = (ranks.len(), ranks.as_ptr(), dims.as_ptr());
     });
     getter(&mut api.Executable_ParameterMemoryKinds, |program, args| {

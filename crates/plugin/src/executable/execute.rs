@@ -18,7 +18,7 @@ use crate::device::Device;
 use crate::embedder::{self, Interrupts};
 use crate::error::{Error, Result};
 use crate::event;
-use crate::ffi::Context;
+use crate::ffi::RunContext;
 use crate::serve::{give, method, object};
 
 /// A sheltered call that took less than this last time stays on the calling thread.
@@ -57,7 +57,7 @@ pub fn serve(api: &mut c::Api) {
         let buffers = handles.map(|&handle| object(handle)).collect::<Option<SmallVec<[_; 16]>>>();
         let buffers = buffers.ok_or_else(|| Error::invalid("an argument is null"))?;
 
-        let mut results = Call { loaded, devices, buffers: &buffers, kept, context }.make()?.into_iter();
+        let mut results = Execution { loaded, devices, buffers: &buffers, kept, context }.make()?.into_iter();
         for (list, device) in devices.iter().enumerate() {
             let places = program.results.iter().zip(&program.origin.result_memories);
             for (position, ((shape, &kind), contents)) in places.zip(&mut results).enumerate() {
@@ -73,16 +73,16 @@ pub fn serve(api: &mut c::Api) {
 }
 
 /// Its buffers and its results are each device's in turn.
-struct Call<'a> {
+struct Execution<'a> {
     loaded: &'a Arc<Loaded>,
     devices: &'a [&'static Device],
     buffers: &'a [&'a Buffer],
     /// The positions of the arguments that the caller does not give up.
     kept: &'a [i64],
-    context: Option<&'a Context>,
+    context: Option<&'a RunContext>,
 }
 
-impl Call<'_> {
+impl Execution<'_> {
     fn make(&self) -> Result<Vec<Contents>> {
         let Some(interrupts) = embedder::get().and_then(|embedder| embedder.interrupts()) else {
             return self.run_here(None);

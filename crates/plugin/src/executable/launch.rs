@@ -13,7 +13,7 @@ use wootz_runtime::{Cancel, Countdown, Patience};
 use super::Loaded;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::ffi::Context;
+use crate::ffi::RunContext;
 use crate::lock;
 
 /// How long an interrupted call waits for other processes to reach the exchange that it is at.
@@ -24,7 +24,7 @@ pub fn launch(
     loaded: &Arc<Loaded>,
     first: &'static Device,
     mut arguments: Vec<Vec<Array>>,
-    context: Option<&Context>,
+    context: Option<&RunContext>,
     cancel: Option<&Arc<Cancel>>,
 ) -> Result<Vec<Array>> {
     if loaded.team.assignment.by_rank.len() == 1 {
@@ -98,7 +98,7 @@ pub fn abandon(loaded: &Loaded) {
 struct Launch {
     loaded: Arc<Loaded>,
     session: Arc<Session>,
-    context: Option<Context>,
+    context: Option<RunContext>,
     cancel: Arc<Cancel>,
     results: Vec<Mutex<Vec<Array>>>,
     /// The first, which the others follow from.
@@ -156,7 +156,7 @@ fn run(
     loaded: &Loaded,
     device: &Device,
     arguments: Vec<Array>,
-    context: Option<&Context>,
+    context: Option<&RunContext>,
     connections: Connections<'_>,
 ) -> Result<Vec<Array>> {
     let mut handler = loaded.program.sites.handler(context, device.ordinal);

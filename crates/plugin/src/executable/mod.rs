@@ -18,22 +18,22 @@ use wootz_pjrt::c;
 use wootz_pjrt::options::CompileOptions;
 use wootz_runtime::ThreadPool;
 
-use self::assignment::{Assignment, Team};
+use self::assignment::{Assignment, LocalDevices};
 pub use self::background::cancel_background_runs;
 pub use self::describe::shardings_extension;
 pub use self::partition::Partitioned;
-use self::program::Program;
+use self::program::PjrtExecutable;
 use crate::client::Client;
 use crate::embedder;
 use crate::error::{Error, Result};
 use crate::serve::{destructor, getter, give, give_bytes, handles, lend_all, method};
 
-handles!(Executable => Arc<Program>, LoadedExecutable => Arc<Loaded>);
+handles!(Executable => Arc<PjrtExecutable>, LoadedExecutable => Arc<Loaded>);
 
 /// A program, and the devices that it runs on.
 pub struct Loaded {
-    program: Arc<Program>,
-    team: Team,
+    program: Arc<PjrtExecutable>,
+    team: LocalDevices,
     /// For all of this process's devices together.
     pool: Arc<ThreadPool>,
     /// Whether its last sheltered call was.
@@ -56,13 +56,17 @@ fn check_overrides(options: &CompileOptions, encoded: &[u8]) -> Result<()> {
     }
 }
 
-fn load(client: &Client, program: Program, assignment: Assignment) -> Result<*mut c::LoadedExecutable> {
+fn load(
+    client: &Client,
+    program: PjrtExecutable,
+    assignment: Assignment,
+) -> Result<*mut c::LoadedExecutable> {
     let (compiled, given) = (program.grid(), assignment.grid);
     if compiled != given {
         return Err(Error::invalid(format!("the program was compiled for {compiled}, but is given {given}")));
     }
     Ok(give(Arc::new(Loaded {
-        team: Team::new(client, assignment, program.native())?,
+        team: LocalDevices::new(client, assignment, program.native())?,
         program: program.into(),
         pool: client.pool.clone(),
         was_brief: false.into(),
@@ -90,7 +94,8 @@ pub fn serve(api: &mut c::Api) {
         let decoded = decode(options)?;
         check_overrides(&decoded, options)?;
         let assignment = Assignment::new(client, &decoded)?;
-        args.executable = load(client, Program::compile(client, code, options, &assignment)?, assignment)?;
+        args.executable =
+            load(client, PjrtExecutable::compile(client, code, options, &assignment)?, assignment)?;
         Ok(())
     });
     method(&mut api.Executable_Serialize, |program, args| {
@@ -112,7 +117,7 @@ pub fn serve(api: &mut c::Api) {
             )
         };
         // SAFETY: PJRT has the host pass only what `Executable_Serialize` gave it.
-        let program = unsafe { Program::deserialize(client, bytes)? };
+        let program = unsafe { PjrtExecutable::deserialize(client, bytes)? };
         let options = decode(if options.is_empty() { &program.origin.options } else { options })?;
         args.loaded_executable = load(client, program, Assignment::new(client, &options)?)?;
         Ok(())

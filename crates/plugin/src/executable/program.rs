@@ -28,9 +28,9 @@ const SLIGHT_WORK: u64 = 1 << 14;
 /// XLA's option, so that one program can ask it of either compiler.
 const FAST_MATH: &str = "xla_cpu_enable_fast_math";
 
-pub struct Program {
+pub struct PjrtExecutable {
     pub executable: Executable,
-    pub origin: Origin,
+    pub origin: Provenance,
     pub parameters: Vec<Shape>,
     pub results: Vec<Shape>,
     pub sites: Sites,
@@ -43,13 +43,13 @@ pub struct Program {
 
 // SAFETY: the description's pointers are to its own constant data, and foreign functions and their states
 // may be used by several threads at once.
-unsafe impl Send for Program {}
+unsafe impl Send for PjrtExecutable {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Program {}
+unsafe impl Sync for PjrtExecutable {}
 
 /// What the code does not tell, and is saved beside it.
 #[derive(Message)]
-pub struct Origin {
+pub struct Provenance {
     #[prost(string, tag = "1")]
     pub name: String,
     /// The program of one device.
@@ -121,7 +121,7 @@ fn donations(computation: &Computation, wishes: &[Donation]) -> Vec<(usize, usiz
     order.into_iter().filter_map(pair).collect()
 }
 
-impl Program {
+impl PjrtExecutable {
     pub fn compile(
         client: &Client,
         stablehlo: &[u8],
@@ -142,7 +142,7 @@ impl Program {
         options: &[u8],
         grid: Grid,
         partitioned: Option<Partitioned>,
-    ) -> Result<(Artifact, Origin)> {
+    ) -> Result<(Artifact, Provenance)> {
         let source = parse(stablehlo, grid)?;
         let entry = source.entry()?;
         let wishes =
@@ -160,7 +160,7 @@ impl Program {
         };
         choose_for_results(&computation, &mut result_layouts);
         let computation = with_layouts(computation, [&parameter_layouts, &result_layouts])?;
-        let origin = Origin {
+        let origin = Provenance {
             name: source.name().unwrap_or(entry).into(),
             stablehlo: partitioned.map_or_else(|| stablehlo.into(), |partitioned| partitioned.stablehlo),
             options: options.into(),
@@ -183,7 +183,7 @@ impl Program {
         Ok((wootz_explain::compile(&origin.name, &computation, &choices)?, origin))
     }
 
-    fn new(client: &Client, artifact: &Artifact, origin: Origin) -> Result<Self> {
+    fn new(client: &Client, artifact: &Artifact, origin: Provenance) -> Result<Self> {
         let (executable, manifest) = (Executable::load(artifact)?, artifact.manifest());
         let donations = manifest.allocations.iter().filter_map(|allocation| match allocation.role {
             wootz_abi::Role::Donated { parameter, result } => Some((parameter, result)),
@@ -229,7 +229,7 @@ impl Program {
     pub unsafe fn deserialize(client: &Client, bytes: &[u8]) -> Result<Self> {
         // SAFETY: the caller's promise.
         let (artifact, note) = unsafe { wootz_compile::restore(bytes)? };
-        let origin = Origin::decode(&*note).ok().filter(|origin| !origin.stablehlo.is_empty());
+        let origin = Provenance::decode(&*note).ok().filter(|origin| !origin.stablehlo.is_empty());
         let origin = origin.ok_or_else(|| Error::invalid("the plugin did not save this executable"))?;
         Self::new(client, &artifact, origin)
     }

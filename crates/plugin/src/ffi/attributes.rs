@@ -10,21 +10,21 @@ use wootz_pjrt::ffi::{self, AttrType, ByteSpan, DataType};
 /// It points into the attributes that it was made from, which must outlive it.
 pub struct Encoded {
     pub attrs: ffi::Attrs,
-    _parts: Parts,
+    _parts: Pinned,
 }
 
 /// Keeps values where they are.
 #[derive(Default)]
-struct Parts(Vec<Box<dyn Any>>);
+struct Pinned(Vec<Box<dyn Any>>);
 
 impl Encoded {
     pub fn new(attributes: &BTreeMap<String, Attribute>) -> Self {
-        let mut parts = Parts::default();
+        let mut parts = Pinned::default();
         Self { attrs: parts.dictionary(attributes), _parts: parts }
     }
 }
 
-impl Parts {
+impl Pinned {
     fn list<T: 'static>(&mut self, items: Vec<T>) -> *const T {
         let start = items.as_ptr();
         self.0.push(Box::new(items));

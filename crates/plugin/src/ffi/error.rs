@@ -12,14 +12,14 @@ use wootz_pjrt::{Arguments, ffi};
 use crate::error::{Error, Report, Result};
 use crate::lock;
 
-struct Entry {
+struct LentError {
     error: Error,
     /// Who made the handle, unless we did.
     maker: Option<&'static ffi::Api>,
 }
 
 /// An entry whose handle jaxlib has deleted is replaced when the heap next gives out that address.
-static ERRORS: Mutex<BTreeMap<usize, Entry>> = Mutex::new(BTreeMap::new());
+static ERRORS: Mutex<BTreeMap<usize, LentError>> = Mutex::new(BTreeMap::new());
 static XLA: OnceLock<&'static ffi::Api> = OnceLock::new();
 
 /// A handler for a host to register with XLA, which calls it to ask about it. It keeps XLA's table, and refuses.
@@ -48,7 +48,7 @@ impl Report for ffi::Error {
             }
             None => Box::into_raw(Box::new(0u8)).cast(),
         };
-        lock(&ERRORS).insert(handle.addr(), Entry { error, maker });
+        lock(&ERRORS).insert(handle.addr(), LentError { error, maker });
         handle
     }
 }
@@ -63,7 +63,7 @@ pub unsafe fn take(handle: *mut ffi::Error) -> Result<()> {
         return Ok(());
     }
     let entry = lock(&ERRORS).remove(&handle.addr());
-    let Entry { error, maker } =
+    let LentError { error, maker } =
         entry.ok_or_else(|| Error::new(ffi::Error_Code::INTERNAL, "it returned an error of XLA's own"))?;
     // SAFETY: the caller's promise, and the handle goes back to its maker.
     unsafe {

@@ -7,8 +7,8 @@ use std::sync::{Arc, LazyLock};
 use wootz_pjrt::ffi::{self, Error_Code};
 use wootz_pjrt::{Fallback, Method};
 
-use super::invocation::{ForeignCall, Future, State};
-use super::tasks::Task;
+use super::invocation::{ForeignCall, ForeignState, Future};
+use super::tasks::ForeignTask;
 use super::{error, registry};
 use crate::error::{Error, Report, Result};
 use crate::lock;
@@ -106,7 +106,7 @@ fn serve(api: &mut ffi::Api) {
     method(&mut api.State_Set, |call, args| {
         // SAFETY: the number lasts for the call.
         let (stage, type_id) = (args.stage, unsafe { *args.type_id });
-        lock(call.states(stage)).push(State {
+        lock(call.states(stage)).push(ForeignState {
             stage,
             type_id,
             data: args.state,
@@ -137,7 +137,8 @@ fn serve(api: &mut ffi::Api) {
         Ok(())
     });
     method(&mut api.ThreadPool_Schedule, |call, args| {
-        call.tasks.schedule(Task(args.task.ok_or_else(|| Error::invalid("the task is null"))?, args.data));
+        call.tasks
+            .schedule(ForeignTask(args.task.ok_or_else(|| Error::invalid("the task is null"))?, args.data));
         Ok(())
     });
     api.Future_Create = new_future;

@@ -13,28 +13,28 @@ use wootz_pjrt::ffi::{self, ArgType, DataType, ExecutionStage};
 
 use super::attributes::Encoded;
 use super::tasks::Tasks;
-use super::{Context, Stages, error, host};
+use super::{Handlers, RunContext, error, host};
 use crate::error::{Error, Result};
 
 /// A foreign function at one place in a program.
-pub struct Foreign {
-    stages: Stages,
+pub struct ForeignFunction {
+    stages: Handlers,
     attributes: Encoded,
     /// What the function made when the program was loaded.
     states: States,
     _op: Arc<ir::CustomCall>,
 }
 
-pub type States = Mutex<Vec<State>>;
+pub type States = Mutex<Vec<ForeignState>>;
 
-pub struct State {
+pub struct ForeignState {
     pub stage: ExecutionStage,
     pub type_id: i64,
     pub data: *mut c_void,
     pub deleter: c::Deleter,
 }
 
-impl Drop for State {
+impl Drop for ForeignState {
     fn drop(&mut self) {
         if let Some(deleter) = self.deleter {
             // SAFETY: the deleter was registered for the state's type, and the state is ours.
@@ -45,16 +45,16 @@ impl Drop for State {
 
 /// What a function can learn of the run that calls it.
 #[derive(Clone, Copy)]
-pub struct Run<'a> {
+pub struct CallingRun<'a> {
     pub id: i64,
     pub device: i32,
     pub threads: usize,
-    pub context: Option<&'a Context>,
+    pub context: Option<&'a RunContext>,
 }
 
 /// What an `InvokeContext` points to.
 pub struct ForeignCall<'a> {
-    pub run: Run<'a>,
+    pub run: CallingRun<'a>,
     pub tasks: Tasks,
     pub attrs: &'a ffi::Attrs,
     lasting_states: &'a States,
@@ -64,9 +64,9 @@ pub struct ForeignCall<'a> {
 /// What a `Future` points to, as an `Arc` that the function and its caller share.
 pub type Future = OnceLock<Result<()>>;
 
-impl Foreign {
+impl ForeignFunction {
     pub fn new(
-        stages: Stages,
+        stages: Handlers,
         op: &Arc<ir::CustomCall>,
         operands: &[TensorType],
         threads: usize,
@@ -81,17 +81,17 @@ impl Foreign {
             states: States::default(),
             _op: op.clone(),
         };
-        let run = Run { id: 0, device: 0, threads, context: None };
+        let run = CallingRun { id: 0, device: 0, threads, context: None };
         foreign.foreign_call(run).stage(stages.instantiate, ExecutionStage::INSTANTIATE, &[], 0)?;
         Ok(foreign)
     }
 
-    fn foreign_call<'a>(&'a self, run: Run<'a>) -> ForeignCall<'a> {
+    fn foreign_call<'a>(&'a self, run: CallingRun<'a>) -> ForeignCall<'a> {
         let (tasks, attrs) = (Tasks::new(run.threads), &self.attributes.attrs);
         ForeignCall { run, tasks, attrs, lasting_states: &self.states, states: States::default() }
     }
 
-    pub fn call(&self, call: &mut Invocation<'_, '_>, run: Run<'_>) -> Result<()> {
+    pub fn call(&self, call: &mut Invocation<'_, '_>, run: CallingRun<'_>) -> Result<()> {
         let Invocation { op, operand_types, operands, results } = call;
         let addresses = operands.iter().map(|bytes| bytes.as_ptr().cast_mut());
         let addresses = addresses.chain(results.iter_mut().map(|bytes| bytes.as_mut_ptr()));
@@ -113,7 +113,8 @@ impl Foreign {
             buffers[operand].data = buffers[operands.len() + result].data;
         }
 
-        let (invocation, Stages { prepare, initialize, execute, .. }) = (self.foreign_call(run), self.stages);
+        let (invocation, Handlers { prepare, initialize, execute, .. }) =
+            (self.foreign_call(run), self.stages);
         invocation.stage(prepare, ExecutionStage::PREPARE, &buffers, operands.len())?;
         invocation.stage(initialize, ExecutionStage::INITIALIZE, &buffers, operands.len())?;
         invocation.stage(Some(execute), ExecutionStage::EXECUTE, &buffers, operands.len())

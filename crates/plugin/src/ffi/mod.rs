@@ -22,24 +22,24 @@ use wootz_ir::{self as ir, HostError, Op, TensorType};
 use wootz_pjrt::{c, ffi};
 
 pub use self::error::meet_xla;
-use self::invocation::{Foreign, Run};
+use self::invocation::{CallingRun, ForeignFunction};
 pub use self::registry::{extension, register_type};
 use crate::error::{Error, Result};
 use crate::lock;
 use crate::serve::{destructor, function, give, handles};
 
-handles!(ExecuteContext => Context);
+handles!(ExecuteContext => RunContext);
 
 /// What serves a custom call.
 #[derive(Clone, Copy)]
 pub enum Target {
-    Foreign(Stages),
-    Native(fn(&mut Invocation<'_, '_>, Option<&Context>) -> Result<(), HostError>),
+    Foreign(Handlers),
+    Native(fn(&mut Invocation<'_, '_>, Option<&RunContext>) -> Result<(), HostError>),
 }
 
 /// A foreign function's handlers. The first is called when a program is loaded, and the others for each call.
 #[derive(Clone, Copy)]
-pub struct Stages {
+pub struct Handlers {
     pub instantiate: Option<ffi::Handler>,
     pub prepare: Option<ffi::Handler>,
     pub initialize: Option<ffi::Handler>,
@@ -48,33 +48,33 @@ pub struct Stages {
 
 /// What the host lends to the custom calls of one run, by the number of its type.
 #[derive(Default)]
-pub struct Context(Mutex<Vec<c::FFI_UserData>>);
+pub struct RunContext(Mutex<Vec<c::FFI_UserData>>);
 
 // SAFETY: the entries are only handed on, and PJRT lets a run's custom calls be on any thread.
-unsafe impl Send for Context {}
+unsafe impl Send for RunContext {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Context {}
+unsafe impl Sync for RunContext {}
 
-impl Clone for Context {
+impl Clone for RunContext {
     fn clone(&self) -> Self {
         Self(Mutex::new(lock(&self.0).clone()))
     }
 }
 
-impl Context {
+impl RunContext {
     pub fn get(&self, type_id: i64) -> Option<*mut c_void> {
         lock(&self.0).iter().find(|entry| entry.type_id == type_id).map(|entry| entry.data)
     }
 }
 
-enum Site {
-    Foreign(Foreign),
-    Native(fn(&mut Invocation<'_, '_>, Option<&Context>) -> Result<(), HostError>),
+enum CallSite {
+    Foreign(ForeignFunction),
+    Native(fn(&mut Invocation<'_, '_>, Option<&RunContext>) -> Result<(), HostError>),
 }
 
 /// An executable's custom calls, by the addresses of their ops.
 pub struct Sites {
-    sites: FxHashMap<*const ir::CustomCall, Site>,
+    sites: FxHashMap<*const ir::CustomCall, CallSite>,
     threads: usize,
     may_call_back: bool,
 }
@@ -88,7 +88,7 @@ impl Sites {
                 Op::Rank | Op::Exchange(_) => continue,
                 _ => return Err(Error::unimplemented("the plugin has neither infeeds nor outfeeds")),
             };
-            let site = Site::new(op, &call.operands, threads).map_err(|error| {
+            let site = CallSite::new(op, &call.operands, threads).map_err(|error| {
                 let place = call.location.as_ref().map(|place| format!("{place}: ")).unwrap_or_default();
                 Error::new(
                     error.code,
@@ -113,33 +113,33 @@ impl Sites {
     /// Serves the calls of one run.
     pub(crate) fn handler(
         &self,
-        context: Option<&Context>,
+        context: Option<&RunContext>,
         device: i32,
     ) -> impl FnMut(&mut Invocation<'_, '_>) -> Result<(), HostError> {
         static RUNS: AtomicI64 = AtomicI64::new(1);
         let mut id = None;
         move |call| match &self.sites[&ptr::from_ref(call.op)] {
-            Site::Native(function) => function(call, context),
-            Site::Foreign(foreign) => {
+            CallSite::Native(function) => function(call, context),
+            CallSite::Foreign(foreign) => {
                 let id = *id.get_or_insert_with(|| RUNS.fetch_add(1, Relaxed));
-                Ok(foreign.call(call, Run { id, device, threads: self.threads, context })?)
+                Ok(foreign.call(call, CallingRun { id, device, threads: self.threads, context })?)
             }
         }
     }
 }
 
-impl Site {
+impl CallSite {
     fn new(op: &Arc<ir::CustomCall>, operands: &[TensorType], threads: usize) -> Result<Self> {
         Ok(match registry::find(&op.target)? {
             Target::Native(function) => Self::Native(function),
-            Target::Foreign(stages) => Self::Foreign(Foreign::new(stages, op, operands, threads)?),
+            Target::Foreign(stages) => Self::Foreign(ForeignFunction::new(stages, op, operands, threads)?),
         })
     }
 }
 
 pub fn serve(api: &mut c::Api) {
     function(&mut api.ExecuteContext_Create, |args| {
-        args.context = give(Context::default());
+        args.context = give(RunContext::default());
         Ok(())
     });
     destructor(&mut api.ExecuteContext_Destroy);

@@ -5,12 +5,12 @@ use std::sync::Mutex;
 
 use wootz_pjrt::c::{self, Error_Code};
 
-use super::{Stages, Target};
+use super::{Handlers, Target};
 use crate::error::{Error, Result};
 use crate::serve::{Unimplemented, function, method};
 use crate::{embedder, lock};
 
-static TARGETS: Mutex<BTreeMap<Vec<u8>, Stages>> = Mutex::new(BTreeMap::new());
+static TARGETS: Mutex<BTreeMap<Vec<u8>, Handlers>> = Mutex::new(BTreeMap::new());
 static TYPES: Mutex<BTreeMap<Vec<u8>, (i64, c::Deleter)>> = Mutex::new(BTreeMap::new());
 
 pub(super) fn find(name: &str) -> Result<Target> {
@@ -58,7 +58,7 @@ pub fn extension(base: c::Extension_Base) -> c::FFI_Extension {
         // SAFETY: the name lasts for the call.
         let name = unsafe { wootz_pjrt::array(args.target_name, args.target_name_size) };
         lock(&TARGETS)
-            .insert(name.into(), Stages { instantiate: None, prepare: None, initialize: None, execute });
+            .insert(name.into(), Handlers { instantiate: None, prepare: None, initialize: None, execute });
         Ok(())
     });
     api

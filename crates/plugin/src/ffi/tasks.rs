@@ -13,10 +13,10 @@ use crate::lock;
 /// LAPACK keeps large arrays on the stack.
 const STACK_BYTES: usize = 8 << 20;
 
-pub struct Task(pub unsafe extern "C" fn(*mut c_void), pub *mut c_void);
+pub struct ForeignTask(pub unsafe extern "C" fn(*mut c_void), pub *mut c_void);
 
 // SAFETY: a task is scheduled in order to run on another thread.
-unsafe impl Send for Task {}
+unsafe impl Send for ForeignTask {}
 
 pub struct Tasks {
     limit: usize,
@@ -25,7 +25,7 @@ pub struct Tasks {
 
 #[derive(Default)]
 struct Queue {
-    waiting: VecDeque<Task>,
+    waiting: VecDeque<ForeignTask>,
     workers: usize,
     threads: Vec<JoinHandle<()>>,
 }
@@ -35,7 +35,7 @@ impl Tasks {
         Self { limit, queue: OnceLock::new() }
     }
 
-    pub fn schedule(&self, task: Task) {
+    pub fn schedule(&self, task: ForeignTask) {
         let shared = self.queue.get_or_init(Arc::default);
         let mut queue = lock(shared);
         queue.waiting.push_back(task);
@@ -67,5 +67,5 @@ fn work(queue: &Mutex<Queue>) {
         task
     };
     // SAFETY: the function scheduled the task to be called once, with its data.
-    std::iter::from_fn(next).for_each(|Task(task, data)| unsafe { task(data) });
+    std::iter::from_fn(next).for_each(|ForeignTask(task, data)| unsafe { task(data) });
 }

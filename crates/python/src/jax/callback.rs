@@ -5,28 +5,28 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use wootz_engine::Invocation;
 use wootz_ir::{Attribute, HostError};
-use wootz_plugin::Context;
+use wootz_plugin::RunContext;
 
 use super::HOST;
 use crate::attach::attach;
 
 pub const TARGETS: [&str; 2] = ["xla_ffi_python_cpu_callback", "xla_ffi_partitioned_python_cpu_callback"];
 
-/// The number of the type under which jaxlib lends a run its [`Callbacks`]: a hash of XLA's name for it.
+/// The number of the type under which jaxlib lends a run its [`LentCallbacks`]: a hash of XLA's name for it.
 const CALLBACKS_TYPE: i64 = 7357244197867843242;
 
 #[repr(C)]
-struct Callbacks {
+struct LentCallbacks {
     functions: *const *mut pyo3::ffi::PyObject,
     count: u32,
 }
 
-pub fn call(call: &mut Invocation<'_, '_>, context: Option<&Context>) -> Result<(), HostError> {
+pub fn call(call: &mut Invocation<'_, '_>, context: Option<&RunContext>) -> Result<(), HostError> {
     let callbacks =
         context.and_then(|context| context.get(CALLBACKS_TYPE)).ok_or("JAX lent the run no callbacks")?;
     // SAFETY: that is what the type's number stands for, and jaxlib keeps it until the run ends.
     let functions = unsafe {
-        let Callbacks { functions, count } = *callbacks.cast();
+        let LentCallbacks { functions, count } = *callbacks.cast();
         wootz_pjrt::array(functions, count as usize)
     };
     let Invocation { op, operand_types: types, operands, results } = call;

@@ -37,7 +37,7 @@ const SENT_AGAIN: u8 = 2;
 const ONE_IS_HELD: u8 = 0;
 const ONE_WAS_RAISED: u8 = 1;
 
-type Handler = extern "C" fn(c_int);
+type SignalHandler = extern "C" fn(c_int);
 
 pub struct Interrupts {
     main_thread: libc::pthread_t,
@@ -122,7 +122,7 @@ impl Interrupts {
 
     /// Any `signal.signal` removes our handler, and Jupyter calls it for each cell, so every run looks.
     fn install(&self) -> bool {
-        let ours = on_interrupt as Handler as libc::sighandler_t;
+        let ours = on_interrupt as SignalHandler as libc::sighandler_t;
         // SAFETY: a `sigaction` is plain data, and this only reads the current one.
         let current = unsafe {
             let mut current: libc::sigaction = mem::zeroed();
@@ -222,7 +222,7 @@ extern "C" fn on_interrupt(signal: c_int) {
     let is_new = interrupts.signal.swap(NONE, SeqCst) != SENT_AGAIN;
     if let Some(&handler) = interrupts.python_handler.get() {
         // SAFETY: it was installed as a handler that takes only the signal's number.
-        unsafe { mem::transmute::<libc::sighandler_t, Handler>(handler)(signal) };
+        unsafe { mem::transmute::<libc::sighandler_t, SignalHandler>(handler)(signal) };
     }
     interrupts.token.set();
     if is_new {

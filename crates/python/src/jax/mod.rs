@@ -12,7 +12,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use wootz_ir::HostError;
 use wootz_pjrt::ffi;
-use wootz_plugin::{Embedder, Partitioned, Stages, Target};
+use wootz_plugin::{Embedder, Handlers, Partitioned, Target};
 use wootz_runtime::exchange::Transport;
 
 use self::interrupt::Interrupts;
@@ -24,18 +24,18 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(register_ffi_type, module)?)
 }
 
-struct Host {
+struct JaxHost {
     /// The module `wootz._jax_host`.
     backend: Py<PyAny>,
     interrupts: Interrupts,
 }
 
-static HOST: OnceLock<Host> = OnceLock::new();
+static HOST: OnceLock<JaxHost> = OnceLock::new();
 
 /// Gives the plugin the module that does for it what needs JAX.
 #[pyfunction]
 fn embed_plugin(py: Python<'_>, backend: Py<PyAny>) -> PyResult<()> {
-    let host = Host { backend, interrupts: Interrupts::new(py)? };
+    let host = JaxHost { backend, interrupts: Interrupts::new(py)? };
     wootz_plugin::embed(HOST.get_or_init(|| host));
     Ok(())
 }
@@ -72,13 +72,13 @@ fn contents(capsule: &Bound<'_, PyAny>) -> PyResult<*mut c_void> {
     if pointer.is_null() { Err(PyErr::fetch(capsule.py())) } else { Ok(pointer) }
 }
 
-fn stages(capsules: &Bound<'_, PyDict>) -> PyResult<Stages> {
+fn stages(capsules: &Bound<'_, PyDict>) -> PyResult<Handlers> {
     let handler = |stage| -> PyResult<_> {
         let pointer = capsules.get_item(stage)?.as_ref().map(contents).transpose()?;
         // SAFETY: `jax.ffi.register_ffi_target` requires a handler of each capsule, and none holds null.
         Ok(pointer.map(|pointer| unsafe { std::mem::transmute::<*mut c_void, ffi::Handler>(pointer) }))
     };
-    Ok(Stages {
+    Ok(Handlers {
         instantiate: handler("instantiate")?,
         prepare: handler("prepare")?,
         initialize: handler("initialize")?,
@@ -96,7 +96,7 @@ fn message(py: Python<'_>, error: &PyErr) -> String {
     text
 }
 
-impl Embedder for Host {
+impl Embedder for JaxHost {
     fn find_target(&self, name: &str) -> Result<Option<Target>, HostError> {
         if callback::TARGETS.contains(&name) {
             return Ok(Some(Target::Native(callback::call)));

@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::{ptr, slice};
 
 use pyo3::prelude::*;
-use wootz_runtime::exchange::{Pattern, Reader, Transport, Wire};
+use wootz_runtime::exchange::{PartSink, Pattern, Transport, Wire};
 
 use super::{HOST, message};
 use crate::attach::attach;
@@ -53,7 +53,7 @@ impl Wire for PythonWire {
     fn carry(
         &self,
         fill: &mut dyn FnMut(usize, &mut [u8]),
-        read: Option<&mut Reader<'_>>,
+        read: Option<&mut PartSink<'_>>,
     ) -> Result<(), String> {
         for (part, (start, size)) in self.parts("outgoing")?.enumerate() {
             // SAFETY: the wire owns that many bytes there, and has waited until XLA is done with them.

@@ -55,10 +55,10 @@ pub struct Executable {
     signature: Signature,
     /// Whether the code takes a random state after the parameters, and returns one after the results.
     is_random: bool,
-    engine: Engine,
+    engine: Backing,
 }
 
-enum Engine {
+enum Backing {
     Native(Box<Native>),
     Interpreter(Interpreted),
 }
@@ -69,7 +69,7 @@ impl Executable {
         Ok(Self {
             signature: Signature::new(&manifest.parameters, &manifest.results),
             is_random: manifest.is_random,
-            engine: Engine::Native(Box::new(Native::load(artifact)?)),
+            engine: Backing::Native(Box::new(Native::load(artifact)?)),
         })
     }
 
@@ -79,7 +79,7 @@ impl Executable {
         Ok(Self {
             signature: Signature::of(computation),
             is_random: stateful.is_some(),
-            engine: Engine::Interpreter(Interpreted(stateful.unwrap_or_else(|| computation.clone()))),
+            engine: Backing::Interpreter(Interpreted(stateful.unwrap_or_else(|| computation.clone()))),
         })
     }
 
@@ -89,8 +89,8 @@ impl Executable {
 
     pub fn native(&self) -> Option<&Native> {
         match &self.engine {
-            Engine::Native(native) => Some(native),
-            Engine::Interpreter(_) => None,
+            Backing::Native(native) => Some(native),
+            Backing::Interpreter(_) => None,
         }
     }
 
@@ -131,8 +131,8 @@ impl Executable {
         connections: Connections<'_>,
     ) -> Result<Vec<Array>> {
         match &self.engine {
-            Engine::Native(native) => native.run(arguments, results, connections),
-            Engine::Interpreter(interpreted) => as_compiler(|| interpreted.run(arguments, connections)),
+            Backing::Native(native) => native.run(arguments, results, connections),
+            Backing::Interpreter(interpreted) => as_compiler(|| interpreted.run(arguments, connections)),
         }
     }
 }

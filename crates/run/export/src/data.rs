@@ -7,9 +7,9 @@ use wootz_abi::ALIGNMENT;
 
 use crate::abi::Facts;
 
-pub struct Pool(pub Vec<u8>);
+pub struct DataPool(pub Vec<u8>);
 
-impl Pool {
+impl DataPool {
     /// With room for the facts.
     pub fn new() -> Self {
         Self(vec![0; ALIGNMENT])

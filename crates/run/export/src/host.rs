@@ -12,7 +12,7 @@ use crate::{Options, Result, located, names};
 const JAXLIB_TARGETS: &[&str] =
     &["lapack_", "blas_", "ducc_", "dynamic_ducc_", "cpu_csr_", "tridiagonal_solve_"];
 
-pub struct Site {
+pub struct HostSite {
     pub action: Action,
     pub operands: Vec<TensorType>,
     pub results: Vec<TensorType>,
@@ -27,7 +27,7 @@ pub enum Action {
     Fail(Status),
 }
 
-impl Site {
+impl HostSite {
     /// Adds to `failures` what the site's status means, if it has one of its own.
     pub fn new(call: &HostCall, options: &Options, failures: &mut Vec<String>) -> Result<Self> {
         let refuse = |message: String| Err(Failure::unsupported(message).at(&call.location));

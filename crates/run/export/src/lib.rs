@@ -34,10 +34,10 @@ pub use files::Files;
 pub use recipe::{Exported, Generate, Recipe};
 pub use target::Processor;
 
-use crate::data::Pool;
-use crate::host::Site;
+use crate::data::DataPool;
+use crate::host::HostSite;
 use crate::names::Names;
-use crate::program::{Exportable, Signature, Slot};
+use crate::program::{Exportable, Port, Signature};
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -52,7 +52,7 @@ struct Options {
 }
 
 /// One entry of the buffer table.
-struct Buffer {
+struct TableEntry {
     role: Role,
     ty: TensorType,
     name: Option<String>,
@@ -60,7 +60,7 @@ struct Buffer {
     initial: Option<usize>,
 }
 
-impl Buffer {
+impl TableEntry {
     /// What the full call demands.
     fn alignment(&self) -> usize {
         if self.role == Role::Scratch { wootz_abi::ALIGNMENT } else { self.ty.element.real().bytes() }
@@ -68,15 +68,15 @@ impl Buffer {
 }
 
 /// All that the glue, the header and the bindings must agree on.
-struct Description {
+struct LibraryDescription {
     options: Options,
     signature: Signature,
     /// The caller's table: the arguments, the results and scratch.
-    buffers: Vec<Buffer>,
+    buffers: Vec<TableEntry>,
     /// Where among the library's data each constant is.
     constants: Vec<usize>,
     /// One for each host call.
-    sites: Vec<Site>,
+    sites: Vec<HostSite>,
     /// What each status from the first check's on means.
     failures: Vec<String>,
     /// Empty unless the code is profiled.
@@ -85,8 +85,8 @@ struct Description {
     stack_bytes: usize,
 }
 
-impl Description {
-    fn scratch(&self) -> &Buffer {
+impl LibraryDescription {
+    fn scratch(&self) -> &TableEntry {
         self.buffers.last().expect("the table ends with scratch")
     }
 
@@ -96,7 +96,7 @@ impl Description {
     }
 
     fn custom_calls(&self) -> Vec<&str> {
-        let mut targets: Vec<_> = self.sites.iter().filter_map(Site::target).collect();
+        let mut targets: Vec<_> = self.sites.iter().filter_map(HostSite::target).collect();
         targets.sort_unstable();
         targets.dedup();
         targets
@@ -104,7 +104,7 @@ impl Description {
 }
 
 pub struct Library {
-    description: Description,
+    description: LibraryDescription,
     object: Vec<u8>,
 }
 
@@ -113,18 +113,26 @@ impl Library {
     fn new(program: Exportable, image: &Image, interface: Interface, options: Options) -> Result<Self> {
         let mut failures: Vec<_> =
             interface.checks.iter().map(|check| located(&check.location, &check.message)).collect();
-        let sites = interface.host_calls.iter().map(|call| Site::new(call, &options, &mut failures));
+        let sites = interface.host_calls.iter().map(|call| HostSite::new(call, &options, &mut failures));
         let sites = sites.collect::<Result<_>>()?;
         let profiled = interface.kernels.iter().filter(|_| options.profile);
         let kernels = profiled.map(|kernel| located(&kernel.location, &kernel.name)).collect();
 
-        let mut pool = Pool::new();
+        let mut pool = DataPool::new();
         let buffers = buffers(&program.signature, &interface, &mut pool);
         let constants = interface.constants.iter().map(|value| pool.add(value.bytes(), wootz_abi::ALIGNMENT));
         let (signature, constants) = (program.signature, constants.collect());
         let stack_bytes = glue::stack_bytes(&interface);
-        let description =
-            Description { options, signature, buffers, constants, sites, failures, kernels, stack_bytes };
+        let description = LibraryDescription {
+            options,
+            signature,
+            buffers,
+            constants,
+            sites,
+            failures,
+            kernels,
+            stack_bytes,
+        };
         let texts = pool.add_texts(description.failures.iter().chain(&description.kernels));
         pool.set_facts(abi::Facts {
             signature: description.signature.hash(),
@@ -166,7 +174,7 @@ impl Library {
     }
 }
 
-fn buffers(signature: &Signature, interface: &Interface, pool: &mut Pool) -> Vec<Buffer> {
+fn buffers(signature: &Signature, interface: &Interface, pool: &mut DataPool) -> Vec<TableEntry> {
     let expected = (0..signature.arguments.len() + usize::from(signature.takes_entropy))
         .map(Role::Parameter)
         .chain((0..signature.results.len()).map(Role::Result))
@@ -178,7 +186,7 @@ fn buffers(signature: &Signature, interface: &Interface, pool: &mut Pool) -> Vec
     let describe = |allocation: &wootz_abi::Allocation| {
         let (name, ty, initial) = match allocation.role {
             Role::Parameter(index) => {
-                let Slot { name, ty } = signature.arguments.get(index)?;
+                let Port { name, ty } = signature.arguments.get(index)?;
                 (
                     name.clone(),
                     ty.clone(),
@@ -192,7 +200,7 @@ fn buffers(signature: &Signature, interface: &Interface, pool: &mut Pool) -> Vec
             Role::Constant(_) | Role::Donated { .. } => return None,
         };
         let initial = initial.map(|literal| pool.add(literal.bytes(), wootz_abi::ALIGNMENT));
-        Some(Buffer { role: allocation.role, ty, name, initial })
+        Some(TableEntry { role: allocation.role, ty, name, initial })
     };
     interface.allocations.iter().filter_map(describe).collect()
 }

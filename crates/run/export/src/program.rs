@@ -13,12 +13,12 @@ const ALL: &str = "all";
 type Simplify = fn(&Computation) -> wootz_ir::Result<Computation>;
 
 /// An argument or a result.
-pub(crate) struct Slot {
+pub(crate) struct Port {
     pub name: Option<String>,
     pub ty: TensorType,
 }
 
-pub(crate) struct Variable {
+pub(crate) struct VariableArgument {
     /// The result that has its next value, if it is written.
     pub next: Option<usize>,
     /// The value that the library carries for it.
@@ -29,9 +29,9 @@ pub(crate) struct Variable {
 /// variables. Tokens are left out.
 #[derive(Default)]
 pub(crate) struct Signature {
-    pub arguments: Vec<Slot>,
-    pub results: Vec<Slot>,
-    pub variables: Vec<Variable>,
+    pub arguments: Vec<Port>,
+    pub results: Vec<Port>,
+    pub variables: Vec<VariableArgument>,
     /// Whether the last variable is the state of stateful random ops.
     pub is_random: bool,
     /// Whether the computation has one more parameter, for two random words that the library finds itself.
@@ -43,15 +43,15 @@ impl Signature {
         self.arguments.len() - self.variables.len()
     }
 
-    pub fn variable(&self, argument: usize) -> Option<&Variable> {
+    pub fn variable(&self, argument: usize) -> Option<&VariableArgument> {
         self.variables.get(argument.checked_sub(self.inputs())?)
     }
 
     /// It is equal for libraries that can stand in for each other. Programs that are already linked hold it, so
     /// the text that is hashed can never change.
     pub fn hash(&self) -> u64 {
-        let slots = |slots: &[Slot]| {
-            let slot = |Slot { name, ty }: &Slot| {
+        let slots = |slots: &[Port]| {
+            let slot = |Port { name, ty }: &Port| {
                 let (name, dims) =
                     (name.as_deref().unwrap_or_default(), ty.dims.iter().map(usize::to_string));
                 format!(
@@ -63,7 +63,7 @@ impl Signature {
             };
             String::from_iter(slots.iter().map(slot))
         };
-        let variable = |Variable { next, initial }: &Variable| {
+        let variable = |VariableArgument { next, initial }: &VariableArgument| {
             format!("{},{};", next.map_or(0, |next| next + 1), u8::from(initial.is_some()))
         };
         let variables = String::from_iter(self.variables.iter().map(variable));
@@ -207,7 +207,7 @@ impl Wrapper {
     }
 
     fn variable(&mut self, name: &str, ty: TensorType, initial: Option<Literal>) -> Value {
-        self.signature.variables.push(Variable { next: None, initial });
+        self.signature.variables.push(VariableArgument { next: None, initial });
         self.argument(name, ty)
     }
 
@@ -257,10 +257,10 @@ fn with_key<'b>(state: Tensor<'b>, key: Tensor<'b>) -> Tensor<'b> {
     state.builder().concatenate(&[key, state.slice_axis(0, 1..state.ty().count())], 0)
 }
 
-fn slot(name: &str, ty: TensorType) -> Slot {
+fn slot(name: &str, ty: TensorType) -> Port {
     // Readers call what has no name by its position.
     let is_position = name.strip_prefix("arr_").is_some_and(|number| number.parse::<usize>().is_ok());
-    Slot { name: (!name.is_empty() && !is_position).then(|| name.into()), ty }
+    Port { name: (!name.is_empty() && !is_position).then(|| name.into()), ty }
 }
 
 fn argument(parameter: &Parameter, kind: Kind) -> Result<Argument> {

@@ -8,23 +8,23 @@ use std::{fmt, slice};
 
 use wootz_abi::ALIGNMENT;
 
-use crate::memory::{Block, OutOfMemory};
+use crate::memory::{AlignedMemory, OutOfMemory};
 
 /// Clones share the bytes. Those that are not borrowed start on an [`ALIGNMENT`] boundary.
 pub struct Buffer {
-    header: NonNull<Header>,
+    header: NonNull<BufferHeader>,
 }
 
 /// Lies at the start of its own block, before the bytes, so that a buffer costs one allocation.
-struct Header {
+struct BufferHeader {
     holders: AtomicUsize,
     data: NonNull<u8>,
     len: usize,
     lender: Option<Arc<dyn Send + Sync>>,
-    _block: Block,
+    _block: AlignedMemory,
 }
 
-const HEADER_BYTES: usize = size_of::<Header>().next_multiple_of(ALIGNMENT);
+const HEADER_BYTES: usize = size_of::<BufferHeader>().next_multiple_of(ALIGNMENT);
 
 // SAFETY: the count is atomic, the lender is `Send` and `Sync`, and only a sole holder writes the bytes.
 unsafe impl Send for Buffer {}
@@ -36,16 +36,24 @@ impl Buffer {
     ///
     /// Every byte must be written before the buffer is read.
     pub(crate) unsafe fn uninitialised(len: usize) -> Result<Self, OutOfMemory> {
-        let block = Block::new(len.saturating_add(HEADER_BYTES)).map_err(|_| OutOfMemory { bytes: len })?;
+        let block =
+            AlignedMemory::new(len.saturating_add(HEADER_BYTES)).map_err(|_| OutOfMemory { bytes: len })?;
         // SAFETY: the block is at least that long.
         let data = unsafe { block.start().add(HEADER_BYTES) };
         Ok(Self::in_block(block, data, len, None))
     }
 
-    fn in_block(block: Block, data: NonNull<u8>, len: usize, lender: Option<Arc<dyn Send + Sync>>) -> Self {
+    fn in_block(
+        block: AlignedMemory,
+        data: NonNull<u8>,
+        len: usize,
+        lender: Option<Arc<dyn Send + Sync>>,
+    ) -> Self {
         let header = block.start().cast();
         // SAFETY: both callers' blocks are aligned and start with room for a header.
-        unsafe { header.write(Header { holders: AtomicUsize::new(1), data, len, lender, _block: block }) };
+        unsafe {
+            header.write(BufferHeader { holders: AtomicUsize::new(1), data, len, lender, _block: block })
+        };
         Self { header }
     }
 
@@ -73,11 +81,11 @@ impl Buffer {
     pub fn borrowed(owner: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self, OutOfMemory> {
         let owner = Arc::new(owner);
         let bytes = NonNull::from((*owner).as_ref());
-        Ok(Self::in_block(Block::new(HEADER_BYTES)?, bytes.cast(), bytes.len(), Some(owner)))
+        Ok(Self::in_block(AlignedMemory::new(HEADER_BYTES)?, bytes.cast(), bytes.len(), Some(owner)))
     }
 
     #[inline]
-    fn header(&self) -> &Header {
+    fn header(&self) -> &BufferHeader {
         // SAFETY: the header lives while it has a holder.
         unsafe { self.header.as_ref() }
     }

@@ -11,7 +11,7 @@ use wootz_abi::{Allocation, Counter, Entry, Role, RunOptions, Status};
 
 use crate::exchange::Seat;
 use crate::float_mode::FloatMode;
-use crate::memory::Block;
+use crate::memory::AlignedMemory;
 use crate::{Buffer, Cancel, Cancelled, Code, Guard, OutOfMemory, ThreadPool};
 
 /// The size in bytes of each buffer of one host call.
@@ -98,7 +98,7 @@ pub enum RunError {
 
 /// An entry of the buffer table that each run fills.
 #[derive(Clone, Copy, Debug)]
-struct Slot {
+struct BufferSlot {
     position: usize,
     bytes: usize,
     /// For a parameter, the result that takes over its buffer; for a result, that parameter.
@@ -111,9 +111,9 @@ pub struct Callable {
     entry: Entry,
     code: Option<Code>,
     allocations: Vec<Allocation>,
-    parameters: Vec<Slot>,
-    results: Vec<Slot>,
-    scratch: Vec<Slot>,
+    parameters: Vec<BufferSlot>,
+    results: Vec<BufferSlot>,
+    scratch: Vec<BufferSlot>,
     constants: Vec<(usize, Buffer)>,
     host_calls: Vec<HostCallSizes>,
     counters: usize,
@@ -155,7 +155,7 @@ impl Callable {
     ) -> Self {
         let (mut parameters, mut results, mut scratch, mut placed) = (vec![], vec![], vec![], vec![]);
         for (position, &Allocation { role, bytes }) in allocations.iter().enumerate() {
-            let slot = |partner| Slot { position, bytes, partner };
+            let slot = |partner| BufferSlot { position, bytes, partner };
             match role {
                 Role::Parameter(parameter) => parameters.push((parameter, slot(None))),
                 Role::Result(result) => results.push((result, slot(None))),
@@ -201,7 +201,7 @@ impl Callable {
         let mut table = SmallVec::<[*mut u8; 32]>::from_elem(ptr::null_mut(), self.allocations.len());
         let mut results = SmallVec::<[Option<Buffer>; 8]>::from_elem(None, self.results.len());
         let mut held = SmallVec::<[Buffer; 8]>::new();
-        let mut scratch = SmallVec::<[Block; 1]>::new();
+        let mut scratch = SmallVec::<[AlignedMemory; 1]>::new();
 
         let mut arguments = arguments.map(Into::into);
         if arguments.len() != self.parameters.len() {
@@ -225,7 +225,7 @@ impl Callable {
             table[slot.position] = result.insert(unsafe { Buffer::uninitialised(slot.bytes)? }).as_ptr();
         }
         for slot in &self.scratch {
-            let block = Block::new(slot.bytes)?;
+            let block = AlignedMemory::new(slot.bytes)?;
             table[slot.position] = block.start().as_ptr();
             scratch.push(block);
         }
@@ -283,7 +283,7 @@ impl Callable {
     }
 }
 
-fn in_order(mut numbered: Vec<(usize, Slot)>) -> Vec<Slot> {
+fn in_order(mut numbered: Vec<(usize, BufferSlot)>) -> Vec<BufferSlot> {
     numbered.sort_by_key(|&(number, _)| number);
     let is_complete = numbered.iter().map(|&(number, _)| number).eq(0..numbered.len());
     assert!(is_complete, "each parameter and result has one allocation");

@@ -13,11 +13,11 @@ use crate::sleeper::{Patience, Sleeper};
 use crate::system::{Cores, Process};
 
 /// Calls its argument to say that the thread can be given other work.
-type Work = Box<dyn FnOnce(&dyn Fn()) + Send>;
+type CrewWork = Box<dyn FnOnce(&dyn Fn()) + Send>;
 
 #[derive(Default)]
 struct Hand {
-    work: Mutex<Option<(Work, Patience)>>,
+    work: Mutex<Option<(CrewWork, Patience)>>,
     has_work: AtomicBool,
     sleeper: Sleeper,
 }

@@ -21,13 +21,13 @@ pub enum FeedError {
 /// A first-in, first-out queue for any number of threads at either end.
 #[derive(Debug)]
 pub struct Feed<T> {
-    state: Mutex<State<T>>,
+    state: Mutex<FeedState<T>>,
     changed: Condvar,
     capacity: NonZero<usize>,
 }
 
 #[derive(Debug)]
-struct State<T> {
+struct FeedState<T> {
     items: VecDeque<T>,
     is_closed: bool,
     waiting: usize,
@@ -35,7 +35,7 @@ struct State<T> {
 
 impl<T> Feed<T> {
     pub fn new(capacity: NonZero<usize>) -> Self {
-        let state = State { items: VecDeque::new(), is_closed: false, waiting: 0 };
+        let state = FeedState { items: VecDeque::new(), is_closed: false, waiting: 0 };
         Self { state: Mutex::new(state), changed: Condvar::new(), capacity }
     }
 
@@ -65,18 +65,18 @@ impl<T> Feed<T> {
         self.announce(state);
     }
 
-    fn take_first(&self, mut state: MutexGuard<'_, State<T>>) -> Option<T> {
+    fn take_first(&self, mut state: MutexGuard<'_, FeedState<T>>) -> Option<T> {
         let item = state.items.pop_front()?;
         self.announce(state);
         Some(item)
     }
 
-    fn lock(&self) -> MutexGuard<'_, State<T>> {
+    fn lock(&self) -> MutexGuard<'_, FeedState<T>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Waking costs a system call, which is spared when nobody waits.
-    fn announce(&self, state: MutexGuard<'_, State<T>>) {
+    fn announce(&self, state: MutexGuard<'_, FeedState<T>>) {
         let is_awaited = state.waiting > 0;
         drop(state);
         if is_awaited {
@@ -89,7 +89,7 @@ impl<T> Feed<T> {
         &self,
         cancel: Option<&Cancel>,
         ready: impl Fn(usize) -> bool,
-    ) -> Result<MutexGuard<'_, State<T>>, Cancelled> {
+    ) -> Result<MutexGuard<'_, FeedState<T>>, Cancelled> {
         let timeout = if cancel.is_some() { CANCEL_POLL } else { Duration::MAX };
         let mut state = self.lock();
         loop {

@@ -8,12 +8,12 @@ use std::{io, mem, thread};
 
 use crate::system::{Cores, Process};
 
-type Work = Box<dyn FnOnce() + Send>;
+type QueuedWork = Box<dyn FnOnce() + Send>;
 
 /// The thread starts with the first work. Work that is enqueued runs even if the stream is dropped.
 #[derive(Debug, Default)]
 pub struct Stream {
-    queue: Mutex<Option<(Process, mpsc::Sender<Work>)>>,
+    queue: Mutex<Option<(Process, mpsc::Sender<QueuedWork>)>>,
     cores: Cores,
 }
 
@@ -31,8 +31,8 @@ impl Stream {
             None => queue.insert((Process::current(), spawn(self.cores)?)),
         };
 
-        let state = Mutex::new(State { outcome: None, waker: None });
-        let slot = Arc::new(Slot { state, filled: Condvar::new() });
+        let state = Mutex::new(PendingState { outcome: None, waker: None });
+        let slot = Arc::new(OutcomeCell { state, filled: Condvar::new() });
         let pending = Pending(slot.clone());
         let work = move || slot.fill(panic::catch_unwind(AssertUnwindSafe(work)));
         sender.send(Box::new(work)).map_err(|_| io::Error::other("the stream's thread has ended"))?;
@@ -40,35 +40,36 @@ impl Stream {
     }
 }
 
-fn spawn(cores: Cores) -> io::Result<mpsc::Sender<Work>> {
-    let (sender, receiver) = mpsc::channel::<Work>();
+fn spawn(cores: Cores) -> io::Result<mpsc::Sender<QueuedWork>> {
+    let (sender, receiver) = mpsc::channel::<QueuedWork>();
     cores.spawn("wootz-stream".into(), || receiver.into_iter().for_each(|work| work()))?;
     Ok(sender)
 }
 
 /// The result of enqueued work. Dropping it does not stop the work.
 #[derive(Debug)]
-pub struct Pending<T>(Arc<Slot<T>>);
+pub struct Pending<T>(Arc<OutcomeCell<T>>);
 
 #[derive(Debug)]
-struct Slot<T> {
-    state: Mutex<State<T>>,
+struct OutcomeCell<T> {
+    state: Mutex<PendingState<T>>,
     filled: Condvar,
 }
 
 #[derive(Debug)]
-struct State<T> {
+struct PendingState<T> {
     outcome: Option<thread::Result<T>>,
     waker: Option<Waker>,
 }
 
-impl<T> Slot<T> {
-    fn lock(&self) -> MutexGuard<'_, State<T>> {
+impl<T> OutcomeCell<T> {
+    fn lock(&self) -> MutexGuard<'_, PendingState<T>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn fill(&self, outcome: thread::Result<T>) {
-        let waker = mem::replace(&mut *self.lock(), State { outcome: Some(outcome), waker: None }).waker;
+        let waker =
+            mem::replace(&mut *self.lock(), PendingState { outcome: Some(outcome), waker: None }).waker;
         self.filled.notify_all();
         if let Some(waker) = waker {
             waker.wake();

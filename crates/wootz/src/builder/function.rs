@@ -62,18 +62,18 @@ impl Function {
             }
         }
         let constants = declaration.parameters.iter().map(|_| AtomicBool::new(false)).collect();
-        Ok(Self::from_source(client, Arc::new(Built { declaration, constants, body }), options))
+        Ok(Self::from_source(client, Arc::new(BuiltSource { declaration, constants, body }), options))
     }
 }
 
-struct Built<F> {
+struct BuiltSource<F> {
     declaration: source::Declaration,
     /// Whether each parameter has been found to be a constant.
     constants: Vec<AtomicBool>,
     body: F,
 }
 
-impl<F> Source for Built<F>
+impl<F> Source for BuiltSource<F>
 where
     F: for<'b> Fn(&'b Builder, &Scope<'b>) -> Result<Vec<Tensor<'b>>> + Send + Sync,
 {

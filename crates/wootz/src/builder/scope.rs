@@ -10,7 +10,7 @@ use wootz_ir::{self as ir, Op, Value};
 use wootz_source::{Argument, Parameter, Resource, ResourceKind, Update};
 
 use super::{Builder, Tensor};
-use crate::function::slice::Slice;
+use crate::function::slice::Dependencies;
 use crate::{Array, ElementType, Error, ErrorKind, Result};
 
 /// The arguments of a function that is being [built](crate::Function::build) for one signature.
@@ -25,11 +25,11 @@ pub struct Scope<'b> {
 
 enum Binding<'b> {
     Tensor(ir::Tensor<'b>),
-    Resource(RefCell<State<'b>>),
+    Resource(RefCell<TracedResource<'b>>),
     SameAs(usize),
 }
 
-struct State<'b> {
+struct TracedResource<'b> {
     resource: Resource,
     /// The tensors of [`Resource::types`].
     parts: Vec<ir::Tensor<'b>>,
@@ -50,7 +50,7 @@ impl<'b> Scope<'b> {
             bindings.push(match argument {
                 Argument::Constant(literal) => Binding::Tensor(builder.0.constant(literal.clone())),
                 Argument::Parameter(_) => Binding::Tensor(parts[0]),
-                Argument::Resource(resource) => Binding::Resource(RefCell::new(State {
+                Argument::Resource(resource) => Binding::Resource(RefCell::new(TracedResource {
                     resource: resource.clone(),
                     parts,
                     gradients_touched: BTreeSet::new(),
@@ -93,7 +93,7 @@ impl<'b> Scope<'b> {
         self.builder.here().status().map_err(invalid)?;
         let all = extract(&self.builder.0.so_far(), tensor.0.value(), true).map_err(invalid)?;
         let all = wootz_compile::simplify(&all, false).map_err(invalid)?;
-        let slice = Slice::new(&all, all.results(), false);
+        let slice = Dependencies::new(&all, all.results(), false);
         let needed =
             self.owners.iter().enumerate().filter(|&(parameter, _)| slice.needs_parameter(parameter));
         let needed = Vec::from_iter(needed.map(|(_, &argument)| argument));
@@ -138,7 +138,7 @@ impl<'b> Scope<'b> {
         let (mut updates, mut values) = (Vec::new(), Vec::new());
         for (argument, binding) in self.bindings.into_iter().enumerate() {
             let Binding::Resource(state) = binding else { continue };
-            let State { resource, parts, gradients_touched } = state.into_inner();
+            let TracedResource { resource, parts, gradients_touched } = state.into_inner();
             if resource.value.is_some() {
                 values.extend(parts.iter().map(|part| part.value()));
                 updates.push(Update {
@@ -164,7 +164,7 @@ fn extract(function: &ir::Function, value: Value, keeps_parameters: bool) -> ir:
     let declare =
         |&old: &Value| keeps_parameters.then(|| builder.parameter(function.ty(old).clone()).value());
     let parameters = Vec::from_iter(function.parameters().iter().map(declare));
-    let results = Slice::new(function, &[value], false).copy(&builder, &parameters, &[value])?;
+    let results = Dependencies::new(function, &[value], false).copy(&builder, &parameters, &[value])?;
     builder.finish(&results)
 }
 
@@ -174,7 +174,7 @@ fn extract(function: &ir::Function, value: Value, keeps_parameters: bool) -> ir:
 pub struct ResourceHandle<'s, 'b> {
     scope: &'s Scope<'b>,
     name: &'b str,
-    state: &'s RefCell<State<'b>>,
+    state: &'s RefCell<TracedResource<'b>>,
     /// The source, if this is a TensorArray's gradient.
     gradient: Option<String>,
 }
@@ -265,7 +265,7 @@ impl<'s, 'b> ResourceHandle<'s, 'b> {
     }
 
     #[track_caller]
-    fn of_kind(&self, noun: &str) -> Result<RefMut<'s, State<'b>>> {
+    fn of_kind(&self, noun: &str) -> Result<RefMut<'s, TracedResource<'b>>> {
         self.scope.builder.here();
         let state = self.state.borrow_mut();
         let own = noun_of(state.resource.kind);
@@ -273,7 +273,7 @@ impl<'s, 'b> ResourceHandle<'s, 'b> {
     }
 
     #[track_caller]
-    fn initialised(&self, noun: &str) -> Result<RefMut<'s, State<'b>>> {
+    fn initialised(&self, noun: &str) -> Result<RefMut<'s, TracedResource<'b>>> {
         let state = self.of_kind(noun)?;
         if state.resource.value.is_none() {
             return Err(self.fault(noun, "is read before it has a value".into()));
@@ -283,7 +283,7 @@ impl<'s, 'b> ResourceHandle<'s, 'b> {
 
     /// The state of a TensorArray or a stack whose items are like `value`. The first such value settles that.
     #[track_caller]
-    fn holding(&self, noun: &str, value: Tensor<'b>) -> Result<RefMut<'s, State<'b>>> {
+    fn holding(&self, noun: &str, value: Tensor<'b>) -> Result<RefMut<'s, TracedResource<'b>>> {
         let (mut state, ty) = (self.of_kind(noun)?, value.0.ty());
         match &state.resource.value {
             Some(held) if *held != ty => {
@@ -300,7 +300,7 @@ impl<'s, 'b> ResourceHandle<'s, 'b> {
     }
 
     /// Which of a TensorArray's tensors this handle stands for.
-    fn part(&self, state: &State<'b>) -> usize {
+    fn part(&self, state: &TracedResource<'b>) -> usize {
         let is_own = |known: &String| Some(known) == self.gradient.as_ref();
         state.resource.gradients.iter().position(is_own).map_or(0, |position| 1 + position)
     }

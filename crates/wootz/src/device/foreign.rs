@@ -55,7 +55,7 @@ fn donations(computation: &ir::Computation, options: &CompileOptions) -> Vec<(us
 }
 
 /// A computation that a plugin has compiled.
-pub(crate) struct Foreign {
+pub(crate) struct PluginExecutable {
     pub device: Arc<Plugged>,
     executable: pjrt::Executable,
     pub signature: Signature,
@@ -81,7 +81,7 @@ fn prebuilt(computation: &ir::Computation) -> Result<Option<&Prebuilt>> {
     Ok(None)
 }
 
-impl Foreign {
+impl PluginExecutable {
     pub fn compile(
         device: &Arc<Plugged>,
         computation: &ir::Computation,

@@ -12,7 +12,7 @@ use wootz_pjrt::c::Error_Code;
 use wootz_pjrt::client as pjrt;
 
 pub use self::build::build_for_device;
-pub(crate) use self::foreign::Foreign;
+pub(crate) use self::foreign::PluginExecutable;
 pub(crate) use self::resident::Resident;
 pub use self::staged::staged;
 use crate::{Error, ErrorKind, Result};

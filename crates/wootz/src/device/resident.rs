@@ -8,7 +8,7 @@ use wootz_ir::{Builder, ElementType, TensorType};
 use wootz_pjrt::client as pjrt;
 use wootz_runtime::Buffer;
 
-use super::{Device, Foreign, Plugged, failure};
+use super::{Device, Plugged, PluginExecutable, failure};
 use crate::{Array, CompileOptions, Error, ErrorKind, Result, Type};
 
 /// Clones share its memory, and a run may take that over only from the last of them.
@@ -42,7 +42,7 @@ impl Resident {
     pub fn reshaped(&self, dims: &[usize]) -> Result<Self> {
         let reshape = Builder::function("reshape", &[(*self.ty.0).clone()], |_, x| vec![x[0].reshape(dims)]);
         let reshape = reshape.map_err(|error| Error::from_ir(ErrorKind::Internal, error))?;
-        let program = Foreign::compile(&self.device, &reshape, &CompileOptions::new())?;
+        let program = PluginExecutable::compile(&self.device, &reshape, &CompileOptions::new())?;
         Ok(program.run(&mut [&mut self.clone()])?.remove(0))
     }
 

@@ -31,20 +31,20 @@ pub struct CacheStatistics {
 }
 
 #[derive(PartialEq, Eq)]
-pub(super) struct Key {
+pub(super) struct SignatureKey {
     /// Worked out once, and outside the cache's lock.
     hash: u64,
     function: u64,
     pub signature: Vec<Argument>,
 }
 
-impl Key {
+impl SignatureKey {
     pub fn new(function: u64, signature: Vec<Argument>) -> Self {
         Self { hash: FxBuildHasher.hash_one((function, &signature)), function, signature }
     }
 }
 
-impl Hash for Key {
+impl Hash for SignatureKey {
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_u64(self.hash);
     }
@@ -58,8 +58,8 @@ pub(super) struct Cache {
 #[derive(Default)]
 struct Table {
     /// Each with the time of its last use.
-    ready: FxHashMap<Arc<Key>, (Compilation, u64)>,
-    pending: FxHashMap<Arc<Key>, Arc<Attempt>>,
+    ready: FxHashMap<Arc<SignatureKey>, (Compilation, u64)>,
+    pending: FxHashMap<Arc<SignatureKey>, Arc<Attempt>>,
     clock: u64,
     statistics: CacheStatistics,
     evicted: VecDeque<u64>,
@@ -85,14 +85,14 @@ impl Cache {
     }
 
     /// Never waits for a compilation.
-    pub fn find(&self, key: &Key) -> Option<Compilation> {
+    pub fn find(&self, key: &SignatureKey) -> Option<Compilation> {
         lock(&self.table).find(key)
     }
 
     /// Compiles, unless another thread has or is about to. Failures are not kept.
     pub fn find_or_compile(
         &self,
-        key: &Arc<Key>,
+        key: &Arc<SignatureKey>,
         parameters: &[Parameter],
         compile: impl Fn() -> Result<Compilation>,
     ) -> Result<Compilation> {
@@ -128,7 +128,7 @@ impl Cache {
 }
 
 impl Table {
-    fn find(&mut self, key: &Key) -> Option<Compilation> {
+    fn find(&mut self, key: &SignatureKey) -> Option<Compilation> {
         let (compilation, last_use) = self.ready.get_mut(key)?;
         self.clock += 1;
         self.statistics.hits += 1;
@@ -138,7 +138,7 @@ impl Table {
 
     fn insert(
         &mut self,
-        key: &Arc<Key>,
+        key: &Arc<SignatureKey>,
         parameters: &[Parameter],
         compilation: &Compilation,
         capacity: usize,
@@ -158,11 +158,11 @@ impl Table {
         self.ready.insert(key.clone(), (compilation.clone(), self.clock));
     }
 
-    fn explain(&self, key: &Key, parameters: &[Parameter], capacity: usize) -> String {
+    fn explain(&self, key: &SignatureKey, parameters: &[Parameter], capacity: usize) -> String {
         if self.evicted.contains(&key.hash) {
             return format!("this signature had been evicted from the cache, whose capacity is {capacity}");
         }
-        let differences = |other: &Key| {
+        let differences = |other: &SignatureKey| {
             Vec::from_iter((0..key.signature.len()).filter(|&at| key.signature[at] != other.signature[at]))
         };
         let others = self.ready.iter().filter(|(other, _)| other.function == key.function);

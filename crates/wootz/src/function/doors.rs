@@ -16,7 +16,7 @@ pub fn rewind_random_ops(function: &Function) {
 
 /// If it has seeded random ops that have run: a function that goes on with their streams, but has compiled nothing.
 pub fn successor(function: &Function) -> Option<Function> {
-    let super::Shared { client, source, options, streams, .. } = &*function.0;
+    let super::FunctionState { client, source, options, streams, .. } = &*function.0;
     let cache = Arc::new(super::Cache::new(options.cache_capacity));
     streams
         .have_moved()

@@ -7,18 +7,18 @@ use wootz_runtime::as_compiler;
 use wootz_source::{self as source, Kind};
 
 use super::argument::Given;
-use super::cache::Key;
+use super::cache::SignatureKey;
 use super::compilation::{Compilation, Compiled};
 use super::device::Stored;
 use super::lower::{Lowered, lower};
 use super::random::Draw;
-use super::resource::{Parts, State};
+use super::resource::{Parts, ResourceState};
 use crate::{Argument, Array, Error, Executable, Function, Result, RunOptions};
 
 /// A call's hold on one argument.
-pub(super) enum Slot<'a> {
+pub(super) enum Hold<'a> {
     Array(&'a Array),
-    Locked(MutexGuard<'a, State>),
+    Locked(MutexGuard<'a, ResourceState>),
     /// The resource at this earlier position.
     SameAs(usize),
     /// Tensors that the call only reads, and that nobody can change under it.
@@ -26,31 +26,31 @@ pub(super) enum Slot<'a> {
 }
 
 /// Locks each resource once. They are taken in address order, so calls cannot deadlock.
-fn lock_resources(arguments: &[Argument]) -> Vec<Slot<'_>> {
+fn lock_resources(arguments: &[Argument]) -> Vec<Hold<'_>> {
     let (mut slots, mut cells) = (Vec::with_capacity(arguments.len()), Vec::new());
     for (position, argument) in arguments.iter().enumerate() {
         slots.push(match &argument.0 {
-            Given::Array(array) => Slot::Array(array),
+            Given::Array(array) => Hold::Array(array),
             Given::Resource(cell) => {
                 cells.push((cell, position));
-                Slot::SameAs(position)
+                Hold::SameAs(position)
             }
         });
     }
     cells.sort_unstable_by_key(|&(cell, position)| (Arc::as_ptr(cell), position));
     for same in cells.chunk_by(|a, b| Arc::ptr_eq(a.0, b.0)) {
         let (cell, first) = same[0];
-        slots[first] = Slot::Locked(cell.lock());
-        same[1..].iter().for_each(|&(_, position)| slots[position] = Slot::SameAs(first));
+        slots[first] = Hold::Locked(cell.lock());
+        same[1..].iter().for_each(|&(_, position)| slots[position] = Hold::SameAs(first));
     }
     slots
 }
 
 impl Function {
     /// Locks the resources, and gives the compilation for them as they are then.
-    pub(super) fn prepare<'a>(&self, arguments: &'a [Argument]) -> Result<(Vec<Slot<'a>>, Compilation)> {
+    pub(super) fn prepare<'a>(&self, arguments: &'a [Argument]) -> Result<(Vec<Hold<'a>>, Compilation)> {
         self.check_count("argument", self.declared().len(), arguments.len())?;
-        let mut made: Option<(Arc<Key>, Compilation)> = None;
+        let mut made: Option<(Arc<SignatureKey>, Compilation)> = None;
         loop {
             let slots = lock_resources(arguments);
             let key = self.key(&slots)?;
@@ -81,26 +81,26 @@ impl Function {
         })
     }
 
-    fn key(&self, slots: &[Slot<'_>]) -> Result<Key> {
+    fn key(&self, slots: &[Hold<'_>]) -> Result<SignatureKey> {
         let (mut signature, device) = (Vec::with_capacity(slots.len()), self.0.client.device());
         for (position, (slot, parameter)) in slots.iter().zip(self.declared()).enumerate() {
             let fault = |what: &str| {
                 Error::invalid_argument(format!("argument `{}` of `{}` {what}", parameter.name, self.name()))
             };
             signature.push(match (slot, self.0.source.kind(position)) {
-                (Slot::Array(array), Kind::Resource) => {
+                (Hold::Array(array), Kind::Resource) => {
                     return Err(fault(&format!("should be a resource, but is a {}", array.ty)));
                 }
-                (Slot::Array(array), _) if !parameter.accepts(&array.ty.0) => {
+                (Hold::Array(array), _) if !parameter.accepts(&array.ty.0) => {
                     return Err(fault(&format!(
                         "should be a {}, but is a {}",
                         parameter.declared_type(),
                         array.ty
                     )));
                 }
-                (Slot::Array(array), Kind::Constant) => source::Argument::Constant(array.to_literal()?),
-                (Slot::Array(array), Kind::Parameter) => source::Argument::Parameter((*array.ty.0).clone()),
-                (Slot::Locked(state), Kind::Resource)
+                (Hold::Array(array), Kind::Constant) => source::Argument::Constant(array.to_literal()?),
+                (Hold::Array(array), Kind::Parameter) => source::Argument::Parameter((*array.ty.0).clone()),
+                (Hold::Locked(state), Kind::Resource)
                     if let Some(part) = state.parts.iter().find(|part| !part.is_within_reach(device)) =>
                 {
                     let place = part.device();
@@ -108,15 +108,15 @@ impl Function {
                         "is on `{place}`, but the call is on `{device}`: move it there first"
                     )));
                 }
-                (Slot::Locked(state), Kind::Resource) => match state.loss {
+                (Hold::Locked(state), Kind::Resource) => match state.loss {
                     Some(loss) => return Err(fault(loss)),
                     None => source::Argument::Resource(state.resource.clone()),
                 },
-                (&Slot::SameAs(first), Kind::Resource) => source::Argument::SameAs(first),
+                (&Hold::SameAs(first), Kind::Resource) => source::Argument::SameAs(first),
                 _ => return Err(fault("should be an array, but is a resource")),
             });
         }
-        Ok(Key::new(self.0.id, signature))
+        Ok(SignatureKey::new(self.0.id, signature))
     }
 
     fn compile_signature(&self, signature: &[source::Argument]) -> Result<Compilation> {
@@ -157,8 +157,8 @@ impl Function {
         let next_random_state = results.pop_if(|_| draw.is_some());
         for update in lowered.updates.iter().rev() {
             let parts = results.drain(update.results.clone()).collect();
-            if let Slot::Locked(state) = &mut slots[update.argument] {
-                **state = State::new(update.resource.clone(), parts);
+            if let Hold::Locked(state) = &mut slots[update.argument] {
+                **state = ResourceState::new(update.resource.clone(), parts);
             }
         }
         drop(slots);
@@ -173,26 +173,26 @@ impl Function {
 }
 
 /// Readies each input for the program, and unlocks the resources that it does not modify.
-fn snapshot(slots: &mut [Slot<'_>], lowered: &Lowered, executable: &Executable) -> Result<()> {
+fn snapshot(slots: &mut [Hold<'_>], lowered: &Lowered, executable: &Executable) -> Result<()> {
     for (position, input) in lowered.inputs.iter().enumerate() {
         let slot = &mut slots[input.argument];
-        if let Slot::Array(array) = slot {
-            *slot = Slot::Snapshot(smallvec![Stored::new((*array).clone())]);
+        if let Hold::Array(array) = slot {
+            *slot = Hold::Snapshot(smallvec![Stored::new((*array).clone())]);
         }
         executable.admit(position, &mut slot.parts()[input.part])?;
     }
     let mut modified = lowered.updates.iter().filter(|update| update.modified).peekable();
     for (position, slot) in slots.iter_mut().enumerate() {
-        if let Slot::Locked(state) = slot
+        if let Hold::Locked(state) = slot
             && modified.next_if(|update| update.argument == position).is_none()
         {
-            *slot = Slot::Snapshot(state.parts.clone());
+            *slot = Hold::Snapshot(state.parts.clone());
         }
     }
     Ok(())
 }
 
-fn operands<'s>(slots: &'s mut [Slot<'_>], lowered: &Lowered) -> Vec<&'s mut Stored> {
+fn operands<'s>(slots: &'s mut [Hold<'_>], lowered: &Lowered) -> Vec<&'s mut Stored> {
     let mut operands = Vec::with_capacity(lowered.inputs.len() + 1);
     let mut inputs = lowered.inputs.iter().peekable();
     for (argument, slot) in slots.iter_mut().enumerate() {
@@ -205,9 +205,9 @@ fn operands<'s>(slots: &'s mut [Slot<'_>], lowered: &Lowered) -> Vec<&'s mut Sto
     operands
 }
 
-fn spoil(slots: &mut [Slot<'_>], lowered: &Lowered, error: &Error) {
+fn spoil(slots: &mut [Hold<'_>], lowered: &Lowered, error: &Error) {
     for input in lowered.donations.iter().map(|&(parameter, _)| &lowered.inputs[parameter]) {
-        if let Slot::Locked(state) = &mut slots[input.argument]
+        if let Hold::Locked(state) = &mut slots[input.argument]
             && let Some(loss) = state.parts[input.part].loss(error)
         {
             state.loss = Some(loss);
@@ -215,7 +215,7 @@ fn spoil(slots: &mut [Slot<'_>], lowered: &Lowered, error: &Error) {
     }
 }
 
-impl Slot<'_> {
+impl Hold<'_> {
     fn parts(&mut self) -> &mut [Stored] {
         match self {
             Self::Locked(state) => &mut state.parts,

@@ -19,9 +19,9 @@ const MAX_OPS: usize = 4096;
 
 /// A library of TensorFlow functions. They and its single ops share one cache, and clones share it all.
 #[derive(Clone)]
-pub struct Library(Arc<Shared>);
+pub struct Library(Arc<LibraryState>);
 
-struct Shared {
+struct LibraryState {
     client: Client,
     functions: Arc<dyn source::Library>,
     options: FunctionOptions,
@@ -90,7 +90,7 @@ impl Library {
         functions: Arc<dyn source::Library>,
         options: &FunctionOptions,
     ) -> Self {
-        Self(Arc::new(Shared {
+        Self(Arc::new(LibraryState {
             client: client.clone(),
             functions,
             options: options.clone(),
@@ -170,7 +170,7 @@ impl Library {
     }
 
     fn adopt(&self, source: source::Result<Arc<dyn Source>>) -> Result<Function> {
-        let Shared { client, options, cache, .. } = &*self.0;
+        let LibraryState { client, options, cache, .. } = &*self.0;
         Ok(Function::with_cache(
             client,
             source.map_err(Error::from_source)?,

@@ -4,7 +4,7 @@
 use wootz_ir::{self as ir, Builder, Literal, Op, TensorType, Value};
 use wootz_source::{Argument, Resource, ResourceKind, Source, Specialized, Update};
 
-use super::slice::Slice;
+use super::slice::Dependencies;
 use crate::{
     Array, Computation, Engine, Error, ErrorKind, FunctionOptions, Input, Memory, Output, ResourceUpdate,
     Result, Type,
@@ -46,7 +46,7 @@ pub(super) fn lower(
         computation = wootz_compile::simplify(&computation, options.compile.fast_math)
             .map_err(|error| Error::from_ir(ErrorKind::Unsupported, error))?;
     }
-    let mut lowering = Lowering::new(source, signature, options, &computation);
+    let mut lowering = Trimming::new(source, signature, options, &computation);
     let state_count = updates.iter().map(|update| update.resource.types().len()).sum::<usize>();
     let (results, next_random_state) =
         computation.results().split_at(computation.results().len() - usize::from(is_random));
@@ -61,7 +61,7 @@ pub(super) fn lower(
     Ok(Lowered { computation, inputs, outputs, updates, donations, takes_tuple, random_state })
 }
 
-struct Lowering<'a> {
+struct Trimming<'a> {
     source: &'a dyn Source,
     signature: &'a [Argument],
     options: &'a FunctionOptions,
@@ -72,7 +72,7 @@ struct Lowering<'a> {
     results: Vec<(Value, TensorType)>,
 }
 
-impl<'a> Lowering<'a> {
+impl<'a> Trimming<'a> {
     fn new(
         source: &'a dyn Source,
         signature: &'a [Argument],
@@ -167,7 +167,7 @@ impl<'a> Lowering<'a> {
         in_place: bool,
     ) -> Result<(Computation, Vec<Input>, Vec<(usize, usize)>)> {
         let wanted = Vec::from_iter(self.results.iter().map(|result| result.0));
-        let slice = Slice::new(self.function, &wanted, true);
+        let slice = Dependencies::new(self.function, &wanted, true);
         let builder = Builder::new(self.function.name());
         let (mut parameters, mut inputs, mut donations) = (Vec::new(), Vec::new(), Vec::new());
         let mut updates = updates.iter().filter(|update| update.modified && in_place).peekable();

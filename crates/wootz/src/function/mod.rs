@@ -38,9 +38,9 @@ use random::Streams;
 /// A function of arrays and resources. It is compiled once for each signature: the types of its arguments
 /// and the values of its constants. Any number of threads may call it at once, and clones share it.
 #[derive(Clone)]
-pub struct Function(Arc<Shared>);
+pub struct Function(Arc<FunctionState>);
 
-struct Shared {
+struct FunctionState {
     /// Tells it from the others in its cache.
     id: u64,
     client: Client,
@@ -73,7 +73,7 @@ impl Function {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let parameters = source.declaration().parameters.iter().enumerate();
         let resources = parameters.filter(|(_, parameter)| parameter.kind == Kind::Resource);
-        Self(Arc::new(Shared {
+        Self(Arc::new(FunctionState {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             client: client.clone(),
             variables: resources.map(|(position, _)| (position, OnceLock::new())).collect(),

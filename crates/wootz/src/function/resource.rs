@@ -14,9 +14,9 @@ use crate::{Array, Device, Error, Result, Type};
 pub(super) type Parts = SmallVec<[Stored; 1]>;
 
 /// A resource of any kind.
-pub(super) struct Cell(Mutex<State>);
+pub(super) struct Cell(Mutex<ResourceState>);
 
-pub(super) struct State {
+pub(super) struct ResourceState {
     pub resource: Resource,
     /// The tensors of [`Resource::types`], though a variable's may be stored in another shape.
     pub parts: Parts,
@@ -24,7 +24,7 @@ pub(super) struct State {
     pub loss: Option<&'static str>,
 }
 
-impl State {
+impl ResourceState {
     pub fn new(resource: Resource, parts: Parts) -> Self {
         Self { resource, parts, loss: None }
     }
@@ -52,11 +52,11 @@ impl State {
 }
 
 impl Cell {
-    fn new(state: State) -> Arc<Self> {
+    fn new(state: ResourceState) -> Arc<Self> {
         Arc::new(Self(Mutex::new(state)))
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, State> {
+    pub fn lock(&self) -> MutexGuard<'_, ResourceState> {
         super::lock(&self.0)
     }
 }
@@ -79,12 +79,12 @@ pub struct Variable(pub(super) Arc<Cell>);
 impl Variable {
     /// A variable with this value. It is updated in place once it holds the last clone of the array.
     pub fn new(value: Array) -> Self {
-        Self(Cell::new(State::variable(value)))
+        Self(Cell::new(ResourceState::variable(value)))
     }
 
     /// A variable with no type or value, which a function may assign.
     pub fn uninitialised() -> Self {
-        Self(Cell::new(State::of(ResourceKind::Variable, None, [])))
+        Self(Cell::new(ResourceState::of(ResourceKind::Variable, None, [])))
     }
 
     pub(super) fn from_literal(literal: Option<&Literal>) -> Self {
@@ -129,7 +129,7 @@ impl Variable {
 
     /// Replaces its value with one of any type, on the host.
     pub fn assign(&self, value: Array) {
-        *self.0.lock() = State::variable(value);
+        *self.0.lock() = ResourceState::variable(value);
     }
 }
 
@@ -141,13 +141,13 @@ pub struct TensorArray(pub(super) Arc<Cell>);
 impl TensorArray {
     /// `size` items, whose type the first write settles. Those that are never written are zero.
     pub fn new(size: usize) -> Self {
-        Self(Cell::new(State::of(ResourceKind::TensorArray { size }, None, [])))
+        Self(Cell::new(ResourceState::of(ResourceKind::TensorArray { size }, None, [])))
     }
 
     /// The items that lie along the first axis of `items`.
     pub fn from_items(items: Array) -> Result<Self> {
         let (size, item) = unstacked(&items)?;
-        Ok(Self(Cell::new(State::of(ResourceKind::TensorArray { size }, Some(item), [items]))))
+        Ok(Self(Cell::new(ResourceState::of(ResourceKind::TensorArray { size }, Some(item), [items]))))
     }
 
     /// The items, stacked along a new first axis. It is an error if their type is not settled.
@@ -171,7 +171,7 @@ pub struct Stack(pub(super) Arc<Cell>);
 impl Stack {
     /// An empty stack, whose type the first push settles.
     pub fn new(capacity: usize) -> Self {
-        Self(Cell::new(State::of(ResourceKind::Stack { capacity }, None, [])))
+        Self(Cell::new(ResourceState::of(ResourceKind::Stack { capacity }, None, [])))
     }
 
     /// A stack of the items that lie along the first axis of `items`, with the last on top.
@@ -186,7 +186,7 @@ impl Stack {
         let buffer =
             Buffer::build(ty.bytes(), |all| all[..items.bytes().len()].copy_from_slice(items.bytes()));
         let all = Array { ty: Type::from_ir(ty), buffer: buffer.map_err(Error::out_of_memory)? };
-        Ok(Self(Cell::new(State::of(
+        Ok(Self(Cell::new(ResourceState::of(
             ResourceKind::Stack { capacity },
             Some(item),
             [all, Array::scalar(count)],

@@ -2,13 +2,13 @@
 
 use wootz_ir::{Builder, Function, Result, Value, Values};
 
-pub(crate) struct Slice<'f> {
+pub(crate) struct Dependencies<'f> {
     function: &'f Function,
     values: Vec<bool>,
     nodes: Vec<bool>,
 }
 
-impl<'f> Slice<'f> {
+impl<'f> Dependencies<'f> {
     /// What `wanted` needs, and if `with_effects`, what the checks and host calls need too.
     pub fn new(function: &'f Function, wanted: &[Value], with_effects: bool) -> Self {
         let mut values = vec![false; function.value_count()];

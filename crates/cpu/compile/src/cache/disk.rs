@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use etcetera::BaseStrategy;
 
-use super::key::Key;
+use super::key::CacheKey;
 
 const MOST_BYTES: u64 = 1 << 30;
 /// A small entry counts as this much, which bounds their number too.
@@ -43,11 +43,11 @@ impl DiskCache {
         Self { folder, most_bytes, allowance: Mutex::new(0) }
     }
 
-    fn path(&self, key: &Key) -> PathBuf {
+    fn path(&self, key: &CacheKey) -> PathBuf {
         self.folder.join(format!("{key}{SUFFIX}"))
     }
 
-    pub fn read(&self, key: &Key) -> io::Result<Vec<u8>> {
+    pub fn read(&self, key: &CacheKey) -> io::Result<Vec<u8>> {
         let mut file = File::open(self.path(key))?;
         let metadata = file.metadata()?;
         // An entry is code that will be run, so it must be one that nobody else could have written.
@@ -60,7 +60,7 @@ impl DiskCache {
         Ok(bytes)
     }
 
-    pub fn write(&self, key: &Key, bytes: &[u8]) -> io::Result<()> {
+    pub fn write(&self, key: &CacheKey, bytes: &[u8]) -> io::Result<()> {
         let size = LEAST_ENTRY_BYTES.max(bytes.len() as u64);
         if size > self.most_bytes / 4 {
             return Err(io::ErrorKind::FileTooLarge.into());
@@ -113,7 +113,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("notes.txt"), "mine").unwrap();
         let cache = DiskCache::new(folder.path().into(), 4 * LEAST_ENTRY_BYTES);
-        let keys = [0, 1, 2, 3, 4, 5].map(|number| Key(blake3::hash(&[number])));
+        let keys = [0, 1, 2, 3, 4, 5].map(|number| CacheKey(blake3::hash(&[number])));
         for (age, key) in (1..5).rev().zip(&keys) {
             cache.write(key, key.bytes()).unwrap();
             let written = SystemTime::now() - Duration::from_secs(60 * age);

@@ -8,13 +8,13 @@ use bytes::Bytes;
 use wootz_artifact::{Artifact, HostCall, Manifest};
 use wootz_plan::Interface;
 
-use super::key::Key;
-use crate::saved::{self, Parts, encoded_ops};
+use super::key::CacheKey;
+use crate::saved::{self, SavedParts, encoded_ops};
 use crate::{Result, shared_bytes};
 
 const MOST_DATA_BYTES: usize = 1 << 10;
 
-pub(super) fn write(key: &Key, artifact: &Artifact) -> Vec<u8> {
+pub(super) fn write(key: &CacheKey, artifact: &Artifact) -> Vec<u8> {
     let (manifest, constants) = (artifact.manifest(), artifact.constants());
     let data_bytes =
         constants.iter().map(Bytes::len).sum::<usize>() + encoded_ops(&manifest.host_calls).len();
@@ -33,10 +33,10 @@ pub(super) fn write(key: &Key, artifact: &Artifact) -> Vec<u8> {
 /// The bytes must be what [`write`] gave, apart from accidents.
 pub(super) unsafe fn read(
     bytes: &[u8],
-    key: &Key,
+    key: &CacheKey,
     plan: impl FnOnce() -> Result<Interface>,
 ) -> Option<Artifact> {
-    let Parts { mut manifest, image, mut constants, note } = saved::read(bytes).ok()?;
+    let SavedParts { mut manifest, image, mut constants, note } = saved::read(bytes).ok()?;
     let expected = note.strip_prefix(key.bytes())?;
     if !expected.is_empty() {
         let interface = plan().ok()?;

@@ -11,9 +11,9 @@ use crate::{BUILD, Options};
 
 /// Stands for all that decides what a program is compiled to. It prints in hexadecimal.
 #[derive(Debug, PartialEq)]
-pub(super) struct Key(pub blake3::Hash);
+pub(super) struct CacheKey(pub blake3::Hash);
 
-impl Key {
+impl CacheKey {
     pub fn new(computation: &Computation, options: &Options, toolchain: &Toolchain) -> Self {
         let mut digest = Digest(blake3::Hasher::new());
         (BUILD, toolchain, options).hash(&mut digest);
@@ -35,7 +35,7 @@ impl Key {
     }
 }
 
-impl fmt::Display for Key {
+impl fmt::Display for CacheKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
@@ -64,7 +64,8 @@ mod tests {
     fn each_part_of_llvms_version_changes_the_key() {
         let types = [TensorType::new(ElementType::F32, &[4])];
         let computation = Builder::function("main", &types, |_, x| vec![x[0] * x[0]]).unwrap();
-        let key = |toolchain: &Toolchain| Key::new(&computation, &Options::new(Machine::host()), toolchain);
+        let key =
+            |toolchain: &Toolchain| CacheKey::new(&computation, &Options::new(Machine::host()), toolchain);
         let own = Toolchain::of_process();
         assert_eq!(own.llvm_version[0], 22, "it is the version of the LLVM that Wootz is built for");
         assert_eq!(key(&own), key(&Toolchain::of_process()));

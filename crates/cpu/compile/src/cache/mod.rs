@@ -11,7 +11,7 @@ use wootz_artifact::Artifact;
 use wootz_ir::Computation;
 
 use self::disk::DiskCache;
-use self::key::Key;
+use self::key::CacheKey;
 use crate::back_end::Toolchain;
 use crate::{Options, Result, Stages};
 
@@ -21,7 +21,7 @@ pub(crate) fn find_or_compile(
     compile: impl FnOnce() -> Result<Artifact>,
 ) -> Result<Artifact> {
     let Some(cache) = DiskCache::of_process() else { return compile() };
-    let key = Key::new(computation, options, &Toolchain::of_process());
+    let key = CacheKey::new(computation, options, &Toolchain::of_process());
     let plan = || Stages::new(computation, options).map(|stages| stages.plan.interface);
     if let Ok(bytes) = cache.read(&key)
         // SAFETY: the cache reads only files that nobody but this user could have written.

@@ -17,7 +17,7 @@ use crate::{BUILD, Result, options};
 
 const HEADING: &[u8] = b"wootz code\n";
 
-/// The part of [`Saved`] that every build understands.
+/// The part of [`SavedArtifact`] that every build understands.
 #[derive(Message)]
 struct Writer {
     #[prost(string, tag = "1")]
@@ -25,7 +25,7 @@ struct Writer {
 }
 
 #[derive(Message)]
-struct Saved {
+struct SavedArtifact {
     #[prost(string, tag = "1")]
     build: String,
     #[prost(message, optional, tag = "2")]
@@ -39,7 +39,7 @@ struct Saved {
 }
 
 /// What is saved. Unlike an artifact, it may lack parts, and nobody vouches for it.
-pub(crate) struct Parts {
+pub(crate) struct SavedParts {
     pub manifest: Manifest,
     pub image: Bytes,
     pub constants: Vec<Bytes>,
@@ -59,17 +59,17 @@ pub fn save(artifact: &Artifact, note: Vec<u8>) -> Vec<u8> {
 /// The bytes are code that will be run. They must be what [`save`] gave, apart from accidents: the checksum does not
 /// keep out anyone who means to change them.
 pub unsafe fn restore(bytes: &[u8]) -> Result<(Artifact, Vec<u8>)> {
-    let Parts { manifest, image, constants, note } = read(bytes)?;
+    let SavedParts { manifest, image, constants, note } = read(bytes)?;
     // SAFETY: the caller vouches that they were an artifact's, and `read` that it was this build's and runs here.
     Ok((unsafe { Artifact::new(manifest.into(), image, constants) }, note))
 }
 
 pub(crate) fn write(manifest: &Manifest, image: &Bytes, constants: &[Bytes], note: Vec<u8>) -> Vec<u8> {
     let (manifest, image, constants) = (Some(Encodes::of(manifest)), image.clone(), constants.into());
-    wire::seal(HEADING, &Saved { build: BUILD.into(), manifest, image, constants, note })
+    wire::seal(HEADING, &SavedArtifact { build: BUILD.into(), manifest, image, constants, note })
 }
 
-pub(crate) fn read(bytes: &[u8]) -> Result<Parts> {
+pub(crate) fn read(bytes: &[u8]) -> Result<SavedParts> {
     let unusable = |why| Failure::unsupported(format!("the saved executable is {why}"));
     let body = wire::unseal(HEADING, bytes)?;
     // Only 0.1.0 wrote something else under this heading and a right checksum.
@@ -77,12 +77,12 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Parts> {
     if build != BUILD {
         return Err(unusable(format!("from Wootz {build}, and this is {BUILD}")));
     }
-    let Saved { manifest, image, constants, note, .. } = wire::decode(body)?;
+    let SavedArtifact { manifest, image, constants, note, .. } = wire::decode(body)?;
     let manifest: Manifest = wire::read_required(manifest)?;
     if !Isa::available().into_iter().any(|isa| options::name(isa) == manifest.instruction_set) {
         return Err(unusable(format!("for {}, which this processor does not run", manifest.instruction_set)));
     }
-    Ok(Parts { manifest, image, constants, note })
+    Ok(SavedParts { manifest, image, constants, note })
 }
 
 #[cfg(test)]
@@ -108,8 +108,8 @@ mod tests {
     fn code_from_another_build_is_refused() {
         let bytes = saved_for(Isa::available()[0]);
         assert_eq!(read(&bytes).unwrap().image, b"code"[..]);
-        let saved: Saved = wire::decode(wire::unseal(HEADING, &bytes).unwrap()).unwrap();
-        let later = wire::seal(HEADING, &Saved { build: "9.0.0".into(), ..saved });
+        let saved: SavedArtifact = wire::decode(wire::unseal(HEADING, &bytes).unwrap()).unwrap();
+        let later = wire::seal(HEADING, &SavedArtifact { build: "9.0.0".into(), ..saved });
         assert!(refusal(&later).contains("is from Wootz 9.0.0"));
 
         // The first release's body starts with the length of its name, in 8 bytes.

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use wootz_ir::{ElementType, Literal, TensorType};
 
-use super::stream::Stream;
+use super::stream::ByteReader;
 use super::types::NONE;
-use super::{Entry, Reader};
+use super::{BytecodeReader, LazyEntry};
 use crate::Result;
 use crate::attribute::{Attribute, Attributes};
 use crate::tree::Origin;
-use crate::types::{Budget, Type};
+use crate::types::{ExpansionLimit, Type};
 
 /// The cases of VHLO's enumerations, by the attribute's code.
 fn cases(code: u64) -> Option<&'static [&'static str]> {
@@ -33,32 +33,32 @@ fn record<const N: usize>(fields: [(&'static str, Attribute); N]) -> Attribute {
     Attribute::Dictionary(entries.into())
 }
 
-impl Reader<'_> {
+impl BytecodeReader<'_> {
     /// The attribute whose index is next.
-    pub(super) fn attribute(&mut self, data: &mut Stream) -> Result<Attribute> {
+    pub(super) fn attribute(&mut self, data: &mut ByteReader) -> Result<Attribute> {
         let index = data.index()?;
         self.attribute_at(index, *data)
     }
 
-    pub(super) fn attribute_at(&mut self, index: usize, from: Stream) -> Result<Attribute> {
+    pub(super) fn attribute_at(&mut self, index: usize, from: ByteReader) -> Result<Attribute> {
         if let Some(attribute) = from.look_up(&self.attributes, index)? {
             return Ok(attribute.clone());
         }
         let entry = self.attribute_entries[index];
         let attribute = self.nested(|reader| reader.decode_attribute(entry))?;
-        attribute.check_size(&mut Budget::new(), 0)?;
+        attribute.check_size(&mut ExpansionLimit::new(), 0)?;
         Ok(self.attributes[index].insert(attribute).clone())
     }
 
     /// The string attribute whose index is next.
-    fn text(&mut self, data: &mut Stream) -> Result<Arc<str>> {
+    fn text(&mut self, data: &mut ByteReader) -> Result<Arc<str>> {
         match self.attribute(data)? {
             Attribute::String(bytes) => Ok(String::from_utf8_lossy(&bytes).into()),
             _ => Err(data.damaged("a name is not a string")),
         }
     }
 
-    fn decode_attribute(&mut self, Entry { dialect, mut data, is_text }: Entry) -> Result<Attribute> {
+    fn decode_attribute(&mut self, LazyEntry { dialect, mut data, is_text }: LazyEntry) -> Result<Attribute> {
         if is_text || !matches!(dialect, "vhlo" | "builtin") {
             return Ok(Attribute::Opaque);
         }
@@ -66,9 +66,10 @@ impl Reader<'_> {
         if let Some(cases) = cases(code).filter(|_| dialect == "vhlo") {
             return Ok(Attribute::string(data.pick(cases)?));
         }
-        let integers =
-            |data: &mut Stream| data.list(Stream::signed).map(|values| Attribute::Integers(values.into()));
-        let float = |data: &mut Stream| {
+        let integers = |data: &mut ByteReader| {
+            data.list(ByteReader::signed).map(|values| Attribute::Integers(values.into()))
+        };
+        let float = |data: &mut ByteReader| {
             data.scalar(ElementType::F64).map(|bits| Attribute::number(ElementType::F64, bits))
         };
         Ok(match (dialect, code) {
@@ -130,7 +131,7 @@ impl Reader<'_> {
     }
 
     /// The location whose index is next, as an index into the tree's origins.
-    pub(super) fn location(&mut self, data: &mut Stream) -> Result<usize> {
+    pub(super) fn location(&mut self, data: &mut ByteReader) -> Result<usize> {
         let index = data.index()?;
         if let Some(origin) = data.look_up(&self.origins, index)? {
             return Ok(*origin);
@@ -142,7 +143,7 @@ impl Reader<'_> {
     }
 
     /// Of a call stack, this keeps the innermost frame; of fused locations, the first.
-    fn decode_location(&mut self, Entry { dialect, mut data, is_text }: Entry) -> Result<Origin> {
+    fn decode_location(&mut self, LazyEntry { dialect, mut data, is_text }: LazyEntry) -> Result<Origin> {
         const CALL_SITE: u64 = 10;
         const POSITION: u64 = 11;
         const FUSED: u64 = 12;
@@ -153,7 +154,7 @@ impl Reader<'_> {
             return Ok(Origin::default());
         }
         let (code, data) = (data.varint()?, &mut data);
-        let inner = |reader: &mut Self, data: &mut Stream| {
+        let inner = |reader: &mut Self, data: &mut ByteReader| {
             reader.location(data).map(|origin| reader.tree.origins[origin].clone())
         };
         Ok(match code {
@@ -163,7 +164,7 @@ impl Reader<'_> {
             POSITION | RANGE => {
                 let file = self.text(data)?;
                 let numbers = if code == RANGE {
-                    data.list(Stream::varint)?
+                    data.list(ByteReader::varint)?
                 } else {
                     vec![data.varint()?, data.varint()?]
                 };

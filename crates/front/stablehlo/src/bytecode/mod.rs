@@ -10,7 +10,7 @@ mod types;
 mod vhlo;
 
 pub use self::exported::exported_module;
-use self::stream::Stream;
+use self::stream::ByteReader;
 use crate::attribute::Attribute;
 use crate::tree::{Origin, Tree, ValueId};
 use crate::types::Type;
@@ -40,24 +40,24 @@ mod section {
 
 /// An attribute or a type, which is decoded when it is first needed.
 #[derive(Clone, Copy)]
-struct Entry<'b> {
+struct LazyEntry<'b> {
     dialect: &'b str,
-    data: Stream<'b>,
+    data: ByteReader<'b>,
     /// Whether the data is the text form, which MLIR falls back on.
     is_text: bool,
 }
 
 #[derive(Default)]
-struct Reader<'b> {
+struct BytecodeReader<'b> {
     version: u64,
     /// Such as `StableHLO_v1.25.3`.
     producer: String,
     strings: Vec<&'b [u8]>,
     /// Each op's dialect and name.
     op_names: Vec<(&'b str, &'b str)>,
-    attribute_entries: Vec<Entry<'b>>,
-    type_entries: Vec<Entry<'b>>,
-    properties: Vec<Stream<'b>>,
+    attribute_entries: Vec<LazyEntry<'b>>,
+    type_entries: Vec<LazyEntry<'b>>,
+    properties: Vec<ByteReader<'b>>,
 
     attributes: Vec<Option<Attribute>>,
     types: Vec<Option<Type>>,
@@ -70,9 +70,9 @@ struct Reader<'b> {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Tree> {
-    let mut file = Stream::new(bytes);
+    let mut file = ByteReader::new(bytes);
     file.take(MAGIC.len())?;
-    let mut reader = Reader { version: file.varint()?, ..Reader::default() };
+    let mut reader = BytecodeReader { version: file.varint()?, ..BytecodeReader::default() };
     reader.producer = String::from_utf8_lossy(file.terminated()?).escape_debug().collect();
     if reader.version > version::NEWEST {
         return Err(unsupported!(
@@ -92,7 +92,7 @@ pub fn parse(bytes: &[u8]) -> Result<Tree> {
     let dialects = reader.read_dialects(find(section::DIALECTS)?)?;
     reader.read_entries(&dialects, find(section::ENTRY_SIZES)?, find(section::ENTRIES)?)?;
     if let Some(mut properties) = sections[section::PROPERTIES] {
-        reader.properties = properties.list(Stream::sized)?;
+        reader.properties = properties.list(ByteReader::sized)?;
     }
     reader.tree.origins.push(Origin::default());
     reader.tree.top_level =
@@ -100,9 +100,9 @@ pub fn parse(bytes: &[u8]) -> Result<Tree> {
     Ok(reader.tree)
 }
 
-impl<'b> Reader<'b> {
-    fn read_strings(&mut self, mut data: Stream<'b>) -> Result<()> {
-        for size in data.list(Stream::count)?.into_iter().rev() {
+impl<'b> BytecodeReader<'b> {
+    fn read_strings(&mut self, mut data: ByteReader<'b>) -> Result<()> {
+        for size in data.list(ByteReader::count)?.into_iter().rev() {
             let string = data.take(size)?.rest();
             self.strings.push(string.strip_suffix(b"\0").unwrap_or(string));
         }
@@ -110,14 +110,14 @@ impl<'b> Reader<'b> {
     }
 
     /// A string's index, with a flag if the file's version is at least `flagged_since`.
-    fn name(&self, data: &mut Stream, flagged_since: u64) -> Result<(&'b str, bool)> {
+    fn name(&self, data: &mut ByteReader, flagged_since: u64) -> Result<(&'b str, bool)> {
         let (index, flag) =
             if self.version >= flagged_since { data.flagged()? } else { (data.index()?, false) };
         let name = str::from_utf8(data.look_up(&self.strings, index)?);
         Ok((name.map_err(|_| data.damaged("a name is not UTF-8"))?, flag))
     }
 
-    fn read_dialects(&mut self, mut data: Stream<'b>) -> Result<Vec<&'b str>> {
+    fn read_dialects(&mut self, mut data: ByteReader<'b>) -> Result<Vec<&'b str>> {
         let dialects = data.list(|data| {
             let (name, has_version) = self.name(data, version::DIALECT_VERSIONS)?;
             if has_version {
@@ -139,8 +139,8 @@ impl<'b> Reader<'b> {
     fn read_entries(
         &mut self,
         dialects: &[&'b str],
-        mut sizes: Stream<'b>,
-        mut data: Stream<'b>,
+        mut sizes: ByteReader<'b>,
+        mut data: ByteReader<'b>,
     ) -> Result<()> {
         let (attribute_count, _type_count) = (sizes.count()?, sizes.count()?);
         let mut entries = Vec::new();
@@ -148,7 +148,7 @@ impl<'b> Reader<'b> {
             let dialect = *sizes.pick(dialects)?;
             entries.extend(sizes.list(|sizes| {
                 let (size, is_encoded) = sizes.flagged()?;
-                Ok(Entry { dialect, data: data.take(size)?, is_text: !is_encoded })
+                Ok(LazyEntry { dialect, data: data.take(size)?, is_text: !is_encoded })
             })?);
         }
         self.type_entries = entries.split_off(attribute_count.min(entries.len()));

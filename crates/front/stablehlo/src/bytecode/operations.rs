@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::stream::Stream;
-use super::{Reader, version, vhlo};
+use super::stream::ByteReader;
+use super::{BytecodeReader, version, vhlo};
 use crate::Result;
 use crate::attribute::{Attribute, Attributes};
 use crate::tree::{Operation, RETURN, Region, ValueId};
@@ -20,11 +20,11 @@ mod has {
     pub const PROPERTIES: u8 = 0x40;
 }
 
-/// The places in [`Reader::values`] that a region has yet to fill.
+/// The places in [`BytecodeReader::values`] that a region has yet to fill.
 type Places = Range<usize>;
 
-impl Reader<'_> {
-    fn define(&mut self, types: Vec<Type>, places: &mut Places, from: Stream) -> Result<Range<ValueId>> {
+impl BytecodeReader<'_> {
+    fn define(&mut self, types: Vec<Type>, places: &mut Places, from: ByteReader) -> Result<Range<ValueId>> {
         let values = self.tree.define(types);
         for value in values.clone() {
             self.values
@@ -34,7 +34,7 @@ impl Reader<'_> {
         Ok(values)
     }
 
-    fn region(&mut self, data: &mut Stream) -> Result<Region> {
+    fn region(&mut self, data: &mut ByteReader) -> Result<Region> {
         match data.varint()? {
             0 => return Ok(Region::default()),
             blocks => ensure!(blocks == 1, "a region must have only one block"),
@@ -46,7 +46,7 @@ impl Reader<'_> {
         Ok(region)
     }
 
-    pub(super) fn block(&mut self, data: &mut Stream, places: &mut Places) -> Result<Region> {
+    pub(super) fn block(&mut self, data: &mut ByteReader, places: &mut Places) -> Result<Region> {
         let (count, has_arguments) = data.flagged()?;
         let mut types = Vec::new();
         if has_arguments {
@@ -68,7 +68,7 @@ impl Reader<'_> {
         Ok(Region { arguments, operations })
     }
 
-    fn operation(&mut self, data: &mut Stream, places: &mut Places) -> Result<Operation> {
+    fn operation(&mut self, data: &mut ByteReader, places: &mut Places) -> Result<Operation> {
         let mut op = Operation { offset: data.offset, ..Operation::default() };
         let (mask, types) = self.header(data, &mut op)?;
         if mask & has::REGIONS != 0 {
@@ -90,7 +90,7 @@ impl Reader<'_> {
     }
 
     /// Reads all of an op that comes before its regions. Returns its mask and its results' types.
-    fn header(&mut self, data: &mut Stream, op: &mut Operation) -> Result<(u8, Vec<Type>)> {
+    fn header(&mut self, data: &mut ByteReader, op: &mut Operation) -> Result<(u8, Vec<Type>)> {
         let (dialect, name) = *data.pick(&self.op_names)?;
         let property_names;
         (op.name, property_names) = match (dialect, name) {
@@ -150,7 +150,7 @@ fn drop_default_layouts(attributes: &mut Attributes) {
 }
 
 /// MLIR records the order of each value's uses, which has no bearing on meaning.
-fn skip_use_list_orders(data: &mut Stream, values: usize) -> Result<()> {
+fn skip_use_list_orders(data: &mut ByteReader, values: usize) -> Result<()> {
     for _ in 0..if values > 1 { data.count()? } else { 1 } {
         if values > 1 {
             data.varint()?;

@@ -6,13 +6,13 @@ use crate::{Error, Result};
 
 /// A part of the file that is read from the front.
 #[derive(Clone, Copy)]
-pub(super) struct Stream<'b> {
+pub(super) struct ByteReader<'b> {
     rest: &'b [u8],
     /// Where `rest` is in the file.
     pub offset: usize,
 }
 
-impl<'b> Stream<'b> {
+impl<'b> ByteReader<'b> {
     pub fn new(file: &'b [u8]) -> Self {
         Self { rest: file, offset: 0 }
     }

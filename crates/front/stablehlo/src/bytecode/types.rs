@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use wootz_ir::{Dims, ElementKind, ElementType, TensorType};
 
-use super::stream::Stream;
-use super::{Entry, Reader};
-use crate::types::{Budget, Type, UNKNOWN};
+use super::stream::ByteReader;
+use super::{BytecodeReader, LazyEntry};
+use crate::types::{ExpansionLimit, Type, UNKNOWN};
 use crate::{Result, text};
 
 fn vhlo_element(code: u64) -> Option<ElementType> {
@@ -70,28 +70,28 @@ fn builtin_element(code: u64) -> Option<ElementType> {
 /// What stands in VHLO for an absent attribute of a dot algorithm.
 pub(super) const NONE: &str = "values of type none";
 
-impl Reader<'_> {
+impl BytecodeReader<'_> {
     /// The type whose index is next.
-    pub(super) fn ty(&mut self, data: &mut Stream) -> Result<Type> {
+    pub(super) fn ty(&mut self, data: &mut ByteReader) -> Result<Type> {
         let index = data.index()?;
         self.type_at(index, *data)
     }
 
-    pub(super) fn type_at(&mut self, index: usize, from: Stream) -> Result<Type> {
+    pub(super) fn type_at(&mut self, index: usize, from: ByteReader) -> Result<Type> {
         if let Some(ty) = from.look_up(&self.types, index)? {
             return Ok(ty.clone());
         }
         let entry = self.type_entries[index];
         let ty = self.nested(|reader| reader.decode_type(entry))?;
-        ty.check_size(&mut Budget::new(), 0)?;
+        ty.check_size(&mut ExpansionLimit::new(), 0)?;
         Ok(self.types[index].insert(ty).clone())
     }
 
-    fn type_list(&mut self, data: &mut Stream) -> Result<Arc<[Type]>> {
+    fn type_list(&mut self, data: &mut ByteReader) -> Result<Arc<[Type]>> {
         Ok(data.list(|data| self.ty(data))?.into())
     }
 
-    fn decode_type(&mut self, Entry { dialect, mut data, is_text }: Entry) -> Result<Type> {
+    fn decode_type(&mut self, LazyEntry { dialect, mut data, is_text }: LazyEntry) -> Result<Type> {
         if is_text {
             return text::parse_type(&String::from_utf8_lossy(data.terminated()?));
         }
@@ -130,7 +130,7 @@ impl Reader<'_> {
     }
 }
 
-fn size(data: &mut Stream) -> Result<usize> {
+fn size(data: &mut ByteReader) -> Result<usize> {
     match data.signed()? {
         i64::MIN => Ok(UNKNOWN),
         size => size.try_into().map_err(|_| data.damaged("a size is negative")),

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use wootz_ir::Computation;
 
 use super::ops::braced;
-use super::{BodyPrinter, Module, assignment, functions, typed, whole};
+use super::{BodyPrinter, PrintedModule, assignment, functions, typed, whole};
 use crate::types::join;
 
 /// How a program's caller sees it. The default is as [`print`](super::print) has it.
@@ -25,7 +25,7 @@ pub struct Entry {
 impl Entry {
     /// A module whose `@main` calls `computation`.
     pub fn print(&self, computation: &Computation) -> String {
-        let mut module = Module { full_precision: self.full_precision, ..Module::default() };
+        let mut module = PrintedModule { full_precision: self.full_precision, ..PrintedModule::default() };
         let has_cores = self.parameter_cores.iter().chain(&self.result_cores).any(Option::is_some);
         if !self.is_tuple && !has_cores && self.donations.is_empty() {
             return whole(module, computation);

@@ -2,7 +2,7 @@
 
 use wootz_ir::{Computation, Function, Literal, Node, Source};
 
-use super::{BodyPrinter, Module, constants, whole};
+use super::{BodyPrinter, PrintedModule, constants, whole};
 
 /// What to show of a program. The default is as [`print`](super::print) has it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -16,12 +16,13 @@ pub struct Listing {
 impl Listing {
     /// A module whose `@main` is `computation`.
     pub fn print(self, computation: &Computation) -> String {
-        whole(Module { listing: self, ..Module::default() }, computation)
+        whole(PrintedModule { listing: self, ..PrintedModule::default() }, computation)
     }
 
     /// One of the nodes of `function`.
     pub fn print_node(self, function: &Function, node: &Node) -> String {
-        BodyPrinter { function, depth: 0 }.node(&mut Module { listing: self, ..Module::default() }, node)
+        BodyPrinter { function, depth: 0 }
+            .node(&mut PrintedModule { listing: self, ..PrintedModule::default() }, node)
     }
 
     pub(super) fn location(self, node: &Node) -> String {

@@ -19,22 +19,22 @@ pub use listing::Listing;
 
 /// A module whose `@main` is `computation`.
 pub fn print(computation: &Computation) -> String {
-    whole(Module::default(), computation)
+    whole(PrintedModule::default(), computation)
 }
 
 /// For XLA, which shows a program by turning it into HLO, where there are no CHLO ops. They are spelt as custom
 /// calls, so the text is only to be looked at.
 pub fn print_without_chlo(computation: &Computation) -> String {
-    whole(Module { hides_chlo: true, ..Module::default() }, computation)
+    whole(PrintedModule { hides_chlo: true, ..PrintedModule::default() }, computation)
 }
 
-fn whole(mut module: Module, computation: &Computation) -> String {
+fn whole(mut module: PrintedModule, computation: &Computation) -> String {
     module.name(computation, "main");
     format!("module {{\n{}}}\n", functions(module))
 }
 
 /// The functions that `module` has named, and all that they call.
-fn functions(mut module: Module) -> String {
+fn functions(mut module: PrintedModule) -> String {
     let mut text = String::new();
     let mut printed = 0;
     while let Some(function) = module.functions.get(printed).cloned() {
@@ -52,7 +52,7 @@ fn functions(mut module: Module) -> String {
 
 /// The functions that have been named, in that order. Equal functions are one.
 #[derive(Default)]
-struct Module {
+struct PrintedModule {
     listing: Listing,
     functions: Vec<Computation>,
     names: FxHashMap<Computation, String>,
@@ -61,7 +61,7 @@ struct Module {
     hides_chlo: bool,
 }
 
-impl Module {
+impl PrintedModule {
     fn name(&mut self, function: &Computation, wanted: &str) -> String {
         if let Some(name) = self.names.get(function) {
             return name.clone();
@@ -117,12 +117,12 @@ impl BodyPrinter<'_> {
         "  ".repeat(self.depth + 2)
     }
 
-    fn node(self, module: &mut Module, node: &Node) -> String {
+    fn node(self, module: &mut PrintedModule, node: &Node) -> String {
         let op = ops::NodePrinter { module, printer: self, node }.print();
         format!("{}{op}{}", assignment(&self.values(&node.results)), module.listing.location(node))
     }
 
-    fn body(self, module: &mut Module, terminator: &str) -> String {
+    fn body(self, module: &mut PrintedModule, terminator: &str) -> String {
         let (mut text, indent) = (String::new(), self.indent());
         for node in self.function.nodes() {
             text += &format!("{indent}{}\n", self.node(module, node));

@@ -7,12 +7,12 @@ use wootz_ir::{
     Value, WindowAxis,
 };
 
-use super::{BodyPrinter, Module, assignment, collectives, constants, typed};
+use super::{BodyPrinter, PrintedModule, assignment, collectives, constants, typed};
 use crate::specialize::{GATHER_AXES, SCATTER_AXES, is_standard_bitcast};
 use crate::types::join;
 
 pub(super) struct NodePrinter<'p> {
-    pub module: &'p mut Module,
+    pub module: &'p mut PrintedModule,
     pub printer: BodyPrinter<'p>,
     pub node: &'p Node,
 }

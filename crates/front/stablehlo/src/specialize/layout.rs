@@ -11,7 +11,7 @@ const MAX_TILES: usize = 8;
 
 pub(super) fn bitcast<'b>(site: &Site<'b>) -> Outputs<'b> {
     let ([x], ty) = (site.operands()?, site.static_result()?);
-    let mut memory = Layout::new(site.get("operand_layout")?, &x.dims())?.store(x);
+    let mut memory = Relayout::new(site.get("operand_layout")?, &x.dims())?.store(x);
     let ratio = ty.element.bits().checked_div(x.element().bits()).unwrap_or(0) as usize;
     if ratio > 1 {
         memory = memory.reshape(&[memory.ty().count() / ratio, ratio]);
@@ -19,11 +19,11 @@ pub(super) fn bitcast<'b>(site: &Site<'b>) -> Outputs<'b> {
     if ty.element != x.element() {
         memory = memory.bitcast(ty.element);
     }
-    Ok(vec![Layout::new(site.get("result_layout")?, &ty.dims)?.load(memory)])
+    Ok(vec![Relayout::new(site.get("result_layout")?, &ty.dims)?.load(memory)])
 }
 
 /// The steps from a tensor to one whose row-major order is that of the memory.
-struct Layout {
+struct Relayout {
     /// The tensor's axes, slowest first, and their sizes.
     order: Dims,
     ordered: Dims,
@@ -38,7 +38,7 @@ struct Tiling {
     order: Dims,
 }
 
-impl Layout {
+impl Relayout {
     fn new(layout: &Attributes, dims: &[usize]) -> Result<Self> {
         let order: Dims = layout.get::<Dims>("minor_to_major")?.into_iter().rev().collect();
         let mut sorted = order.clone();

@@ -10,20 +10,20 @@ use crate::tree::Origin;
 
 /// What a location says itself, and the alias that says the rest, with the place where it is named.
 #[derive(Default)]
-struct Pending<'t> {
+struct UnresolvedLocation<'t> {
     origin: Origin,
     alias: Option<(&'t str, usize)>,
 }
 
 pub(super) struct Locations<'t> {
     /// The first is the unknown location.
-    pending: Vec<Pending<'t>>,
+    pending: Vec<UnresolvedLocation<'t>>,
     aliases: FxHashMap<&'t str, usize>,
 }
 
 impl Default for Locations<'_> {
     fn default() -> Self {
-        Self { pending: vec![Pending::default()], aliases: FxHashMap::default() }
+        Self { pending: vec![UnresolvedLocation::default()], aliases: FxHashMap::default() }
     }
 }
 
@@ -34,7 +34,10 @@ impl<'t> Locations<'t> {
 
     /// A location that is only a name.
     pub(super) fn named(&mut self, name: &str) -> usize {
-        self.pending.push(Pending { origin: Origin { name: Some(name.into()), source: None }, alias: None });
+        self.pending.push(UnresolvedLocation {
+            origin: Origin { name: Some(name.into()), source: None },
+            alias: None,
+        });
         self.pending.len() - 1
     }
 
@@ -72,12 +75,15 @@ impl<'t> Parser<'t> {
     }
 
     /// Of a call stack, this keeps the innermost frame; of fused locations, the first.
-    fn location(&mut self) -> Result<Pending<'t>> {
+    fn location(&mut self) -> Result<UnresolvedLocation<'t>> {
         let start = self.offset;
         if self.at("#") {
-            Ok(Pending { alias: Some((self.sigil_name(b'#')?, start)), ..Pending::default() })
+            Ok(UnresolvedLocation {
+                alias: Some((self.sigil_name(b'#')?, start)),
+                ..UnresolvedLocation::default()
+            })
         } else if self.eat("unknown") {
-            Ok(Pending::default())
+            Ok(UnresolvedLocation::default())
         } else if self.eat("callsite") {
             self.expect("(")?;
             let callee = self.nested(Self::location)?;
@@ -102,9 +108,9 @@ impl<'t> Parser<'t> {
     }
 
     /// `"file":1:2`, perhaps with ` to 3:4`; or `"name"`, perhaps with `(location)`.
-    fn named_location(&mut self) -> Result<Pending<'t>> {
+    fn named_location(&mut self) -> Result<UnresolvedLocation<'t>> {
         let name: Arc<str> = self.utf8_string()?.into();
-        let mut location = Pending::default();
+        let mut location = UnresolvedLocation::default();
         if self.eat(":") {
             let line = self.integer()?;
             let column = if self.eat(":") { self.integer()? } else { 0 };

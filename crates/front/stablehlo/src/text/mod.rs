@@ -14,11 +14,11 @@ mod types;
 use rustc_hash::FxHashMap;
 
 use self::locations::Locations;
-use self::operations::Names;
+use self::operations::NamesInScope;
 use crate::Result;
 use crate::attribute::Attribute;
 use crate::tree::Tree;
-use crate::types::{Budget, Type};
+use crate::types::{ExpansionLimit, Type};
 
 #[derive(Default)]
 struct Parser<'t> {
@@ -27,7 +27,7 @@ struct Parser<'t> {
     offset: usize,
     depth: usize,
     tree: Tree,
-    names: Names<'t>,
+    names: NamesInScope<'t>,
     locations: Locations<'t>,
     attribute_aliases: FxHashMap<&'t str, Attribute>,
     type_aliases: FxHashMap<&'t str, Type>,
@@ -65,7 +65,7 @@ impl Parser<'_> {
                     let name = self.sigil_name(b'!')?;
                     self.expect("=")?;
                     let ty = self.ty()?;
-                    ty.check_size(&mut Budget::new(), 0)?;
+                    ty.check_size(&mut ExpansionLimit::new(), 0)?;
                     self.type_aliases.insert(name, ty);
                 }
                 b'{' => drop(self.metadata()?),
@@ -85,7 +85,7 @@ impl Parser<'_> {
             self.locations.define_alias(name, location);
         } else {
             let attribute = self.attribute()?;
-            attribute.check_size(&mut Budget::new(), 0)?;
+            attribute.check_size(&mut ExpansionLimit::new(), 0)?;
             self.attribute_aliases.insert(name, attribute);
         }
         Ok(())

@@ -12,7 +12,7 @@ use crate::types::Type;
 
 /// The values that are in scope.
 #[derive(Default)]
-pub(super) struct Names<'t> {
+pub(super) struct NamesInScope<'t> {
     values: FxHashMap<&'t str, Range<ValueId>>,
     /// In order of definition, so that a region can take its own back.
     defined: Vec<&'t str>,

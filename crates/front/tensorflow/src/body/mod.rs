@@ -30,7 +30,7 @@ pub(crate) enum Operation {
 }
 
 /// A node that is needed.
-pub(crate) struct Step {
+pub(crate) struct NeededNode {
     /// Of its node, among all the nodes.
     pub position: usize,
     pub operation: Operation,
@@ -46,7 +46,7 @@ pub(crate) struct Body {
     pub function: Option<String>,
     nodes: Arc<[NodeDef]>,
     pub argument_count: usize,
-    pub steps: Vec<Step>,
+    pub steps: Vec<NeededNode>,
     pub results: Vec<Input>,
     /// The first is the body itself, and the rest are TF1's loops.
     pub frames: Vec<Frame>,
@@ -223,7 +223,7 @@ impl<'a> Linker<'a> {
         Ok(Some(spans.swap_remove(position.ok_or_else(|| invalid!("it has no output `{output}`"))?)))
     }
 
-    fn link(mut self) -> Result<Vec<Step>> {
+    fn link(mut self) -> Result<Vec<NeededNode>> {
         let mut steps = Vec::new();
         while let Some(&position) = self.needed.get(steps.len()) {
             let node = &self.nodes[position];
@@ -232,7 +232,7 @@ impl<'a> Linker<'a> {
         Ok(steps)
     }
 
-    fn link_node(&mut self, position: usize) -> Result<Step> {
+    fn link_node(&mut self, position: usize) -> Result<NeededNode> {
         let node = &self.nodes[position];
         let (mut inputs, mut controls, mut roles) = (Vec::new(), Vec::new(), Vec::new());
         for name in &node.input {
@@ -259,6 +259,6 @@ impl<'a> Linker<'a> {
             None => Operation::Unsupported,
         };
         roles.resize(inputs.len(), Role::Any);
-        Ok(Step { position, operation, inputs, roles, controls })
+        Ok(NeededNode { position, operation, inputs, roles, controls })
     }
 }

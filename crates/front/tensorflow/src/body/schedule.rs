@@ -13,7 +13,7 @@ use crate::{Result, attr};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Item {
-    Step(usize),
+    Node(usize),
     /// A frame, which runs as a whole.
     Loop(usize),
 }
@@ -128,7 +128,7 @@ pub(super) fn frames(body: &Body) -> Result<Vec<Frame>> {
     };
     for vertex in order {
         match vertex.checked_sub(count) {
-            None if !is_variable[vertex] => frames[runs_in[vertex]].order.push(Item::Step(vertex)),
+            None if !is_variable[vertex] => frames[runs_in[vertex]].order.push(Item::Node(vertex)),
             Some(offset) if offset % 2 == 1 && offset > 1 => {
                 let parent = frames[offset / 2].parent;
                 frames[parent].order.push(Item::Loop(offset / 2));

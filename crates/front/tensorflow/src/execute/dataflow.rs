@@ -14,9 +14,9 @@ use crate::body::{Body, Frame, Input, Item, LoopVariable};
 
 /// The predicates that must hold, or fail, for a value to be alive. They are sorted.
 #[derive(Clone, Default, PartialEq)]
-struct Guard(Option<Rc<[(Id, bool)]>>);
+struct Liveness(Option<Rc<[(Id, bool)]>>);
 
-impl Guard {
+impl Liveness {
     fn new(terms: Vec<(Id, bool)>) -> Self {
         Self((!terms.is_empty()).then(|| terms.into()))
     }
@@ -60,16 +60,16 @@ impl Guard {
 }
 
 /// A value that is not known to be dead.
-type Live = (Value, Guard);
+type Live = (Value, Liveness);
 
 /// What a step that is not known to be dead has left.
 struct Ran {
-    guard: Guard,
+    guard: Liveness,
     outputs: Vec<Option<Live>>,
 }
 
 impl Ran {
-    fn new(guard: Guard, outputs: Vec<Value>) -> Self {
+    fn new(guard: Liveness, outputs: Vec<Value>) -> Self {
         Self { outputs: outputs.into_iter().map(|value| Some((value, guard.clone()))).collect(), guard }
     }
 }
@@ -102,7 +102,7 @@ impl Activation<'_> {
 
     fn input(&self, input: Input) -> Result<Option<Live>> {
         match input {
-            Input::Argument(position) => Ok(Some((self.arguments[position].clone(), Guard::default()))),
+            Input::Argument(position) => Ok(Some((self.arguments[position].clone(), Liveness::default()))),
             Input::Output { step, index } => self.ran.borrow()[step].as_ref().map_or(Ok(None), |ran| {
                 let missing = || self.site(step).locate(invalid!("it has no output {index}"));
                 ran.outputs.get(index).cloned().ok_or_else(missing)
@@ -134,7 +134,7 @@ impl Activation<'_> {
         self.executor.dereferenced(Some(&site), &value).map_err(|error| site.locate(error))
     }
 
-    fn guarded<T>(&self, guard: &Guard, execute: impl FnOnce() -> T) -> T {
+    fn guarded<T>(&self, guard: &Liveness, execute: impl FnOnce() -> T) -> T {
         let outer = self.executor.guard.get().map(|outer| self.executor.builder.tensor(outer));
         let both = [outer, guard.tensor(self.executor)].into_iter().flatten().reduce(|a, b| a & b);
         self.executor.with_guard(both.map(Tensor::value), execute)
@@ -144,7 +144,7 @@ impl Activation<'_> {
     fn run_frame(&self, frame: &Frame, continues: bool) -> Result<()> {
         for &item in &frame.order {
             match item {
-                Item::Step(step) => {
+                Item::Node(step) => {
                     let ran =
                         self.run_step(step, continues).map_err(|error| self.site(step).locate(error))?;
                     self.ran.borrow_mut()[step] = ran;
@@ -161,7 +161,7 @@ impl Activation<'_> {
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
         match op {
             "Merge" => return self.merge(&site, inputs),
-            "ControlTrigger" => return Ok(Some(Ran::new(Guard::default(), Vec::new()))),
+            "ControlTrigger" => return Ok(Some(Ran::new(Liveness::default(), Vec::new()))),
             _ => {}
         }
         let Some((inputs, guard)) = self.together(inputs, &self.body.steps[step].controls) else {
@@ -176,10 +176,11 @@ impl Activation<'_> {
     }
 
     /// The values, and when they and the `controls` are all alive, unless that is never.
-    fn together(&self, inputs: Vec<Option<Live>>, controls: &[usize]) -> Option<(Vec<Value>, Guard)> {
+    fn together(&self, inputs: Vec<Option<Live>>, controls: &[usize]) -> Option<(Vec<Value>, Liveness)> {
         let ran = self.ran.borrow();
-        let mut all =
-            controls.iter().try_fold(Guard::default(), |all, &step| all.and(&ran[step].as_ref()?.guard))?;
+        let mut all = controls
+            .iter()
+            .try_fold(Liveness::default(), |all, &step| all.and(&ran[step].as_ref()?.guard))?;
         let mut values = Vec::with_capacity(inputs.len());
         for input in inputs {
             let (value, guard) = input?;
@@ -196,12 +197,12 @@ impl Activation<'_> {
         Ok(predicate.value())
     }
 
-    fn switch(&self, site: &Site, inputs: &[Value], guard: Guard) -> Result<Ran> {
+    fn switch(&self, site: &Site, inputs: &[Value], guard: Liveness) -> Result<Ran> {
         let predicate = self.predicate(site, &inputs[1])?;
         let side = |holds: bool| {
             let guard = match self.executor.known_flag(predicate) {
                 Some(known) => (known == holds).then(|| guard.clone()),
-                None => guard.and(&Guard::new(vec![(predicate, holds)])),
+                None => guard.and(&Liveness::new(vec![(predicate, holds)])),
             };
             Some((inputs[0].clone(), guard?))
         };
@@ -210,7 +211,7 @@ impl Activation<'_> {
 
     fn merge(&self, site: &Site, inputs: Vec<Option<Live>>) -> Result<Option<Ran>> {
         let executor = self.executor;
-        let mut merged: Option<(Vec<Value>, Guard)> = None;
+        let mut merged: Option<(Vec<Value>, Liveness)> = None;
         for (index, (value, guard)) in
             inputs.into_iter().enumerate().filter_map(|(index, live)| Some((index, live?)))
         {
@@ -245,13 +246,13 @@ impl Activation<'_> {
             frame.exits.iter().for_each(|&exit| self.ran.borrow_mut()[exit] = None);
             return Ok(());
         };
-        self.set_guards(&frame.enters, &Guard::default());
+        self.set_guards(&frame.enters, &Liveness::default());
         self.guarded(&guard, || self.iterate(&site, frame)).map_err(|error| site.locate(error))?;
         self.set_guards(&frame.exits, &guard);
         Ok(())
     }
 
-    fn set_guards(&self, steps: &[usize], guard: &Guard) {
+    fn set_guards(&self, steps: &[usize], guard: &Liveness) {
         for &step in steps {
             if let Some(ran) = &mut self.ran.borrow_mut()[step] {
                 ran.guard = guard.clone();
@@ -264,7 +265,8 @@ impl Activation<'_> {
     fn iterate(&self, site: &Site, frame: &Frame) -> Result<()> {
         let pass = |state: &[Value], continues: bool| {
             for (variable, value) in frame.variables.iter().zip(state) {
-                self.ran.borrow_mut()[variable.merge] = Some(Ran::new(Guard::default(), vec![value.clone()]));
+                self.ran.borrow_mut()[variable.merge] =
+                    Some(Ran::new(Liveness::default(), vec![value.clone()]));
             }
             self.run_frame(frame, continues)
         };

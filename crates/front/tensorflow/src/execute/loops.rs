@@ -33,15 +33,15 @@ pub(super) struct Hints {
 }
 
 /// The loop's values, and then the state of every resource.
-type State = Vec<Value>;
+type LoopState = Vec<Value>;
 
 /// A run of the body, and how the state that it left joins the state that it took.
-struct Pass {
+struct Trip {
     body: Region,
     /// Their sources are what the body took, what the loop starts with, and what the body left.
     slots: Vec<Slot>,
     parameters: Vec<Id>,
-    unified: State,
+    unified: LoopState,
     /// The position of each list that got longer, and by how much at most.
     growth: Vec<(usize, usize)>,
 }
@@ -159,9 +159,9 @@ impl Executor<'_> {
         the_loop: &Loop,
         count: usize,
         initial: &[Value],
-        state: &mut State,
+        state: &mut LoopState,
         own: &mut FxHashSet<Id>,
-    ) -> Result<Pass> {
+    ) -> Result<Trip> {
         let (body, values, resources) = self.inside_loop(state, count, the_loop.step)?;
         ensure!(values.len() == count, "the body takes {count} values, but returns {}", values.len());
         let extended = |state: &[Value]| [&state[..count], &self.extended(state[count..].to_vec())].concat();
@@ -189,7 +189,7 @@ impl Executor<'_> {
             slots.push(slot);
             parameter
         })?;
-        Ok(Pass { body, slots, parameters, unified, growth })
+        Ok(Trip { body, slots, parameters, unified, growth })
     }
 
     /// The condition and the body, and the loop's operands.
@@ -197,8 +197,8 @@ impl Executor<'_> {
         &self,
         the_loop: &Loop,
         count: usize,
-        state: &State,
-        pass: &Pass,
+        state: &LoopState,
+        pass: &Trip,
     ) -> Result<(Outlined, Vec<Id>)> {
         let guard = self.guard.get().map(|guard| self.builder.tensor(guard));
         let (condition, continues, _) = self.inside_loop(state, count, |values| {

@@ -12,34 +12,34 @@ use crate::table::{Row, many, one};
 pub(super) const OPS: &[Row] = &[
     one(
         "FakeQuantWithMinMaxArgs(inputs; min=-6.0, max=6.0, num_bits=8, narrow_range=false) -> outputs",
-        |cx| Ok(Grid::of_attributes(cx, cx.input(0))?.round(cx.input(0), false)),
+        |cx| Ok(Levels::of_attributes(cx, cx.input(0))?.round(cx.input(0), false)),
     ),
     one(
         "FakeQuantWithMinMaxArgsGradient(gradients, inputs; min=-6.0, max=6.0, num_bits=8, \
          narrow_range=false) -> backprops",
-        |cx| Ok(Grid::of_attributes(cx, cx.input(1))?.gradients(cx, 0)?[0]),
+        |cx| Ok(Levels::of_attributes(cx, cx.input(1))?.gradients(cx, 0)?[0]),
     ),
     one("FakeQuantWithMinMaxVars(inputs, min, max; num_bits=8, narrow_range=false) -> outputs", |cx| {
-        Ok(Grid::of_inputs(cx, 0, 0)?.round(cx.input(0), true))
+        Ok(Levels::of_inputs(cx, 0, 0)?.round(cx.input(0), true))
     }),
     many(
         "FakeQuantWithMinMaxVarsGradient(gradients, inputs, min, max; num_bits=8, narrow_range=false) \
          -> backprops_wrt_input, backprop_wrt_min, backprop_wrt_max",
-        |cx| Grid::of_inputs(cx, 1, 0)?.gradients(cx, 0),
+        |cx| Levels::of_inputs(cx, 1, 0)?.gradients(cx, 0),
     ),
     one(
         "FakeQuantWithMinMaxVarsPerChannel(inputs, min, max; num_bits=8, narrow_range=false) -> outputs",
-        |cx| Ok(Grid::of_inputs(cx, 0, 1)?.round(cx.input(0), false)),
+        |cx| Ok(Levels::of_inputs(cx, 0, 1)?.round(cx.input(0), false)),
     ),
     many(
         "FakeQuantWithMinMaxVarsPerChannelGradient(gradients, inputs, min, max; num_bits=8, \
          narrow_range=false) -> backprops_wrt_input, backprop_wrt_min, backprop_wrt_max",
-        |cx| Grid::of_inputs(cx, 1, 1)?.gradients(cx, 1),
+        |cx| Levels::of_inputs(cx, 1, 1)?.gradients(cx, 1),
     ),
 ];
 
 /// Evenly spaced levels, moved so that one of them is zero. Each field has the shape of the data.
-struct Grid<'b> {
+struct Levels<'b> {
     least: Tensor<'b>,
     greatest: Tensor<'b>,
     step: Tensor<'b>,
@@ -48,7 +48,7 @@ struct Grid<'b> {
     is_unset: Tensor<'b>,
 }
 
-impl<'b> Grid<'b> {
+impl<'b> Levels<'b> {
     fn new(cx: Context, x: Tensor<'b>, [min, max]: [Tensor<'b>; 2]) -> Result<Self> {
         let bits: i64 = cx.attr("num_bits")?;
         ensure!((2..=16).contains(&bits), "`num_bits` must be from 2 to 16, but is {bits}");

@@ -29,21 +29,27 @@ pub(super) const OPS: &[Row] = &[
             .try_fold(cx.input(0), |x, axis| Ok(x.add_at(axis.axis, axis.nearest(cx)?, axis.from)?))
     }),
     aligned!("ResizeBilinear(images, const size", "resized_images", bilinear),
-    aligned!("ResizeBilinearGrad(grads, shape original_image", "output", |cx| gradient(cx, Axis::linear)),
-    aligned!("ResizeBicubic(images, const size", "resized_images", |cx| resample(cx, Axis::cubic)),
-    aligned!("ResizeBicubicGrad(grads, shape original_image", "output", |cx| gradient(cx, Axis::cubic)),
+    aligned!("ResizeBilinearGrad(grads, shape original_image", "output", |cx| gradient(
+        cx,
+        ResizedAxis::linear
+    )),
+    aligned!("ResizeBicubic(images, const size", "resized_images", |cx| resample(cx, ResizedAxis::cubic)),
+    aligned!("ResizeBicubicGrad(grads, shape original_image", "output", |cx| gradient(
+        cx,
+        ResizedAxis::cubic
+    )),
     one("ResizeArea(images, const size; align_corners=false) -> resized_images", |cx| {
-        resample(cx, Axis::area)
+        resample(cx, ResizedAxis::area)
     }),
     one(
         "ScaleAndTranslate(images, const size, const scale, translation; kernel_type='lanczos3', \
          antialias=true) -> resized_images",
-        |cx| resample(cx, Axis::filtered),
+        |cx| resample(cx, ResizedAxis::filtered),
     ),
     one(
         "ScaleAndTranslateGrad(grads, shape original_image, const scale, translation; kernel_type='lanczos3', \
          antialias=true) -> output",
-        |cx| gradient(cx, Axis::filtered),
+        |cx| gradient(cx, ResizedAxis::filtered),
     ),
 ];
 
@@ -59,13 +65,13 @@ fn size(cx: Context) -> Result<[usize; 2]> {
 }
 
 /// The columns and then the rows of a resize.
-fn axes(cx: Context, from: [usize; 2], to: [usize; 2]) -> Result<[Axis; 2]> {
+fn axes(cx: Context, from: [usize; 2], to: [usize; 2]) -> Result<[ResizedAxis; 2]> {
     let is_valid = from.iter().chain(&to).all(|size| (1..=i32::MAX as usize).contains(size));
     ensure!(is_valid, "cannot resize images of size {from:?} to {to:?}");
-    Ok([1, 0].map(|i| Axis { builder: cx.builder(), axis: i + 1, from: from[i], to: to[i] }))
+    Ok([1, 0].map(|i| ResizedAxis { builder: cx.builder(), axis: i + 1, from: from[i], to: to[i] }))
 }
 
-fn forward(cx: Context) -> Result<[Axis; 2]> {
+fn forward(cx: Context) -> Result<[ResizedAxis; 2]> {
     axes(cx, plane(cx.input(0))?, size(cx)?)
 }
 
@@ -75,9 +81,9 @@ struct Taps<'b> {
     weights: Tensor<'b>,
 }
 
-type Method<'b> = fn(Axis<'b>, Context<'b>) -> Result<Taps<'b>>;
+type ResizeMethod<'b> = fn(ResizedAxis<'b>, Context<'b>) -> Result<Taps<'b>>;
 
-fn resample<'b>(cx: Context<'b>, method: Method<'b>) -> Result<Tensor<'b>> {
+fn resample<'b>(cx: Context<'b>, method: ResizeMethod<'b>) -> Result<Tensor<'b>> {
     // Rows go first, as they are long runs of memory.
     forward(cx)?.into_iter().rev().try_fold(cx.input(0).convert(F32), |x, along| {
         let (Taps { positions, weights }, axis) = (method(along, cx)?, along.axis);
@@ -86,7 +92,7 @@ fn resample<'b>(cx: Context<'b>, method: Method<'b>) -> Result<Tensor<'b>> {
     })
 }
 
-fn gradient<'b>(cx: Context<'b>, method: Method<'b>) -> Result<Tensor<'b>> {
+fn gradient<'b>(cx: Context<'b>, method: ResizeMethod<'b>) -> Result<Tensor<'b>> {
     let [gradient, original] = cx.inputs();
     let mut x = widened(gradient)?;
     for along in axes(cx, plane(original)?, plane(gradient)?)? {
@@ -118,14 +124,14 @@ fn bilinear(cx: Context) -> Result<Tensor> {
 
 /// One axis of a resize.
 #[derive(Clone, Copy)]
-struct Axis<'b> {
+struct ResizedAxis<'b> {
     builder: &'b Builder,
     axis: usize,
     from: usize,
     to: usize,
 }
 
-impl<'b> Axis<'b> {
+impl<'b> ResizedAxis<'b> {
     /// The old pixels that one new pixel spans.
     fn scale(self, cx: Context) -> Result<f64> {
         let ends = usize::from(cx.attr("align_corners")? && self.to > 1);
@@ -229,9 +235,9 @@ fn normalised(weights: Tensor) -> Tensor {
 }
 
 /// A filter's radius, and its weight at a distance.
-type Filter = (f64, fn(Tensor) -> Tensor);
+type ResizeFilter = (f64, fn(Tensor) -> Tensor);
 
-fn kernel(name: &str) -> Result<Filter> {
+fn kernel(name: &str) -> Result<ResizeFilter> {
     Ok(match name.to_lowercase().as_str() {
         "lanczos1" => (1.0, |x| lanczos(x, 1.0)),
         "lanczos3" => (3.0, |x| lanczos(x, 3.0)),

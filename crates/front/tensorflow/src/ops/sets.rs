@@ -20,10 +20,10 @@ pub(super) const OPS: &[Row] = &[
 ];
 
 /// Equal for equal numbers, and `None` for one that equals nothing. It is 0 for either zero.
-type Key = Option<u128>;
+type NumberKey = Option<u128>;
 
 /// The key of each element of a constant input.
-fn keys(cx: Context, index: usize) -> Result<Vec<Key>> {
+fn keys(cx: Context, index: usize) -> Result<Vec<NumberKey>> {
     let literal = cx.constant(index)?;
     let (element, size) = (literal.ty().element, literal.ty().count());
     let width = if element.is_complex() { 2 } else { 1 };

@@ -22,12 +22,12 @@ macro_rules! masked {
 }
 
 pub(super) const OPS: &[Row] = &[
-    one("Slice(input, begin, const size) -> output", |cx| Ok(Region::plain(cx)?.read(cx.input(0)))),
+    one("Slice(input, begin, const size) -> output", |cx| Ok(TensorPart::plain(cx)?.read(cx.input(0)))),
     one(masked!("StridedSlice(input, begin, end, const strides" -> "output"), |cx| {
-        Ok(Region::strided(cx, cx.input(0).dims())?.read(cx.input(0)))
+        Ok(TensorPart::strided(cx, cx.input(0).dims())?.read(cx.input(0)))
     }),
     one(masked!("StridedSliceGrad(const shape, begin, end, const strides, dy" -> "output"), |cx| {
-        let (region, dy) = (Region::strided(cx, cx.sizes(0)?)?, cx.input(4));
+        let (region, dy) = (TensorPart::strided(cx, cx.sizes(0)?)?, cx.input(4));
         ensure!(dy.dims() == region.dims, "the slice has shape {:?}, but dy is a {}", region.dims, dy.ty());
         Ok(region.among_zeros(dy))
     }),
@@ -49,7 +49,7 @@ fn starts(cx: Context<'_>, index: usize) -> Result<Vec<Tensor<'_>>> {
 }
 
 fn update<'b>(cx: Context<'b>, x: Tensor<'b>) -> Result<Tensor<'b>> {
-    let (region, value) = (Region::strided(cx, x.dims())?, cx.input(4));
+    let (region, value) = (TensorPart::strided(cx, x.dims())?, cx.input(4));
     // As in NumPy, the value may have more axes than the slice, if they are of size 1.
     let extra = value.rank().saturating_sub(region.dims.len());
     let value = if value.dims()[..extra].iter().all(|&size| size == 1) {
@@ -66,7 +66,7 @@ fn assign(cx: Context) -> Result<()> {
 
 /// The positions that a slice takes from one axis: `size` of them, `step` apart, from `first` upwards.
 #[derive(Clone, Copy)]
-struct Cut<'b> {
+struct AxisRange<'b> {
     first: usize,
     size: usize,
     step: usize,
@@ -75,7 +75,7 @@ struct Cut<'b> {
     moving: Option<Tensor<'b>>,
 }
 
-impl<'b> Cut<'b> {
+impl<'b> AxisRange<'b> {
     fn fixed(first: usize, size: usize) -> Self {
         Self { first, size, step: 1, is_reversed: false, moving: None }
     }
@@ -145,15 +145,15 @@ fn needed<'b>(cx: Context<'b>, offset: Offset<'b>, input: usize) -> Result<i64> 
 }
 
 /// A part of a tensor.
-struct Region<'b> {
+struct TensorPart<'b> {
     whole: Dims,
     /// One for each axis of the whole.
-    cuts: Vec<Cut<'b>>,
+    cuts: Vec<AxisRange<'b>>,
     /// The shape of the part, in which axes may have come and gone.
     dims: Dims,
 }
 
-impl<'b> Region<'b> {
+impl<'b> TensorPart<'b> {
     fn plain(cx: Context<'b>) -> Result<Self> {
         let (whole, begins, sizes) = (cx.input(0).dims(), Offset::all(cx, 1)?, cx.integers(2)?);
         let rank = whole.len();
@@ -161,7 +161,7 @@ impl<'b> Region<'b> {
         let cut = |axis: usize| {
             let (limit, size) = (whole[axis], sizes[axis]);
             if let (None, Ok(size)) = (begins[axis].known(), usize::try_from(size)) {
-                return Cut::within(cx, begins[axis].value(), size, limit);
+                return AxisRange::within(cx, begins[axis].value(), size, limit);
             }
             let begin = needed(cx, begins[axis], 1)?;
             let room = (limit as i64).saturating_sub(begin);
@@ -169,7 +169,7 @@ impl<'b> Region<'b> {
                 begin >= 0 && room >= 0 && (-1..=room).contains(&size),
                 "a slice of size {size} from {begin} reaches outside axis {axis}, of size {limit}"
             );
-            Ok(Cut::fixed(begin as usize, if size < 0 { room } else { size } as usize))
+            Ok(AxisRange::fixed(begin as usize, if size < 0 { room } else { size } as usize))
         };
         let cuts: Vec<_> = (0..rank).map(cut).collect::<Result<_>>()?;
         Ok(Self { dims: cuts.iter().map(|cut| cut.size).collect(), whole, cuts })
@@ -202,19 +202,19 @@ impl<'b> Region<'b> {
                 region.dims.push(1);
             } else if is_single(item) {
                 ensure!(stride > 0, "a single index cannot have a stride of {stride}");
-                region.cuts.push(Cut::single(cx, begins[item], region.whole[region.cuts.len()])?);
+                region.cuts.push(AxisRange::single(cx, begins[item], region.whole[region.cuts.len()])?);
             } else {
                 ensure!(stride != 0, "a slice cannot have a stride of 0");
                 let ends =
                     [(!open_begin(item)).then_some(begins[item]), (!open_end(item)).then_some(ends[item])];
-                region.push(Cut::range(cx, ends, stride, region.whole[region.cuts.len()])?);
+                region.push(AxisRange::range(cx, ends, stride, region.whole[region.cuts.len()])?);
             }
         }
         region.keep(region.whole.len() - region.cuts.len());
         Ok(region)
     }
 
-    fn push(&mut self, cut: Cut<'b>) {
+    fn push(&mut self, cut: AxisRange<'b>) {
         self.dims.push(cut.size);
         self.cuts.push(cut);
     }
@@ -222,7 +222,7 @@ impl<'b> Region<'b> {
     /// Takes all of the next `count` axes.
     fn keep(&mut self, count: usize) {
         for _ in 0..count {
-            self.push(Cut::fixed(0, self.whole[self.cuts.len()]));
+            self.push(AxisRange::fixed(0, self.whole[self.cuts.len()]));
         }
     }
 
@@ -235,7 +235,7 @@ impl<'b> Region<'b> {
     }
 
     /// Where the region starts along each axis: the moving start, or else what `fixed` gives.
-    fn starts(&self, x: Tensor<'b>, fixed: fn(&Cut) -> usize) -> Vec<Tensor<'b>> {
+    fn starts(&self, x: Tensor<'b>, fixed: fn(&AxisRange) -> usize) -> Vec<Tensor<'b>> {
         let constant = |cut| x.builder().constant(Literal::scalar(fixed(cut) as i64));
         self.cuts.iter().map(|cut| cut.moving.unwrap_or_else(|| constant(cut))).collect()
     }
@@ -251,7 +251,7 @@ impl<'b> Region<'b> {
             let sizes = self.cuts.iter().map(|cut| cut.end());
             x = x.dynamic_slice(&self.starts(x, |_| 0), &sizes.collect::<Dims>());
         }
-        let axis = |cut: &Cut| SliceAxis { start: cut.first, limit: cut.end(), stride: cut.step };
+        let axis = |cut: &AxisRange| SliceAxis { start: cut.first, limit: cut.end(), stride: cut.step };
         self.oriented(x.apply(Op::Slice(self.cuts.iter().map(axis).collect()))).reshape(&self.dims)
     }
 

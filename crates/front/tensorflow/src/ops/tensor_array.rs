@@ -19,13 +19,13 @@ pub(super) const OPS: &[Row] = &[
         Ok(vec![create(cx, kind, list), cx.builder().constant(Literal::scalar(0f32)).into()])
     }),
     general("TensorArrayGradV3(any handle, flow_in) -> grad_handle, flow_out", |cx| {
-        let array = Array::open(cx)?.resource;
+        let array = TensorArrayHandle::open(cx)?.resource;
         let gradient = cx.executor.gradient(array, cx.attr("source")?);
         cx.executor.touch(gradient);
         Ok(vec![Value::Handle(gradient), cx.input(1).into()])
     }),
     one("TensorArrayWriteV3(any handle, index, value, flow_in) -> flow_out", |cx| {
-        let ([index, value], mut array) = ([1, 2].map(|input| cx.input(input)), Array::open(cx)?);
+        let ([index, value], mut array) = ([1, 2].map(|input| cx.input(input)), TensorArrayHandle::open(cx)?);
         let value = match array.kind {
             ResourceKind::Gradient { .. } => {
                 cx.tensor(&array.list.get(index, &PartialShape::exactly(&value.dims()))?)? + value
@@ -48,16 +48,16 @@ pub(super) const OPS: &[Row] = &[
         )
     }),
     general("TensorArrayReadV3(any handle, index, flow_in) -> value", |cx| {
-        Ok(vec![Array::open(cx)?.list.get(cx.input(1), &PartialShape(None))?])
+        Ok(vec![TensorArrayHandle::open(cx)?.list.get(cx.input(1), &PartialShape(None))?])
     }),
     one("TensorArrayGatherV3(any handle, indices, flow_in; element_shape=?) -> value", |cx| {
-        Array::open(cx)?.list.gather(cx.input(1), &cx.attr("element_shape")?)
+        TensorArrayHandle::open(cx)?.list.gather(cx.input(1), &cx.attr("element_shape")?)
     }),
     many("TensorArrayConcatV3(any handle, flow_in) -> value, lengths", |cx| {
-        Array::open(cx)?.list.concatenate(&PartialShape(None))
+        TensorArrayHandle::open(cx)?.list.concatenate(&PartialShape(None))
     }),
-    one("TensorArraySizeV3(any handle, flow_in) -> size", |cx| Array::open(cx)?.list.length()),
-    effect("TensorArrayCloseV3(any handle)", |cx| Array::open(cx).map(drop)),
+    one("TensorArraySizeV3(any handle, flow_in) -> size", |cx| TensorArrayHandle::open(cx)?.list.length()),
+    effect("TensorArrayCloseV3(any handle)", |cx| TensorArrayHandle::open(cx).map(drop)),
     general("StackV2(const max_size) -> handle", |cx| {
         let mut stack = Sequence::new(cx, element_of(cx, "elem_type")?, PartialShape(None), 0)?;
         stack.list.limit = usize::try_from(cx.integer(0)?).ok();
@@ -89,13 +89,13 @@ fn held(cx: Context, resource: usize) -> Result<Sequence> {
 }
 
 /// The TensorArray that a node's first input is the handle of.
-struct Array<'b> {
+struct TensorArrayHandle<'b> {
     resource: usize,
     kind: ResourceKind,
     list: Sequence<'b>,
 }
 
-impl<'b> Array<'b> {
+impl<'b> TensorArrayHandle<'b> {
     fn open(cx: Context<'b>) -> Result<Self> {
         let resource = cx.resource(0)?;
         let list = Self::list(cx, resource)?;
@@ -139,7 +139,7 @@ impl<'b> Array<'b> {
 }
 
 fn scatter<'b>(cx: Context<'b>, indices: Tensor<'b>, values: Tensor<'b>) -> Result<Tensor<'b>> {
-    let mut array = Array::open(cx)?;
+    let mut array = TensorArrayHandle::open(cx)?;
     array.reach(indices)?;
     array.list.scatter(indices, values, matches!(array.kind, ResourceKind::Gradient { .. }))?;
     array.store(cx).map(|()| cx.input(3))

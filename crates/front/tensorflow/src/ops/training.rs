@@ -71,19 +71,20 @@ pub(super) const OPS: &[Row] = optimisers![
 ];
 
 /// What an update works on: `N` variables, the gradient, and `S` scalars in the order of the op's inputs.
-struct Step<'c, const N: usize, const S: usize>([Tensor<'c>; N], Tensor<'c>, [Tensor<'c>; S]);
+struct UpdateOperands<'c, const N: usize, const S: usize>([Tensor<'c>; N], Tensor<'c>, [Tensor<'c>; S]);
 
 type Next<'c, const N: usize> = Result<[Tensor<'c>; N]>;
 
 /// The variables' next values. The context is only for attributes, since the step may be inside a loop.
-type Rule<const N: usize, const S: usize> = for<'c> fn(Context, Step<'c, N, S>) -> Next<'c, N>;
+type UpdateRule<const N: usize, const S: usize> =
+    for<'c> fn(Context, UpdateOperands<'c, N, S>) -> Next<'c, N>;
 
 /// The node's inputs, of which `skipped` from the one at `gradient` on are not scalars.
 fn operands<const N: usize, const S: usize>(
     cx: Context,
     gradient: usize,
     skipped: usize,
-) -> Result<Step<N, S>> {
+) -> Result<UpdateOperands<N, S>> {
     let variables = (0..N).map(|index| cx.read(index)).collect::<Result<Vec<_>>>()?;
     let ty = variables[0].ty();
     for slot in &variables {
@@ -93,11 +94,11 @@ fn operands<const N: usize, const S: usize>(
     for scalar in scalars {
         dims_of::<0>(scalar, "a hyperparameter")?;
     }
-    Ok(Step(from_fn(|i| variables[i]), cx.input(gradient), scalars))
+    Ok(UpdateOperands(from_fn(|i| variables[i]), cx.input(gradient), scalars))
 }
 
-fn dense<const N: usize, const S: usize>(cx: Context, gradient: usize, rule: Rule<N, S>) -> Result<()> {
-    let step: Step<N, S> = operands(cx, gradient, 1)?;
+fn dense<const N: usize, const S: usize>(cx: Context, gradient: usize, rule: UpdateRule<N, S>) -> Result<()> {
+    let step: UpdateOperands<N, S> = operands(cx, gradient, 1)?;
     let (expected, found) = (step.0[0].ty(), step.1.ty());
     ensure!(expected == found, "the variable is a {expected}, but the gradient is a {found}");
     let next = rule(cx, step)?;
@@ -106,9 +107,13 @@ fn dense<const N: usize, const S: usize>(cx: Context, gradient: usize, rule: Rul
 }
 
 /// Updates one row at a time, so that an index that repeats sees its earlier updates.
-fn sparse<const N: usize, const S: usize>(cx: Context, gradient: usize, rule: Rule<N, S>) -> Result<()> {
+fn sparse<const N: usize, const S: usize>(
+    cx: Context,
+    gradient: usize,
+    rule: UpdateRule<N, S>,
+) -> Result<()> {
     let indices = cx.input(gradient + 1).convert(ElementType::I64);
-    let Step::<N, S>(variables, gradient, scalars) = operands(cx, gradient, 2)?;
+    let UpdateOperands::<N, S>(variables, gradient, scalars) = operands(cx, gradient, 2)?;
     let ([count], dims) = (dims_of(indices, "`indices`")?, variables[0].dims());
     ensure!(
         !dims.is_empty() && gradient.ty() == variables[0].ty().with_dims(&[&[count], &dims[1..]].concat()),
@@ -126,7 +131,7 @@ fn sparse<const N: usize, const S: usize>(cx: Context, gradient: usize, rule: Ru
     let last = repeat(steps, &variables, &invariants, |i, variables, given| {
         let at = given[1].read(0, i);
         let rows = from_fn(|n| variables[n].read_range(0, at, 1));
-        let next = rule(cx, Step(rows, given[0].read_range(0, i, 1), from_fn(|n| given[n + 2])));
+        let next = rule(cx, UpdateOperands(rows, given[0].read_range(0, i, 1), from_fn(|n| given[n + 2])));
         let next = next.map_err(|error| wootz_ir::Error::new(error.message))?;
         Ok(variables.iter().zip(next).map(|(variable, row)| variable.write_range(0, at, row)).collect())
     })?;
@@ -174,44 +179,59 @@ fn shrink<'c>(x: Tensor<'c>, amount: Tensor<'c>) -> Tensor<'c> {
     x.sign() * (x.abs() - amount.max(0.0)).max(0.0)
 }
 
-fn gradient_descent<'c>(_: Context, Step([var], g, [lr]): Step<'c, 1, 1>) -> Next<'c, 1> {
+fn gradient_descent<'c>(_: Context, UpdateOperands([var], g, [lr]): UpdateOperands<'c, 1, 1>) -> Next<'c, 1> {
     Ok([var - g * lr])
 }
 
-fn proximal_descent<'c>(_: Context, Step([var], g, [lr, l1, l2]): Step<'c, 1, 3>) -> Next<'c, 1> {
+fn proximal_descent<'c>(
+    _: Context,
+    UpdateOperands([var], g, [lr, l1, l2]): UpdateOperands<'c, 1, 3>,
+) -> Next<'c, 1> {
     Ok([shrink(var - g * lr, lr * l1) / (1.0 + l2 * lr)])
 }
 
-fn momentum<'c>(cx: Context, Step([var, accum], g, [lr, momentum]): Step<'c, 2, 2>) -> Next<'c, 2> {
+fn momentum<'c>(
+    cx: Context,
+    UpdateOperands([var, accum], g, [lr, momentum]): UpdateOperands<'c, 2, 2>,
+) -> Next<'c, 2> {
     let accum = accum * momentum + g;
     let step = if cx.attr("use_nesterov")? { g * lr + accum * momentum * lr } else { accum * lr };
     Ok([var - step, accum])
 }
 
-fn keras_momentum<'c>(cx: Context, Step([var, accum], g, [lr, momentum]): Step<'c, 2, 2>) -> Next<'c, 2> {
+fn keras_momentum<'c>(
+    cx: Context,
+    UpdateOperands([var, accum], g, [lr, momentum]): UpdateOperands<'c, 2, 2>,
+) -> Next<'c, 2> {
     let accum = accum * momentum - g * lr;
     Ok([var + if cx.attr("use_nesterov")? { accum * momentum - g * lr } else { accum }, accum])
 }
 
-fn adagrad<'c>(cx: Context, Step([var, accum], g, [lr]): Step<'c, 2, 1>) -> Next<'c, 2> {
+fn adagrad<'c>(cx: Context, UpdateOperands([var, accum], g, [lr]): UpdateOperands<'c, 2, 1>) -> Next<'c, 2> {
     let accum = if cx.attr("update_slots")? { accum + g * g } else { accum };
     Ok([var - g * lr * rsqrt(accum), accum])
 }
 
-fn adagrad_v2<'c>(cx: Context, Step([var, accum], g, [lr, epsilon]): Step<'c, 2, 2>) -> Next<'c, 2> {
+fn adagrad_v2<'c>(
+    cx: Context,
+    UpdateOperands([var, accum], g, [lr, epsilon]): UpdateOperands<'c, 2, 2>,
+) -> Next<'c, 2> {
     let accum = if cx.attr("update_slots")? { accum + g * g } else { accum };
     Ok([var - g * lr / (accum.sqrt() + epsilon), accum])
 }
 
-fn proximal_adagrad<'c>(cx: Context, Step([var, accum], g, [lr, l1, l2]): Step<'c, 2, 3>) -> Next<'c, 2> {
+fn proximal_adagrad<'c>(
+    cx: Context,
+    UpdateOperands([var, accum], g, [lr, l1, l2]): UpdateOperands<'c, 2, 3>,
+) -> Next<'c, 2> {
     let accum = accum + g * g;
-    let [var] = proximal_descent(cx, Step([var], g, [lr * rsqrt(accum), l1, l2]))?;
+    let [var] = proximal_descent(cx, UpdateOperands([var], g, [lr * rsqrt(accum), l1, l2]))?;
     Ok([var, accum])
 }
 
 fn dual_averaging<'c>(
     _: Context,
-    Step([_, sum, squares], g, [lr, l1, l2, step]): Step<'c, 3, 4>,
+    UpdateOperands([_, sum, squares], g, [lr, l1, l2, step]): UpdateOperands<'c, 3, 4>,
 ) -> Next<'c, 3> {
     let (sum, squares, step) = (sum + g, squares + g * g, step.convert(g.element()));
     Ok([-lr * shrink(sum, step * l1) / (l2 * (step * lr) + squares.sqrt()), sum, squares])
@@ -219,27 +239,34 @@ fn dual_averaging<'c>(
 
 fn adadelta<'c>(
     _: Context,
-    Step([var, accum, updates], g, [lr, rho, epsilon]): Step<'c, 3, 3>,
+    UpdateOperands([var, accum, updates], g, [lr, rho, epsilon]): UpdateOperands<'c, 3, 3>,
 ) -> Next<'c, 3> {
     let accum = accum * rho + g * g * (1.0 - rho);
     let update = (updates + epsilon).sqrt() * rsqrt(accum + epsilon) * g;
     Ok([var - update * lr, accum, updates * rho + update * update * (1.0 - rho)])
 }
 
-fn ftrl<'c>(cx: Context, Step(variables, g, [lr, l1, l2, power]): Step<'c, 3, 4>) -> Next<'c, 3> {
-    follow_the_leader(cx, Step(variables, g, [lr, l1, l2, power]), g)
+fn ftrl<'c>(
+    cx: Context,
+    UpdateOperands(variables, g, [lr, l1, l2, power]): UpdateOperands<'c, 3, 4>,
+) -> Next<'c, 3> {
+    follow_the_leader(cx, UpdateOperands(variables, g, [lr, l1, l2, power]), g)
 }
 
 fn ftrl_v2<'c>(
     cx: Context,
-    Step(variables, g, [lr, l1, l2, shrinkage, power]): Step<'c, 3, 5>,
+    UpdateOperands(variables, g, [lr, l1, l2, shrinkage, power]): UpdateOperands<'c, 3, 5>,
 ) -> Next<'c, 3> {
-    follow_the_leader(cx, Step(variables, g, [lr, l1, l2, power]), g + 2.0 * shrinkage * variables[0])
+    follow_the_leader(
+        cx,
+        UpdateOperands(variables, g, [lr, l1, l2, power]),
+        g + 2.0 * shrinkage * variables[0],
+    )
 }
 
 /// `pull` is the gradient with any shrinkage added.
-fn follow_the_leader<'c>(cx: Context, step: Step<'c, 3, 4>, pull: Tensor<'c>) -> Next<'c, 3> {
-    let Step([var, accum, linear], g, [lr, l1, l2, power]) = step;
+fn follow_the_leader<'c>(cx: Context, step: UpdateOperands<'c, 3, 4>, pull: Tensor<'c>) -> Next<'c, 3> {
+    let UpdateOperands([var, accum, linear], g, [lr, l1, l2, power]) = step;
     let next = accum + g * g;
     let [old, new] = [accum, next].map(|x| power.eq(-0.5).select(x.sqrt(), x.pow(-power)));
     let (linear, threshold, divisor) = if cx.attr("multiply_linear_by_lr")? {
@@ -252,15 +279,15 @@ fn follow_the_leader<'c>(cx: Context, step: Step<'c, 3, 4>, pull: Tensor<'c>) ->
 
 fn rms_prop<'c>(
     _: Context,
-    Step([var, ms, mom], g, [lr, rho, momentum, epsilon]): Step<'c, 3, 4>,
+    UpdateOperands([var, ms, mom], g, [lr, rho, momentum, epsilon]): UpdateOperands<'c, 3, 4>,
 ) -> Next<'c, 3> {
     let ms = average(ms, g * g, rho);
     let mom = mom * momentum + g * lr / (ms + epsilon).sqrt();
     Ok([var - mom, ms, mom])
 }
 
-fn centred_rms_prop<'c>(_: Context, step: Step<'c, 4, 4>) -> Next<'c, 4> {
-    let Step([var, mg, ms, mom], g, [lr, rho, momentum, epsilon]) = step;
+fn centred_rms_prop<'c>(_: Context, step: UpdateOperands<'c, 4, 4>) -> Next<'c, 4> {
+    let UpdateOperands([var, mg, ms, mom], g, [lr, rho, momentum, epsilon]) = step;
     let (mg, ms) = (average(mg, g, rho), average(ms, g * g, rho));
     let mom = mom * momentum + g * lr / (ms - mg * mg + epsilon).sqrt();
     Ok([var - mom, mg, ms, mom])
@@ -272,30 +299,39 @@ fn moments<'c>(m: Tensor<'c>, v: Tensor<'c>, g: Tensor<'c>, scalars: [Tensor<'c>
     [average(m, g, beta1), average(v, g * g, beta2), lr * (1.0 - beta2_power).sqrt() / (1.0 - beta1_power)]
 }
 
-fn adam<'c>(cx: Context, Step([var, m, v], g, scalars): Step<'c, 3, 6>) -> Next<'c, 3> {
+fn adam<'c>(cx: Context, UpdateOperands([var, m, v], g, scalars): UpdateOperands<'c, 3, 6>) -> Next<'c, 3> {
     let ([m, v, rate], [.., beta1, _, epsilon]) = (moments(m, v, g, scalars), scalars);
     let direction = if cx.attr("use_nesterov")? { g * (1.0 - beta1) + beta1 * m } else { m };
     Ok([var - direction * rate / (v.sqrt() + epsilon), m, v])
 }
 
-fn amsgrad<'c>(_: Context, Step([var, m, v, greatest], g, scalars): Step<'c, 4, 6>) -> Next<'c, 4> {
+fn amsgrad<'c>(
+    _: Context,
+    UpdateOperands([var, m, v, greatest], g, scalars): UpdateOperands<'c, 4, 6>,
+) -> Next<'c, 4> {
     let ([m, v, rate], [.., epsilon]) = (moments(m, v, g, scalars), scalars);
     let greatest = greatest.max(v);
     Ok([var - m * rate / (greatest.sqrt() + epsilon), m, v, greatest])
 }
 
-fn adamax<'c>(_: Context, step: Step<'c, 3, 5>) -> Next<'c, 3> {
-    let Step([var, m, v], g, [beta1_power, lr, beta1, beta2, epsilon]) = step;
+fn adamax<'c>(_: Context, step: UpdateOperands<'c, 3, 5>) -> Next<'c, 3> {
+    let UpdateOperands([var, m, v], g, [beta1_power, lr, beta1, beta2, epsilon]) = step;
     let (m, v) = (average(m, g, beta1), (beta2 * v).max(g.abs()));
     Ok([var - lr / (1.0 - beta1_power) * (m / (v + epsilon)), m, v])
 }
 
-fn add_sign<'c>(_: Context, Step([var, m], g, [lr, alpha, decay, beta]): Step<'c, 2, 4>) -> Next<'c, 2> {
+fn add_sign<'c>(
+    _: Context,
+    UpdateOperands([var, m], g, [lr, alpha, decay, beta]): UpdateOperands<'c, 2, 4>,
+) -> Next<'c, 2> {
     let m = m * beta + g * (1.0 - beta);
     Ok([var - lr * (alpha + decay * (g.sign() * m.sign())) * g, m])
 }
 
-fn power_sign<'c>(_: Context, Step([var, m], g, [lr, log_base, decay, beta]): Step<'c, 2, 4>) -> Next<'c, 2> {
+fn power_sign<'c>(
+    _: Context,
+    UpdateOperands([var, m], g, [lr, log_base, decay, beta]): UpdateOperands<'c, 2, 4>,
+) -> Next<'c, 2> {
     let m = m * beta + g * (1.0 - beta);
     Ok([var - lr * (log_base * decay * (g.sign() * m.sign())).exp() * g, m])
 }

@@ -31,10 +31,10 @@ fn optional(cx: Context<'_>) -> Result<&Optional> {
     }
 }
 
-type Lowering = fn(Context) -> Result<Vec<Value>>;
+type VariantLowering = fn(Context) -> Result<Vec<Value>>;
 
 /// What an op on tensors does when it is given lists or Optionals.
-pub(crate) fn lowering(op: &str) -> Option<Lowering> {
+pub(crate) fn lowering(op: &str) -> Option<VariantLowering> {
     match op {
         "ZerosLike" => Some(|cx| Ok(vec![zeros_like(cx.builder(), &cx.values()[0])])),
         "AddN" => Some(|cx| {

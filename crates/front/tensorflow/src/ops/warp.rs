@@ -39,12 +39,12 @@ pub(super) const OPS: &[Row] = &[
 type Point<'b> = [Tensor<'b>; 2];
 
 /// The shape of a batch of images, and the one that each new pixel is read from.
-struct Source<'b> {
+struct Sampling<'b> {
     dims: [usize; 4],
     image: Tensor<'b>,
 }
 
-impl<'b> Source<'b> {
+impl<'b> Sampling<'b> {
     fn new(dims: &[usize], image: Tensor<'b>) -> Result<Self> {
         let is_valid =
             |dims: &[usize; 4]| dims[1] > 0 && dims[2] > 0 && dims.iter().all(|&dim| dim < 1 << 31);
@@ -100,7 +100,7 @@ fn project<'b>(cx: Context<'b>, fill: Tensor<'b>) -> Result<Tensor<'b>> {
         transforms.ty()
     );
     let dims = [batch, height, width];
-    let source = Source::new(&images.dims(), cx.builder().iota(I64, &dims, 0))?;
+    let source = Sampling::new(&images.dims(), cx.builder().iota(I64, &dims, 0))?;
     let [y, x] = [1, 2].map(|axis| cx.builder().iota(F32, &dims, axis));
     let t = |index| coefficient(transforms, index, &dims);
     let depth = t(6) * x + t(7) * y + 1.0;
@@ -151,7 +151,7 @@ fn fold_inside<'b>(x: Tensor<'b>, length: f64, mode: &str) -> Result<Tensor<'b>>
 
 /// Where the pixels of each crop lie in its image.
 struct Crops<'b> {
-    source: Source<'b>,
+    source: Sampling<'b>,
     point: Point<'b>,
     /// The boxes, and a crop's height and width.
     dims: [usize; 3],
@@ -168,7 +168,7 @@ impl<'b> Crops<'b> {
             boxes.ty()
         );
         let dims = [count, height, width];
-        let source = Source::new(images, owners.broadcast(&dims, &[0]))?;
+        let source = Sampling::new(images, owners.broadcast(&dims, &[0]))?;
         let message = format!("`box_ind` is outside the range [0, {})", images[0]);
         cx.check(owners.ge(0) & owners.lt(images[0] as i64), &message)?;
         let point = [0, 1].map(|i| {

@@ -69,7 +69,7 @@ impl Walk<'_> {
             Input::Output { step, index } => outputs[step].get(index).cloned().unwrap_or_default(),
         };
         for &item in body.frames.iter().flat_map(|frame| &frame.order) {
-            if let Item::Step(step) = item {
+            if let Item::Node(step) = item {
                 let inputs =
                     Vec::from_iter(body.steps[step].inputs.iter().map(|input| meaning(&outputs, input)));
                 outputs[step] = self.step(body, step, inputs, depth)?;

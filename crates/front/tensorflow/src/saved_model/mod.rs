@@ -14,7 +14,7 @@ use wootz_source::{Argument, Kind, Parameter, Resource, Source};
 use self::assignments::{Assignments, Saved, assignments};
 use crate::checkpoint::Checkpoint;
 use crate::graph::{Cut, Graph, is_variable, variable_key};
-use crate::program::Program;
+use crate::program::GraphFunction;
 use crate::proto::{
     self, ConcreteFunctionEntry, MetaGraphDef, NodeDef, SignatureEntry, TensorInfo, TensorInfoEntry,
 };
@@ -93,7 +93,7 @@ impl SavedModel {
     /// A signature: by default `serving_default`, or else the only one. Its inputs are in its function's
     /// order, if the file has that, and its outputs in that of their names. After the inputs come the variables
     /// that it uses, named by their keys.
-    pub fn program(&self, signature: Option<&str>) -> wootz_source::Result<Program> {
+    pub fn program(&self, signature: Option<&str>) -> wootz_source::Result<GraphFunction> {
         let only = self.signatures.first().filter(|_| self.signatures.len() == 1);
         let name = signature.or(only.map(|entry| &*entry.key)).unwrap_or("serving_default");
         let entry = self.signatures.iter().find(|entry| entry.key == name).ok_or_else(|| {

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use wootz_plan::Place;
 
 use super::anchor;
-use crate::memory::{Buffer, size};
+use crate::memory::{BufferRow, size};
 use crate::outline::Section;
 
 const LEFT: f64 = 76.0;
@@ -14,7 +14,7 @@ const HEIGHT: f64 = 240.0;
 const MOST_TICKS: usize = 25;
 const CHARACTER_WIDTH: f64 = 7.0;
 
-pub fn draw(number: usize, Section { block, rows, .. }: &Section, buffers: &[Buffer]) -> Markup {
+pub fn draw(number: usize, Section { block, rows, .. }: &Section, buffers: &[BufferRow]) -> Markup {
     if block.scratch_bytes == 0 {
         return html! {};
     }

@@ -156,7 +156,7 @@ fn block(number: usize, section: &Section, profile: Option<&Profile>, sources: &
             h3 { "Buffer lifetimes" }
             p.note { "It has " (memory::scratch_use(section.block, &buffers)) ". Values are blue, and temporaries orange." }
             (lifetimes::draw(number, section, &buffers))
-            details { summary { "All buffers" } (table(BUFFER_COLUMNS, buffers.iter().map(memory::Buffer::cells))) }
+            details { summary { "All buffers" } (table(BUFFER_COLUMNS, buffers.iter().map(memory::BufferRow::cells))) }
         }
         h3 { "Steps" }
         table.steps {

@@ -41,20 +41,20 @@ const BASIC: &[u32] = &[0, 9, 12, 13, 19, 20, 22, 23, 27, 28, 29];
 const EXTENDED: &[u32] = &[0, 5];
 
 /// The bits that a level needs beyond [`BASIC`] and [`EXTENDED`].
-struct Level {
+struct CpuLevel {
     /// Leaf 7, ebx.
     structured: &'static [u32],
     saved_registers: &'static [u32],
 }
 
-fn level(isa: Isa) -> Option<Level> {
+fn level(isa: Isa) -> Option<CpuLevel> {
     match isa {
         Isa::Sse2 | Isa::Neon => None,
         // BMI1, AVX2 and BMI2; the XMM and YMM registers.
-        Isa::Avx2 => Some(Level { structured: &[3, 5, 8], saved_registers: &[1, 2] }),
+        Isa::Avx2 => Some(CpuLevel { structured: &[3, 5, 8], saved_registers: &[1, 2] }),
         // Also AVX-512's F, DQ, CD, BW and VL; the mask and ZMM registers.
         Isa::Avx512 => {
-            Some(Level { structured: &[3, 5, 8, 16, 17, 28, 30, 31], saved_registers: &[1, 2, 5, 6, 7] })
+            Some(CpuLevel { structured: &[3, 5, 8, 16, 17, 28, 30, 31], saved_registers: &[1, 2, 5, 6, 7] })
         }
     }
 }
@@ -78,7 +78,7 @@ pub fn refuse_if_lacking<'b>(b: &'b Builder<'b>, isa: Isa) {
 }
 
 /// A function that gives 1 if the processor runs `level`, and otherwise 0.
-fn runs(module: &ModuleBuilder, level: &Level) -> FunctionId {
+fn runs(module: &ModuleBuilder, level: &CpuLevel) -> FunctionId {
     module.define("cpu_runs", Effort::Full, &[], |b, _| {
         let registers = b.stack_slot(12);
         let cpuid = |leaf: u64| {

@@ -73,7 +73,7 @@ impl Glue<'_> {
 
             let options = is_null(options).select(self.data(b, &[0; size_of::<RunOptions>()]), options);
             let found = mode::enter(b);
-            let context = host::Context::new(options, found);
+            let context = host::HostContext::new(options, found);
             let inner = self.image_options(caller, context);
             let outcome = b.call_indirect(symbol(b, IMAGE), &[inner, table], &[Scalar::I32.into()])[0];
             mode::leave(found);
@@ -112,7 +112,7 @@ impl Glue<'_> {
         table
     }
 
-    fn image_options<'b>(&self, caller: V<'b>, context: host::Context<'b>) -> V<'b> {
+    fn image_options<'b>(&self, caller: V<'b>, context: host::HostContext<'b>) -> V<'b> {
         let b = caller.builder();
         let inner = b.stack_slot(size_of::<Inner>());
         (0..size_of::<Inner>()).step_by(8).for_each(|field| at(inner, field).store(null(b)));

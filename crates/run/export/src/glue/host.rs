@@ -9,15 +9,15 @@ use wootz_vir::{Builder, Effort, FunctionId, Scalar, Ty, V};
 
 use super::{Glue, POINTER, at, is_null, mode, null, status, symbol};
 use crate::abi::{Call, RunOptions, Tensor};
-use crate::host::{Action, Site};
+use crate::host::{Action, HostSite};
 use crate::types;
 
 /// What one run's host calls share: the host's options, the status to return if one fails, and the host's
 /// floating-point mode.
 #[derive(Clone, Copy)]
-pub struct Context<'b>(pub V<'b>);
+pub struct HostContext<'b>(pub V<'b>);
 
-impl<'b> Context<'b> {
+impl<'b> HostContext<'b> {
     pub fn new(options: V<'b>, mode: V<'b>) -> Self {
         let b = options.builder();
         let context = Self(b.stack_slot(24));
@@ -78,9 +78,9 @@ impl Glue<'_> {
     }
 
     /// A function of the context and the call's buffers, that gives 0 for success.
-    fn site(&self, site: &Site) -> FunctionId {
+    fn site(&self, site: &HostSite) -> FunctionId {
         self.module.define("host_site", Effort::Full, &[POINTER; 2], |b, parameters| {
-            let (context, buffers) = (Context(parameters[0]), parameters[1]);
+            let (context, buffers) = (HostContext(parameters[0]), parameters[1]);
             let shown = |(position, ty): (usize, &TensorType)| Shown {
                 data: at(buffers, 8 * position).load(Scalar::Ptr),
                 ty: ty.clone(),
@@ -101,7 +101,7 @@ impl Glue<'_> {
     }
 
     /// The last of `items` is the token.
-    fn feed<'b>(&self, context: Context<'b>, field: usize, items: &[Shown<'b>]) -> V<'b> {
+    fn feed<'b>(&self, context: HostContext<'b>, field: usize, items: &[Shown<'b>]) -> V<'b> {
         let (b, function) = (context.0.builder(), context.option(field));
         b.return_if(is_null(function), &[status(b, Status::HostCallFailed)]);
         let [array, count] = self.list(b, &items[..items.len() - 1]);
@@ -110,7 +110,7 @@ impl Glue<'_> {
 
     fn custom_call<'b>(
         &self,
-        context: Context<'b>,
+        context: HostContext<'b>,
         op: &CustomCall,
         buffers: V<'b>,
         operands: &[Shown<'b>],

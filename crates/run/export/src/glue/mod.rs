@@ -19,8 +19,8 @@ use wootz_plan::Interface;
 use wootz_vir::{Builder, Effort, FunctionId, ModuleBuilder, Scalar, Ty, V};
 
 use crate::abi::{Call, Refusal, Tensor};
-use crate::data::Pool;
-use crate::{Description, Processor, Result};
+use crate::data::DataPool;
+use crate::{LibraryDescription, Processor, Result};
 
 /// The symbols of the object's blobs. The dots keep them apart from the names of custom calls.
 const IMAGE: &str = "wootz.entry";
@@ -32,7 +32,7 @@ const MOST_BYTES: usize = 1900 << 20;
 const POINTER: Ty = Ty { scalar: Scalar::Ptr, lanes: 1 };
 
 /// The object file of a whole library.
-pub fn object(description: &Description, image: &Image, pool: Pool) -> Result<Vec<u8>> {
+pub fn object(description: &LibraryDescription, image: &Image, pool: DataPool) -> Result<Vec<u8>> {
     let (name, processor) = (&description.options.names.library, description.options.processor);
     let module = ModuleBuilder::new(processor.baseline());
     let glue = Glue { module: &module, description, pool: RefCell::new(pool) };
@@ -46,7 +46,7 @@ pub fn object(description: &Description, image: &Image, pool: Pool) -> Result<Ve
             format!("{name}_wootz_facts"),
         ),
     ];
-    let Pool(pool) = glue.pool.into_inner();
+    let DataPool(pool) = glue.pool.into_inner();
     if pool.len() + image.bytes.len() > MOST_BYTES {
         let message = format!(
             "the constants take {} MiB, but a library holds at most {} MiB: pass weights as arguments instead",
@@ -101,8 +101,8 @@ fn wrap(
 
 struct Glue<'g> {
     module: &'g ModuleBuilder,
-    description: &'g Description,
-    pool: RefCell<Pool>,
+    description: &'g LibraryDescription,
+    pool: RefCell<DataPool>,
 }
 
 impl Glue<'_> {

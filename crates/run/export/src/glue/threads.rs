@@ -4,14 +4,14 @@ use std::mem::offset_of;
 
 use wootz_vir::{Effort, FunctionId, Scalar, Ty};
 
-use super::host::Context;
+use super::host::HostContext;
 use super::{Glue, POINTER, at, mode};
 use crate::abi::RunOptions;
 
 const SIZE: Ty = Ty { scalar: Scalar::I64, lanes: 1 };
 
 impl Glue<'_> {
-    /// The image's [`wootz_abi::ParallelFor`], whose pool is the run's [`Context`].
+    /// The image's [`wootz_abi::ParallelFor`], whose pool is the run's [`HostContext`].
     pub(super) fn parallel_for(&self) -> FunctionId {
         let task = self.task();
         self.module.define(
@@ -19,7 +19,7 @@ impl Glue<'_> {
             Effort::Full,
             &[POINTER, POINTER, POINTER, SIZE],
             |b, parameters| {
-                let (context, job) = (Context(parameters[0]), b.stack_slot(16));
+                let (context, job) = (HostContext(parameters[0]), b.stack_slot(16));
                 job.store(parameters[1]);
                 at(job, 8).store(parameters[2]);
                 let [function, pool] = [offset_of!(RunOptions, parallel_for), offset_of!(RunOptions, pool)]

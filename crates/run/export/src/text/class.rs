@@ -4,7 +4,7 @@ use wootz_ir::{TensorType, row_major_strides};
 
 use super::{CLASS, FITTED, caller, join, lines};
 use crate::names::{Namer, stem};
-use crate::{Description, types};
+use crate::{LibraryDescription, types};
 
 /// What the accessors of one buffer are made from.
 struct Accessed<'d> {
@@ -20,7 +20,7 @@ struct Accessed<'d> {
 }
 
 /// Nothing, unless a class is asked for.
-pub fn class(description: &Description) -> String {
+pub fn class(description: &LibraryDescription) -> String {
     let (names, signature) = (&description.options.names, &description.signature);
     let Some((class, spaces)) = names.class.split_last() else { return String::new() };
     let (library, is_random) = (&names.library, signature.is_random);
@@ -103,7 +103,7 @@ class {class} final : public ::wootz::CompiledFunction {{
     )
 }
 
-fn accessed(description: &Description, [arguments, results]: [usize; 2]) -> Vec<Accessed<'_>> {
+fn accessed(description: &LibraryDescription, [arguments, results]: [usize; 2]) -> Vec<Accessed<'_>> {
     let signature = &description.signature;
     let (inputs, first_result) = (signature.inputs(), signature.arguments.len());
     let groups =

@@ -2,11 +2,13 @@
 
 use wootz_abi::{ALIGNMENT, Role};
 
-use super::{BASICS, COMPLEX, LINKED, Labelled, POOL, caller, class, join, labelled, lines, quoted, shape};
+use super::{
+    BASICS, COMPLEX, LINKED, POOL, PlainParameter, caller, class, join, labelled, lines, quoted, shape,
+};
 use crate::names::Namer;
-use crate::{Buffer, Description, types};
+use crate::{LibraryDescription, TableEntry, types};
 
-pub fn header(description: &Description) -> String {
+pub fn header(description: &LibraryDescription) -> String {
     let (name, parameters) = (&description.options.names.library, labelled(description));
     let has_complex = parameters.iter().any(|parameter| parameter.slot.ty.element.is_complex());
     let codes = types::CODES.iter().map(|(_, name, number)| format!("  WOOTZ_{name} = {number}"));
@@ -28,11 +30,11 @@ pub fn header(description: &Description) -> String {
     join(sections.into_iter().filter(|section| !section.is_empty()), "\n")
 }
 
-fn summary(description: &Description, parameters: &[Labelled]) -> String {
-    let Description { options, signature, .. } = description;
+fn summary(description: &LibraryDescription, parameters: &[PlainParameter]) -> String {
+    let LibraryDescription { options, signature, .. } = description;
     let (name, processor) = (&options.names.library, options.processor.name());
     let width = parameters.iter().map(|parameter| parameter.identifier.len()).max().unwrap_or(0);
-    let row = |(index, parameter): (usize, &Labelled)| {
+    let row = |(index, parameter): (usize, &PlainParameter)| {
         let remark = match signature.variable(index).map(|variable| variable.next) {
             Some(Some(next)) => {
                 format!(
@@ -59,10 +61,10 @@ fn summary(description: &Description, parameters: &[Labelled]) -> String {
     )
 }
 
-fn sizes(description: &Description, parameters: &[Labelled]) -> String {
-    let Description { signature, buffers, .. } = description;
+fn sizes(description: &LibraryDescription, parameters: &[PlainParameter]) -> String {
+    let LibraryDescription { signature, buffers, .. } = description;
     let prefix = description.options.names.library.to_uppercase();
-    let room = |buffer: &Buffer| buffer.ty.bytes().next_multiple_of(ALIGNMENT);
+    let room = |buffer: &TableEntry| buffer.ty.bytes().next_multiple_of(ALIGNMENT);
     let block: usize = buffers.iter().map(room).sum();
     // C has no empty arrays.
     let mut sizes = vec![
@@ -77,7 +79,7 @@ fn sizes(description: &Description, parameters: &[Labelled]) -> String {
     ];
     // Identifiers that differ only in case are the same in capitals.
     let mut namer = Namer::new([""]);
-    for Labelled { slot, position, identifier, .. } in parameters {
+    for PlainParameter { slot, position, identifier, .. } in parameters {
         for label in [position].into_iter().chain((identifier != position).then_some(identifier)) {
             let label = namer.claim(&label.to_uppercase());
             sizes.push((format!("{label}_BYTES"), slot.ty.bytes()));
@@ -90,10 +92,10 @@ fn sizes(description: &Description, parameters: &[Labelled]) -> String {
     lines(sizes.into_iter().map(|(name, value): (String, _)| format!("#define {prefix}_{name} {value}")))
 }
 
-fn calls(description: &Description, parameters: &[Labelled]) -> String {
+fn calls(description: &LibraryDescription, parameters: &[PlainParameter]) -> String {
     let names = &description.options.names;
     let (name, prefix) = (&names.library, names.library.to_uppercase());
-    let declare = |parameter: &Labelled| {
+    let declare = |parameter: &PlainParameter| {
         let constness = if parameter.is_result { "" } else { "const " };
         format!("{constness}{} *{}", types::spellings(parameter.slot.ty.element).0, parameter.identifier)
     };
@@ -144,13 +146,13 @@ static inline int {name}_run(void *const *buffers, const wootz_run_options *opti
     )
 }
 
-fn tables(description: &Description) -> String {
-    let Description { buffers, signature, .. } = description;
+fn tables(description: &LibraryDescription) -> String {
+    let LibraryDescription { buffers, signature, .. } = description;
     let name = &description.options.names.library;
     let prefix = name.to_uppercase();
     let optional = |number: Option<usize>| number.map_or("WOOTZ_NONE".into(), |number| number.to_string());
     let mut dims = Vec::new();
-    let entry = |buffer: &Buffer| {
+    let entry = |buffer: &TableEntry| {
         let (role, index, next) = match buffer.role {
             Role::Parameter(index) => ("PARAMETER", index, signature.variable(index).and_then(|v| v.next)),
             Role::Result(index) => ("RESULT", index, None),

@@ -10,8 +10,8 @@ pub use header::header;
 pub use rust::rust;
 
 use crate::names::{Namer, stem};
-use crate::program::Slot;
-use crate::{Description, types};
+use crate::program::Port;
+use crate::{LibraryDescription, types};
 
 const BASICS: &str = include_str!("../../include/common.h");
 const LINKED: &str = include_str!("../../include/linked.h");
@@ -24,8 +24,8 @@ const FITTED: &str = include_str!("../../include/fitted.h");
 pub const COMMON: [&str; 6] = [BASICS, LINKED, COMPLEX, POOL, CLASS, FITTED];
 
 /// A parameter of the plain call.
-struct Labelled<'d> {
-    slot: &'d Slot,
+struct PlainParameter<'d> {
+    slot: &'d Port,
     is_result: bool,
     /// `arg0` or `result0`.
     position: String,
@@ -34,7 +34,7 @@ struct Labelled<'d> {
 }
 
 /// The arguments and then the results.
-fn labelled(description: &Description) -> Vec<Labelled<'_>> {
+fn labelled(description: &LibraryDescription) -> Vec<PlainParameter<'_>> {
     let (signature, mut namer, mut all) = (&description.signature, Namer::new([""]), Vec::new());
     for (prefix, slots) in [("arg", &signature.arguments), ("result", &signature.results)] {
         for (index, slot) in slots.iter().enumerate() {
@@ -44,14 +44,14 @@ fn labelled(description: &Description) -> Vec<Labelled<'_>> {
                 Some(stem) => namer.claim(&format!("{prefix}_{stem}")),
                 None => position.clone(),
             };
-            all.push(Labelled { slot, is_result: prefix == "result", position, identifier });
+            all.push(PlainParameter { slot, is_result: prefix == "result", position, identifier });
         }
     }
     all
 }
 
 /// The initialiser of a `wootz_caller`.
-fn caller(description: &Description, scratch_bytes: &str, is_plain: bool) -> String {
+fn caller(description: &LibraryDescription, scratch_bytes: &str, is_plain: bool) -> String {
     let (signature, counters) = (description.signature.hash(), description.kernels.len());
     format!("{{{signature:#x}u, {scratch_bytes}, {counters}, {}}}", u8::from(is_plain))
 }

@@ -3,18 +3,18 @@
 use wootz_abi::{ALIGNMENT, Role, Status};
 use wootz_ir::{ElementType, TensorType};
 
-use super::{Labelled, join, labelled, lines, shape};
+use super::{PlainParameter, join, labelled, lines, shape};
 use crate::abi::Refusal;
-use crate::{Description, types};
+use crate::{LibraryDescription, types};
 
-pub fn rust(description: &Description) -> String {
+pub fn rust(description: &LibraryDescription) -> String {
     let (name, parameters) = (&description.options.names.library, labelled(description));
     let list = lines(parameters.iter().map(|p| format!("/// - `{}`: `{}`", p.identifier, shape(&p.slot.ty))));
     let declared = lines(parameters.iter().map(|parameter| {
         let mutability = if parameter.is_result { "mut " } else { "" };
         format!("    {}: &{mutability}{},", parameter.identifier, array(&parameter.slot.ty))
     }));
-    let entry = |(position, buffer): (usize, &crate::Buffer)| match buffer.role {
+    let entry = |(position, buffer): (usize, &crate::TableEntry)| match buffer.role {
         Role::Scratch => "        scratch.as_mut_ptr(),".into(),
         Role::Result(_) => {
             format!("        ::core::ptr::from_mut({}).cast(),", parameters[position].identifier)
@@ -26,7 +26,7 @@ pub fn rust(description: &Description) -> String {
 
     // A run that fails may leave any bytes in a result, and not every byte is a `bool`.
     let is_bool =
-        |parameter: &Labelled| parameter.is_result && parameter.slot.ty.element == ElementType::Bool;
+        |parameter: &PlainParameter| parameter.is_result && parameter.slot.ty.element == ElementType::Bool;
     let clear =
         lines(parameters.iter().enumerate().filter(|(_, p)| is_bool(p)).map(|(position, parameter)| {
             format!(
@@ -78,7 +78,7 @@ pub {qualifier}fn r#{name}(
     )
 }
 
-fn module(description: &Description, parameters: &[Labelled]) -> String {
+fn module(description: &LibraryDescription, parameters: &[PlainParameter]) -> String {
     let name = &description.options.names.library;
     let (signature, first_check) = (description.signature.hash(), Status::CheckFailed(0).code());
     let messages = [
@@ -95,7 +95,7 @@ fn module(description: &Description, parameters: &[Labelled]) -> String {
             .map(|(code, message)| format!("                {code} => \"{}\",", message.escape_default())),
     );
 
-    let initial = |(parameter, buffer): (&Labelled, &crate::Buffer)| {
+    let initial = |(parameter, buffer): (&PlainParameter, &crate::TableEntry)| {
         let (identifier, ty, offset) = (&parameter.identifier, array(&buffer.ty), buffer.initial?);
         let room = (offset + buffer.ty.bytes()).div_ceil(ALIGNMENT);
         Some(format!(

@@ -4,12 +4,12 @@ use std::ptr;
 
 use wootz_ir::TensorType;
 
-use super::{Device, Handle, Result};
+use super::{Device, PluginPointer, Result};
 use crate::c;
 
 pub struct Buffer {
     pub(super) device: Device,
-    pub(super) handle: Handle<c::Buffer>,
+    pub(super) handle: PluginPointer<c::Buffer>,
 }
 
 impl Buffer {
@@ -32,7 +32,7 @@ impl Buffer {
                     device: description.handle.0,
                 }
             )?;
-            let buffer = Self { device: device.clone(), handle: Handle(made.buffer) };
+            let buffer = Self { device: device.clone(), handle: PluginPointer(made.buffer) };
             description.uploads.count(bytes.len());
             plugin.finish(made.done_with_host_buffer).map(|()| buffer)
         }

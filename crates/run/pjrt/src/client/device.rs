@@ -4,30 +4,30 @@ use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Handle, Plugin, Result, text};
+use super::{Plugin, PluginPointer, Result, text};
 use crate::c;
 
 /// What owns a plugin's devices.
 pub struct Client {
     pub(super) plugin: &'static Plugin,
-    pub(super) handle: Handle<c::Client>,
+    pub(super) handle: PluginPointer<c::Client>,
     platform: String,
     platform_version: String,
-    devices: Vec<Description>,
+    devices: Vec<DeviceDescription>,
 }
 
-pub(super) struct Description {
-    pub handle: Handle<c::Device>,
+pub(super) struct DeviceDescription {
+    pub handle: PluginPointer<c::Device>,
     pub id: c_int,
     kind: String,
-    pub uploads: Traffic,
-    pub downloads: Traffic,
+    pub uploads: CopyCounts,
+    pub downloads: CopyCounts,
 }
 
 #[derive(Default)]
-pub(super) struct Traffic([AtomicU64; 2]);
+pub(super) struct CopyCounts([AtomicU64; 2]);
 
-impl Traffic {
+impl CopyCounts {
     pub fn count(&self, bytes: usize) {
         self.0[0].fetch_add(1, Ordering::Relaxed);
         self.0[1].fetch_add(bytes as u64, Ordering::Relaxed);
@@ -51,7 +51,7 @@ impl Client {
             // From here on, a failure releases the client.
             let mut this = Self {
                 plugin,
-                handle: Handle(client),
+                handle: PluginPointer(client),
                 platform: String::new(),
                 platform_version: String::new(),
                 devices: Vec::new(),
@@ -64,12 +64,12 @@ impl Client {
             for &device in crate::array(listed.addressable_devices, listed.num_addressable_devices) {
                 let description = call!(plugin, Device_GetDescription { device: device })?.device_description;
                 let kind = call!(plugin, DeviceDescription_Kind { device_description: description })?;
-                this.devices.push(Description {
-                    handle: Handle(device),
+                this.devices.push(DeviceDescription {
+                    handle: PluginPointer(device),
                     id: call!(plugin, DeviceDescription_Id { device_description: description })?.id,
                     kind: text(kind.device_kind, kind.device_kind_size),
-                    uploads: Traffic::default(),
-                    downloads: Traffic::default(),
+                    uploads: CopyCounts::default(),
+                    downloads: CopyCounts::default(),
                 });
             }
             Ok(this)
@@ -96,7 +96,7 @@ pub struct Device {
 }
 
 impl Device {
-    pub(super) fn description(&self) -> &Description {
+    pub(super) fn description(&self) -> &DeviceDescription {
         &self.client.devices[self.index]
     }
 

@@ -4,14 +4,14 @@ use std::ptr;
 
 use prost::Message;
 
-use super::{Buffer, Device, Handle, Plugin, Result};
+use super::{Buffer, Device, Plugin, PluginPointer, Result};
 use crate::options::{BuildOptions, CompileOptions, DeviceAssignment, Override};
 use crate::{Arguments, c};
 
 /// A program that is loaded on one device.
 pub struct Executable {
     device: Device,
-    handle: Handle<c::LoadedExecutable>,
+    handle: PluginPointer<c::LoadedExecutable>,
     outputs: usize,
 }
 
@@ -58,7 +58,7 @@ impl Executable {
     }
 
     fn adopt(device: &Device, handle: *mut c::LoadedExecutable) -> Result<Self> {
-        let mut this = Self { device: device.clone(), handle: Handle(handle), outputs: 0 };
+        let mut this = Self { device: device.clone(), handle: PluginPointer(handle), outputs: 0 };
         this.outputs = this.unloaded()?.outputs()?;
         Ok(this)
     }
@@ -108,7 +108,7 @@ impl Executable {
                     device_complete_events: &mut event,
                 }
             )?;
-            let own = |output| Buffer { device: self.device.clone(), handle: Handle(output) };
+            let own = |output| Buffer { device: self.device.clone(), handle: PluginPointer(output) };
             let outputs = outputs.into_iter().map(own).collect();
             plugin.finish(event).map(|()| outputs)
         }

@@ -56,12 +56,12 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 /// A pointer that a plugin gave.
-struct Handle<T>(*mut T);
+struct PluginPointer<T>(*mut T);
 
 // SAFETY: PJRT's objects may be used from any thread, and from several at once.
-unsafe impl<T> Send for Handle<T> {}
+unsafe impl<T> Send for PluginPointer<T> {}
 // SAFETY: as for `Send`.
-unsafe impl<T> Sync for Handle<T> {}
+unsafe impl<T> Sync for PluginPointer<T> {}
 
 /// # Safety
 ///

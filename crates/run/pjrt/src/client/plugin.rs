@@ -6,7 +6,7 @@ use std::mem::offset_of;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use super::{Client, Error, Handle, Result, text};
+use super::{Client, Error, PluginPointer, Result, text};
 use crate::Arguments;
 use crate::c::{self, Error_Code};
 
@@ -15,15 +15,15 @@ const OLDEST_MINOR: c_int = 54;
 
 /// A loaded plugin. It is never unloaded, since its threads outlive its clients.
 pub struct Plugin {
-    table: Table,
+    table: FunctionTable,
     version: [c_int; 2],
     stablehlo_version: Option<[i64; 3]>,
     client: Mutex<Weak<Client>>,
 }
 
 /// The plugin's functions. It may be shorter than [`c::Api`], so no reference to one is ever made.
-struct Table {
-    start: Handle<c::Api>,
+struct FunctionTable {
+    start: PluginPointer<c::Api>,
     size: usize,
 }
 
@@ -46,7 +46,7 @@ impl Plugin {
 
     /// An error is what to say of the library after its name.
     fn initialize(path: &Path) -> Result<Self> {
-        let (table, version @ [major, minor]) = Table::open(path)?;
+        let (table, version @ [major, minor]) = FunctionTable::open(path)?;
         if major != c::API_MAJOR || minor < OLDEST_MINOR {
             let age = if major > c::API_MAJOR { "new" } else { "old" };
             return Err(Error::new(
@@ -91,7 +91,7 @@ impl Plugin {
 
     /// # Safety
     ///
-    /// As for [`Table::call`].
+    /// As for [`FunctionTable::call`].
     pub(super) unsafe fn call<A: Arguments>(&self, offset: usize, arguments: A) -> Result<A> {
         // SAFETY: the caller's promise.
         unsafe { self.table.call(offset, arguments) }
@@ -114,7 +114,7 @@ impl Plugin {
     }
 }
 
-impl Table {
+impl FunctionTable {
     fn open(path: &Path) -> Result<(Self, [c_int; 2])> {
         let refused = |why: &str| Error::new(Error_Code::INVALID_ARGUMENT, why);
         let foreign = |why: &str| refused(&format!("is not a PJRT plugin: {why}"));
@@ -131,7 +131,7 @@ impl Table {
             if start.is_null() {
                 return Err(foreign("its GetPjrtApi gives nothing"));
             }
-            let table = Self { start: Handle(start), size: start.cast::<usize>().read() };
+            let table = Self { start: PluginPointer(start), size: start.cast::<usize>().read() };
             let version = table.field::<c::Api_Version>(offset_of!(c::Api, pjrt_api_version));
             let version = version.ok_or_else(|| foreign("its table has no version"))?;
             Ok((table, [version.major_version, version.minor_version]))

@@ -32,7 +32,7 @@ pub trait Transport: Send + Sync {
 }
 
 /// Takes a part's number and its bytes.
-pub type Reader<'a> = dyn FnMut(usize, &[u8]) + 'a;
+pub type PartSink<'a> = dyn FnMut(usize, &[u8]) + 'a;
 
 pub trait Wire: Send + Sync {
     /// Sends the parts, once `fill` has written each, and shows `read` each part that arrives. With no `read`,
@@ -40,7 +40,7 @@ pub trait Wire: Send + Sync {
     fn carry(
         &self,
         fill: &mut dyn FnMut(usize, &mut [u8]),
-        read: Option<&mut Reader<'_>>,
+        read: Option<&mut PartSink<'_>>,
     ) -> Result<(), String>;
 }
 
@@ -64,13 +64,13 @@ impl Channel {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-struct Header {
+struct FrameHeader {
     run: u64,
     /// An exchange's fingerprint, or `None` from a process that has left the run.
     exchange: Option<u64>,
 }
 
-impl Header {
+impl FrameHeader {
     const BYTES: usize = 24;
 
     fn write(self, frame: &mut [u8]) {
@@ -86,7 +86,7 @@ impl Header {
 
 /// What a round of frames shows. Every process sees the same headers, so none is left waiting.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Verdict {
+enum RoundOutcome {
     Agreed,
     OutOfStep,
     /// Some process was still ending an earlier run.
@@ -111,7 +111,7 @@ impl Membership {
         if let Ok(frames) = &*lock(&self.channel.frames)
             && !self.has_left.swap(true, Relaxed)
         {
-            let header = Header { run: self.run, exchange: None };
+            let header = FrameHeader { run: self.run, exchange: None };
             let mut fill = |_, part: &mut [u8]| {
                 part.chunks_mut(self.channel.frame_bytes).for_each(|frame| header.write(frame));
             };
@@ -150,8 +150,8 @@ impl Membership {
             Err(cause) => Err(cause.clone()),
         };
         let cause = match carried {
-            Ok(Verdict::Agreed) => return Ok(()),
-            Ok(Verdict::OutOfStep) => "the processes did not all reach the same collective".into(),
+            Ok(RoundOutcome::Agreed) => return Ok(()),
+            Ok(RoundOutcome::OutOfStep) => "the processes did not all reach the same collective".into(),
             Ok(_) => "the run failed or was interrupted in another process".into(),
             Err(cause) => {
                 *frames = Err(cause.clone());
@@ -169,34 +169,34 @@ impl Membership {
         crossing: &Crossing,
         write: impl Fn(usize, &mut [u8]),
         read: impl Fn(usize, &[u8]),
-    ) -> Result<Verdict, String> {
+    ) -> Result<RoundOutcome, String> {
         let Channel { processes, own_process, frame_bytes, .. } = *self.channel;
-        let ours = Header { run: self.run, exchange: Some(fingerprint) };
-        let fits = crossing.longest.iter().all(|&bytes| Header::BYTES + bytes <= frame_bytes);
+        let ours = FrameHeader { run: self.run, exchange: Some(fingerprint) };
+        let fits = crossing.longest.iter().all(|&bytes| FrameHeader::BYTES + bytes <= frame_bytes);
         let mut fill = |_, part: &mut [u8]| {
             for (process, frame) in part.chunks_mut(frame_bytes).enumerate() {
                 ours.write(frame);
-                fits.then(|| write(process, &mut frame[Header::BYTES..]));
+                fits.then(|| write(process, &mut frame[FrameHeader::BYTES..]));
             }
         };
-        let mut verdict = Verdict::Stale;
-        while verdict == Verdict::Stale {
+        let mut verdict = RoundOutcome::Stale;
+        while verdict == RoundOutcome::Stale {
             let mut judge = |_, part: &[u8]| {
-                let verdicts = part.chunks(frame_bytes).map(Header::read).map(|theirs| match theirs {
-                    _ if theirs == ours => Verdict::Agreed,
-                    Header { run, .. } if run < ours.run => Verdict::Stale,
-                    Header { run, exchange: Some(_) } if run == ours.run => Verdict::OutOfStep,
-                    _ => Verdict::PeerLeft,
+                let verdicts = part.chunks(frame_bytes).map(FrameHeader::read).map(|theirs| match theirs {
+                    _ if theirs == ours => RoundOutcome::Agreed,
+                    FrameHeader { run, .. } if run < ours.run => RoundOutcome::Stale,
+                    FrameHeader { run, exchange: Some(_) } if run == ours.run => RoundOutcome::OutOfStep,
+                    _ => RoundOutcome::PeerLeft,
                 });
-                verdict = verdicts.max().unwrap_or(Verdict::Agreed);
-                if fits && verdict == Verdict::Agreed {
-                    let messages = part.chunks(frame_bytes).map(|frame| &frame[Header::BYTES..]);
+                verdict = verdicts.max().unwrap_or(RoundOutcome::Agreed);
+                if fits && verdict == RoundOutcome::Agreed {
+                    let messages = part.chunks(frame_bytes).map(|frame| &frame[FrameHeader::BYTES..]);
                     messages.enumerate().for_each(|(process, message)| read(process, message));
                 }
             };
             frames.carry(&mut fill, Some(&mut judge))?;
         }
-        if !fits && verdict == Verdict::Agreed {
+        if !fits && verdict == RoundOutcome::Agreed {
             let shifts =
                 Vec::from_iter(crossing.longest.iter().copied().enumerate().filter(|&(_, bytes)| bytes > 0));
             let bulk =

@@ -17,7 +17,7 @@ mod schedule;
 mod session;
 mod sum;
 
-pub use channel::{Channel, Pattern, Reader, Transport, Wire};
+pub use channel::{Channel, PartSink, Pattern, Transport, Wire};
 pub use schedule::{Placement, Schedule, Traffic, Transfer};
 pub use session::{Seat, Session};
 pub use sum::Float;

@@ -144,7 +144,7 @@ impl Schedule {
         let devices = 0..placement.processes.len();
         let ranks =
             Vec::from_iter(devices.filter(|&rank| placement.processes[rank] == placement.own_process));
-        let mut planner = Planner { placement, ranks: &ranks, meetings: BTreeMap::new() };
+        let mut planner = ExchangePlanner { placement, ranks: &ranks, meetings: BTreeMap::new() };
         let exchanges =
             calls.into_iter().map(|call| call.map(|traffic| planner.exchange(&traffic))).collect();
         let mut meetings = Vec::from_iter(planner.meetings);
@@ -166,13 +166,13 @@ impl Schedule {
     }
 }
 
-struct Planner<'a> {
+struct ExchangePlanner<'a> {
     placement: &'a Placement,
     ranks: &'a [usize],
     meetings: BTreeMap<Vec<usize>, usize>,
 }
 
-impl Planner<'_> {
+impl ExchangePlanner<'_> {
     fn exchange(&mut self, traffic: &Traffic) -> Exchange {
         let Traffic { sizes, transfers, sums } = traffic;
         let mut hasher = DefaultHasher::new();

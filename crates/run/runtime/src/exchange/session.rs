@@ -11,7 +11,7 @@ use super::channel::{Channel, Membership};
 use super::meeting::{Arrival, Meeting};
 use super::schedule::{Duty, Exchange, INBOX, Schedule, Span, Sum};
 use super::sum::add_up;
-use crate::memory::Block;
+use crate::memory::AlignedMemory;
 use crate::sleeper::{Patience, Sleeper};
 
 const OUT_OF_STEP: &str = "the devices did not all reach the same collective";
@@ -192,7 +192,7 @@ impl Seat {
         let exchange = session.schedule.exchanges.get(call)?.as_ref()?;
         let (duty, desk) = (&exchange.duties[seat], &session.desks[seat]);
         let Ok(inbox) = (duty.inbox_bytes > 0)
-            .then(|| Block::new(duty.inbox_bytes))
+            .then(|| AlignedMemory::new(duty.inbox_bytes))
             .transpose()
             .map_err(|error| session.fail(&error.to_string()))
         else {

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::region::{self, CLASSES, Region};
+use super::region::{self, CLASSES, MemoryRegion};
 use crate::system::{HUGE_PAGE, Pages};
 
 /// This much stays idle even as more is asked of the system. It is all that a peak is raised by.
@@ -40,7 +40,7 @@ struct Stretch {
 
 pub(super) struct Idle {
     /// By class, oldest first.
-    small: [VecDeque<Kept<Region>>; CLASSES],
+    small: [VecDeque<Kept<MemoryRegion>>; CLASSES],
     /// By address. Neighbours stay apart until they are needed together, so that each ages by itself.
     mapped: BTreeMap<usize, Kept<Pages>>,
     bytes: usize,
@@ -63,21 +63,23 @@ impl Idle {
         self.bytes
     }
 
-    pub fn keep(&mut self, region: Region) {
+    pub fn keep(&mut self, region: MemoryRegion) {
         self.now.arrivals += 1;
         self.bytes += region.size();
         let since = self.now;
         match region {
-            Region::Mapped(memory) => drop(self.mapped.insert(memory.address(), Kept { memory, since })),
+            MemoryRegion::Mapped(memory) => {
+                drop(self.mapped.insert(memory.address(), Kept { memory, since }))
+            }
             memory => self.small[region::class(memory.size())].push_back(Kept { memory, since }),
         }
     }
 
     /// Of those that fit equally well it is the newest, which is the likeliest to be in cache.
-    pub fn take(&mut self, size: usize) -> Option<Region> {
+    pub fn take(&mut self, size: usize) -> Option<MemoryRegion> {
         let region = match size {
             ..HUGE_PAGE => self.small[region::class(size)].pop_back()?.memory,
-            _ => Region::Mapped(self.cut(self.best_fit(size)?.address, size)),
+            _ => MemoryRegion::Mapped(self.cut(self.best_fit(size)?.address, size)),
         };
         self.bytes -= size;
         Some(region)
@@ -119,7 +121,7 @@ impl Idle {
     ///
     /// The same miss with the same bytes in use means a loop, which would soon want them back. It is
     /// left to grow until all its steps fit, and from then on takes no page fault.
-    pub fn make_room(&mut self, size: usize, bytes_in_use: usize) -> Vec<Region> {
+    pub fn make_room(&mut self, size: usize, bytes_in_use: usize) -> Vec<MemoryRegion> {
         let miss = Miss { size, bytes_in_use };
         if self.bytes <= SLACK || self.misses.contains(&miss) {
             return Vec::new();
@@ -130,17 +132,17 @@ impl Idle {
     }
 
     /// The regions to free, oldest first, so that at most `bytes` stay.
-    pub fn shrink_to(&mut self, bytes: usize) -> Vec<Region> {
+    pub fn shrink_to(&mut self, bytes: usize) -> Vec<MemoryRegion> {
         self.remove_oldest_while(|idle, _| idle.bytes > bytes)
     }
 
     /// Counts a sweep, and gives the regions that have been idle through `kept` of them.
-    pub fn sweep(&mut self, kept: u64) -> Vec<Region> {
+    pub fn sweep(&mut self, kept: u64) -> Vec<MemoryRegion> {
         self.now.sweeps += 1;
         self.remove_oldest_while(|idle, since| idle.now.sweeps - since.sweeps >= kept)
     }
 
-    fn remove_oldest_while(&mut self, goes: impl Fn(&Self, Time) -> bool) -> Vec<Region> {
+    fn remove_oldest_while(&mut self, goes: impl Fn(&Self, Time) -> bool) -> Vec<MemoryRegion> {
         enum Place {
             Class(usize),
             Address(usize),
@@ -155,7 +157,7 @@ impl Idle {
             let region = oldest.filter(|&(since, _)| goes(self, since)).and_then(|(_, place)| match place {
                 Place::Class(class) => self.small[class].pop_front().map(|kept| kept.memory),
                 Place::Address(address) => {
-                    self.mapped.remove(&address).map(|kept| Region::Mapped(kept.memory))
+                    self.mapped.remove(&address).map(|kept| MemoryRegion::Mapped(kept.memory))
                 }
             });
             let Some(region) = region else { break };
@@ -172,21 +174,21 @@ mod tests {
 
     const MIB: usize = 1 << 20;
 
-    fn sizes(regions: Vec<Region>) -> Vec<usize> {
-        regions.iter().map(Region::size).collect()
+    fn sizes(regions: Vec<MemoryRegion>) -> Vec<usize> {
+        regions.iter().map(MemoryRegion::size).collect()
     }
 
     /// Holds the sizes of each step at once. Gives the most that was ever mapped, and the misses.
     fn act_out(idle: &mut Idle, steps: &[&[usize]]) -> (usize, usize) {
         let (mut peak, mut misses) = (0, 0);
         for &step in steps {
-            let mut held = Vec::<Region>::new();
+            let mut held = Vec::<MemoryRegion>::new();
             for size in step.iter().map(|size| size * MIB) {
-                let in_use = held.iter().map(Region::size).sum();
+                let in_use = held.iter().map(MemoryRegion::size).sum();
                 held.push(idle.take(size).unwrap_or_else(|| {
                     misses += 1;
                     idle.make_room(size, in_use);
-                    Region::new(size).unwrap()
+                    MemoryRegion::new(size).unwrap()
                 }));
                 peak = peak.max(in_use + size + idle.bytes());
             }
@@ -212,7 +214,7 @@ mod tests {
         let mut idle = Idle::new();
         [4 << 10, 3 * MIB, 8 << 10, 2 << 10]
             .into_iter()
-            .for_each(|size| idle.keep(Region::new(size).unwrap()));
+            .for_each(|size| idle.keep(MemoryRegion::new(size).unwrap()));
         assert_eq!(sizes(idle.shrink_to(16 << 10)), [4 << 10, 3 * MIB]);
         assert_eq!([4, 8, 2].map(|kibibytes| idle.take(kibibytes << 10).is_some()), [false, true, true]);
         assert_eq!(idle.bytes(), 0);
@@ -221,7 +223,7 @@ mod tests {
     #[test]
     fn a_busy_corner_does_not_keep_a_large_region_from_ageing() {
         let mut idle = Idle::new();
-        idle.keep(Region::new(100 * MIB).unwrap());
+        idle.keep(MemoryRegion::new(100 * MIB).unwrap());
         let mut sweep = || {
             act_out(&mut idle, &[&[4]]);
             sizes(idle.sweep(3))

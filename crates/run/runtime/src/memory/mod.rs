@@ -14,7 +14,7 @@ use std::thread;
 use std::time::Duration;
 
 use self::idle::Idle;
-use self::region::Region;
+use self::region::MemoryRegion;
 use crate::system::{Cores, around_forks, memory_limit};
 
 /// The system's allocator has a cache in each thread for blocks below this size.
@@ -32,13 +32,13 @@ pub struct OutOfMemory {
 }
 
 /// Uninitialised memory on an [`ALIGNMENT`](wootz_abi::ALIGNMENT) boundary.
-pub(crate) struct Block(ManuallyDrop<Region>);
+pub(crate) struct AlignedMemory(ManuallyDrop<MemoryRegion>);
 
-impl Block {
+impl AlignedMemory {
     pub fn new(bytes: usize) -> Result<Self, OutOfMemory> {
         let region = match bytes {
-            ..SMALLEST_POOLED => Region::new(bytes),
-            _ => Region::size_for(bytes).and_then(pooled_region),
+            ..SMALLEST_POOLED => MemoryRegion::new(bytes),
+            _ => MemoryRegion::size_for(bytes).and_then(pooled_region),
         };
         region.map(|region| Self(ManuallyDrop::new(region))).ok_or(OutOfMemory { bytes })
     }
@@ -48,7 +48,7 @@ impl Block {
     }
 }
 
-impl Drop for Block {
+impl Drop for AlignedMemory {
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
         let region = unsafe { ManuallyDrop::take(&mut self.0) };
@@ -59,17 +59,18 @@ impl Drop for Block {
 }
 
 /// Nothing is allocated or freed under its lock, as either may take long.
-struct Pool {
+struct MemoryPool {
     idle: Idle,
     bytes_in_use: usize,
     has_sweeper: bool,
 }
 
-static POOL: Mutex<Pool> = Mutex::new(Pool { idle: Idle::new(), bytes_in_use: 0, has_sweeper: false });
+static POOL: Mutex<MemoryPool> =
+    Mutex::new(MemoryPool { idle: Idle::new(), bytes_in_use: 0, has_sweeper: false });
 
-fn pool() -> MutexGuard<'static, Pool> {
+fn pool() -> MutexGuard<'static, MemoryPool> {
     // The lock is held across a `fork`, or a child might inherit it from a thread that it does not have.
-    thread_local!(static HELD: Cell<Option<MutexGuard<'static, Pool>>> = const { Cell::new(None) });
+    thread_local!(static HELD: Cell<Option<MutexGuard<'static, MemoryPool>>> = const { Cell::new(None) });
     extern "C" fn before_fork() {
         HELD.set(Some(pool()));
     }
@@ -87,7 +88,7 @@ fn pool() -> MutexGuard<'static, Pool> {
     crate::lock(&POOL)
 }
 
-fn pooled_region(size: usize) -> Option<Region> {
+fn pooled_region(size: usize) -> Option<MemoryRegion> {
     let limit = memory_limit();
     let displaced = {
         let pool = &mut *pool();
@@ -102,10 +103,10 @@ fn pooled_region(size: usize) -> Option<Region> {
         displaced
     };
     drop(displaced);
-    let region = Region::new(size).or_else(|| {
+    let region = MemoryRegion::new(size).or_else(|| {
         let all = pool().idle.shrink_to(0);
         drop(all);
-        Region::new(size)
+        MemoryRegion::new(size)
     });
     if region.is_none() {
         pool().bytes_in_use -= size;
@@ -113,7 +114,7 @@ fn pooled_region(size: usize) -> Option<Region> {
     region
 }
 
-fn give_back(region: Region) {
+fn give_back(region: MemoryRegion) {
     // The rest of the process needs memory too, and cannot ask for ours.
     let most_idle = memory_limit() / 4;
     let mut pool = pool();
@@ -152,9 +153,9 @@ mod tests {
     fn blocks_together_never_exceed_the_limit() {
         // They are never touched, so they cost nothing.
         let bytes = memory_limit() / 10;
-        let blocks = Vec::from_iter((0..11).map(|_| Block::new(bytes)));
+        let blocks = Vec::from_iter((0..11).map(|_| AlignedMemory::new(bytes)));
         assert_eq!((blocks[0].is_ok(), blocks[10].as_ref().err()), (true, Some(&OutOfMemory { bytes })));
         drop(blocks);
-        assert!(Block::new(bytes).is_ok());
+        assert!(AlignedMemory::new(bytes).is_ok());
     }
 }

@@ -17,12 +17,12 @@ const CLASSES_PER_DOUBLING: usize = 4;
 pub(super) const CLASSES: usize = CLASSES_PER_DOUBLING * HUGE_PAGE.ilog2() as usize;
 
 /// Those of a huge page and more are mapped.
-pub(super) enum Region {
-    Allocated(Allocation),
+pub(super) enum MemoryRegion {
+    Allocated(HeapRegion),
     Mapped(Pages),
 }
 
-impl Region {
+impl MemoryRegion {
     /// The size of the region that a pool gives for `bytes`. Few sizes are used, so that regions are reused.
     pub fn size_for(bytes: usize) -> Option<usize> {
         match bytes.checked_next_multiple_of(class_step(bytes))? {
@@ -33,7 +33,7 @@ impl Region {
 
     pub fn new(size: usize) -> Option<Self> {
         match size {
-            ..HUGE_PAGE => Allocation::new(size).map(Self::Allocated),
+            ..HUGE_PAGE => HeapRegion::new(size).map(Self::Allocated),
             _ => Pages::huge(size).map(Self::Mapped),
         }
     }
@@ -48,7 +48,7 @@ impl Region {
     /// Where its block starts.
     pub fn start(&self) -> NonNull<u8> {
         let (base, padding) = match *self {
-            Self::Allocated(Allocation { base, .. }) => (base, base.addr().get().wrapping_neg() % ALIGNMENT),
+            Self::Allocated(HeapRegion { base, .. }) => (base, base.addr().get().wrapping_neg() % ALIGNMENT),
             Self::Mapped(ref pages) => {
                 let base = pages.start();
                 let scrambled = (base.addr().get() as u64 / GRAIN as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
@@ -70,23 +70,23 @@ pub(super) fn class(size: usize) -> usize {
 }
 
 /// Frees regions, and sees that the allocator does not keep their pages instead.
-pub(super) fn return_to_system(regions: Vec<Region>) {
-    let allocated = regions.into_iter().filter(|region| matches!(region, Region::Allocated(_)));
+pub(super) fn return_to_system(regions: Vec<MemoryRegion>) {
+    let allocated = regions.into_iter().filter(|region| matches!(region, MemoryRegion::Allocated(_)));
     if allocated.map(|region| region.size()).sum::<usize>() >= HUGE_PAGE {
         trim_heap();
     }
 }
 
 /// It has room to be aligned by hand, which is several times quicker than asking the allocator to.
-pub(super) struct Allocation {
+pub(super) struct HeapRegion {
     base: NonNull<u8>,
     size: usize,
 }
 
 // SAFETY: it is plain memory that belongs to no thread.
-unsafe impl Send for Allocation {}
+unsafe impl Send for HeapRegion {}
 
-impl Allocation {
+impl HeapRegion {
     fn layout(size: usize) -> Layout {
         Layout::array::<u8>(size + ALIGNMENT).expect("an allocation is small")
     }
@@ -97,7 +97,7 @@ impl Allocation {
     }
 }
 
-impl Drop for Allocation {
+impl Drop for HeapRegion {
     fn drop(&mut self) {
         // SAFETY: `new` allocated it with this layout.
         unsafe { alloc::dealloc(self.base.as_ptr(), Self::layout(self.size)) }
@@ -112,7 +112,7 @@ mod tests {
     fn a_class_holds_one_size() {
         let mut sizes = [0; CLASSES];
         for bytes in (1 << 10..HUGE_PAGE - HUGE_PAGE / 8).step_by(61) {
-            let size = Region::size_for(bytes).unwrap();
+            let size = MemoryRegion::size_for(bytes).unwrap();
             assert!((bytes..=bytes + bytes / 4).contains(&size));
             let earlier = std::mem::replace(&mut sizes[class(size)], size);
             assert!(earlier == 0 || earlier == size);

@@ -25,14 +25,14 @@ pub(super) struct Job {
 
 /// The chunks of a run that nobody has claimed. It packs into one word, so that a claim is one exchange.
 #[derive(Clone, Copy)]
-struct Run {
+struct Unclaimed {
     start: usize,
     end: usize,
     /// How many members may work on the job.
     members: usize,
 }
 
-impl Run {
+impl Unclaimed {
     const BITS: u32 = 28;
     const MOST_CHUNKS: usize = (1 << Self::BITS) - 1;
 
@@ -123,7 +123,7 @@ impl Team {
     /// The task may be called with its arguments as [`wootz_abi::ParallelFor`] says.
     pub unsafe fn try_run(&self, job: Job, chunks: usize) -> bool {
         let (turn, current) = (&self.turn.0, &self.current.0);
-        if chunks > Run::MOST_CHUNKS || turn.is_taken.swap(true, Acquire) {
+        if chunks > Unclaimed::MOST_CHUNKS || turn.is_taken.swap(true, Acquire) {
             return false;
         }
         let job_number = turn.jobs.load(Relaxed).wrapping_add(1);
@@ -137,9 +137,10 @@ impl Team {
         // Last first, so that a member never wakes another whose run is not yet there.
         for member in (0..members).rev() {
             let inbox = &self.members[member].inbox.0;
-            inbox
-                .run
-                .store(Run { start: boundary(member), end: boundary(member + 1), members }.pack(), Release);
+            inbox.run.store(
+                Unclaimed { start: boundary(member), end: boundary(member + 1), members }.pack(),
+                Release,
+            );
             inbox.job_number.store(job_number, Release);
         }
         if !self.work(0) {
@@ -168,7 +169,7 @@ impl Team {
 
     /// Does chunks until none is left to claim, and tells whether that finished the job.
     fn work(&self, member: usize) -> bool {
-        let members = Run::unpack(self.members[member].inbox.0.run.load(Relaxed)).members;
+        let members = Unclaimed::unpack(self.members[member].inbox.0.run.load(Relaxed)).members;
         // Waking is slow, so it spreads along a binary tree.
         for child in 2 * member + 1..members.min(2 * member + 3) {
             self.members[child].sleeper.0.wake();
@@ -191,7 +192,7 @@ impl Team {
     fn claim(&self, member: usize, owner: usize) -> Option<usize> {
         let mut chunk = 0;
         let claimed = self.members[owner].inbox.0.run.fetch_update(Acquire, Relaxed, |word| {
-            let mut run = Run::unpack(word);
+            let mut run = Unclaimed::unpack(word);
             if run.start == run.end || member >= run.members {
                 return None;
             }

@@ -3,7 +3,7 @@
 use wootz_ir::Literal;
 
 use super::metadata::Frames;
-use super::shapes::{self, Shape};
+use super::shapes::{self, HloShape};
 use super::tokens::{self, integers};
 use crate::attribute::{Attribute, Attributes};
 use crate::text::Parser;
@@ -40,7 +40,7 @@ const HINTS: &[&str] = &[
 pub fn read(
     parser: &mut Parser,
     opcode: &str,
-    shape: &Shape,
+    shape: &HloShape,
     frames: &Frames,
     attributes: &mut Attributes,
 ) -> Result<Origin> {
@@ -64,7 +64,7 @@ pub fn read(
                 let operands = parser.list("{", "}", shapes::shape)?;
                 attributes.insert(
                     "operand_layouts",
-                    Attribute::List(operands.iter().flat_map(Shape::orders).collect()),
+                    Attribute::List(operands.iter().flat_map(HloShape::orders).collect()),
                 );
                 attributes.insert("result_layouts", Attribute::List(shape.orders().collect()));
             }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::metadata::Frames;
-use super::shapes::{self, Shape};
+use super::shapes::{self, HloShape};
 use super::{attributes, literals, tokens};
 use crate::Result;
 use crate::attribute::{Attribute, Attributes};
@@ -15,11 +15,11 @@ use crate::tree::Origin;
 /// A tuple may be an operand many times over, so a short line could stand for any number of tensors.
 const MAX_OPERANDS: usize = 1 << 20;
 
-pub struct Instruction<'t> {
+pub struct HloInstruction<'t> {
     pub name: &'t str,
     pub opcode: &'t str,
     pub offset: usize,
-    pub shape: Shape,
+    pub shape: HloShape,
     /// Positions in the body.
     pub operands: SmallVec<[usize; 3]>,
     /// Which parameter it is, if it is one.
@@ -29,14 +29,14 @@ pub struct Instruction<'t> {
 }
 
 #[derive(Default)]
-pub struct Body<'t> {
-    pub instructions: Vec<Instruction<'t>>,
+pub struct HloBody<'t> {
+    pub instructions: Vec<HloInstruction<'t>>,
     positions: FxHashMap<&'t str, usize>,
     /// The instruction that takes an element from a tuple, by the tuple's position and the element's index.
     elements: FxHashMap<(usize, usize), usize>,
 }
 
-impl<'t> Body<'t> {
+impl<'t> HloBody<'t> {
     /// Adds `name = shape opcode(operands), key=value, ...`, and returns its position.
     pub fn read(&mut self, parser: &mut Parser<'t>, frames: &Frames) -> Result<usize> {
         let (start, name) = (parser.offset, tokens::key(parser)?);
@@ -69,7 +69,7 @@ impl<'t> Body<'t> {
         if self.positions.insert(name, position).is_some() {
             return Err(invalid!("`{name}` is defined twice").at(start));
         }
-        self.instructions.push(Instruction {
+        self.instructions.push(HloInstruction {
             name,
             opcode,
             offset,
@@ -104,7 +104,7 @@ impl<'t> Body<'t> {
         attributes.insert("index", Attribute::Integer(index as i64));
         let position = self.instructions.len();
         self.elements.insert((tuple, index), position);
-        self.instructions.push(Instruction {
+        self.instructions.push(HloInstruction {
             name: "",
             opcode: "get-tuple-element",
             offset,

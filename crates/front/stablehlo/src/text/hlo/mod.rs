@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::instructions::{Body, Instruction};
+use self::instructions::{HloBody, HloInstruction};
 use self::metadata::Frames;
 use super::Parser;
 use crate::Result;
@@ -37,11 +37,11 @@ pub fn parse(text: &str) -> Result<Tree> {
     Ok(parser.tree)
 }
 
-struct Computation<'t> {
+struct HloComputation<'t> {
     name: &'t str,
     offset: usize,
     is_entry: bool,
-    instructions: Vec<Instruction<'t>>,
+    instructions: Vec<HloInstruction<'t>>,
     /// Positions in `instructions`, as operands are too.
     parameters: Vec<usize>,
     root: usize,
@@ -49,7 +49,7 @@ struct Computation<'t> {
 
 /// What the line that starts with `HloModule` says.
 #[derive(Default)]
-struct Header {
+struct HloHeader {
     attributes: Attributes,
     /// The parameters that are given up, each with the place in the result that it is meant for.
     donations: FxHashMap<usize, Option<Vec<usize>>>,
@@ -57,7 +57,7 @@ struct Header {
 
 fn module(parser: &mut Parser) -> Result<Operation> {
     parser.advance(0);
-    let Header { mut attributes, donations } = header(parser)?;
+    let HloHeader { mut attributes, donations } = header(parser)?;
     let frames = Frames::read(parser)?;
     let (mut operations, mut entry) = (Vec::new(), None);
     while parser.peek().is_some() || entry.is_none() {
@@ -78,8 +78,8 @@ fn module(parser: &mut Parser) -> Result<Operation> {
     Ok(Operation { name: "builtin.module".into(), attributes, regions, ..Operation::default() })
 }
 
-fn header(parser: &mut Parser) -> Result<Header> {
-    let mut header = Header::default();
+fn header(parser: &mut Parser) -> Result<HloHeader> {
+    let mut header = HloHeader::default();
     if !parser.eat("HloModule") {
         return Ok(header);
     }
@@ -107,7 +107,7 @@ fn header(parser: &mut Parser) -> Result<Header> {
 }
 
 /// `ENTRY name (x: shape) -> shape { instructions }`. The signature says nothing new, and may be absent.
-fn computation<'t>(parser: &mut Parser<'t>, frames: &Frames) -> Result<Computation<'t>> {
+fn computation<'t>(parser: &mut Parser<'t>, frames: &Frames) -> Result<HloComputation<'t>> {
     if parser.peek_word() == "HloModule" {
         return Err(unsupported!("several modules in one file are not supported"));
     }
@@ -123,7 +123,7 @@ fn computation<'t>(parser: &mut Parser<'t>, frames: &Frames) -> Result<Computati
         shapes::shape(parser)?;
     }
     parser.expect("{")?;
-    let (mut body, mut root) = (Body::default(), None);
+    let (mut body, mut root) = (HloBody::default(), None);
     while body.instructions.is_empty() || !parser.eat("}") {
         let (start, is_root) = (parser.offset, parser.eat("ROOT"));
         let position = body.read(parser, frames)?;
@@ -148,10 +148,10 @@ fn computation<'t>(parser: &mut Parser<'t>, frames: &Frames) -> Result<Computati
         }
     }
     let root = root.unwrap_or(instructions.len() - 1);
-    Ok(Computation { name, offset, is_entry, instructions, parameters, root })
+    Ok(HloComputation { name, offset, is_entry, instructions, parameters, root })
 }
 
-impl Computation<'_> {
+impl HloComputation<'_> {
     /// The names that the framework gave the parameters, if they tell them apart. Else those of the
     /// instructions, if possible without the numbers that XLA appends.
     fn parameter_names(&self) -> Vec<&str> {

@@ -8,15 +8,15 @@ use crate::attribute::{Attribute, Attributes};
 use crate::text::Parser;
 use crate::types::{Type, UNKNOWN};
 
-pub struct Shape {
+pub struct HloShape {
     pub ty: Type,
     /// One for each tensor in the type.
-    pub layouts: Vec<Layout>,
+    pub layouts: Vec<HloLayout>,
 }
 
 /// How XLA would store a tensor. Only bitcasts and custom calls can tell.
 #[derive(Clone)]
-pub struct Layout {
+pub struct HloLayout {
     minor_to_major: Vec<i64>,
     /// A size of -1 merges an axis with the next.
     tiles: Vec<Vec<i64>>,
@@ -26,7 +26,7 @@ fn list(values: &[i64]) -> Attribute {
     Attribute::Integers(values.into())
 }
 
-impl Shape {
+impl HloShape {
     /// The shape of an element of a tuple.
     pub fn part(&self, index: usize) -> Result<Self> {
         let (ty, before) = self.ty.part_at(&[index])?;
@@ -53,14 +53,14 @@ pub fn is_next(parser: &Parser) -> bool {
 }
 
 /// `f32[2,3]{1,0}`, or a tuple of shapes.
-pub fn shape(parser: &mut Parser) -> Result<Shape> {
+pub fn shape(parser: &mut Parser) -> Result<HloShape> {
     if !is_next(parser) {
         return Err(parser.expected("a shape"));
     }
     if parser.at("(") {
         let parts = parser.nested(|parser| parser.list("(", ")", shape))?;
         let ty = Type::Tuple(parts.iter().map(|part| part.ty.clone()).collect());
-        return Ok(Shape { ty, layouts: parts.into_iter().flat_map(|part| part.layouts).collect() });
+        return Ok(HloShape { ty, layouts: parts.into_iter().flat_map(|part| part.layouts).collect() });
     }
     let (name, mut is_bounded) = (parser.word("a shape")?, false);
     let dims = parser.list("[", "]", |parser| {
@@ -72,7 +72,7 @@ pub fn shape(parser: &mut Parser) -> Result<Shape> {
         Some(&element) => Type::Tensor(TensorType::new(element, &dims)),
         None => Type::unsupported(format!("elements of type {name}")),
     };
-    Ok(Shape { ty, layouts: vec![layout(parser, dims.len())?] })
+    Ok(HloShape { ty, layouts: vec![layout(parser, dims.len())?] })
 }
 
 fn size(parser: &mut Parser) -> Result<usize> {
@@ -93,12 +93,12 @@ fn is_named(element: ElementType, name: &str) -> bool {
 }
 
 /// `{1,0:T(8,128)(2,1)S(1)}`, or row-major if there is none.
-fn layout(parser: &mut Parser, rank: usize) -> Result<Layout> {
+fn layout(parser: &mut Parser, rank: usize) -> Result<HloLayout> {
     let (start, mut tiles) = (parser.offset, Vec::new());
     // The brace after a computation's signature opens its body.
     if !(parser.eat("{") && matches!(parser.peek(), Some(b'0'..=b'9' | b':' | b'}'))) {
         parser.offset = start;
-        return Ok(Layout { minor_to_major: (0..rank as i64).rev().collect(), tiles });
+        return Ok(HloLayout { minor_to_major: (0..rank as i64).rev().collect(), tiles });
     }
     let minor_to_major: Vec<i64> =
         if parser.at(":") || parser.at("}") { Vec::new() } else { parser.separated(Parser::integer)? };
@@ -121,5 +121,5 @@ fn layout(parser: &mut Parser, rank: usize) -> Result<Layout> {
         tokens::value(parser)?;
     }
     parser.expect("}")?;
-    Ok(Layout { minor_to_major, tiles })
+    Ok(HloLayout { minor_to_major, tiles })
 }
