@@ -2,7 +2,7 @@
 
 use wootz_ir::{Dims, Tensor, UnaryOp};
 
-use super::formulas::{common_element, widened};
+use super::operands::{common_element, widened};
 use super::window::{Layout, check_gradient};
 use crate::Result;
 use crate::context::Context;

@@ -2,9 +2,9 @@
 
 use wootz_ir::{Dims, Tensor, element_count, index_type};
 
-use super::formulas::axes;
 use super::indexing::{check_indices, comparable};
 use super::offsets::Offset;
+use super::operands::axes;
 use super::shapes::{axis, broadcast_dims, broadcast_to, dims_of, shape_vector};
 use crate::Result;
 use crate::context::Context;

@@ -2,7 +2,7 @@
 
 use wootz_ir::{Dims, Tensor};
 
-use super::formulas::widened;
+use super::operands::widened;
 use super::shapes::dims_of;
 use crate::Result;
 use crate::context::Context;

@@ -2,7 +2,7 @@
 
 use wootz_ir::{Convolution, ConvolutionAxes, Dims, Op, Tensor, WindowAxis};
 
-use super::formulas::common_element;
+use super::operands::common_element;
 use super::window::{Layout, adjoint, check_gradient, per_axis, result_dims, slide};
 use crate::Result;
 use crate::context::Context;

@@ -2,8 +2,8 @@
 
 use wootz_ir::{ElementType, Literal, Tensor, TensorType, index_type, spliced};
 
-use super::formulas::scalar;
 use super::indexing::comparable;
+use super::operands::scalar;
 use crate::Result;
 use crate::context::Context;
 use crate::table::{Row, one};

@@ -2,7 +2,7 @@
 
 use wootz_ir::{ElementType, Op, SliceAxis, Tensor, element_count, index_type, spliced};
 
-use super::formulas::scalar;
+use super::operands::scalar;
 use super::shapes::integers;
 use crate::Result;
 use crate::context::Context;

@@ -2,7 +2,7 @@
 
 use wootz_ir::{Dims, ElementType, IndexingAxes, Op, Tensor, element_count, index_type, spliced};
 
-use super::formulas::axes;
+use super::operands::axes;
 use super::shapes::{axis, dims_of, integers};
 use crate::Result;
 use crate::context::Context;

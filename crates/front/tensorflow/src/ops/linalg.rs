@@ -3,7 +3,7 @@
 use wootz_ir::{Dims, ElementType, Op, Tensor, Transposition, TriangularSolve, repeat};
 
 use super::diagonal::{Band, diagonal_numbers, diagonal_of, sides};
-use super::formulas::{axes, scalar};
+use super::operands::{axes, scalar};
 use super::shapes::{broadcast_dims, broadcast_to};
 use crate::Result;
 use crate::context::Context;

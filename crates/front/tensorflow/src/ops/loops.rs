@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use wootz_ir::{ElementType, Tensor, repeat_while};
 
-use super::formulas::axes;
+use super::operands::axes;
 use crate::Result;
 
 /// Iterates on the elements that are `active` until none is, or for `limit` steps. `body` tells which go

@@ -3,7 +3,7 @@
 use wootz_ir::{Dims, ElementType, Literal, Tensor};
 
 use super::activation::Softmax;
-use super::formulas::{common_element, widened};
+use super::operands::{common_element, widened};
 use super::shapes::{broadcast, dims_of};
 use crate::Result;
 use crate::table::{Row, many, one};

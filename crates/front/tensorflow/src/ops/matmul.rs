@@ -2,8 +2,8 @@
 
 use wootz_ir::{Dims, DotAxes, ElementType, Op, SliceAxis, Tensor};
 
-use super::formulas::common_element;
 use super::indexing::vectors_in_range;
+use super::operands::common_element;
 use super::shapes::{broadcast_dims, dims_of};
 use crate::Result;
 use crate::context::Context;

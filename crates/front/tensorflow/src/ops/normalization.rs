@@ -2,7 +2,7 @@
 
 use wootz_ir::{BinaryOp, Dims, Tensor, UnaryOp, WindowAxis};
 
-use super::formulas::{common_element, widened};
+use super::operands::{common_element, widened};
 use super::shapes::dims_of;
 use super::window::{Layout, check_gradient};
 use crate::Result;

@@ -2,7 +2,7 @@
 
 use wootz_ir::{PadAxis, Tensor};
 
-use super::formulas::scalar;
+use super::operands::scalar;
 use crate::Result;
 use crate::context::Context;
 use crate::table::{Row, one};

@@ -2,7 +2,7 @@
 
 use wootz_ir::{Dims, ElementType, PadAxis, Tensor, WindowAxis, element_count, index_type};
 
-use super::formulas::finite_limit;
+use super::operands::finite_limit;
 use super::shapes::dims_of;
 use super::window::{Layout, check_gradient, per_axis, result_dims, slide};
 use crate::Result;

@@ -2,7 +2,7 @@
 
 use wootz_ir::{BinaryOp, Builder, Dims, ElementType, Op, Tensor, TensorType, WindowAxis};
 
-use super::formulas::{common_element, finite_limit, widened};
+use super::operands::{common_element, finite_limit, widened};
 use super::patches::Patches;
 use super::shapes::dims_of;
 use super::window::{Layout, adjoint, check_gradient, per_axis, places, result_dims, slide};

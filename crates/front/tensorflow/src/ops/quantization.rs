@@ -2,7 +2,7 @@
 
 use wootz_ir::{Tensor, UnaryOp};
 
-use super::formulas::axes;
+use super::operands::axes;
 use super::shapes::broadcast_to;
 use super::window::check_gradient;
 use crate::Result;

@@ -2,7 +2,7 @@
 
 use wootz_ir::{Builder, Dims, ElementKind, ElementType, Op, Tensor, element_count, index_type};
 
-use super::formulas::finite_limit;
+use super::operands::finite_limit;
 use super::shapes::axis;
 use crate::Result;
 use crate::context::Context;

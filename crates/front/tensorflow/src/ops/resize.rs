@@ -7,7 +7,7 @@ use std::f64::consts::PI;
 use wootz_ir::ElementType::{F32, I32};
 use wootz_ir::{Builder, Tensor, UnaryOp};
 
-use super::formulas::widened;
+use super::operands::widened;
 use super::shapes::dims_of;
 use crate::Result;
 use crate::context::Context;

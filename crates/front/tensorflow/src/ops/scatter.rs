@@ -2,8 +2,8 @@
 
 use wootz_ir::{BinaryOp, Builder, Op, Tensor, element_count, spliced};
 
-use super::formulas::scalar;
 use super::indexing::{check_indices, comparable, ignores_bad_indices, vector_layout, vectors_in_range};
+use super::operands::scalar;
 use super::shapes::dims_of;
 use crate::Result;
 use crate::context::Context;

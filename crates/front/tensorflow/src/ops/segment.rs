@@ -2,8 +2,8 @@
 
 use wootz_ir::{BinaryOp, ElementType, Tensor, TensorType, spliced};
 
-use super::formulas::finite_limit;
 use super::indexing::{check_indices, comparable};
+use super::operands::finite_limit;
 use super::scatter::{ADD, Merge, scatter, scatter_rows};
 use super::shapes::dims_of;
 use crate::Result;

@@ -2,7 +2,7 @@
 
 use wootz_ir::{ElementType, Literal, Op, Tensor, UnaryOp, index_type};
 
-use super::formulas::axes;
+use super::operands::axes;
 use super::shapes::{axis, dims_of};
 use crate::Result;
 use crate::context::Context;

@@ -10,7 +10,7 @@ use wootz_ir::ElementType::{self, Bf16, F16, F32, F64, I32, I64, U32, U64};
 use wootz_ir::{Dims, Literal, PhiloxStream, Tensor, index_type, repeat};
 
 use self::philox::{fill, normal, scrambled, stream_at, uniform, words};
-use super::formulas::scalar;
+use super::operands::scalar;
 use super::reduction::running;
 use super::shapes::{broadcast, dims_of};
 use super::sort::{Side, search};

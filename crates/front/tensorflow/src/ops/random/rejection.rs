@@ -6,8 +6,8 @@ use wootz_ir::{PhiloxStream, PhiloxWords, Tensor, TensorType, UnaryOp, element_c
 
 use super::philox::{first, normal, uniform};
 use crate::Result;
-use crate::ops::formulas::finite_limit;
 use crate::ops::loops::settle;
+use crate::ops::operands::finite_limit;
 use crate::ops::shapes::broadcast_to;
 
 /// The blocks in a result's stretch. Only parameters that are not finite use them up.

@@ -8,7 +8,7 @@ mod integrals;
 use wootz_ir::{BinaryOp, ElementType, Tensor, UnaryOp};
 
 use super::elementwise::{binary, map, unary, zip};
-use super::formulas::{common_element, widened};
+use super::operands::{common_element, widened};
 use super::shapes::broadcast;
 use crate::Result;
 use crate::context::Context;
