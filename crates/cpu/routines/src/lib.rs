@@ -7,6 +7,7 @@
 
 pub mod factor;
 pub mod product;
+mod sharing;
 pub mod sort;
 
 use wootz_ir::{Computation, Op, TensorType};
@@ -17,16 +18,16 @@ pub type CallScalars = for<'b> fn(&Computation, &[V<'b>]) -> V<'b>;
 
 #[derive(Clone, Debug)]
 pub struct Routine {
-    method: Method,
+    family: Family,
     pub scratch_bytes: usize,
     pub flops: u64,
 }
 
 #[derive(Clone, Debug)]
-enum Method {
-    Product(Box<product::Schedule>),
-    Factor(factor::Schedule),
-    Sort { schedule: sort::Schedule, comparator: Option<Computation> },
+enum Family {
+    Product(Box<product::BlockedProduct>),
+    Factor(factor::Factorisation),
+    Sort { schedule: sort::RowSort, comparator: Option<Computation> },
 }
 
 impl Routine {
@@ -35,11 +36,11 @@ impl Routine {
         if let Op::Sort { .. } | Op::TopK { .. } = op {
             let schedule = sort::schedule(op, operands, machine);
             let (scratch_bytes, comparator) = (schedule.scratch_bytes(), op.computations().pop().cloned());
-            return Some(Self { method: Method::Sort { schedule, comparator }, scratch_bytes, flops: 0 });
+            return Some(Self { family: Family::Sort { schedule, comparator }, scratch_bytes, flops: 0 });
         }
-        let schedule = factor::schedule(op, operands)?;
+        let schedule = factor::schedule(op, operands, machine)?;
         let (scratch_bytes, flops) = (schedule.scratch_bytes(), schedule.flops());
-        Some(Self { method: Method::Factor(schedule), scratch_bytes, flops })
+        Some(Self { family: Family::Factor(schedule), scratch_bytes, flops })
     }
 
     /// `None` if a plain loop nest is as quick.
@@ -47,26 +48,26 @@ impl Routine {
         let schedule = Box::new(product::schedule(contraction, machine)?);
         let flops =
             contraction.axes.iter().fold(2u64, |flops, axis| flops.saturating_mul(axis.extent as u64));
-        Some(Self { scratch_bytes: schedule.scratch_bytes(), method: Method::Product(schedule), flops })
+        Some(Self { scratch_bytes: schedule.scratch_bytes(), family: Family::Product(schedule), flops })
     }
 
     /// What kind of routine it is, for people.
     pub fn kind(&self) -> &'static str {
-        match self.method {
-            Method::Product(_) => "a blocked matrix product",
-            Method::Factor(_) => "a factorisation in the cache",
-            Method::Sort { .. } => "a sort of rows",
+        match self.family {
+            Family::Product(_) => "a blocked matrix product",
+            Family::Factor(_) => "a factorisation in the cache",
+            Family::Sort { .. } => "a sort of rows",
         }
     }
 
     /// The jobs to run, in order.
     pub fn emit(&self, module: &ModuleBuilder, call: CallScalars) -> Vec<Job> {
-        match &self.method {
-            Method::Product(schedule) => schedule.emit(module),
-            Method::Factor(schedule) => vec![schedule.emit(module)],
-            Method::Sort { schedule, comparator } => schedule.emit(module, &|elements| {
+        match &self.family {
+            Family::Product(schedule) => schedule.emit(module),
+            Family::Factor(schedule) => vec![schedule.emit(module)],
+            Family::Sort { schedule, comparator } => vec![schedule.emit(module, &|elements| {
                 call(comparator.as_ref().expect("only a sort with a comparator calls one"), elements)
-            }),
+            })],
         }
     }
 }

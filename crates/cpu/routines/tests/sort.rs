@@ -1,5 +1,7 @@
 //! Generated sorts against the interpreter, for each instruction set.
 
+mod machines;
+
 use wootz_ir::ElementType::{self, *};
 use wootz_ir::{Builder, Direction, Literal, Op, TensorType};
 use wootz_jit::{ALL_ISAS, Jit};
@@ -52,11 +54,11 @@ fn result_types(op: &Op, operands: &[Literal]) -> Vec<TensorType> {
 }
 
 /// `None` if the code compiles but this processor cannot run it.
-fn generated(isa: Isa, op: &Op, operands: &[Literal], less: &Less) -> Option<Vec<Literal>> {
+fn generated(machine: Machine, op: &Op, operands: &[Literal], less: &Less) -> Option<Vec<Literal>> {
     let types: Vec<_> = operands.iter().map(|operand| operand.ty().clone()).collect();
-    let schedule = wootz_routines::sort::schedule(op, &types, Machine::of(isa));
-    let module = ModuleBuilder::new(Machine::of(isa));
-    let jobs = schedule.emit(&module, less);
+    let schedule = wootz_routines::sort::schedule(op, &types, machine);
+    let module = ModuleBuilder::new(machine);
+    let jobs = [schedule.emit(&module, less)];
     let jit = Some(Jit::new(module, &jobs)).filter(Jit::runs_here)?;
 
     let results = result_types(op, operands);
@@ -80,15 +82,18 @@ fn generated(isa: Isa, op: &Op, operands: &[Literal], less: &Less) -> Option<Vec
     Some(results.into_iter().zip(&buffers).map(|result| literal(result).unwrap()).collect())
 }
 
-fn check(isa: Isa, op: &Op, operands: &[Literal], less: &Less) {
-    if let Some(found) = generated(isa, op, operands, less) {
+fn check(machine: Machine, op: &Op, operands: &[Literal], less: &Less) {
+    if let Some(found) = generated(machine, op, operands, less) {
         let expected = wootz_interpret::evaluate_op(op, operands, &result_types(op, operands)).unwrap();
-        assert!(found == expected, "{op:?} on {isa:?}\nof {operands:?}\ngave {found:?}\nnot {expected:?}");
+        assert!(
+            found == expected,
+            "{op:?} on {machine:?}\nof {operands:?}\ngave {found:?}\nnot {expected:?}"
+        );
     }
 }
 
-fn check_keyed(isa: Isa, op: &Op, operands: &[Literal]) {
-    check(isa, op, operands, &|_| panic!("a plain key needs no comparator"));
+fn check_keyed(machine: Machine, op: &Op, operands: &[Literal]) {
+    check(machine, op, operands, &|_| panic!("a plain key needs no comparator"));
 }
 
 /// A sort by one comparison of the parameters `sides`.
@@ -107,23 +112,45 @@ fn each_key_type_sorts_stably_in_both_directions() {
     for (index, element) in [Bool, I8, U8, I16, U16, I32, U32, I64, U64, F32, F64].into_iter().enumerate() {
         for (length, (direction, sides)) in [(21, forms[index % 4]), (300, forms[(index + 1) % 4])] {
             let operands = [positions(length), keys(element, length), keys(F16, length)];
-            check_keyed(Machine::host().isa, &plain_sort(&operands, direction, sides), &operands);
+            check_keyed(Machine::host(), &plain_sort(&operands, direction, sides), &operands);
+        }
+    }
+}
+
+/// The subroutines that `op` takes, on a machine with real caches.
+fn subroutines(op: &Op, operands: &[Literal]) -> Vec<String> {
+    let types = Vec::from_iter(operands.iter().map(|operand| operand.ty().clone()));
+    let sort = wootz_routines::sort::schedule(op, &types, Machine::of(Isa::Avx2));
+    let mut functions =
+        machines::functions(Machine::of(Isa::Avx2), |module| sort.emit(module, &|x| x[0].eq(x[0])));
+    functions.pop();
+    functions
+}
+
+#[test]
+fn each_method_sorts_at_its_edges() {
+    let machines = machines::runnable();
+    for (index, length) in [1, 2, 4, 5, 8, 9, 16, 17, 33, 256, 257, 1500, 4096].into_iter().enumerate() {
+        let method = match length {
+            ..=256 => "counting_sort",
+            257..2048 => "radix_sort_4x8",
+            _ => "radix_sort_3x11",
+        };
+        for element in [F32, I64] {
+            let operands = [keys(element, length), positions(length)];
+            let op = plain_sort(&operands, Direction::Lt, [0, 1]);
+            assert!(
+                subroutines(&op, &operands)[0].starts_with(method),
+                "{length} are not sorted by {method}"
+            );
+            check_keyed(machines[index % machines.len()], &op, &operands);
         }
     }
 }
 
 #[test]
-fn each_method_sorts_at_its_edges() {
-    for (index, length) in [1, 2, 4, 5, 8, 9, 16, 17, 33, 256, 257, 1500, 4096].into_iter().enumerate() {
-        for element in [F32, I64] {
-            let (operands, available) = ([keys(element, length), positions(length)], Isa::available());
-            check_keyed(
-                available[index % available.len()],
-                &plain_sort(&operands, Direction::Lt, [0, 1]),
-                &operands,
-            );
-        }
-    }
+fn top_k_of_a_long_row_sorts_only_a_few_candidates() {
+    assert_eq!(subroutines(&Op::TopK { k: 3 }, &[keys(F32, 5000)]), ["counting_sort_16"]);
 }
 
 #[test]
@@ -131,17 +158,17 @@ fn top_k_breaks_ties_by_position() {
     let cases = [(1, 1), (9, 4), (34, 1), (35, 1), (41, 1), (200, 200), (1001, 40), (1001, 300)];
     for (index, (length, k)) in cases.into_iter().enumerate() {
         for element in [F32, [F64, I8, U16, I64, U32][index % 5]] {
-            check_keyed(Machine::host().isa, &Op::TopK { k }, &[keys(element, length)]);
+            check_keyed(Machine::host(), &Op::TopK { k }, &[keys(element, length)]);
         }
     }
 }
 
 #[test]
-fn every_instruction_set_has_every_method() {
-    for isa in ALL_ISAS {
+fn every_machine_has_every_method() {
+    for machine in ALL_ISAS.map(Machine::of).into_iter().chain(machines::runnable()) {
         let operands = [keys(F64, 260)];
-        check_keyed(isa, &plain_sort(&operands, Direction::Gt, [0, 1]), &operands);
-        check_keyed(isa, &Op::TopK { k: 3 }, &operands);
+        check_keyed(machine, &plain_sort(&operands, Direction::Gt, [0, 1]), &operands);
+        check_keyed(machine, &Op::TopK { k: 3 }, &operands);
     }
 }
 
@@ -154,7 +181,7 @@ fn sort_by_low_bits() -> Op {
 fn any_comparator_sorts_stably() {
     for length in [1, 2, 3, 16, 17, 700] {
         let operands = [keys(I32, length), positions(length)];
-        check(Machine::host().isa, &sort_by_low_bits(), &operands, &|x| (x[0] & 15).lt(x[1] & 15));
+        check(Machine::host(), &sort_by_low_bits(), &operands, &|x| (x[0] & 15).lt(x[1] & 15));
     }
 }
 
@@ -163,8 +190,7 @@ fn an_inconsistent_comparator_gives_a_permutation() {
     let comparators: [&Less; 3] = [&|x| x[0].eq(x[0]), &|x| x[0].ne(x[0]), &|x| ((x[0] ^ x[3]) & 1).eq(0)];
     for less in comparators {
         let sorted =
-            generated(Machine::host().isa, &sort_by_low_bits(), &[keys(I32, 99), positions(99)], less)
-                .unwrap();
+            generated(Machine::host(), &sort_by_low_bits(), &[keys(I32, 99), positions(99)], less).unwrap();
         for row in sorted[1].as_slice::<i32>().unwrap().chunks(99) {
             let mut row = row.to_vec();
             row.sort();

@@ -2,15 +2,16 @@
 
 use wootz_vir::V;
 
-use crate::factor::matrix::{Matrix, as_lane, each, lane_numbers, lanes};
+use crate::factor::matrix::{Matrix, as_lane, lane_numbers};
 use crate::factor::rows::{self, ROWS};
+use crate::sharing::each;
 
 /// Factors the upper triangle in place. What is left below the diagonal is unspecified.
 pub fn factor(u: Matrix<'_>, order: usize) {
     let (b, scalar) = (u.start.builder(), u.scalar);
     let corner = Matrix::row_major(b.stack_slot(ROWS * ROWS * scalar.bytes()), scalar, ROWS);
     each(b.index(0)..b.index(order as i64), ROWS, |top| {
-        let left = top & -(lanes(scalar) as i64);
+        let left = top & -(u.lanes() as i64);
         let (live, columns, last) = (u.at(0, left), b.index(order as i64) - left, b.index(ROWS as i64 - 1));
         b.when(top.gt(0), || {
             rows::subtract(live.at(top, 0), [u.at(0, top).transposed(), live], [last, top, columns])

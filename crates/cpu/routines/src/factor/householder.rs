@@ -4,22 +4,17 @@ use std::ops::Range;
 
 use wootz_vir::{Scalar, V};
 
-use crate::factor::matrix::{Matrix, as_lane, each, lane_numbers, lanes};
+use crate::factor::matrix::{Matrix, as_lane, lane_numbers};
 use crate::factor::rows::{self, ROWS};
+use crate::sharing::each;
 
 /// A sum down a column takes this many rows at a time, which keeps it accurate and the rows in cache.
 const BLOCK_ROWS: usize = 64;
 
-/// The bytes that [`Panel`] needs beside a matrix in scratch.
-pub fn panel_bytes(scalar: Scalar, rows: usize, pitch: usize) -> usize {
-    let width = lanes(scalar);
-    (pitch + width + 2 * rows) * width * scalar.bytes()
-}
-
 /// A panel's reflections, applied at once. With `V` their vectors and `D` their `τ`s, taking them in turn
 /// subtracts `V Y` from `C`, where `(I + G) Y = D Vᵀ C` and `G` is one strict triangle of `D Vᵀ V`.
 #[derive(Clone, Copy)]
-pub struct Panel<'b> {
+pub struct Reflections<'b> {
     /// `Y`.
     weights: Matrix<'b>,
     gram: Matrix<'b>,
@@ -27,10 +22,15 @@ pub struct Panel<'b> {
     vectors: Matrix<'b>,
 }
 
-impl<'b> Panel<'b> {
+impl<'b> Reflections<'b> {
+    /// How many they take beside a matrix in scratch, if a line holds `width`.
+    pub fn elements(width: usize, rows: usize, pitch: usize) -> usize {
+        (pitch + width + 2 * rows) * width
+    }
+
     /// Takes the scratch that starts at `after`, which has the pitch of the matrix.
     pub fn new(after: Matrix<'b>) -> Self {
-        let (scalar, width) = (after.scalar, lanes(after.scalar));
+        let (scalar, width) = (after.scalar, after.lanes());
         let gram = Matrix::row_major(after.at(width as i64, 0).start, scalar, width);
         let vectors = Matrix::row_major(gram.at(width as i64, 0).start, scalar, 2 * width);
         Self { weights: after, gram, vectors }
@@ -47,13 +47,13 @@ impl<'b> Panel<'b> {
             let tail = packed.at(row, 0).start.load_masked(scalar, is_stored);
             let line = (is_before((row + 1).min(count)) & !is_stored).select(ones, tail);
             self.vectors.at(row, 0).store(line);
-            self.vectors.at(row, lanes(scalar) as i64).store(line * -taus);
+            self.vectors.at(row, packed.lanes() as i64).store(line * -taus);
         });
     }
 
     /// Reflects `c` by each in turn: from the first on for the adjoint of their product, or else from the last.
     fn apply(self, c: Matrix<'b>, [height, columns]: [V<'b>; 2], adjoint: bool) {
-        let (b, width) = (height.builder(), lanes(c.scalar));
+        let (b, width) = (height.builder(), c.lanes());
         let (zero, order, last) = (b.index(0), b.index(width as i64), b.index(ROWS as i64 - 1));
         self.weights.clear(zero..order, columns);
         self.gram.clear(zero..order, order);
@@ -83,8 +83,8 @@ impl<'b> Panel<'b> {
 }
 
 /// Factors in place, and stores each reflection's `τ` to `taus`.
-pub fn factor<'b>(a: Matrix<'b>, [rows, columns]: [usize; 2], taus: V<'b>, panel: Panel<'b>) {
-    let (b, width) = (a.start.builder(), lanes(a.scalar));
+pub fn factor<'b>(a: Matrix<'b>, [rows, columns]: [usize; 2], taus: V<'b>, panel: Reflections<'b>) {
+    let (b, width) = (a.start.builder(), a.lanes());
     let tau = |step: V<'b>| taus.offset(step * a.scalar.bytes() as i64);
     let [steps, rows, columns] = [rows.min(columns), rows, columns].map(|count| b.index(count as i64));
     each(b.index(0)..steps, width, |first| {
@@ -118,7 +118,7 @@ fn reflect_column<'b>(panel: Matrix<'b>, step: V<'b>, height: V<'b>) -> V<'b> {
     let is_needed = size.ne(0.0) | squares.ne(0.0);
     let tau = is_needed.select((beta - alpha) / beta, 0.0);
     let factor = is_needed.select(zero.like(1.0) / (alpha - beta), 0.0);
-    let v = |row| (entry(row) * scale * factor).splat(lanes(panel.scalar));
+    let v = |row| (entry(row) * scale * factor).splat(panel.lanes());
 
     let first = panel.at(step, 0).line();
     let weights =
@@ -154,7 +154,7 @@ fn sum<'b>(rows: Range<V<'b>>, zero: V<'b>, factors: impl FnOnce(V<'b>) -> [V<'b
 
 /// What the matrix in scratch is multiplied by.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Product {
+pub enum Multiplier {
     Plain,
     Adjoint,
     /// As `Plain`, but the matrix is the identity, so a reflection changes no column before its own.
@@ -166,15 +166,15 @@ pub fn multiply<'b>(
     [c, packed]: [Matrix<'b>; 2],
     taus: V<'b>,
     [rows, columns, steps]: [usize; 3],
-    product: Product,
-    panel: Panel<'b>,
+    multiplier: Multiplier,
+    panel: Reflections<'b>,
 ) {
-    let (b, width, adjoint) = (taus.builder(), lanes(c.scalar), product == Product::Adjoint);
+    let (b, width, adjoint) = (taus.builder(), c.lanes(), multiplier == Multiplier::Adjoint);
     let last = b.index(((steps - 1) / width * width) as i64);
     let [rows, columns, steps] = [rows, columns, steps].map(|count| b.index(count as i64));
     each(b.index(0)..steps, width, |done| {
         let first = if adjoint { done } else { last - done };
-        let left = if product == Product::WithIdentity { first } else { b.index(0) };
+        let left = if multiplier == Multiplier::WithIdentity { first } else { b.index(0) };
         let (height, count) = (rows - first, (steps - first).min(width as i64));
         panel.load(packed.at(first, first), taus.offset(first * c.scalar.bytes() as i64), [height, count]);
         panel.apply(c.at(first, left), [height, columns - left], adjoint);

@@ -2,12 +2,13 @@
 
 use wootz_vir::{Cast, Scalar, V};
 
-use crate::factor::matrix::{Matrix, as_lane, each, lane_numbers, lanes};
+use crate::factor::matrix::{Matrix, as_lane, lane_numbers};
 use crate::factor::rows::{self, ROWS};
+use crate::sharing::each;
 
 /// Factors in place, and stores the row that each step swapped in to `pivots`.
 pub fn factor<'b>(a: Matrix<'b>, [rows, columns]: [usize; 2], pivots: V<'b>) {
-    let (b, width) = (a.start.builder(), lanes(a.scalar));
+    let (b, width) = (a.start.builder(), a.lanes());
     let [steps, rows, columns] = [rows.min(columns), rows, columns].map(|count| b.index(count as i64));
     each(b.index(0)..steps, width, |first| {
         let end = first + width as i64;

@@ -5,13 +5,7 @@ use std::ops::Range;
 use wootz_vir::{Cast, Operand, Scalar, Ty, V};
 
 use crate::factor::rows::ROWS;
-
-/// The bytes of a cache line. Arithmetic is on vectors of this size, however many registers that takes.
-const LINE: usize = 64;
-
-pub fn lanes(scalar: Scalar) -> usize {
-    LINE / scalar.bytes()
-}
+use crate::sharing::each;
 
 /// 0, 1, 2 and so on, as integers as wide as the lanes of `vector`.
 pub fn lane_numbers(vector: V<'_>) -> V<'_> {
@@ -23,12 +17,13 @@ pub fn as_lane<'b>(index: V<'b>, vector: V<'b>) -> V<'b> {
     index.cast(Cast::Signed, vector.scalar().as_integer())
 }
 
-/// A loop with no state over a range that is not empty.
-pub fn each<'b>(range: Range<V<'b>>, step: usize, body: impl FnOnce(V<'b>)) {
-    range.start.builder().counted(range, step as i64, &[], |counter, _| {
-        body(counter);
-        Vec::new()
-    });
+/// How much of a matrix is copied.
+#[derive(Clone, Copy)]
+pub struct Extent<'b> {
+    pub rows: usize,
+    pub columns: V<'b>,
+    /// A bound below `columns` that is known now.
+    pub least_columns: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -68,8 +63,13 @@ impl<'b> Matrix<'b> {
         self.start.load(self.scalar)
     }
 
+    /// The elements of a cache line. Arithmetic is on vectors of this size, however many registers that takes.
+    pub fn lanes(self) -> usize {
+        self.start.builder().machine().line_bytes / self.scalar.bytes()
+    }
+
     pub fn line_type(self) -> Ty {
-        self.scalar.lanes(lanes(self.scalar))
+        self.scalar.lanes(self.lanes())
     }
 
     /// The first entries of the first row.
@@ -81,16 +81,14 @@ impl<'b> Matrix<'b> {
         self.start.store(value);
     }
 
-    /// Copies `rows` rows, through `change(vector, row, first column)`. The number of `columns` comes with a
-    /// bound below it that is known now.
+    /// Copies through `change(vector, row, first column)`.
     pub fn copy_from(
         self,
         source: Self,
-        rows: usize,
-        (columns, least): (V<'b>, usize),
+        Extent { rows, columns, least_columns }: Extent<'b>,
         change: impl FnOnce(V<'b>, V<'b>, V<'b>) -> V<'b>,
     ) {
-        let (b, width) = (self.start.builder(), lanes(self.scalar).min(least));
+        let (b, width) = (self.start.builder(), self.lanes().min(least_columns));
         each(b.index(0)..b.index(rows as i64), 1, |row| {
             each(b.index(0)..columns, width, |column| {
                 let column = column.min(columns - width as i64);
@@ -104,21 +102,21 @@ impl<'b> Matrix<'b> {
     pub fn clear(self, rows: Range<V<'b>>, columns: V<'b>) {
         let b = self.start.builder();
         each(rows, 1, |row| {
-            each(b.index(0)..columns, lanes(self.scalar), |column| {
+            each(b.index(0)..columns, self.lanes(), |column| {
                 self.at(row, column).store(b.float(self.line_type(), 0.0));
             });
         });
     }
 
     /// Copies into scratch, and pads with zeros to whole lines and whole groups of rows.
-    pub fn fill_from(self, source: Self, rows: usize, columns: (V<'b>, usize)) {
-        let (b, lanes) = (self.start.builder(), lanes(self.scalar));
+    pub fn fill_from(self, source: Self, extent @ Extent { rows, columns, .. }: Extent<'b>) {
+        let (b, lanes) = (self.start.builder(), self.lanes());
         let zeros = b.float(self.line_type(), 0.0);
-        let last_line = (columns.0 - 1) & -(lanes as i64);
+        let last_line = (columns - 1) & -(lanes as i64);
         each(b.index(0)..b.index(rows as i64), 1, |row| self.at(row, last_line).store(zeros));
         if !rows.is_multiple_of(ROWS) {
-            self.clear(b.index(rows as i64)..b.index(rows.next_multiple_of(ROWS) as i64), columns.0);
+            self.clear(b.index(rows as i64)..b.index(rows.next_multiple_of(ROWS) as i64), columns);
         }
-        self.copy_from(source, rows, columns, |x, _, _| x);
+        self.copy_from(source, extent, |x, _, _| x);
     }
 }

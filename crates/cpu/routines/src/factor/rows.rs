@@ -1,12 +1,17 @@
 //! The subroutines that do the arithmetic, each on a group of rows of the matrix in scratch.
 //!
 //! They take whole lines, so they also compute on the padding, which never flows back into the matrix.
+//!
+//! Their sums are a product's register [`Tile`]. They do not call a product's routine, whose tables would have to be
+//! made as they run, since every call has another depth.
 
 use std::array::from_fn;
 
-use wootz_vir::{Isa, Scalar, V};
+use wootz_vir::{Scalar, V};
 
-use crate::factor::matrix::{Matrix, each, lanes};
+use crate::factor::matrix::Matrix;
+use crate::product::Tile;
+use crate::sharing::each;
 
 /// The rows of a group.
 pub const ROWS: usize = 4;
@@ -40,31 +45,28 @@ fn subroutine<'b, const M: usize, const N: usize>(
 /// `last` are not read.
 pub fn subtract<'b>(y: Matrix<'b>, [a, x]: [Matrix<'b>; 2], [last, depth, columns]: [V<'b>; 3]) {
     subroutine("subtract_rows", ([y, x], a, [last, depth, columns]), |[y, x], a, [last, depth, columns]| {
-        let (b, lanes) = (last.builder(), lanes(x.scalar));
+        let (b, lanes) = (last.builder(), x.lanes());
         let factors = Vec::from_iter((0..ROWS as i64).map(|row| a.at(last.min(row), 0)));
-        let tile = |column, lines: usize| {
-            let zeros = vec![b.float(x.line_type(), 0.0); ROWS * lines];
+        let subtract = |tile: Tile, column| {
+            let zeros = vec![b.float(x.line_type(), 0.0); tile.sums()];
             let sums = b.counted(b.index(0)..depth, 1, &zeros, |k, sums| {
                 let line = |at: usize| x.at(0, column).at(k, (at * lanes) as i64).line();
-                let (known, mut next) = (Vec::from_iter((0..lines).map(line)), Vec::new());
-                for (factors, sums) in factors.iter().zip(sums.chunks(lines)) {
-                    let factor = factors.at(0, k).entry().splat(lanes);
-                    next.extend(known.iter().zip(sums).map(|(&known, &sum)| factor.mul_add(known, sum)));
-                }
-                next
+                tile.add_term(sums, |row| factors[row].at(0, k).entry(), line)
             });
             for (at, sum) in sums.into_iter().enumerate() {
-                let place = y.at((at / lines) as i64, column).at(0, (at % lines * lanes) as i64);
+                let place =
+                    y.at((at / tile.vectors) as i64, column).at(0, (at % tile.vectors * lanes) as i64);
                 place.store(place.line() - sum);
             }
         };
+        let [narrow, wide] =
+            [1, WIDE_LINES].map(|vectors| Tile { rows: ROWS, vectors, lanes, lanewise: false });
         let mut done = b.index(0);
-        if b.machine().isa == Isa::Avx512 {
-            let wide = WIDE_LINES * lanes;
-            done = (columns + (lanes as i64 - 1)) & -(wide as i64);
-            b.when(done.gt(0), || each(b.index(0)..done, wide, |column| tile(column, WIDE_LINES)));
+        if wide.registers(b.machine(), x.scalar) <= b.machine().vector_registers {
+            done = (columns + (lanes as i64 - 1)) & -(wide.columns() as i64);
+            b.when(done.gt(0), || each(b.index(0)..done, wide.columns(), |column| subtract(wide, column)));
         }
-        b.when(done.lt(columns), || each(done..columns, lanes, |column| tile(column, 1)));
+        b.when(done.lt(columns), || each(done..columns, lanes, |column| subtract(narrow, column)));
     });
 }
 
@@ -72,7 +74,7 @@ pub fn subtract<'b>(y: Matrix<'b>, [a, x]: [Matrix<'b>; 2], [last, depth, column
 pub fn substitute<'b>(x: Matrix<'b>, a: Matrix<'b>, last: V<'b>, columns: V<'b>, unit_diagonal: bool) {
     let name = if unit_diagonal { "substitute_unit" } else { "substitute" };
     subroutine(name, ([x], a, [last, columns]), |[x], a, [last, columns]| {
-        let (b, lanes) = (last.builder(), lanes(x.scalar));
+        let (b, lanes) = (last.builder(), x.lanes());
         let entry = |i: usize, k: usize| a.at(last.min(i as i64), last.min(k as i64)).entry();
         let triangle = Vec::from_iter((0..ROWS).map(|i| Vec::from_iter((0..=i).map(|k| entry(i, k)))));
         each(b.index(0)..columns, lanes, |column| {

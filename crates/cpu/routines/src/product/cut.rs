@@ -4,6 +4,7 @@ use wootz_vir::{Scalar, V};
 
 use crate::product::axis::{Axis, Point, points, volume};
 use crate::product::table::{self, Entry};
+use crate::sharing::digits;
 
 /// A block is the whole of some inner axes and a piece of the next. Only the last piece may differ in
 /// length, so two tables describe every block, however many there are.
@@ -60,22 +61,22 @@ impl Cut {
     }
 
     /// Finds the block with the given number.
-    pub fn block<'b>(&self, scalar: Scalar, number: V<'b>) -> Block<'_, 'b> {
+    pub fn block<'b>(&self, scalar: Scalar, number: V<'b>) -> CacheBlock<'_, 'b> {
         let indices = digits(number, &self.across.iter().map(|axis| axis.extent).collect::<Vec<_>>());
         let is_last = indices[0].eq(self.across[0].extent as i64 - 1);
-        Block { cut: self, scalar, is_last, start: Offsets::new(scalar, &self.across, &indices) }
+        CacheBlock { cut: self, scalar, is_last, start: Offsets::new(scalar, &self.across, &indices) }
     }
 }
 
 /// A block that is chosen at run time.
-pub struct Block<'c, 'b> {
+pub struct CacheBlock<'c, 'b> {
     cut: &'c Cut,
     scalar: Scalar,
     is_last: V<'b>,
     pub start: Offsets<'b>,
 }
 
-impl<'b> Block<'_, 'b> {
+impl<'b> CacheBlock<'_, 'b> {
     /// The address of the table that `entries` makes of this block's points, counted from its start.
     pub fn table(&self, entries: impl Fn(&[Point]) -> Vec<Entry>) -> V<'b> {
         let of =
@@ -111,41 +112,4 @@ impl<'b> Offsets<'b> {
         };
         Self { lhs: offset(|axis| axis.lhs), rhs: offset(|axis| axis.rhs), out: offset(|axis| axis.out) }
     }
-}
-
-/// The digits of `number`, least significant first. It is below the product of `radices`.
-pub fn digits<'b>(mut number: V<'b>, radices: &[usize]) -> Vec<V<'b>> {
-    let mut remaining: usize = radices.iter().product();
-    let digit = |&radix: &usize| {
-        remaining /= radix;
-        match (radix, remaining) {
-            (1, _) => number.like(0),
-            (_, 1) => number,
-            _ => {
-                let quotient = divide(number, radix);
-                std::mem::replace(&mut number, quotient) - quotient * radix as i64
-            }
-        }
-    };
-    radices.iter().map(digit).collect()
-}
-
-fn divide(number: V<'_>, divisor: usize) -> V<'_> {
-    match divisor.is_power_of_two() {
-        true => number.shr_unsigned(i64::from(divisor.ilog2())),
-        false => number.div_unsigned(divisor as i64),
-    }
-}
-
-/// Loops over the numbers below `count` that fall to one of `shares` even shares, of which none is
-/// empty. `body` is also given the first of those numbers.
-pub fn for_share<'b>(count: usize, share: V<'b>, shares: usize, body: impl FnOnce(V<'b>, V<'b>)) {
-    if count == shares {
-        return body(share, share);
-    }
-    let [first, end] = [share, share + 1].map(|share| divide(share * count as i64, shares));
-    share.builder().counted(first..end, 1, &[], |number, _| {
-        body(number, first);
-        Vec::new()
-    });
 }

@@ -1,74 +1,61 @@
 //! The job that walks a contraction's blocks, and hands each to the shared routines with its tables.
 
-use wootz_vir::{Effort, Job, ModuleBuilder, Scalar, V};
+use wootz_vir::{Effort, Job, ModuleBuilder, V};
 
-use crate::product::Schedule;
+use crate::product::BlockedProduct;
 use crate::product::axis::{Point, vector_starts, volume};
 use crate::product::blocking::Blocking;
-use crate::product::cut::{Block, Offsets, digits, for_share};
+use crate::product::cut::{CacheBlock, Offsets};
 use crate::product::form::Form;
 use crate::product::table::Entry;
 use crate::product::tile::Burst;
 use crate::product::transfer::{Transfer, transposed_depth};
+use crate::sharing::{digits, for_share};
 
-/// A job's `lhs`, `rhs`, `out` and scratch.
-pub fn buffers(arguments: V<'_>) -> [V<'_>; 4] {
-    [0, 1, 2, 3].map(|i| arguments.offset(i * Scalar::Ptr.bytes() as i64).load(Scalar::Ptr))
-}
-
-pub fn emit(schedule: &Schedule, module: &ModuleBuilder) -> Job {
-    let Schedule { form, blocking, staging } = schedule;
-    let (scalar, tables) = (form.scalar, Tables { form, blocking });
-    let burst = blocking.burst(form, module.machine());
+pub fn emit(product: &BlockedProduct, module: &ModuleBuilder) -> Job {
+    let BlockedProduct { form, blocking, staging } = product;
+    let (scalar, tables, burst) = (form.scalar, Tables { form, blocking }, blocking.burst(form));
     let multiply = form.tile.routine(module, scalar, burst);
     let effort = if blocking.has_busy_driver() { Effort::Full } else { Effort::Quick };
-    let task = module.define("contraction", effort, &Job::PARAMETERS, |b, parameters| {
-        let &[arguments, chunk, worker] = parameters else { unreachable!() };
-        let [lhs, rhs, out, scratch] = buffers(arguments);
+    let layout = [4, blocking.worker_bytes(form)];
+    blocking.sharing.job(module, "contraction", effort, layout, |item, buffers, workspace| {
+        let (b, &[lhs, rhs, out, scratch]) = (item.builder(), buffers) else { unreachable!() };
         let [lhs, rhs] = if form.swapped { [rhs, lhs] } else { [lhs, rhs] };
-        let packed_rhs =
-            scratch.offset(worker * blocking.worker_bytes(form) as i64 + schedule.staged_bytes() as i64);
+        let packed_rhs = workspace.offset(product.staged_bytes() as i64);
         let packed_lhs = packed_rhs.offset(blocking.packed_rhs_bytes(form) as i64);
 
-        for_share(blocking.items, chunk, blocking.chunks, |item, _| {
-            let counts =
-                [blocking.columns.blocks(), blocking.row_groups, blocking.parts, volume(&form.batch)];
-            let [columns, row_group, part, matrix] = digits(item, &counts)[..] else { unreachable!() };
-            let (columns, matrix) =
-                (blocking.columns.block(scalar, columns), Offsets::of(scalar, &form.batch, matrix));
-            let out =
-                staging.as_ref().map_or(out, |staging| scratch.offset(part * staging.part_bytes() as i64));
+        let counts = [blocking.columns.blocks(), blocking.row_groups, blocking.parts, volume(&form.batch)];
+        let [columns, row_group, part, matrix] = digits(item, &counts)[..] else { unreachable!() };
+        let (columns, matrix) =
+            (blocking.columns.block(scalar, columns), Offsets::of(scalar, &form.batch, matrix));
+        let out = staging.as_ref().map_or(out, |staging| scratch.offset(part * staging.part_bytes as i64));
 
-            for_share(blocking.depth.blocks(), part, blocking.parts, |number, first| {
-                let depth = blocking.depth.block(scalar, number);
-                let accumulate = if number.is(first) { b.index(0) } else { number - first };
-                let mut rhs = rhs.offset(matrix.rhs + columns.start.rhs + depth.start.rhs);
-                if let Some(packing) = form.pack_rhs {
-                    let [outer, inner] = tables.rhs_packing(packing, &columns, &depth);
-                    packing.call(scalar, rhs, packed_rhs, outer, inner);
-                    rhs = packed_rhs;
+        for_share(blocking.depth.blocks(), part, blocking.parts, |number, first| {
+            let depth = blocking.depth.block(scalar, number);
+            let accumulate = if number.is(first) { b.index(0) } else { number - first };
+            let mut rhs = rhs.offset(matrix.rhs + columns.start.rhs + depth.start.rhs);
+            if let Some(packing) = form.pack_rhs {
+                let [outer, inner] = tables.rhs_packing(packing, &columns, &depth);
+                packing.call(scalar, rhs, packed_rhs, outer, inner);
+                rhs = packed_rhs;
+            }
+            let vectors = columns.table(|columns| tables.vectors(columns));
+            let terms = depth.table(|terms| tables.terms(terms, burst));
+
+            for_share(blocking.rows.blocks(), row_group, blocking.row_groups, |number, _| {
+                let rows = blocking.rows.block(scalar, number);
+                let mut lhs = lhs.offset(matrix.lhs + columns.start.lhs + depth.start.lhs + rows.start.lhs);
+                if let Some(packing) = form.pack_lhs {
+                    let [outer, inner] = tables.lhs_packing(packing, &rows, &depth);
+                    packing.call(scalar, lhs, packed_lhs, outer, inner);
+                    lhs = packed_lhs;
                 }
-                let vectors = columns.table(|columns| tables.vectors(columns));
-                let terms = depth.table(|terms| tables.terms(terms, burst));
-
-                for_share(blocking.rows.blocks(), row_group, blocking.row_groups, |number, _| {
-                    let rows = blocking.rows.block(scalar, number);
-                    let mut lhs =
-                        lhs.offset(matrix.lhs + columns.start.lhs + depth.start.lhs + rows.start.lhs);
-                    if let Some(packing) = form.pack_lhs {
-                        let [outer, inner] = tables.lhs_packing(packing, &rows, &depth);
-                        packing.call(scalar, lhs, packed_lhs, outer, inner);
-                        lhs = packed_lhs;
-                    }
-                    let out = out.offset(matrix.out + columns.start.out + rows.start.out);
-                    let rows = rows.table(|rows| tables.rows(rows));
-                    b.call(multiply, &[lhs, rhs, out, rows, vectors, terms, accumulate]);
-                });
+                let out = out.offset(matrix.out + columns.start.out + rows.start.out);
+                let rows = rows.table(|rows| tables.rows(rows));
+                b.call(multiply, &[lhs, rhs, out, rows, vectors, terms, accumulate]);
             });
         });
-        Vec::new()
-    });
-    Job { task, chunks: blocking.chunks }
+    })
 }
 
 /// Makes the tables of a block from its points.
@@ -125,7 +112,12 @@ impl Tables<'_> {
     }
 
     /// The outer and the inner table for packing a block of `lhs`.
-    fn lhs_packing<'b>(&self, packing: Transfer, rows: &Block<'_, 'b>, depth: &Block<'_, 'b>) -> [V<'b>; 2] {
+    fn lhs_packing<'b>(
+        &self,
+        packing: Transfer,
+        rows: &CacheBlock<'_, 'b>,
+        depth: &CacheBlock<'_, 'b>,
+    ) -> [V<'b>; 2] {
         let lanes = packing.lanes();
         [
             depth.table(|terms| {
@@ -141,8 +133,8 @@ impl Tables<'_> {
     fn rhs_packing<'b>(
         &self,
         packing: Transfer,
-        columns: &Block<'_, 'b>,
-        depth: &Block<'_, 'b>,
+        columns: &CacheBlock<'_, 'b>,
+        depth: &CacheBlock<'_, 'b>,
     ) -> [V<'b>; 2] {
         let lanes = self.form.tile.lanes;
         let transposes = matches!(packing, Transfer::Transpose { .. });

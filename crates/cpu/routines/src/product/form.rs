@@ -1,6 +1,6 @@
 //! Casts a contraction as a batch of matrix products, in the way that is estimated to be quickest.
 
-use wootz_vir::{Machine, Scalar};
+use wootz_vir::{Cycles, Machine, Scalar};
 
 use crate::product::Contraction;
 use crate::product::axis::{Axis, even_stride, merged, sorted, volume};
@@ -15,24 +15,21 @@ const LEAST_MULTIPLIES: usize = 1024;
 const LEAST_LANEWISE_DEPTH: usize = 10;
 const LEAST_LANEWISE_ROWS: usize = 3;
 
-/// An operand that spans no more than this stays in the first-level cache as it lies.
-const CACHED_BYTES: usize = 32 << 10;
-/// Steps up to this size spread over enough cache sets, and are prefetched well.
-const NEAR_BYTES: usize = 256;
+/// Steps of up to so many cache lines spread over enough sets, and are prefetched well.
+const NEAR_LINES: usize = 4;
 /// With no more rows than this, `rhs` is read too few times to be worth a copy.
 const FEW_ROWS: usize = 12;
 /// How far ahead in the sum packing prefetches, since its short lines defeat the hardware's prefetcher.
 const PREFETCHED_TERMS: isize = 8;
 /// How much quicker another tile must be than the one that most contractions share.
 const UNUSUAL_TILE_FACTOR: f64 = 1.05;
-/// What one more job costs before it does anything.
-pub const JOB_CYCLES: f64 = 3_000.0;
 /// What it costs to move one element of a staged output to its place.
-const SCATTER_CYCLES: f64 = 3.0;
+const SCATTER_CYCLES: Cycles = 3.0;
 
 /// Elements of `lhs` are broadcast, and vectors come from `rhs` and go to `out`.
 #[derive(Clone, Debug)]
 pub struct Form {
+    pub machine: Machine,
     pub scalar: Scalar,
     /// Whether `lhs` and `rhs` here are the contraction's `rhs` and `lhs`.
     pub swapped: bool,
@@ -66,33 +63,42 @@ impl Form {
         let [m, n, k] = [&rows, &columns, &depth].map(|axes| volume(axes));
         let tile = Tile::family(machine, scalar).next()?;
         let (swapped, run_axes, staged, pack_lhs, pack_rhs) = (false, 1, false, None, None);
-        let plain =
-            Self { scalar, swapped, batch, rows, columns, depth, run_axes, staged, tile, pack_lhs, pack_rhs };
+        let plain = Self {
+            machine,
+            scalar,
+            swapped,
+            batch,
+            rows,
+            columns,
+            depth,
+            run_axes,
+            staged,
+            tile,
+            pack_lhs,
+            pack_rhs,
+        };
         if m == 1 || n == 1 {
-            return if n == 1 { plain } else { plain.transposed() }.lanewise(machine);
+            return if n == 1 { plain } else { plain.transposed() }.lanewise();
         }
-        if k < LEAST_DEPTH
-            || plain.is_short_and_in_order(machine)
-            || (m * n).saturating_mul(k) < LEAST_MULTIPLIES
-        {
+        if k < LEAST_DEPTH || plain.is_short_and_in_order() || (m * n).saturating_mul(k) < LEAST_MULTIPLIES {
             return None;
         }
         let cost = |form: &Self| form.cycles() * if form.tile == tile { 1.0 } else { UNUSUAL_TILE_FACTOR };
         let transposed = plain.transposed();
-        let candidates = [plain, transposed].into_iter().flat_map(|form| form.variants(machine));
+        let candidates = [plain, transposed].into_iter().flat_map(|form| form.variants());
         candidates.min_by(|a, b| cost(a).total_cmp(&cost(b)))
     }
 
     /// Whether the sums are short, and each row of the output is made of a few cached rows as they lie.
-    fn is_short_and_in_order(&self, machine: Machine) -> bool {
+    fn is_short_and_in_order(&self) -> bool {
         let ([_, n, k], bytes) = (self.sizes(), self.scalar.bytes());
         matches!(self.columns[..], [Axis { rhs: 1, out: 1, .. }])
             && k < LEAST_DEPTH_IN_ORDER
-            && (4 * machine.vector_bytes..=CACHED_BYTES / k).contains(&(n * bytes))
+            && (4 * self.machine.vector_bytes..=self.machine.first_cache_bytes / k).contains(&(n * bytes))
     }
 
     /// A batch of matrix-vector products that is innermost in every buffer takes the batch for its columns.
-    fn lanewise(mut self, machine: Machine) -> Option<Self> {
+    fn lanewise(mut self) -> Option<Self> {
         let innermost = self.batch.iter().position(|axis| [axis.lhs, axis.rhs, axis.out] == [1; 3])?;
         self.columns = vec![self.batch.remove(innermost)];
         let [m, n, k] = self.sizes();
@@ -103,8 +109,8 @@ impl Form {
         self.rows.sort_by_key(|axis| axis.lhs.abs());
         self.depth.sort_by_key(|axis| axis.lhs.abs());
         // Narrower vectors than this would lose to a loop nest, whose last vector may overlap.
-        let least = machine.vector_bytes.min(32) / self.scalar.bytes();
-        Tile::lanewise_family(machine, self.scalar)
+        let least = self.machine.vector_bytes.min(self.machine.line_bytes / 2) / self.scalar.bytes();
+        Tile::lanewise_family(self.machine, self.scalar)
             .filter(|&tile| tile.lanes >= least && suits(tile, &self.columns))
             .map(|tile| Self { tile, ..self.clone() })
             .min_by(|a, b| a.cycles().total_cmp(&b.cycles()))
@@ -117,7 +123,7 @@ impl Form {
     }
 
     /// This form with each choice of run and tile.
-    fn variants(mut self, machine: Machine) -> Vec<Self> {
+    fn variants(mut self) -> Vec<Self> {
         self.rows.sort_by_key(|axis| axis.lhs.abs());
         self.depth.sort_by_key(|axis| (axis.rhs != 1, axis.lhs.abs()));
         let mut orders =
@@ -128,14 +134,20 @@ impl Form {
             for run_axes in 1..=columns.len() {
                 let run = &columns[..run_axes];
                 let staged = even_stride(run, |axis| axis.out) != Some(1);
-                for tile in Tile::family(machine, self.scalar).filter(|&tile| suits(tile, run)) {
+                for tile in Tile::family(self.machine, self.scalar).filter(|&tile| suits(tile, run)) {
                     let form = Self { columns: columns.clone(), run_axes, staged, tile, ..self.clone() };
-                    let (pack_lhs, pack_rhs) = (form.lhs_packing(machine), form.rhs_packing());
+                    let (pack_lhs, pack_rhs) = (form.lhs_packing(), form.rhs_packing());
                     variants.push(Self { pack_lhs, pack_rhs, ..form });
                 }
             }
         }
         variants
+    }
+
+    /// So many elements, rounded up to an odd number of cache lines. Places that far apart fall in different sets.
+    pub fn in_odd_lines(&self, elements: usize) -> usize {
+        let line = self.machine.line_bytes / self.scalar.bytes();
+        (elements.div_ceil(line) | 1) * line
     }
 
     pub fn run(&self) -> usize {
@@ -159,12 +171,13 @@ impl Form {
     pub fn is_scattered(&self, stride: fn(&Axis) -> isize) -> bool {
         let span: usize = self.depth.iter().map(|axis| (axis.extent - 1) * stride(axis).unsigned_abs()).sum();
         let step = stride(&self.depth[0]).unsigned_abs();
-        step * self.scalar.bytes() > NEAR_BYTES && span * self.scalar.bytes() > CACHED_BYTES
+        let Machine { line_bytes, first_cache_bytes, .. } = self.machine;
+        step * self.scalar.bytes() > NEAR_LINES * line_bytes && span * self.scalar.bytes() > first_cache_bytes
     }
 
     /// Only a transposed `lhs` is worth packing, and only if several tiles then read it.
-    fn lhs_packing(&self, machine: Machine) -> Option<Transfer> {
-        let lanes = machine.vector_bytes / self.scalar.bytes();
+    fn lhs_packing(&self) -> Option<Transfer> {
+        let lanes = self.machine.vector_bytes / self.scalar.bytes();
         let is_transposed = self.rows[0].lhs == 1 && self.rows[0].extent >= lanes;
         let is_reused = volume(&self.columns) > 4 * lanes;
         let copy = Transfer::Copy { lanes, ahead: PREFETCHED_TERMS * self.depth[0].lhs };
@@ -188,22 +201,24 @@ impl Form {
     }
 
     /// About how many cycles a product of the given sizes takes, with each operand fetched once.
-    pub fn product_cycles(&self, [rows, columns, depth]: [usize; 3]) -> f64 {
+    pub fn product_cycles(&self, [rows, columns, depth]: [usize; 3]) -> Cycles {
         let (tile, run) = (self.tile, self.run().min(columns));
         let column_tiles = match run.is_multiple_of(tile.lanes) {
             true => columns.div_ceil(tile.columns()),
             false => columns.div_ceil(run) * run.div_ceil(tile.columns()),
         };
-        let fetch =
-            |packing: Option<Transfer>| packing.map_or(self.scalar.bytes() as f64 / 32.0, Transfer::cycles);
+        // The second cache gives half a line in a cycle.
+        let in_place = (2 * self.scalar.bytes()) as f64 / self.machine.line_bytes as f64;
+        let fetch = |packing: Option<Transfer>| packing.map_or(in_place, Transfer::cycles);
         (rows.div_ceil(tile.rows) * column_tiles) as f64 * tile.cycles(depth)
             + (rows as f64 * fetch(self.pack_lhs) + columns as f64 * fetch(self.pack_rhs)) * depth as f64
     }
 
-    fn cycles(&self) -> f64 {
+    fn cycles(&self) -> Cycles {
         let [rows, columns, _] = self.sizes();
         let matrices = volume(&self.batch) as f64;
-        let scatter = JOB_CYCLES + matrices * (rows * columns) as f64 * SCATTER_CYCLES;
+        let scatter =
+            self.machine.fork_cycles as Cycles + matrices * (rows * columns) as f64 * SCATTER_CYCLES;
         matrices * self.product_cycles(self.sizes()) + if self.staged { scatter } else { 0.0 }
     }
 }

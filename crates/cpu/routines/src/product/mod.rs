@@ -25,13 +25,13 @@ mod table;
 mod tile;
 mod transfer;
 
-use wootz_abi::WORKER_SLOTS;
 use wootz_vir::{Job, Machine, ModuleBuilder, Scalar};
 
 pub use axis::Axis;
 use blocking::Blocking;
 use form::Form;
 use staging::Staging;
+pub(crate) use tile::Tile;
 
 /// `out[Σ i·out] = Σ lhs[Σ i·lhs] · rhs[Σ i·rhs]`, with one index `i` for each axis.
 ///
@@ -45,7 +45,7 @@ pub struct Contraction {
 
 /// How one contraction is computed. It depends on the shapes and the target alone.
 #[derive(Clone, Debug)]
-pub struct Schedule {
+pub struct BlockedProduct {
     form: Form,
     blocking: Blocking,
     staging: Option<Staging>,
@@ -53,17 +53,17 @@ pub struct Schedule {
 
 /// `None` if register tiles gain nothing over a plain vectorised loop nest: for matrix-vector
 /// products, very short sums and tiny matrices.
-pub fn schedule(contraction: &Contraction, machine: Machine) -> Option<Schedule> {
+pub fn schedule(contraction: &Contraction, machine: Machine) -> Option<BlockedProduct> {
     let mut form = Form::choose(contraction, machine)?;
     let division = blocking::divide(&form);
     let staging = (form.staged || division.parts > 1).then(|| Staging::redirect(&mut form, division.parts));
-    Some(Schedule { blocking: Blocking::new(&form, division), form, staging })
+    Some(BlockedProduct { blocking: Blocking::new(&form, division), form, staging })
 }
 
-impl Schedule {
+impl BlockedProduct {
     /// Scratch holds the staged output, if there is one, and then each worker's packed blocks.
     pub fn scratch_bytes(&self) -> usize {
-        self.staged_bytes() + self.blocking.chunks.min(WORKER_SLOTS) * self.blocking.worker_bytes(&self.form)
+        self.staged_bytes() + self.blocking.sharing.workers * self.blocking.worker_bytes(&self.form)
     }
 
     /// The jobs to run, in order. Their arguments are `lhs`, `rhs`, `out` and scratch.

@@ -1,16 +1,14 @@
 //! Outputs that are computed in scratch first: because threads share a long sum, each with a copy of
 //! the output, or because no vector of columns lies in one piece in the real one.
 
-use wootz_abi::ALIGNMENT;
 use wootz_vir::{Effort, Job, ModuleBuilder, Scalar};
 
 use crate::product::axis::{Axis, merged, sorted, vector_starts, volume};
-use crate::product::blocking::chunk_count;
-use crate::product::cut::{Cut, for_share};
-use crate::product::driver::buffers;
+use crate::product::cut::Cut;
 use crate::product::form::Form;
 use crate::product::table;
 use crate::product::transfer::Transfer;
+use crate::sharing::Sharing;
 
 /// The most transfers in a block of the finishing pass.
 const BLOCK_TRANSFERS: usize = 256;
@@ -22,6 +20,7 @@ pub struct Staging {
     /// The output's axes, whose `lhs` strides are those of a copy in scratch.
     axes: Vec<Axis>,
     parts: usize,
+    pub part_bytes: usize,
 }
 
 impl Staging {
@@ -37,46 +36,33 @@ impl Staging {
             stride *= axis.extent as isize;
         }
         let lanes = if form.staged { 1 } else { form.tile.lanes };
-        Self { scalar: form.scalar, lanes, axes: sorted(&merged(&axes), |axis| axis.out.abs()), parts }
-    }
-
-    /// An odd number of cache lines, so that the copies of one element fall in different sets.
-    pub fn part_bytes(&self) -> usize {
-        ((volume(&self.axes) * self.scalar.bytes()).div_ceil(ALIGNMENT) | 1) * ALIGNMENT
+        let (axes, part) =
+            (sorted(&merged(&axes), |axis| axis.out.abs()), form.in_odd_lines(stride as usize));
+        Self { scalar: form.scalar, lanes, axes, parts, part_bytes: part * form.scalar.bytes() }
     }
 
     pub fn bytes(&self) -> usize {
-        self.parts * self.part_bytes()
+        self.parts * self.part_bytes
     }
 
     /// The job that adds up the copies into the real output.
     pub fn emit(&self, module: &ModuleBuilder) -> Job {
-        let Self { scalar, lanes, parts, ref axes } = *self;
+        let Self { scalar, lanes, parts, ref axes, part_bytes } = *self;
         let transfer = match parts {
             1 => Transfer::Copy { lanes, ahead: 0 },
-            _ => Transfer::Sum { lanes, parts, stride: (self.part_bytes() / scalar.bytes()) as isize },
+            _ => Transfer::Sum { lanes, parts, stride: (part_bytes / scalar.bytes()) as isize },
         };
         let cut = Cut::new(axes, BLOCK_TRANSFERS * lanes, lanes, lanes);
-        let chunks = chunk_count(volume(axes) as f64 * transfer.cycles(), cut.blocks());
-        let task = module.define("finish_contraction", Effort::Quick, &Job::PARAMETERS, |b, parameters| {
-            let [_, _, out, scratch] = buffers(parameters[0]);
-            for_share(cut.blocks(), parameters[1], chunks, |number, _| {
-                let block = cut.block(scalar, number);
-                let places = block.table(|points| {
-                    let firsts = vector_starts(points.len(), axes[0].extent, lanes);
-                    firsts.map(|first| [points[first].lhs, points[first].out]).collect()
-                });
-                let once = table::constant(b, scalar, &[[0, 0]]);
-                transfer.call(
-                    scalar,
-                    scratch.offset(block.start.lhs),
-                    out.offset(block.start.out),
-                    once,
-                    places,
-                );
+        let sharing = Sharing::new(module.machine(), cut.blocks(), volume(axes) as f64 * transfer.cycles());
+        sharing.job(module, "finish_contraction", Effort::Quick, [4, 0], |item, buffers, _| {
+            let &[_, _, out, scratch] = buffers else { unreachable!() };
+            let block = cut.block(scalar, item);
+            let places = block.table(|points| {
+                let firsts = vector_starts(points.len(), axes[0].extent, lanes);
+                firsts.map(|first| [points[first].lhs, points[first].out]).collect()
             });
-            Vec::new()
-        });
-        Job { task, chunks }
+            let once = table::constant(item.builder(), scalar, &[[0, 0]]);
+            transfer.call(scalar, scratch.offset(block.start.lhs), out.offset(block.start.out), once, places);
+        })
     }
 }

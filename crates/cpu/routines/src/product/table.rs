@@ -1,21 +1,18 @@
 //! Tables of offsets: how the shared routines learn a shape.
 //!
-//! In memory a table is `I64`s: the byte count of its entries, then the entries.
+//! In memory a table is integers as wide as the machine's pointers: the byte count of its entries, then the entries.
 
-use wootz_vir::{Builder, Scalar, V};
+use wootz_vir::{Builder, Cast, Scalar, V};
 
 /// The offsets of one thing in two buffers: in elements here, in bytes in memory.
 pub type Entry = [isize; 2];
 
-const WORD: i64 = 8;
-const ENTRY: i64 = 2 * WORD;
-
 /// The address of a constant table, which must not be empty.
 pub fn constant<'b>(b: &'b Builder<'b>, scalar: Scalar, entries: &[Entry]) -> V<'b> {
-    let mut bytes = (entries.len() as i64 * ENTRY).to_le_bytes().to_vec();
-    for &offset in entries.as_flattened() {
-        bytes.extend((offset as i64 * scalar.bytes() as i64).to_le_bytes());
-    }
+    let word = b.machine().pointer_bytes;
+    let offsets = entries.as_flattened().iter().map(|&offset| offset as i64 * scalar.bytes() as i64);
+    let words = [(2 * entries.len() * word) as i64].into_iter().chain(offsets);
+    let bytes = Vec::from_iter(words.flat_map(|value| value.to_le_bytes().into_iter().take(word)));
     b.data_address(b.module().data(&bytes))
 }
 
@@ -27,14 +24,17 @@ pub fn walk<'b>(
     body: impl FnOnce(&[[V<'b>; 2]], &[V<'b>]) -> Vec<V<'b>>,
 ) -> Vec<V<'b>> {
     let b = table.builder();
-    let size = table.load_invariant(Scalar::I64);
-    let end = table.offset(size + WORD);
+    let integer = if b.machine().pointer_bytes == 4 { Scalar::I32 } else { Scalar::I64 };
+    let (word, widened) = (integer.bytes() as i64, |x: V<'b>| x.cast(Cast::Signed, Scalar::I64));
+    let size = widened(table.load_invariant(integer));
+    let end = table.offset(size + word);
     // Counting up to zero needs no comparison, and no register for a limit.
     b.repeat(&[&[-size], initial].concat(), |state| {
-        let entry =
-            |i| [0, WORD].map(|field| end.offset(state[0]).offset(i * ENTRY + field).load(Scalar::I64));
+        let entry = |i: i64| {
+            [2 * i, 2 * i + 1].map(|at| widened(end.offset(state[0]).offset(at * word).load(integer)))
+        };
         let next = body(&(0..group as i64).map(entry).collect::<Vec<_>>(), &state[1..]);
-        let position = state[0] + group as i64 * ENTRY;
+        let position = state[0] + group as i64 * 2 * word;
         b.break_if(position.eq(0), &next);
         [&[position], &next[..]].concat()
     })

@@ -1,8 +1,11 @@
 //! The micro-kernel: sums that stay in registers for the whole depth of a block.
 
-use wootz_vir::{FunctionId, Isa, Machine, ModuleBuilder, Scalar, Ty, V};
+use wootz_vir::{Cycles, FunctionId, Machine, ModuleBuilder, Scalar, Ty, V};
 
 use crate::product::table;
+
+/// A core starts two multiplications in a cycle and each takes four, so fewer sums than this leave it waiting.
+const SUMS_IN_FLIGHT: usize = 8;
 
 /// `rows` by `vectors` accumulators of `lanes` columns each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,33 +31,40 @@ impl Burst {
 }
 
 impl Tile {
-    /// The tiles that fit the target's registers, the most generally useful first. They are few, so
-    /// that the contractions of a program mostly share them.
+    /// The tiles that suit the machine's registers, the most generally useful first. They are few, so that the
+    /// contractions of a program mostly share them: those that take most of the registers, and the smallest.
     pub fn family(machine: Machine, scalar: Scalar) -> impl Iterator<Item = Self> {
-        let shapes: &[_] = match machine.isa {
-            Isa::Sse2 => &[(6, 2), (4, 2), (8, 1), (2, 4)],
-            Isa::Avx2 => &[(4, 3), (6, 2), (4, 2), (8, 1), (2, 4)],
-            Isa::Avx512 | Isa::Neon => &[(6, 4), (6, 3), (4, 4), (8, 2), (4, 2), (8, 1), (2, 4)],
-        };
+        const SHAPES: [[usize; 2]; 9] =
+            [[6, 4], [6, 3], [4, 4], [8, 2], [4, 3], [6, 2], [4, 2], [8, 1], [2, 4]];
         let widest = machine.vector_bytes / scalar.bytes();
-        (1..=widest.ilog2()).rev().flat_map(move |log| {
-            shapes.iter().map(move |&(rows, vectors)| Self {
-                rows,
-                vectors,
-                lanes: 1 << log,
-                lanewise: false,
-            })
-        })
+        let tile = |[rows, vectors]: [usize; 2], lanes| Self { rows, vectors, lanes, lanewise: false };
+        let suits = move |&shape: &[usize; 2]| {
+            let tile = tile(shape, widest);
+            let registers = tile.registers(machine, scalar);
+            registers <= machine.vector_registers
+                && (2 * registers > machine.vector_registers || tile.sums() == SUMS_IN_FLIGHT)
+        };
+        halvings(widest)
+            .flat_map(move |lanes| SHAPES.into_iter().filter(suits).map(move |shape| tile(shape, lanes)))
     }
 
     /// The lanewise tiles. Each has one vector, perhaps of two registers, so that a row needs one pointer.
     /// Their heights suit the taps of a filter, which are the rows of its gradient.
     pub fn lanewise_family(machine: Machine, scalar: Scalar) -> impl Iterator<Item = Self> {
-        let registers = if matches!(machine.isa, Isa::Avx512 | Isa::Neon) { 2 } else { 1 };
-        let widest = registers * machine.vector_bytes / scalar.bytes();
-        (1..=widest.ilog2())
-            .rev()
-            .flat_map(|log| [9, 7, 5].map(|rows| Self { rows, vectors: 1, lanes: 1 << log, lanewise: true }))
+        halvings(2 * machine.vector_bytes / scalar.bytes())
+            .map(|lanes| [9, 7, 5].map(|rows| Self { rows, vectors: 1, lanes, lanewise: true }))
+            .filter(move |tiles| tiles[0].registers(machine, scalar) <= machine.vector_registers)
+            .flatten()
+    }
+
+    /// Those of the sums, of one term's vectors, of a factor, and of a product if it is rounded by itself.
+    pub fn registers(self, machine: Machine, scalar: Scalar) -> usize {
+        let each = (self.lanes * scalar.bytes()).div_ceil(machine.vector_bytes);
+        (self.sums() + self.vectors) * each + 1 + usize::from(!machine.has_fma)
+    }
+
+    pub fn sums(self) -> usize {
+        self.rows * self.vectors
     }
 
     pub fn columns(self) -> usize {
@@ -62,12 +72,26 @@ impl Tile {
     }
 
     /// About how many cycles one tile of the given depth takes.
-    pub fn cycles(self, depth: usize) -> f64 {
-        const FMA_LATENCY: f64 = 4.0;
-        let sums = (self.rows * self.vectors) as f64;
+    pub fn cycles(self, depth: usize) -> Cycles {
+        let sums = self.sums() as f64;
         let loads = if self.lanewise { sums } else { self.rows as f64 } + self.vectors as f64;
-        let step = (sums / 2.0).max(loads / 2.0).max(FMA_LATENCY) + 0.25;
+        let step = sums.max(loads).max(SUMS_IN_FLIGHT as f64) / 2.0 + 0.25;
         step * depth as f64 + 12.0 + 1.5 * sums
+    }
+
+    /// Adds one term to each of the `sums`, which lie row by row: `left(row)` times `right(vector)`.
+    pub fn add_term<'b>(
+        self,
+        sums: &[V<'b>],
+        left: impl Fn(usize) -> V<'b>,
+        right: impl Fn(usize) -> V<'b>,
+    ) -> Vec<V<'b>> {
+        let right = Vec::from_iter((0..self.vectors).map(right));
+        let row = |(row, sums): (usize, &[V<'b>])| {
+            let left = left(row);
+            Vec::from_iter(right.iter().zip(sums).map(|(right, &sum)| right.mul_add(left, sum)))
+        };
+        sums.chunks(self.vectors).enumerate().flat_map(row).collect()
     }
 
     /// The routine `(lhs, rhs, out, rows, vectors, depth, accumulate)` that multiplies one block.
@@ -89,7 +113,7 @@ impl Tile {
             // A few rows of `lhs` stay in the first-level cache while `rhs` streams past from the second.
             table::for_each(rows, self.rows, |rows| {
                 table::for_each(vectors, self.vectors, |vectors| {
-                    let zeros = vec![b.float(vector, 0.0); self.rows * self.vectors];
+                    let zeros = vec![b.float(vector, 0.0); self.sums()];
                     let sums = table::walk(depth, 1, &zeros, |first, sums| {
                         (0..burst.terms as isize).fold(sums.to_vec(), |sums, term| {
                             // The constant comes last, so that it becomes an instruction's displacement.
@@ -97,21 +121,11 @@ impl Tile {
                                 let further = term * burst.step[side] * scalar.bytes() as isize;
                                 V::offset(line, first[0][side]).offset(further as i64).load(ty)
                             };
-                            let right: Vec<V> = vectors
-                                .iter()
-                                .map(|columns| load(1, rhs.offset(columns[0]), vector))
-                                .collect();
-                            let mut next = Vec::new();
-                            for (row, sums) in rows.iter().zip(sums.chunks(self.vectors)) {
-                                let left = match self.lanewise {
-                                    true => load(0, lhs.offset(row[0]).offset(vectors[0][0]), vector),
-                                    false => load(0, lhs.offset(row[0]), scalar.into()),
-                                };
-                                next.extend(
-                                    right.iter().zip(sums).map(|(right, &sum)| right.mul_add(left, sum)),
-                                );
-                            }
-                            next
+                            let left = |row: usize| match self.lanewise {
+                                true => load(0, lhs.offset(rows[row][0]).offset(vectors[0][0]), vector),
+                                false => load(0, lhs.offset(rows[row][0]), scalar.into()),
+                            };
+                            self.add_term(&sums, left, |at| load(1, rhs.offset(vectors[at][0]), vector))
                         })
                     });
 
@@ -127,4 +141,9 @@ impl Tile {
             Vec::new()
         })
     }
+}
+
+/// `widest`, a power of two, and each smaller one that still makes a vector.
+fn halvings(widest: usize) -> impl Iterator<Item = usize> {
+    std::iter::successors(Some(widest), |&lanes| (lanes > 2).then_some(lanes / 2))
 }

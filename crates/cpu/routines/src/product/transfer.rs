@@ -1,6 +1,6 @@
 //! The routines that move blocks: packing operands, and totalling a staged output.
 
-use wootz_vir::{Builder, Scalar, Ty, V};
+use wootz_vir::{Builder, Cycles, Scalar, Ty, V};
 
 use crate::product::table;
 
@@ -23,7 +23,7 @@ pub fn transposed_depth(scalar: Scalar, lanes: usize) -> usize {
 
 impl Transfer {
     /// About how many cycles it takes for each element written.
-    pub fn cycles(self) -> f64 {
+    pub fn cycles(self) -> Cycles {
         let per_vector = match self {
             Self::Copy { lanes, .. } => 1.0 + 0.5 * lanes as f64,
             Self::Transpose { lanes, .. } => 1.5 + 0.5 * lanes as f64,

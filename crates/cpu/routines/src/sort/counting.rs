@@ -4,6 +4,7 @@
 
 use wootz_vir::{Cast, Scalar, V};
 
+use crate::sharing;
 use crate::sort::records::{Records, each, fold};
 
 /// How many records past the end of a list may be read.
@@ -20,14 +21,11 @@ pub fn sort<'b>(lists: [Records<'b>; 2], count: V<'b>, most: usize) -> Records<'
     let lanes = most.next_power_of_two().clamp(4, OVERREAD.min(2 * b.machine().vector_bytes / 4));
     let parameters = [Scalar::Ptr, Scalar::Ptr, Scalar::I64].map(Into::into);
     let routine = b.module().shared(&format!("counting_sort_{lanes}"), &parameters, |b, parameters| {
-        let (source, target, count) = (Records(parameters[0]), Records(parameters[1]), parameters[2]);
-        b.counted(b.index(0)..count, lanes as i64, &[], |first, _| {
-            place_block(source, target, first, count, lanes);
-            Vec::new()
-        });
+        let (source, target, count) = (Records::at(parameters[0]), Records::at(parameters[1]), parameters[2]);
+        sharing::each(b.index(0)..count, lanes, |first| place_block(source, target, first, count, lanes));
         Vec::new()
     });
-    b.call(routine, &[lists[0].0, lists[1].0, count]);
+    b.call(routine, &[lists[0].start, lists[1].start, count]);
     lists[1]
 }
 
@@ -35,7 +33,7 @@ pub fn sort<'b>(lists: [Records<'b>; 2], count: V<'b>, most: usize) -> Records<'
 fn place_block<'b>(source: Records<'b>, target: Records<'b>, first: V<'b>, count: V<'b>, lanes: usize) {
     let b = count.builder();
     let end = (first + lanes as i64).min(count);
-    let halves = source.from(first).0.load(Scalar::I32.lanes(2 * lanes));
+    let halves = source.from(first).start.load(Scalar::I32.lanes(2 * lanes));
     let words = halves.shuffle(halves, (0..lanes).map(|lane| 2 * lane + 1));
     let narrow = |index: V<'b>| index.cast(Cast::Unsigned, Scalar::I32);
     let indices = b.constant_lanes(Scalar::I32, 0..lanes as u64) + narrow(first);

@@ -25,7 +25,7 @@ pub fn sort<'b>(
     });
     let sorted = sort_words(lists, count, most, bits);
     if key.bits() > 32 {
-        let spare = Records(sorted.0.eq(lists[0].0).select(lists[1].0, lists[0].0));
+        let spare = Records::at(sorted.start.eq(lists[0].start).select(lists[1].start, lists[0].start));
         break_ties(key, row, [sorted, spare], count, most);
     }
     sorted
@@ -49,10 +49,10 @@ fn break_ties<'b>(key: Key, row: Row<'b>, [sorted, spare]: [Records<'b>; 2], cou
                 let position = run.position(at);
                 run.set(at, ((key.rank(row.get(position)) << 32) ^ i64::MIN) | position);
             });
-            let by_radix = || vec![sort_words([run, spare], length, most, 32).0];
-            let by_counting = || vec![counting::sort([run, spare], length, most).0];
+            let by_radix = || vec![sort_words([run, spare], length, most, 32).start];
+            let by_counting = || vec![counting::sort([run, spare], length, most).start];
             let is_short = length.le(counting::longest(32) as i64);
-            run.copy_from(Records(b.branch(is_short, by_counting, by_radix)[0]), length);
+            run.copy_from(Records::at(b.branch(is_short, by_counting, by_radix)[0]), length);
         });
         b.break_if(end.eq(count), &[]);
         vec![end]

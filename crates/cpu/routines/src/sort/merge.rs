@@ -18,18 +18,18 @@ pub fn sort<'b>(
     let b = length.builder();
     let precedes = |x, y| less(&Vec::from_iter(operands.iter().flat_map(|row| [row.get(x), row.get(y)])));
     each(b.index(0)..length, |at| lists[0].set(at, at));
-    let sorted = b.repeat(&[lists[0].0, lists[1].0, b.index(1)], |state| {
-        let (source, target, width) = (Records(state[0]), Records(state[1]), state[2]);
-        b.break_if(width.ge(length), &[source.0]);
+    let sorted = b.repeat(&[lists[0].start, lists[1].start, b.index(1)], |state| {
+        let (source, target, width) = (Records::at(state[0]), Records::at(state[1]), state[2]);
+        b.break_if(width.ge(length), &[source.start]);
         b.repeat(&[b.index(0)], |start| {
             let [middle, end] = [width, width * 2].map(|reach| (start[0] + reach).min(length));
             merge(source, target, [start[0], middle, end], precedes);
             b.break_if(end.eq(length), &[]);
             vec![end]
         });
-        vec![target.0, source.0, width * 2]
+        vec![target.start, source.start, width * 2]
     });
-    Records(sorted[0])
+    Records::at(sorted[0])
 }
 
 fn merge<'b>(

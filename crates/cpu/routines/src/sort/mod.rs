@@ -17,30 +17,31 @@ mod radix;
 mod records;
 mod top_k;
 
-use wootz_abi::{ALIGNMENT, WORKER_SLOTS};
 use wootz_ir::{Op, TensorType};
-use wootz_vir::{Cast, Effort, Job, Machine, ModuleBuilder, Scalar, V};
+use wootz_vir::{Cast, Cycles, Effort, Job, Machine, ModuleBuilder, Scalar, V};
 
+use crate::sharing::Sharing;
 use crate::sort::key::Key;
 use crate::sort::records::{Records, Row, each};
 
-/// A chunk has at least this many elements to order, which takes several microseconds.
-const CHUNK_ELEMENTS: usize = 1024;
-const MOST_CHUNKS: usize = 256;
+/// What it costs to put one element in its place, and to hold one against the bar of a selection.
+const ORDER_CYCLES: Cycles = 32.0;
+const FILTER_CYCLES: Cycles = 2.0;
 
 /// Emits a comparator on scalars as they are in memory, in its parameters' order, and gives a `Bool`.
 pub type Less<'a> = dyn for<'b> Fn(&[V<'b>]) -> V<'b> + 'a;
 
 #[derive(Clone, Copy, Debug)]
-enum Method {
+enum SortMethod {
     Keyed(Key),
     Merge,
     TopK { key: Key, k: usize },
 }
 
 #[derive(Clone, Debug)]
-pub struct Schedule {
-    method: Method,
+pub struct RowSort {
+    machine: Machine,
+    method: SortMethod,
     /// How each operand's elements are loaded.
     scalars: Vec<Scalar>,
     rows: usize,
@@ -48,55 +49,37 @@ pub struct Schedule {
 }
 
 /// Chooses how to do `op`, a `Sort` along the last axis or a `TopK`, on real operands that are not empty.
-pub fn schedule(op: &Op, operands: &[TensorType], _: Machine) -> Schedule {
+pub fn schedule(op: &Op, operands: &[TensorType], machine: Machine) -> RowSort {
     let length = *operands[0].dims.last().expect("an operand has an axis");
     let method = match op {
         Op::Sort { comparator, .. } => {
             let key = Key::of_comparator(comparator).filter(|_| length <= records::LONGEST_KEYED_ROW);
-            key.map_or(Method::Merge, Method::Keyed)
+            key.map_or(SortMethod::Merge, SortMethod::Keyed)
         }
         &Op::TopK { k } => {
-            Method::TopK { key: Key::new(0, operands[0].element, true).expect("TopK has a core type"), k }
+            SortMethod::TopK { key: Key::new(0, operands[0].element, true).expect("TopK has a core type"), k }
         }
         _ => panic!("{op:?} is no sort"),
     };
     let scalars = operands.iter().map(|operand| key::in_memory(operand.element)).collect();
-    Schedule { method, scalars, rows: operands[0].count() / length, length }
+    RowSort { machine, method, scalars, rows: operands[0].count() / length, length }
 }
 
-impl Schedule {
+impl RowSort {
     pub fn scratch_bytes(&self) -> usize {
-        self.chunks().min(WORKER_SLOTS).saturating_mul(2 * self.list_bytes())
+        self.sharing().workers.saturating_mul(2 * self.list_bytes())
     }
 
-    /// The jobs' arguments are the operands, the results and the scratch. No two overlap.
-    pub fn emit(&self, module: &ModuleBuilder, less: &Less<'_>) -> Vec<Job> {
-        let name = if matches!(self.method, Method::TopK { .. }) { "top_k" } else { "sort" };
-        let task = module.define(name, Effort::Full, &Job::PARAMETERS, |b, parameters| {
-            let &[arguments, chunk, worker] = parameters else { unreachable!("a task has three parameters") };
-            let mut pointers = (0..).map(|index: i64| arguments.offset(8 * index).load(Scalar::Ptr));
-            let operands: Vec<_> = pointers.by_ref().take(self.scalars.len()).collect();
-            let results: Vec<_> = pointers.by_ref().take(self.result_scalars().len()).collect();
-            let list_bytes = self.list_bytes() as i64;
-            let scratch = pointers.next().expect("it never ends").offset(worker * (2 * list_bytes));
-            let lists = [Records(scratch), Records(scratch.offset(list_bytes))];
-
-            let first = chunk * self.rows_per_chunk() as i64;
-            b.counted(
-                first..(first + self.rows_per_chunk() as i64).min(self.rows as i64),
-                1,
-                &[],
-                |row, _| {
-                    let operands = rows_at(&operands, &self.scalars, row * self.length as i64);
-                    let results =
-                        rows_at(&results, &self.result_scalars(), row * self.result_length() as i64);
-                    self.emit_row(&operands, &results, lists, less);
-                    Vec::new()
-                },
-            );
-            Vec::new()
-        });
-        vec![Job { task, chunks: self.chunks() }]
+    /// The job's arguments are the operands, the results and the scratch. No two overlap.
+    pub fn emit(&self, module: &ModuleBuilder, less: &Less<'_>) -> Job {
+        let name = if matches!(self.method, SortMethod::TopK { .. }) { "top_k" } else { "sort" };
+        let (operands, results) = (self.scalars.len(), self.result_scalars());
+        let layout = [operands + results.len() + 1, 2 * self.list_bytes()];
+        self.sharing().job(module, name, Effort::Full, layout, |row, buffers, workspace| {
+            let lists = [0, self.list_bytes()].map(|at| Records::at(workspace.offset(at as i64)));
+            let results = rows_at(&buffers[operands..], &results, row * self.result_length() as i64);
+            self.emit_row(&rows_at(buffers, &self.scalars, row * self.length as i64), &results, lists, less);
+        })
     }
 
     fn emit_row<'b>(
@@ -106,20 +89,20 @@ impl Schedule {
         lists: [Records<'b>; 2],
         less: &Less<'_>,
     ) {
-        let b = lists[0].0.builder();
+        let b = lists[0].start.builder();
         let length = b.index(self.length as i64);
         let sorted = match self.method {
-            Method::Keyed(key) => {
+            SortMethod::Keyed(key) => {
                 keyed::sort(key, operands[key.operand], lists, length, self.length, |at| at)
             }
-            Method::Merge => merge::sort(operands, lists, length, less),
-            Method::TopK { key, k } => top_k::select(key, operands[0], lists, self.length, k),
+            SortMethod::Merge => merge::sort(operands, lists, length, less),
+            SortMethod::TopK { key, k } => top_k::select(key, operands[0], lists, self.length, k),
         };
         each(b.index(0)..b.index(self.result_length() as i64), |at| {
             let position =
-                if matches!(self.method, Method::Merge) { sorted.get(at) } else { sorted.position(at) };
+                if matches!(self.method, SortMethod::Merge) { sorted.get(at) } else { sorted.position(at) };
             results.iter().zip(operands).for_each(|(result, operand)| result.set(at, operand.get(position)));
-            if let Method::TopK { .. } = self.method {
+            if let SortMethod::TopK { .. } = self.method {
                 results[1].set(at, position.cast(Cast::Unsigned, Scalar::I32));
             }
         });
@@ -127,32 +110,32 @@ impl Schedule {
 
     fn result_scalars(&self) -> Vec<Scalar> {
         match self.method {
-            Method::TopK { .. } => vec![self.scalars[0], Scalar::I32],
-            Method::Keyed(_) | Method::Merge => self.scalars.clone(),
+            SortMethod::TopK { .. } => vec![self.scalars[0], Scalar::I32],
+            SortMethod::Keyed(_) | SortMethod::Merge => self.scalars.clone(),
         }
     }
 
     fn result_length(&self) -> usize {
-        if let Method::TopK { k, .. } = self.method { k } else { self.length }
+        if let SortMethod::TopK { k, .. } = self.method { k } else { self.length }
     }
 
     /// The most positions that are ordered at once.
     fn list_length(&self) -> usize {
-        if let Method::TopK { k, .. } = self.method { top_k::candidates(self.length, k) } else { self.length }
+        if let SortMethod::TopK { k, .. } = self.method {
+            top_k::candidates(self.length, k)
+        } else {
+            self.length
+        }
     }
 
     fn list_bytes(&self) -> usize {
-        ((self.list_length() + counting::OVERREAD) * records::BYTES).next_multiple_of(ALIGNMENT)
+        ((self.list_length() + counting::OVERREAD) * records::BYTES).next_multiple_of(self.machine.line_bytes)
     }
 
-    fn rows_per_chunk(&self) -> usize {
-        // Filtering an element costs about a sixteenth of ordering it.
-        let work = self.list_length() + (self.length - self.list_length()) / 16;
-        CHUNK_ELEMENTS.div_ceil(work).max(self.rows.div_ceil(MOST_CHUNKS))
-    }
-
-    fn chunks(&self) -> usize {
-        self.rows.div_ceil(self.rows_per_chunk())
+    fn sharing(&self) -> Sharing {
+        let filtered = self.length - self.list_length();
+        let row = self.list_length() as f64 * ORDER_CYCLES + filtered as f64 * FILTER_CYCLES;
+        Sharing::new(self.machine, self.rows, self.rows as f64 * row)
     }
 }
 

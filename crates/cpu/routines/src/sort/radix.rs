@@ -2,22 +2,23 @@
 
 use wootz_vir::{Cast, Scalar, V};
 
-use crate::sort::records::{Records, Row, each, fold};
-
-/// From this length on, saving a pass is worth the larger table of 11-bit digits.
-const WIDE_DIGITS_FROM: usize = 2048;
+use crate::sharing;
+use crate::sort::records::{Records, Row, each};
 
 /// Sorts `count` records of the first list, at least one and about `most`, by the top `bits` of their
 /// words. Returns the list that they end up in.
 pub fn sort<'b>(lists: [Records<'b>; 2], count: V<'b>, most: usize, bits: u32) -> Records<'b> {
     let b = count.builder();
-    let width = if bits == 32 && most >= WIDE_DIGITS_FROM { 11 } else { 8 };
+    // Three digits of 11 bits save a pass, if the list is no shorter than their tables and those fit the cache.
+    let is_wide =
+        bits == 32 && most >= 1 << 11 && (3 * size_of::<u32>()) << 11 <= b.machine().first_cache_bytes;
+    let width = if is_wide { 11 } else { 8 };
     let digits = Digits { width, count: (i64::from(bits) + width - 1) / width };
     let parameters = [Scalar::Ptr, Scalar::Ptr, Scalar::I64].map(Into::into);
     let routine = b.module().shared(&format!("radix_sort_{}x{width}", digits.count), &parameters, |_, x| {
-        vec![digits.sort([Records(x[0]), Records(x[1])], x[2]).0]
+        vec![digits.sort([Records::at(x[0]), Records::at(x[1])], x[2]).start]
     });
-    Records(b.call(routine, &[lists[0].0, lists[1].0, count])[0])
+    Records::at(b.call(routine, &[lists[0].start, lists[1].start, count])[0])
 }
 
 /// The top `count` fields of a record, each of `width` bits. Digit 0 is the lowest.
@@ -41,10 +42,8 @@ impl Digits {
         let (table_bytes, step) = (4 * self.values(), b.machine().vector_bytes);
         let tables = b.stack_slot((self.count * table_bytes) as usize);
         let table = |digit: V<'b>| Row { start: tables.offset(digit * table_bytes), scalar: Scalar::I32 };
-        b.counted(b.index(0)..b.index(self.count * table_bytes), step as i64, &[], |at, _| {
-            tables.offset(at).store(b.bits(Scalar::I8.lanes(step), 0));
-            Vec::new()
-        });
+        let clear = |at| tables.offset(at).store(b.bits(Scalar::I8.lanes(step), 0));
+        sharing::each(b.index(0)..b.index(self.count * table_bytes), step, clear);
         in_groups(lists[0], count, |records| {
             for &record in records {
                 for digit in (0..self.count).map(|digit| b.index(digit)) {
@@ -54,8 +53,8 @@ impl Digits {
         });
 
         let lists =
-            b.counted(b.index(0)..b.index(self.count), 1, &lists.map(|list| list.0), |digit, lists| {
-                let (source, target, table) = (Records(lists[0]), Records(lists[1]), table(digit));
+            b.counted(b.index(0)..b.index(self.count), 1, &lists.map(|list| list.start), |digit, lists| {
+                let (source, target, table) = (Records::at(lists[0]), Records::at(lists[1]), table(digit));
                 let alike =
                     table.get(self.of(source.get(b.index(0)), digit)).cast(Cast::Unsigned, Scalar::I64);
                 let distribute = || {
@@ -68,12 +67,12 @@ impl Digits {
                             .zip(records)
                             .for_each(|(place, &record)| target.set(place, record));
                     });
-                    vec![target.0, source.0]
+                    vec![target.start, source.start]
                 };
                 // A digit that all the records share needs no pass.
                 b.branch(alike.ne(count), distribute, || lists.to_vec())
             });
-        Records(lists[0])
+        Records::at(lists[0])
     }
 
     fn counts_to_starts<'b>(self, table: Row<'b>, digit: V<'b>) {
@@ -100,10 +99,8 @@ fn bump<'b>(table: Row<'b>, at: V<'b>) -> V<'b> {
 fn in_groups<'b>(list: Records<'b>, count: V<'b>, body: impl Fn(&[V<'b>])) {
     const GROUP: i64 = 4;
     let b = count.builder();
-    fold(b.index(0)..count.shr_unsigned(i64::from(GROUP.ilog2())), &[], |group, _| {
-        let first = list.from(group * GROUP);
-        body(&Vec::from_iter((0..GROUP).map(|at| first.get(b.index(at)))));
-        Vec::new()
+    each(b.index(0)..count.shr_unsigned(i64::from(GROUP.ilog2())), |group| {
+        body(&Vec::from_iter((0..GROUP).map(|at| list.from(group * GROUP).get(b.index(at)))));
     });
     each((count & -GROUP)..count, |at| body(&[list.get(at)]));
 }

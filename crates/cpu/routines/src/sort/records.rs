@@ -33,28 +33,34 @@ impl<'b> Row<'b> {
 /// A list of `I64`s that each stand for one element of a row. The low half is its position. In a sort by
 /// key, the high half is its *word*: 32 bits of its key, ordered as a signed integer.
 #[derive(Clone, Copy)]
-pub struct Records<'b>(pub V<'b>);
+pub struct Records<'b> {
+    pub start: V<'b>,
+}
 
 impl<'b> Records<'b> {
+    pub fn at(start: V<'b>) -> Self {
+        Self { start }
+    }
+
     /// The records from `at` on.
     pub fn from(self, at: V<'b>) -> Self {
-        Self(self.0.offset(at * BYTES as i64))
+        Self::at(self.start.offset(at * BYTES as i64))
     }
 
     pub fn get(self, at: V<'b>) -> V<'b> {
-        self.from(at).0.load(Scalar::I64)
+        self.from(at).start.load(Scalar::I64)
     }
 
     pub fn set(self, at: V<'b>, record: V<'b>) {
-        self.from(at).0.store(record);
+        self.from(at).start.store(record);
     }
 
     pub fn position(self, at: V<'b>) -> V<'b> {
-        self.from(at).0.load(Scalar::I32).cast(Cast::Unsigned, Scalar::I64)
+        self.from(at).start.load(Scalar::I32).cast(Cast::Unsigned, Scalar::I64)
     }
 
     pub fn word(self, at: V<'b>) -> V<'b> {
-        self.from(at).0.offset(4).load(Scalar::I32)
+        self.from(at).start.offset(4).load(Scalar::I32)
     }
 
     /// `source` is either these same records or apart from them.

@@ -30,7 +30,7 @@ pub fn select<'b>(key: Key, row: Row<'b>, lists: [Records<'b>; 2], length: usize
         let (seen, count) = (state[0], state[1]);
         // Candidates with equal keys are in order of position, and a stable sort keeps them so.
         let sorted = keyed::sort(key, row, lists, count, most, |at| list.position(at));
-        b.break_if(seen.eq(length as i64), &[sorted.0]);
+        b.break_if(seen.eq(length as i64), &[sorted.start]);
         list.copy_from(sorted, k);
         let bar = key.rank(row.get(list.position(k - 1)));
         b.repeat(&[seen, k], |state| {
@@ -50,7 +50,7 @@ pub fn select<'b>(key: Key, row: Row<'b>, lists: [Records<'b>; 2], length: usize
             next.into()
         })
     });
-    Records(sorted[0])
+    Records::at(sorted[0])
 }
 
 /// Appends `position` if it `is_wanted`, with no branch, and returns the list's new length.

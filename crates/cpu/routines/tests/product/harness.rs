@@ -5,9 +5,9 @@ use std::ops::Range;
 use fastrand::Rng;
 use memmap2::MmapMut;
 use wootz_abi::WORKER_SLOTS;
-use wootz_jit::{ALL_ISAS, Jit};
-use wootz_routines::product::{Axis, Contraction, Schedule, schedule};
-use wootz_vir::{Isa, Job, Machine, ModuleBuilder, Scalar};
+use wootz_jit::Jit;
+use wootz_routines::product::{Axis, BlockedProduct, Contraction, schedule};
+use wootz_vir::{Job, Machine, ModuleBuilder, Scalar};
 
 /// A multiple of every page size.
 const GUARD: usize = 64 << 10;
@@ -92,7 +92,7 @@ impl Case {
         jit: &Jit,
         jobs: &[Job],
         numbers: Range<usize>,
-        schedule: &Schedule,
+        schedule: &BlockedProduct,
         at_end: bool,
     ) -> Vec<f64> {
         let size = self.scalar.bytes();
@@ -126,19 +126,17 @@ impl Case {
     }
 }
 
-/// Checks those of `contractions` that are scheduled, which must be most, for every instruction set.
+/// Checks those of `contractions` that are scheduled, which must be most, for every machine.
 /// The operands are small integers, so every order of summation is exact.
 pub fn check(contractions: &[Contraction]) {
     let mut rng = Rng::with_seed(0);
     let cases: Vec<_> =
         contractions.iter().map(|contraction| Case::new(contraction, || rng.i8(-9..=9).into())).collect();
-    for isa in ALL_ISAS {
-        // What is scheduled for another processor is compiled for this one, which splits wide vectors.
-        let runs_here = Isa::available().contains(&isa);
-        let module = ModuleBuilder::new(if runs_here { Machine::of(isa) } else { Machine::host() });
+    for machine in crate::machines::runnable() {
+        let module = ModuleBuilder::new(machine);
         let (mut jobs, mut scheduled) = (Vec::new(), Vec::new());
         for (contraction, case) in contractions.iter().zip(&cases) {
-            if let Some(schedule) = schedule(contraction, Machine::of(isa)) {
+            if let Some(schedule) = schedule(contraction, machine) {
                 let first = jobs.len();
                 jobs.extend(schedule.emit(&module));
                 scheduled.push((contraction, case, schedule, first..jobs.len()));
@@ -154,7 +152,7 @@ pub fn check(contractions: &[Contraction]) {
         for (contraction, case, schedule, numbers) in scheduled {
             for at_end in [false, true] {
                 let found = case.run(&jit, &jobs, numbers.clone(), &schedule, at_end);
-                assert!(found == case.arrays[2].values, "{isa:?}\n{contraction:?}\n{schedule:?}");
+                assert!(found == case.arrays[2].values, "{contraction:?}\n{schedule:?}");
             }
         }
     }

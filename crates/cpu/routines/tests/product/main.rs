@@ -1,6 +1,8 @@
 //! Compiled contractions against a plain sum.
 
 mod harness;
+#[path = "../machines/mod.rs"]
+mod machines;
 mod shapes;
 
 use fastrand::Rng;
@@ -11,6 +13,12 @@ use wootz_vir::{Isa, Machine, ModuleBuilder};
 
 use harness::{check, worst_error};
 use shapes::{convolution, depthwise, einsum, gradient};
+
+/// Whether the code for `case` has a function with `part` in its name, on a machine of 16 registers and real caches.
+fn uses(case: &Contraction, part: &str) -> bool {
+    let emit = |module: &ModuleBuilder| schedule(case, module.machine()).map(|product| product.emit(module));
+    machines::functions(Machine::of(Isa::Avx2), emit).iter().any(|name| name.contains(part))
+}
 
 wootz_jit::report_unsupported_isas!();
 
@@ -42,6 +50,9 @@ fn several_blocks_in_every_layout() {
     cases.push(einsum(F32, "km,kn->mn", "mnk", &[99, 81, 400]));
     cases.push(einsum(F32, "bmk,bkn->bmn", "bmnk", &[301, 16, 16, 16]));
     cases.push(einsum(F64, "bmk,bkn->mnb", "bmnk", &[3, 17, 19, 900]));
+    for transfer in ["copy_", "transpose_", "sum_"] {
+        assert!(cases.iter().any(|case| uses(case, transfer)), "no case needs a `{transfer}`");
+    }
     check(&cases);
 }
 
@@ -51,7 +62,9 @@ fn products_that_are_worth_bursts() {
     let cases = layouts.flat_map(|(layout, scalar)| {
         [[131, 67, 1044], [10, 1031, 836]].map(|sizes| einsum(scalar, layout, "mnk", &sizes))
     });
-    check(&Vec::from_iter(cases));
+    let cases = Vec::from_iter(cases);
+    assert!(cases.iter().all(|case| uses(case, "_steps_")));
+    check(&cases);
 }
 
 #[test]
@@ -76,7 +89,7 @@ fn depthwise_convolutions_and_their_gradients() {
         cases.extend([forward.clone(), gradient(forward)]);
     }
     cases.push(einsum(F32, "kb,knb->nb", "bnk", &[48, 11, 600]));
-    assert!(cases.iter().all(|case| schedule(case, Machine::host()).is_some()));
+    assert!(cases.iter().all(|case| uses(case, "multiply_lanes")));
     check(&cases);
 }
 
@@ -84,7 +97,7 @@ fn depthwise_convolutions_and_their_gradients() {
 fn a_long_sum_is_shared_by_threads_and_stays_accurate() {
     let long = einsum(F32, "km,kn->mn", "mnk", &[2, 4, 400_000]);
     let jobs = schedule(&long, Machine::host()).unwrap().emit(&ModuleBuilder::new(Machine::host()));
-    assert!(jobs[0].chunks > 1);
+    assert!(jobs[0].chunks > 1 && uses(&long, "sum_"));
     assert!(worst_error(&long) < 8.0 * f64::from(f32::EPSILON));
 }
 
@@ -102,6 +115,21 @@ fn shapes_that_tiles_do_not_help_are_declined() {
             schedule(&einsum(F32, "bmk,bkn->bmn", "bmnk", &sizes), Machine::host()).is_none(),
             "{sizes:?}"
         );
+    }
+}
+
+#[test]
+fn the_commonest_tile_fills_the_registers() {
+    let case = einsum(F32, "mk,kn->mn", "mnk", &[192, 192, 64]);
+    for (machine, tile) in [
+        (Machine::of(Isa::Sse2), "6x2x4"),
+        (Machine::of(Isa::Avx2), "4x3x8"),
+        (Machine::of(Isa::Avx512), "6x4x16"),
+        (Machine::of(Isa::Neon), "6x4x4"),
+        (Machine::invented(Isa::Avx2), "4x2x2"),
+    ] {
+        let functions = machines::functions(machine, |module| schedule(&case, machine).unwrap().emit(module));
+        assert!(functions[0].starts_with(&format!("multiply_F32_{tile}")), "{functions:?} on {machine:?}");
     }
 }
 
