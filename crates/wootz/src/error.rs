@@ -13,7 +13,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// A TensorFlow graph has no lines: then the file describes a node, and the line and column are 0.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Location(pub(crate) ir::Source);
+pub struct Location(pub(crate) ir::SourcePosition);
 
 impl Location {
     /// The name of the file.

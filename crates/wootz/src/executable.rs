@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use wootz_engine::{Connections, Invocation, Native, Signature};
-use wootz_runtime::{Argument, as_compiler};
+use wootz_runtime::{GivenBuffer, as_compiler};
 
 use crate::device::PluginExecutable;
 use crate::{
@@ -87,7 +87,7 @@ impl Executable {
     /// Runs on this thread and the client's, and gives the results. A donated argument is copied.
     pub fn run(&self, arguments: &[Array]) -> Result<Vec<Array>> {
         self.check_arguments(arguments)?;
-        self.launch(arguments.iter().map(|array| Argument::Shared(&array.buffer)), &RunOptions::new())
+        self.launch(arguments.iter().map(|array| GivenBuffer::Shared(&array.buffer)), &RunOptions::new())
     }
 
     /// Like [`run`](Self::run), but with feeds or a token, and taking the arguments so that
@@ -99,7 +99,7 @@ impl Executable {
     ) -> Result<Vec<Array>> {
         let arguments = Vec::from_iter(arguments);
         self.check_arguments(&arguments)?;
-        self.launch(arguments.into_iter().map(|array| Argument::Owned(array.buffer)), options)
+        self.launch(arguments.into_iter().map(|array| GivenBuffer::Owned(array.buffer)), options)
     }
 
     /// Each kernel's work over the runs since compiling or [resetting](Self::reset_profile), in program
@@ -122,7 +122,7 @@ impl Executable {
     /// The arguments have been checked.
     pub(crate) fn launch<'a>(
         &self,
-        arguments: impl ExactSizeIterator<Item = Argument<'a>>,
+        arguments: impl ExactSizeIterator<Item = GivenBuffer<'a>>,
         options: &RunOptions,
     ) -> Result<Vec<Array>> {
         let client = &self.0.client;

@@ -89,7 +89,8 @@ def test_every_format_still_loads(mock, file):
 
 def test_the_first_format_still_has_every_element_type(mock):
     declared = re.findall(r"%x\d+: ([^,\n]+)", Path(__file__).with_name("element_types.mlir").read_text())
-    assert re.findall(r"x\d+: (.+)", wootz("info", FORMAT_1_ELEMENT_TYPES).printed()) == declared
+    *tensors, token = re.findall(r"x\d+: (.+)", wootz("info", FORMAT_1_ELEMENT_TYPES).printed())
+    assert tensors == declared[:-1] and declared[-1] in token
     mock("run", FORMAT_1_VARIABLES, "--output", "results.npz").printed()
     with np.load("results.npz") as results:
         assert len(results) == 14

@@ -39,7 +39,7 @@ fn stablehlo(bytes: &[u8]) -> Option<()> {
     for function in source.functions().take(2) {
         let bind = |parameter: &wootz_stablehlo::Parameter| {
             let dims = Vec::from_iter(parameter.dims.iter().flatten().map(|size| size.unwrap_or(UNKNOWN)));
-            wootz_stablehlo::Argument::Parameter(TensorType::new(parameter.element, &dims))
+            wootz_stablehlo::Binding::Parameter(TensorType::new(parameter.element, &dims))
         };
         let arguments = Vec::from_iter(told(source.signature(function))?.parameters.iter().map(bind));
         told(source.specialize(function, &arguments))?;

@@ -11,7 +11,7 @@ use wootz_compile::{Options, machine_of_process};
 use wootz_engine::{Array, Connections, Executable, Feed, Invocation, Peer, on_devices, unregistered};
 use wootz_ir::{Attribute, Computation, Literal, Op};
 use wootz_runtime::ThreadPool;
-use wootz_stablehlo::{ParallelRun, Source};
+use wootz_stablehlo::{ParallelRun, Program};
 
 use super::case::Case;
 use crate::EngineChoice;
@@ -29,7 +29,7 @@ pub struct DevicePrograms {
 }
 
 /// Those of each such op of the function `entry`.
-pub fn device_programs(mut source: Source, entry: &str) -> wootz_stablehlo::Result<Vec<DevicePrograms>> {
+pub fn device_programs(mut source: Program, entry: &str) -> wootz_stablehlo::Result<Vec<DevicePrograms>> {
     let mut found = Vec::new();
     for ParallelRun { id, grid, programs, infeed } in source.parallel_runs(entry)? {
         source = source.on_grid(grid);

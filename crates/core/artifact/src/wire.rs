@@ -136,13 +136,13 @@ pub struct Location {
     column: u32,
 }
 
-impl Encodes<ir::Source> for Location {
-    fn of(source: &ir::Source) -> Self {
+impl Encodes<ir::SourcePosition> for Location {
+    fn of(source: &ir::SourcePosition) -> Self {
         Self { file: source.file.to_string(), line: source.line, column: source.column }
     }
 
-    fn read(self) -> Result<ir::Source> {
-        Ok(ir::Source { file: self.file.into(), line: self.line, column: self.column })
+    fn read(self) -> Result<ir::SourcePosition> {
+        Ok(ir::SourcePosition { file: self.file.into(), line: self.line, column: self.column })
     }
 }
 

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 /// A position in a file. Lines and columns count from 1. With line 0, `file` names a node of a graph.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Source {
+pub struct SourcePosition {
     pub file: Arc<str>,
     pub line: u32,
     pub column: u32,
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for SourcePosition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.line {
             0 => f.write_str(&self.file),
@@ -21,7 +21,7 @@ impl fmt::Display for Source {
 }
 
 /// Where a node came from, if that is known.
-pub type Location = Option<Source>;
+pub type Location = Option<SourcePosition>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {

@@ -28,7 +28,7 @@ mod types;
 pub use builder::Builder;
 pub use collective::{Collective, Groups, Pairs, Route, group_size};
 pub use element::{ElementKind, ElementType};
-pub use error::{Error, Location, Result, Source};
+pub use error::{Error, Location, Result, SourcePosition};
 pub use failure::{ErrorKind, Failure, HostError};
 pub use float_format::{FloatFormat, Specials};
 pub use function::{Computation, Definition, Function, Node, Value, Values};

@@ -21,7 +21,7 @@ use wootz_vir::{Effort, FunctionId, Machine, Module, ModuleBuilder, Scalar, Stac
 
 use crate::generator::Generator;
 pub use crate::generator::{host_processor, version};
-use crate::partition::{Linkage, LinkedModule, Unit};
+use crate::partition::{LinkedModule, Unit, Visibility};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -75,7 +75,7 @@ fn compile_for(
     tuning: Tuning,
     assumed_threads: Option<usize>,
 ) -> Result<Objects> {
-    let program = LinkedModule::with(module, Linkage::Closed(entry), tuning);
+    let program = LinkedModule::with(module, Visibility::Closed(entry), tuning);
     let threads = thread::available_parallelism().map_or(1, usize::from);
     let units = program.units(assumed_threads.unwrap_or(threads));
     let emitted = in_parallel(&units, threads, |unit| emit(&program, unit, FileType::Object))?;
@@ -86,14 +86,14 @@ fn compile_for(
 /// One object that is to be linked around an image. Each item of the module's data is taken as the name of a
 /// symbol in that image, and its address is that symbol's.
 pub fn object_around(module: &Module, entry: FunctionId) -> Result<Vec<u8>> {
-    let program = LinkedModule::with(module, Linkage::Around(entry), Tuning::Generic);
+    let program = LinkedModule::with(module, Visibility::Around(entry), Tuning::Generic);
     Ok(emit(&program, &program.whole(), FileType::Object)?.0)
 }
 
 /// One object for a system's linker, which defines `exports` by their names. Each item of the module's data
 /// is taken as the name of a symbol that is defined elsewhere, and its address is that symbol's.
 pub fn open_object(module: &Module, exports: &[(FunctionId, String)]) -> Result<Vec<u8>> {
-    let program = LinkedModule::with(module, Linkage::Open(exports), Tuning::Generic);
+    let program = LinkedModule::with(module, Visibility::Open(exports), Tuning::Generic);
     Ok(emit(&program, &program.whole(), FileType::Object)?.0)
 }
 

@@ -20,7 +20,7 @@ const LARGE_UNIT: usize = 60_000;
 
 /// What a module shows to the outside.
 #[derive(Clone, Copy)]
-pub enum Linkage<'m> {
+pub enum Visibility<'m> {
     /// Only this entry, and it refers to nothing outside.
     Closed(FunctionId),
     /// Only this entry. Each item of data is the name of a symbol in the image that it will be linked around.
@@ -32,7 +32,7 @@ pub enum Linkage<'m> {
 /// A module as seen from outside.
 pub struct LinkedModule<'m> {
     pub module: &'m Module,
-    pub linkage: Linkage<'m>,
+    pub linkage: Visibility<'m>,
     pub tuning: Tuning,
     /// Its id is the one after the module's last.
     copy_routine: Function,
@@ -58,17 +58,17 @@ pub struct Unit {
 
 impl<'m> LinkedModule<'m> {
     pub fn new(module: &'m Module, entry: FunctionId) -> Self {
-        Self::with(module, Linkage::Closed(entry), Tuning::Host)
+        Self::with(module, Visibility::Closed(entry), Tuning::Host)
     }
 
-    pub fn with(module: &'m Module, linkage: Linkage<'m>, tuning: Tuning) -> Self {
+    pub fn with(module: &'m Module, linkage: Visibility<'m>, tuning: Tuning) -> Self {
         let mut program =
             Self { module, linkage, tuning, copy_routine: copy::routine(module.machine), needed: Vec::new() };
         let mut function_seen = vec![false; module.functions.len() + 1];
         let mut data_seen = vec![false; module.data.len()];
         let mut pending = match linkage {
-            Linkage::Closed(entry) | Linkage::Around(entry) => vec![entry],
-            Linkage::Open(exports) => exports.iter().map(|export| export.0).collect(),
+            Visibility::Closed(entry) | Visibility::Around(entry) => vec![entry],
+            Visibility::Open(exports) => exports.iter().map(|export| export.0).collect(),
         };
         while let Some(id) = pending.pop() {
             if std::mem::replace(&mut function_seen[id.0], true) {
@@ -108,8 +108,10 @@ impl<'m> LinkedModule<'m> {
         let name = self.module.functions.get(id.0).map_or("copy", |(name, _)| name);
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         match self.linkage {
-            Linkage::Closed(entry) | Linkage::Around(entry) => (format!("{name}_{}", id.0), id == entry),
-            Linkage::Open(exports) => match exports.iter().find(|export| export.0 == id) {
+            Visibility::Closed(entry) | Visibility::Around(entry) => {
+                (format!("{name}_{}", id.0), id == entry)
+            }
+            Visibility::Open(exports) => match exports.iter().find(|export| export.0 == id) {
                 Some((_, name)) => (name.clone(), true),
                 // The dot keeps it apart from every name that C can give an import.
                 None => (format!("{name}.{}", id.0), false),

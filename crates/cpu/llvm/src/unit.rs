@@ -10,7 +10,7 @@ use inkwell::{AddressSpace, GlobalVisibility};
 use wootz_vir::{DataId, FunctionId, Scalar, Ty, Value};
 
 use crate::generator::Generator;
-use crate::partition::{Linkage, LinkedModule, Unit};
+use crate::partition::{LinkedModule, Unit, Visibility};
 use crate::{Error, Result, function, stack};
 
 /// Of data and stack slots.
@@ -42,7 +42,7 @@ pub fn lower<'c>(
     for &id in &unit.functions {
         let definition = declarations.function(id);
         attributes.iter().for_each(|&attribute| definition.add_attribute(AttributeLoc::Function, attribute));
-        if let Linkage::Closed(_) = program.linkage {
+        if let Visibility::Closed(_) = program.linkage {
             let (key, value) = stack::REPORT_FRAME;
             definition.add_attribute(AttributeLoc::Function, context.create_string_attribute(key, value));
         }
@@ -102,11 +102,11 @@ impl<'c> Declarations<'_, 'c> {
     }
 
     pub fn data(&self, id: DataId) -> GlobalValue<'c> {
-        if let Linkage::Open(_) | Linkage::Around(_) = self.program.linkage {
+        if let Visibility::Open(_) | Visibility::Around(_) = self.program.linkage {
             let symbol = String::from_utf8_lossy(&self.program.module.data[id.0]);
             let declare = || self.module.add_global(self.context.i8_type(), None, &symbol);
             let declared = self.module.get_global(&symbol).unwrap_or_else(declare);
-            if let Linkage::Around(_) = self.program.linkage {
+            if let Visibility::Around(_) = self.program.linkage {
                 declared.set_visibility(GlobalVisibility::Hidden);
             }
             return declared;

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use wootz_source::{Argument, Declaration, Donation, Kind, Parameter, Source, Specialized};
+use wootz_source::{Argument, Declaration, Kind, Parameter, Source, Specialized};
 
 use crate::Result;
 
 struct StableHloSource {
-    program: wootz_stablehlo::Source,
+    program: wootz_stablehlo::Program,
     declaration: Declaration,
 }
 
@@ -20,11 +20,7 @@ pub fn stablehlo_source(name: &str, bytes: &[u8], entry: Option<&str>) -> Result
     let parameters = signature.parameters.into_iter().enumerate().map(|(position, parameter)| Parameter {
         element: Some(parameter.element),
         dims: parameter.dims,
-        donation: match parameter.donation {
-            wootz_stablehlo::Donation::None => Donation::None,
-            wootz_stablehlo::Donation::Aliases(result) => Donation::Aliases(result),
-            wootz_stablehlo::Donation::Buffer => Donation::Buffer,
-        },
+        donation: parameter.donation,
         ..Parameter::new(named(position, parameter.name), Kind::Parameter)
     });
     let outputs = signature.results.into_iter().enumerate().map(|(position, name)| named(position, name));
@@ -44,7 +40,7 @@ impl Source for StableHloSource {
 
     fn specialize(&self, arguments: &[Argument]) -> wootz_source::Result<Specialized> {
         let types = arguments.iter().flat_map(Argument::types);
-        let arguments = Vec::from_iter(types.map(wootz_stablehlo::Argument::Parameter));
+        let arguments = Vec::from_iter(types.map(wootz_stablehlo::Binding::Parameter));
         let computation = self.program.specialize(&self.declaration.name, &arguments);
         let computation = computation?;
         Specialized::new(computation, Vec::new())

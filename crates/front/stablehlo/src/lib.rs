@@ -1,7 +1,7 @@
 //! Reads StableHLO and XLA's HLO into Wootz's IR, and prints the IR as StableHLO.
 //!
 //! [`parse`] reads text or bytecode into one generic tree of ops, which knows nothing of what they mean.
-//! [`Source::specialize`] builds IR from a function of that tree, for given shapes.
+//! [`Program::specialize`] builds IR from a function of that tree, for given shapes.
 //!
 //! Invariants:
 //!
@@ -25,8 +25,9 @@ mod types;
 
 pub use error::{Error, ErrorKind, Result};
 pub use parallel::ParallelRun;
-pub use print::{Entry, Listing, print, print_without_chlo};
-pub use source::{Argument, Donation, Grid, Parameter, Signature, Source, is_hlo, parse};
+pub use print::{CallingConvention, Listing, print, print_without_chlo};
+pub use source::{Binding, DeclaredSignature, Grid, Parameter, Program, is_hlo, parse};
+pub use wootz_source::Donation;
 
 /// How deeply regions, calls, types and attributes may nest. The readers recurse into them, so the
 /// deepest programs need several megabytes of stack.

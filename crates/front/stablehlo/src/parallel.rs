@@ -2,7 +2,7 @@
 
 use crate::attribute::{Attribute, FromAttribute};
 use crate::tree::Operation;
-use crate::{Grid, Result, Source};
+use crate::{Grid, Program, Result};
 
 /// What one such op runs. In the IR, the op is a call to the host.
 #[derive(Clone, Debug)]
@@ -41,7 +41,7 @@ impl ParallelRun {
     }
 }
 
-impl Source {
+impl Program {
     /// Those in the body of `function` itself.
     pub fn parallel_runs(&self, function: &str) -> Result<Vec<ParallelRun>> {
         let operations = self.function(function)?.body.into_iter().flat_map(|body| &body.operations);

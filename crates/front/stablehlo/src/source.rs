@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use wootz_ir::{Computation, Dims, ElementType, Literal, Location, TensorType};
+use wootz_source::Donation;
 
 use crate::attribute::Attributes;
 use crate::specialize::Specializer;
@@ -14,14 +15,14 @@ use crate::{Error, Result, bytecode, text};
 
 /// Reads StableHLO text, bytecode, the bytecode in a serialised `jax.export.Exported`, or HLO text. `name` is
 /// the file's, for locations and messages.
-pub fn parse(name: &str, bytes: &[u8]) -> Result<Source> {
+pub fn parse(name: &str, bytes: &[u8]) -> Result<Program> {
     let bytes = bytecode::exported_module(bytes).unwrap_or(bytes);
     if bytes.starts_with(bytecode::MAGIC) {
-        return Source::new(name, None, bytecode::parse(bytes).map_err(|error| error.in_file(name))?);
+        return Program::new(name, None, bytecode::parse(bytes).map_err(|error| error.in_file(name))?);
     }
     let text = text::decode(name, bytes)?;
     let tree = if text::hlo::is_hlo(text) { text::hlo::parse(text) } else { text::parse(text) };
-    Source::new(name, Some(text), tree.map_err(|error| error.in_text(name, text))?)
+    Program::new(name, Some(text), tree.map_err(|error| error.in_text(name, text))?)
 }
 
 /// Whether [`parse`] takes these bytes for XLA's HLO.
@@ -31,14 +32,14 @@ pub fn is_hlo(bytes: &[u8]) -> bool {
 
 /// What a parameter is bound to. A tuple takes one argument for each tensor in it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Argument {
+pub enum Binding {
     /// It stays a parameter, of this type.
     Parameter(TensorType),
     /// It has this value, which shapes may depend on, and is no parameter of the computation.
     Constant(Literal),
 }
 
-impl Argument {
+impl Binding {
     pub fn ty(&self) -> &TensorType {
         match self {
             Self::Parameter(ty) => ty,
@@ -49,7 +50,7 @@ impl Argument {
 
 /// A function as it is declared, with tuples flattened.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Signature {
+pub struct DeclaredSignature {
     pub parameters: Vec<Parameter>,
     /// The name of each result, if it has one.
     pub results: Vec<Option<String>>,
@@ -70,16 +71,6 @@ impl Parameter {
         let dims = self.dims.as_ref()?.iter().copied().collect::<Option<Dims>>()?;
         Some(TensorType { element: self.element, dims })
     }
-}
-
-/// Whether the caller gives an argument's buffer up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Donation {
-    None,
-    /// It is meant to hold the result at this position: `tf.aliasing_output`.
-    Aliases(usize),
-    /// It may hold anything: `jax.buffer_donor`.
-    Buffer,
 }
 
 /// How many devices run a program. A device's rank is `replica * partitions + partition`.
@@ -105,7 +96,7 @@ impl fmt::Display for Grid {
 
 /// A program's functions, not yet checked beyond their syntax.
 #[derive(Debug)]
-pub struct Source {
+pub struct Program {
     file: Arc<str>,
     /// The program, if it is text, and where each of its lines starts.
     text: Option<(Box<str>, Vec<usize>)>,
@@ -140,7 +131,7 @@ impl<'s> Function<'s> {
     }
 }
 
-impl Source {
+impl Program {
     fn new(file: &str, text: Option<&str>, tree: Tree) -> Result<Self> {
         let line_starts =
             |text: &str| [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
@@ -232,12 +223,12 @@ impl Source {
         }
     }
 
-    pub fn signature(&self, function: &str) -> Result<Signature> {
+    pub fn signature(&self, function: &str) -> Result<DeclaredSignature> {
         let function = self.function(function)?;
         self.signature_of(function).map_err(|error| self.locate(error.at(function.op.offset)))
     }
 
-    fn signature_of(&self, function: Function) -> Result<Signature> {
+    fn signature_of(&self, function: Function) -> Result<DeclaredSignature> {
         let none = Attributes::default();
         let (mut parameters, mut results) = (Vec::new(), Vec::new());
         let listed: Vec<&Attributes> = function.op.attributes.list("arg_attrs")?;
@@ -278,7 +269,7 @@ impl Source {
                 );
             }
         }
-        Ok(Signature { parameters, results })
+        Ok(DeclaredSignature { parameters, results })
     }
 
     /// The text that the attribute `name` has on each parameter and on each result, with tuples flattened.
@@ -298,7 +289,7 @@ impl Source {
     /// Builds a function's IR. With no `arguments`, its parameters have their declared types.
     ///
     /// An `rng` op takes a [seed](wootz_ir::Op::Seed), which must be given a state before the IR can run.
-    pub fn specialize(&self, function: &str, arguments: &[Argument]) -> Result<Computation> {
+    pub fn specialize(&self, function: &str, arguments: &[Binding]) -> Result<Computation> {
         self.specialize_with(&Specializer::new(self), self.function(function)?, arguments)
     }
 
@@ -323,7 +314,7 @@ impl Source {
         &self,
         specializer: &Specializer,
         function: Function,
-        given: &[Argument],
+        given: &[Binding],
     ) -> Result<Computation> {
         let build = || {
             self.check_one_device()?;
@@ -334,7 +325,7 @@ impl Source {
         build().map_err(|error: Error| self.locate(error.at(function.op.offset)))
     }
 
-    fn declared_arguments(&self, function: Function) -> Result<Vec<Argument>> {
+    fn declared_arguments(&self, function: Function) -> Result<Vec<Binding>> {
         let parameters = self.signature_of(function)?.parameters;
         let declared = |(position, parameter): (usize, &Parameter)| {
             let unknown = || {
@@ -343,7 +334,7 @@ impl Source {
                     function.name
                 )
             };
-            parameter.static_type().map(Argument::Parameter).ok_or_else(unknown)
+            parameter.static_type().map(Binding::Parameter).ok_or_else(unknown)
         };
         parameters.iter().enumerate().map(declared).collect()
     }
@@ -374,7 +365,11 @@ impl Source {
             let (_, line_starts) = self.text.as_ref()?;
             let line = line_starts.partition_point(|&start| start <= op.offset);
             let column = op.offset - line_starts[line - 1] + 1;
-            Some(wootz_ir::Source { file: self.file.clone(), line: line as u32, column: column as u32 })
+            Some(wootz_ir::SourcePosition {
+                file: self.file.clone(),
+                line: line as u32,
+                column: column as u32,
+            })
         })
     }
 

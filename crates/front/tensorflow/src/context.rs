@@ -6,7 +6,7 @@ use wootz_ir::{BinaryOp, Builder, Dims, ElementType, Literal, Tensor};
 
 use crate::attr::{self, FromAttr};
 use crate::body::Body;
-use crate::execute::{Executor, Site, Value};
+use crate::execute::{Executor, NodeSite, Value};
 use crate::proto::NameAttrList;
 use crate::table::{Definition, Port, Role};
 use crate::{Error, Result};
@@ -16,7 +16,7 @@ use crate::{Error, Result};
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'b> {
     pub executor: &'b Executor<'b>,
-    site: &'b Site<'b>,
+    site: &'b NodeSite<'b>,
     definition: &'static Definition,
     values: &'b [Value],
 }
@@ -24,7 +24,7 @@ pub(crate) struct Context<'b> {
 impl<'b> Context<'b> {
     pub(crate) fn new(
         executor: &'b Executor,
-        site: &'b Site,
+        site: &'b NodeSite,
         definition: &'static Definition,
         values: &'b [Value],
     ) -> Self {
@@ -35,7 +35,7 @@ impl<'b> Context<'b> {
         &self.executor.builder
     }
 
-    pub(crate) fn site(self) -> &'b Site<'b> {
+    pub(crate) fn site(self) -> &'b NodeSite<'b> {
         self.site
     }
 

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Result;
 use crate::attr::{self, RawType};
-use crate::body::{Body, Layout};
+use crate::body::{Body, Boundary};
 use crate::proto::{
     ArgDef, AttrEntry, AttrValue, DataType, FunctionDef, FunctionDefLibrary, NameAttrList, NodeDef,
 };
@@ -122,7 +122,7 @@ impl Function {
             tensor.ok_or_else(|| invalid!("nothing is returned for the output `{}`", output.name))
         };
         let names = signature.input_arg.iter().map(|argument| &*argument.name);
-        let layout = Layout {
+        let layout = Boundary {
             function: Some(&signature.name),
             arguments: names.zip(spans(&signature.input_arg, attrs)?).collect(),
             results: signature.output_arg.iter().map(result).collect::<Result<_>>()?,

@@ -8,9 +8,9 @@ use wootz_ir::ElementType;
 use wootz_source::{Declaration, Kind, Parameter};
 
 use crate::attr::{self, RawType};
-use crate::body::{Body, Layout, split_tensor_name};
+use crate::body::{Body, Boundary, split_tensor_name};
 use crate::functions::Functions;
-use crate::program::{Details, GraphFunction};
+use crate::program::{FunctionDetails, GraphFunction};
 use crate::proto::{self, Config, DataType, GraphDef, NodeDef, TensorId};
 use crate::types::{self, PartialShape};
 use crate::{Result, table};
@@ -33,7 +33,7 @@ pub(crate) struct Cut {
     /// Nodes that run for their effects.
     pub targets: Vec<String>,
     pub needs_names: bool,
-    pub details: Details,
+    pub details: FunctionDetails,
 }
 
 impl Cut {
@@ -129,7 +129,7 @@ impl Graph {
     }
 
     pub(crate) fn body(&self, cut: &Cut) -> Result<Body> {
-        let layout = Layout {
+        let layout = Boundary {
             function: None,
             arguments: cut
                 .parameters

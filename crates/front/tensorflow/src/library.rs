@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wootz_source::{Declaration, Kind, Parameter, Source};
 
 use crate::functions::{self, Function, Functions};
-use crate::program::{Details, GraphFunction};
+use crate::program::{FunctionDetails, GraphFunction};
 use crate::proto::{self, ArgDef, FunctionDef, FunctionDefLibrary};
 use crate::types::{self, PartialShape};
 use crate::{Result, attr};
@@ -69,7 +69,7 @@ impl Library {
         let (signature, attrs) = (&function.definition.signature, function.attrs(&[]));
         let body = self.functions.instance(name, &[])?;
         let (mut declaration, mut details) =
-            (Declaration { name: name.into(), ..Declaration::default() }, Details::default());
+            (Declaration { name: name.into(), ..Declaration::default() }, FunctionDetails::default());
         for (position, (argument, span)) in
             signature.input_arg.iter().zip(functions::spans(&signature.input_arg, &attrs)?).enumerate()
         {

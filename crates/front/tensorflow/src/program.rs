@@ -20,7 +20,7 @@ pub struct GraphFunction {
     functions: Arc<Functions>,
     body: Arc<Body>,
     declaration: Declaration,
-    details: Details,
+    details: FunctionDetails,
     /// The parameters that turned out to be needed at compile time, as shapes can make them.
     promoted: Vec<AtomicBool>,
     seeded_ops: SeededOps,
@@ -28,7 +28,7 @@ pub struct GraphFunction {
 
 /// What a [`Declaration`] does not say.
 #[derive(Default)]
-pub(crate) struct Details {
+pub(crate) struct FunctionDetails {
     /// The parameters that are TF1's reference variables.
     pub references: FxHashSet<usize>,
     /// The parameters that a node anywhere else may ask for by name, each with its `variable_key`.
@@ -69,7 +69,7 @@ impl GraphFunction {
         functions: Arc<Functions>,
         body: Arc<Body>,
         mut declaration: Declaration,
-        details: Details,
+        details: FunctionDetails,
     ) -> Result<Self> {
         for position in constants::arguments(&functions, &body)? {
             let kind = &mut declaration.parameters[position].kind;

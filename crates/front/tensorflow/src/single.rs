@@ -5,9 +5,9 @@ use std::sync::Arc;
 use wootz_ir::ElementType;
 use wootz_source::{Attribute, Declaration, Kind, Parameter, Source};
 
-use crate::body::{Body, Layout};
+use crate::body::{Body, Boundary};
 use crate::functions::Functions;
-use crate::program::{Details, GraphFunction};
+use crate::program::{FunctionDetails, GraphFunction};
 use crate::proto::{AttrEntry, AttrValue, ListValue, NodeDef};
 use crate::table::{self, Definition, Port};
 use crate::{Result, attr, types};
@@ -53,7 +53,7 @@ fn program(
     };
     let parameters = input_names.iter().zip(inputs).map(parameter).collect();
     let results = Vec::from_iter((0..outputs.len()).map(|index| format!("{}:{index}", definition.name)));
-    let layout = Layout {
+    let layout = Boundary {
         function: None,
         arguments: input_names
             .iter()
@@ -70,7 +70,7 @@ fn program(
         functions,
         body.into(),
         Declaration { name: definition.name.into(), parameters, outputs, needs_names: false },
-        Details::default(),
+        FunctionDetails::default(),
     )
 }
 

@@ -31,7 +31,7 @@ use crate::proto::{AttrEntry, AttrValue, ListValue, NodeDef, TensorShapeProto};
 use crate::types::DATA_TYPES;
 use crate::{Result, attr};
 
-pub(crate) struct Row {
+pub(crate) struct OpRow {
     signature: &'static str,
     lowering: Lowering,
 }
@@ -48,32 +48,32 @@ pub(crate) enum Lowering {
 }
 
 /// An op with one output.
-pub(crate) const fn one(signature: &'static str, lower: fn(Context) -> Result<Tensor>) -> Row {
-    Row { signature, lowering: Lowering::One(lower) }
+pub(crate) const fn one(signature: &'static str, lower: fn(Context) -> Result<Tensor>) -> OpRow {
+    OpRow { signature, lowering: Lowering::One(lower) }
 }
 
 /// An op with any number of outputs.
-pub(crate) const fn many(signature: &'static str, lower: fn(Context) -> Result<Vec<Tensor>>) -> Row {
-    Row { signature, lowering: Lowering::Many(lower) }
+pub(crate) const fn many(signature: &'static str, lower: fn(Context) -> Result<Vec<Tensor>>) -> OpRow {
+    OpRow { signature, lowering: Lowering::Many(lower) }
 }
 
 /// An op that only writes variables or checks something. If it has an output, as ops on reference
 /// variables do, that is its first input.
-pub(crate) const fn effect(signature: &'static str, lower: fn(Context) -> Result<()>) -> Row {
-    Row { signature, lowering: Lowering::Effect(lower) }
+pub(crate) const fn effect(signature: &'static str, lower: fn(Context) -> Result<()>) -> OpRow {
+    OpRow { signature, lowering: Lowering::Effect(lower) }
 }
 
 /// An op whose outputs need not be tensors.
-pub(crate) const fn general(signature: &'static str, lower: fn(Context) -> Result<Vec<Value>>) -> Row {
-    Row { signature, lowering: Lowering::General(lower) }
+pub(crate) const fn general(signature: &'static str, lower: fn(Context) -> Result<Vec<Value>>) -> OpRow {
+    OpRow { signature, lowering: Lowering::General(lower) }
 }
 
-pub(crate) const fn identity(signature: &'static str) -> Row {
-    Row { signature, lowering: Lowering::Identity }
+pub(crate) const fn identity(signature: &'static str) -> OpRow {
+    OpRow { signature, lowering: Lowering::Identity }
 }
 
-pub(crate) const fn routing(signature: &'static str) -> Row {
-    Row { signature, lowering: Lowering::Routing }
+pub(crate) const fn routing(signature: &'static str) -> OpRow {
+    OpRow { signature, lowering: Lowering::Routing }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,7 +137,7 @@ impl Definition {
     }
 }
 
-impl Row {
+impl OpRow {
     pub(crate) fn name(&self) -> &'static str {
         self.signature.split('(').next().unwrap_or_default()
     }

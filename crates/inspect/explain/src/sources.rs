@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use wootz_ir::Source;
+use wootz_ir::SourcePosition;
 
 /// A model can name any file, and a page is passed around, so only programs are quoted.
 const EXTENSIONS: &[&str] = &["py", "rs", "mlir", "stablehlo", "hlo"];
@@ -17,7 +17,7 @@ pub struct Sources(FxHashMap<Arc<str>, Vec<String>>);
 
 impl Sources {
     /// `None` if the file is not there to be read.
-    pub fn line(&mut self, source: &Source) -> Option<String> {
+    pub fn line(&mut self, source: &SourcePosition) -> Option<String> {
         let lines = self
             .0
             .entry(source.file.clone())

@@ -10,7 +10,7 @@ use wootz_ir::{Computation, Op};
 use wootz_optimize::{PIPELINE, any_node, run_passes};
 use wootz_pjrt::c;
 use wootz_runtime::as_compiler;
-use wootz_stablehlo::{Donation, Grid, Source};
+use wootz_stablehlo::{Donation, Grid, Program};
 
 use super::assignment::Assignment;
 use super::describe::Description;
@@ -81,11 +81,11 @@ pub struct Provenance {
     has_loops: bool,
 }
 
-fn parse(stablehlo: &[u8], grid: Grid) -> Result<Source> {
+fn parse(stablehlo: &[u8], grid: Grid) -> Result<Program> {
     Ok(wootz_stablehlo::parse("<program>", stablehlo)?.with_host_lapack().on_grid(grid))
 }
 
-fn specialize(source: &Source) -> Result<Computation> {
+fn specialize(source: &Program) -> Result<Computation> {
     Ok(source.specialize(source.entry()?, &[])?)
 }
 

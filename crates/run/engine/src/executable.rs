@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use wootz_artifact::Artifact;
 use wootz_ir::{Computation, ErrorKind, Failure, Literal, TensorType, random};
-use wootz_runtime::{Argument, as_compiler};
+use wootz_runtime::{GivenBuffer, as_compiler};
 
 use crate::interpreted::Interpreted;
 use crate::{Array, Connections, Native, Result};
@@ -97,7 +97,7 @@ impl Executable {
     /// A donated argument is overwritten if this is its last clone.
     pub fn run(&self, arguments: Vec<Array>, connections: Connections<'_>) -> Result<Vec<Array>> {
         self.signature.check(arguments.iter().map(|array| &array.ty))?;
-        self.run_buffers(arguments.into_iter().map(|array| Argument::Owned(array.buffer)), connections)
+        self.run_buffers(arguments.into_iter().map(|array| GivenBuffer::Owned(array.buffer)), connections)
     }
 
     pub fn run_literals(&self, arguments: &[Literal], connections: Connections<'_>) -> Result<Vec<Literal>> {
@@ -108,7 +108,7 @@ impl Executable {
     /// For a caller that has [checked](Signature::check) the types.
     pub fn run_buffers<'a>(
         &self,
-        arguments: impl ExactSizeIterator<Item = Argument<'a>>,
+        arguments: impl ExactSizeIterator<Item = GivenBuffer<'a>>,
         connections: Connections<'_>,
     ) -> Result<Vec<Array>> {
         let results = &self.signature.results;
@@ -116,7 +116,7 @@ impl Executable {
             return self.dispatch(arguments, results, connections);
         }
         let Array { ty, buffer } = Array::random_state(&[])?;
-        let arguments = Vec::from_iter(arguments.chain([Argument::Owned(buffer)]));
+        let arguments = Vec::from_iter(arguments.chain([GivenBuffer::Owned(buffer)]));
         let mut results =
             self.dispatch(arguments.into_iter(), &[results, &[ty][..]].concat(), connections)?;
         results.pop();
@@ -126,7 +126,7 @@ impl Executable {
     /// The arguments and the results are all that the code takes and returns.
     fn dispatch<'a>(
         &self,
-        arguments: impl ExactSizeIterator<Item = Argument<'a>>,
+        arguments: impl ExactSizeIterator<Item = GivenBuffer<'a>>,
         results: &[Arc<TensorType>],
         connections: Connections<'_>,
     ) -> Result<Vec<Array>> {

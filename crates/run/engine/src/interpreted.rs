@@ -2,7 +2,7 @@
 
 use wootz_interpret::{Mailbox, NoHost};
 use wootz_ir::{self as ir, Computation, ErrorKind, Failure, Literal, Op, TensorType};
-use wootz_runtime::{Argument, Buffer};
+use wootz_runtime::{Buffer, GivenBuffer};
 
 use crate::array::literal;
 use crate::{Array, Connections, Invocation, Peer, Result};
@@ -12,7 +12,7 @@ pub(crate) struct Interpreted(pub Computation);
 impl Interpreted {
     pub fn run<'a>(
         &self,
-        arguments: impl Iterator<Item = Argument<'a>>,
+        arguments: impl Iterator<Item = GivenBuffer<'a>>,
         connections: Connections<'_>,
     ) -> Result<Vec<Array>> {
         let Self(computation) = self;

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use wootz_abi::Counter;
 use wootz_artifact::{Artifact, HostCall, Manifest};
 use wootz_ir::{Check, ErrorKind, Failure, Op, TensorType};
-use wootz_runtime::{Argument, Buffer, Callable, Code, HostCallSizes, RunError, Services};
+use wootz_runtime::{Buffer, Callable, Code, GivenBuffer, HostCallSizes, RunError, Services};
 
 use crate::connections::cancelled;
 use crate::{Array, Connections, Invocation, Peer, Result, perf_map};
@@ -55,7 +55,7 @@ impl Native {
 
     pub(crate) fn run<'a>(
         &self,
-        arguments: impl ExactSizeIterator<Item = Argument<'a>>,
+        arguments: impl ExactSizeIterator<Item = GivenBuffer<'a>>,
         results: &[Arc<TensorType>],
         connections: Connections<'_>,
     ) -> Result<Vec<Array>> {

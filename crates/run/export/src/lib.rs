@@ -1,7 +1,7 @@
 //! Makes a compiled program into a C library that needs nothing, with its header.
 //!
 //! A [`Recipe`] settles a function's arguments and variables, and has its computation compiled just
-//! as it would be to run it. A [`Library`] wraps that image with glue: the plain call, the full call,
+//! as it would be to run it. A [`CLibrary`] wraps that image with glue: the plain call, the full call,
 //! the checks of the caller and the processor, the floating-point mode, and the way to threads, feeds and custom calls.
 //!
 //! Invariants:
@@ -37,7 +37,7 @@ pub use target::Processor;
 use crate::data::DataPool;
 use crate::host::HostSite;
 use crate::names::Names;
-use crate::program::{Exportable, Port, Signature};
+use crate::program::{CSignature, Exportable, Port};
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -70,7 +70,7 @@ impl TableEntry {
 /// All that the glue, the header and the bindings must agree on.
 struct LibraryDescription {
     options: Options,
-    signature: Signature,
+    signature: CSignature,
     /// The caller's table: the arguments, the results and scratch.
     buffers: Vec<TableEntry>,
     /// Where among the library's data each constant is.
@@ -103,12 +103,12 @@ impl LibraryDescription {
     }
 }
 
-pub struct Library {
+pub struct CLibrary {
     description: LibraryDescription,
     object: Vec<u8>,
 }
 
-impl Library {
+impl CLibrary {
     /// `image` and `interface` are those of the program's computation, compiled with no donation.
     fn new(program: Exportable, image: &Image, interface: Interface, options: Options) -> Result<Self> {
         let mut failures: Vec<_> =
@@ -174,7 +174,7 @@ impl Library {
     }
 }
 
-fn buffers(signature: &Signature, interface: &Interface, pool: &mut DataPool) -> Vec<TableEntry> {
+fn buffers(signature: &CSignature, interface: &Interface, pool: &mut DataPool) -> Vec<TableEntry> {
     let expected = (0..signature.arguments.len() + usize::from(signature.takes_entropy))
         .map(Role::Parameter)
         .chain((0..signature.results.len()).map(Role::Result))

@@ -28,7 +28,7 @@ pub(crate) struct VariableArgument {
 /// The arguments are the inputs and then the variables. The results are the outputs and then the written
 /// variables. Tokens are left out.
 #[derive(Default)]
-pub(crate) struct Signature {
+pub(crate) struct CSignature {
     pub arguments: Vec<Port>,
     pub results: Vec<Port>,
     pub variables: Vec<VariableArgument>,
@@ -38,7 +38,7 @@ pub(crate) struct Signature {
     pub takes_entropy: bool,
 }
 
-impl Signature {
+impl CSignature {
     pub fn inputs(&self) -> usize {
         self.arguments.len() - self.variables.len()
     }
@@ -77,7 +77,7 @@ impl Signature {
 /// A function, as a library has it.
 pub struct Exportable {
     pub computation: Computation,
-    pub(crate) signature: Signature,
+    pub(crate) signature: CSignature,
 }
 
 impl Exportable {
@@ -107,7 +107,7 @@ impl Exportable {
         let mut written: Vec<_> = (outputs..).zip(updates.iter().map(|update| update.argument)).collect();
         written.retain(|&(result, argument)| old_value(argument) != Some(inner.results()[result]));
 
-        let mut this = Wrapper { builder: Builder::new(inner.name()), signature: Signature::default() };
+        let mut this = Wrapper { builder: Builder::new(inner.name()), signature: CSignature::default() };
         let mut values = vec![None; inner.parameters().len()];
         let mut variable_of = vec![None; declared.len()];
         owners.sort_by_key(|&(_, argument)| declared[argument].kind == Kind::Resource);
@@ -197,7 +197,7 @@ fn with_advice(mut error: wootz_source::Error, declared: &[Parameter]) -> wootz_
 
 struct Wrapper {
     builder: Builder,
-    signature: Signature,
+    signature: CSignature,
 }
 
 impl Wrapper {

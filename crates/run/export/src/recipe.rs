@@ -13,7 +13,7 @@ use wootz_source::Opened;
 use crate::files::link_shared;
 use crate::names::Names;
 use crate::program::Exportable;
-use crate::{Files, Library, Options, Processor, Result};
+use crate::{CLibrary, Files, Options, Processor, Result};
 
 /// The compiler: [`wootz_compile::generate`], with whatever is to watch it.
 pub type Generate = fn(&Computation, &wootz_compile::Options, BackEnd) -> Result<(Image, Interface)>;
@@ -63,7 +63,7 @@ impl Recipe {
         as_compiler(|| self.settle(function)).map(|settled| settled.computation)
     }
 
-    pub fn library(&self, function: &Opened, generate: Generate) -> Result<Library> {
+    pub fn library(&self, function: &Opened, generate: Generate) -> Result<CLibrary> {
         let Self { callbacks_fail, profile, fast_math, .. } = *self;
         let processor = self.processor()?;
         let names = Names::new(&self.name, self.cpp_class.as_deref(), function.is_saved_model)?;
@@ -73,7 +73,7 @@ impl Recipe {
             let settled = self.settle(function)?;
             let back_end = BackEnd::ReproducibleLlvm(processor.tuning);
             let (image, interface) = generate(&settled.computation, &options, back_end)?;
-            Library::new(settled, &image, interface, Options { names, processor, callbacks_fail, profile })
+            CLibrary::new(settled, &image, interface, Options { names, processor, callbacks_fail, profile })
         })
     }
 

@@ -28,7 +28,7 @@ pub trait Host {
 }
 
 /// How a run is given a parameter's buffer. Only a donated parameter with no other holder is overwritten.
-pub enum Argument<'a> {
+pub enum GivenBuffer<'a> {
     /// It is never overwritten.
     Shared(&'a Buffer),
     Owned(Buffer),
@@ -36,7 +36,7 @@ pub enum Argument<'a> {
     Lent(&'a mut Buffer),
 }
 
-impl<'a> From<Cow<'a, Buffer>> for Argument<'a> {
+impl<'a> From<Cow<'a, Buffer>> for GivenBuffer<'a> {
     fn from(buffer: Cow<'a, Buffer>) -> Self {
         match buffer {
             Cow::Borrowed(buffer) => Self::Shared(buffer),
@@ -45,7 +45,7 @@ impl<'a> From<Cow<'a, Buffer>> for Argument<'a> {
     }
 }
 
-impl Argument<'_> {
+impl GivenBuffer<'_> {
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         match self {
@@ -189,11 +189,11 @@ impl Callable {
         self.counters
     }
 
-    /// A donated parameter is overwritten if its [`Argument`] allows that, and is copied if not.
+    /// A donated parameter is overwritten if its [`GivenBuffer`] allows that, and is copied if not.
     /// `counters` has one entry for each of the program's. A panic of the host resumes here.
     pub fn run<'a>(
         &self,
-        arguments: impl ExactSizeIterator<Item = impl Into<Argument<'a>>>,
+        arguments: impl ExactSizeIterator<Item = impl Into<GivenBuffer<'a>>>,
         services: Services<'_>,
         counters: &mut [Counter],
     ) -> Result<impl ExactSizeIterator<Item = Buffer>, RunError> {
@@ -211,9 +211,9 @@ impl Callable {
             let argument = arguments.next().filter(|argument| argument.bytes().len() == slot.bytes);
             table[slot.position] = match (argument.ok_or(RunError::WrongArguments)?, slot.partner) {
                 (argument, Some(result)) => results[result].insert(argument.into_writable()?).as_ptr(),
-                (Argument::Shared(buffer), None) => buffer.as_ptr(),
-                (Argument::Lent(buffer), None) => buffer.as_ptr(),
-                (Argument::Owned(buffer), None) => {
+                (GivenBuffer::Shared(buffer), None) => buffer.as_ptr(),
+                (GivenBuffer::Lent(buffer), None) => buffer.as_ptr(),
+                (GivenBuffer::Owned(buffer), None) => {
                     held.push(buffer);
                     held[held.len() - 1].as_ptr()
                 }

@@ -24,7 +24,7 @@ mod stream;
 mod system;
 
 pub use buffer::Buffer;
-pub use callable::{Argument, Callable, Host, HostCallSizes, RunError, Services};
+pub use callable::{Callable, GivenBuffer, Host, HostCallSizes, RunError, Services};
 pub use cancel::{Cancel, Cancelled};
 pub use clock::ticks_to_duration;
 pub use crew::{Countdown, Crew};

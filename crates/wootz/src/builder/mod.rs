@@ -205,7 +205,7 @@ impl Builder {
 #[track_caller]
 fn locate(builder: &ir::Builder) {
     let caller = panic::Location::caller();
-    builder.set_location(Some(ir::Source {
+    builder.set_location(Some(ir::SourcePosition {
         file: caller.file().into(),
         line: caller.line(),
         column: caller.column(),

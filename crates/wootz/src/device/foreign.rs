@@ -6,8 +6,8 @@ use wootz_engine::Signature;
 use wootz_ir::{self as ir, Check, Op, Prebuilt, random};
 use wootz_optimize::portable::{OLDEST, Portable, Version, portable};
 use wootz_pjrt::client::{self as pjrt, Plugin};
-use wootz_runtime::Argument;
-use wootz_stablehlo::Entry;
+use wootz_runtime::GivenBuffer;
+use wootz_stablehlo::CallingConvention;
 
 use super::{Plugged, Resident, failure};
 use crate::{Array, CompileOptions, Engine, Error, ErrorKind, Result, Type};
@@ -36,7 +36,8 @@ impl PortableText {
             &wootz_optimize::Options { fast_math, ..Default::default() },
         )
         .map_err(|error| Error::from_ir(ErrorKind::Unsupported, error))?;
-        let entry = Entry { donations, full_precision: !fast_math, ..Entry::default() };
+        let entry =
+            CallingConvention { donations, full_precision: !fast_math, ..CallingConvention::default() };
         Ok(Self { text: entry.print(&computation), checks, donations: entry.donations })
     }
 }
@@ -168,8 +169,8 @@ impl PluginExecutable {
     }
 
     /// Copies the arguments to the device, and the results back.
-    pub fn run_from_host<'a>(&self, arguments: impl Iterator<Item = Argument<'a>>) -> Result<Vec<Array>> {
-        let mut operands = self.upload(Vec::from_iter(arguments).iter().map(Argument::bytes))?;
+    pub fn run_from_host<'a>(&self, arguments: impl Iterator<Item = GivenBuffer<'a>>) -> Result<Vec<Array>> {
+        let mut operands = self.upload(Vec::from_iter(arguments).iter().map(GivenBuffer::bytes))?;
         let results = self.run(&mut Vec::from_iter(&mut operands))?;
         results[..self.signature.results.len()].iter().map(Resident::download).collect()
     }

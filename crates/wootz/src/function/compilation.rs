@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use wootz_source::Resource;
-use wootz_stablehlo::Entry;
+use wootz_stablehlo::CallingConvention;
 
 use super::lower::Lowered;
 use crate::{Array, Computation, Executable, Memory, Type};
@@ -100,7 +100,12 @@ impl Compilation {
         let mut result_cores = vec![None; self.computation().0.results().len()];
         self.updates().iter().for_each(|update| result_cores[update.results.clone()].fill(update.core));
         let parameter_cores = self.inputs().iter().map(|input| input.core).collect();
-        let entry = Entry { is_tuple: self.takes_tuple(), parameter_cores, result_cores, ..Entry::default() };
+        let entry = CallingConvention {
+            is_tuple: self.takes_tuple(),
+            parameter_cores,
+            result_cores,
+            ..CallingConvention::default()
+        };
         wootz_runtime::as_compiler(|| entry.print(&self.computation().0))
     }
 }

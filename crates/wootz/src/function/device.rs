@@ -1,6 +1,6 @@
 //! All that functions and resources know of buffers and executables.
 
-use wootz_runtime::Argument;
+use wootz_runtime::GivenBuffer;
 
 use crate::device::Resident;
 use crate::{Array, Device, Error, ErrorKind, Executable, Result, RunOptions};
@@ -94,7 +94,7 @@ impl Executable {
         const ADMITTED: &str = "an operand that was admitted is where its program is";
         let Some(foreign) = self.foreign() else {
             let operands = operands.into_iter().map(|stored| match stored {
-                Stored::Host(array) => Argument::Lent(&mut array.buffer),
+                Stored::Host(array) => GivenBuffer::Lent(&mut array.buffer),
                 Stored::Device(_) => unreachable!("{ADMITTED}"),
             });
             return Ok(self.launch(operands, options)?.into_iter().map(Stored::Host).collect());

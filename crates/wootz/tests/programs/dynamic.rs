@@ -5,7 +5,7 @@ use std::path::Path;
 
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::{ElementType, Literal, TensorType};
-use wootz_stablehlo::{Argument, Parameter, parse};
+use wootz_stablehlo::{Binding, Parameter, parse};
 
 use crate::native;
 
@@ -15,15 +15,15 @@ const SIZE: usize = 6;
 const INVALID: &str = "conv_general_dilated_1d_stride_2_";
 
 /// The leading `i64` scalars are the unknown sizes.
-fn bind(parameters: &[Parameter]) -> Vec<Argument> {
+fn bind(parameters: &[Parameter]) -> Vec<Binding> {
     let is_size =
         |parameter: &&Parameter| parameter.static_type() == Some(TensorType::scalar(ElementType::I64));
     let sizes = parameters.iter().take_while(is_size).count();
     let tensors = parameters[sizes..].iter().map(|parameter| {
         let dims: Vec<_> = parameter.dims.iter().flatten().map(|dim| dim.unwrap_or(SIZE)).collect();
-        Argument::Parameter(TensorType::new(parameter.element, &dims))
+        Binding::Parameter(TensorType::new(parameter.element, &dims))
     });
-    std::iter::repeat_n(Argument::Constant(Literal::scalar(SIZE as i64)), sizes).chain(tensors).collect()
+    std::iter::repeat_n(Binding::Constant(Literal::scalar(SIZE as i64)), sizes).chain(tensors).collect()
 }
 
 /// Small multiples of a quarter, so that sums are exact in any order and indices are often in range.

@@ -5,7 +5,7 @@
 
 use wootz_artifact::wire::{self, damaged};
 use wootz_ir::ElementType::{self, *};
-use wootz_ir::{Check, Literal, Prebuilt, Source, TensorType};
+use wootz_ir::{Check, Literal, Prebuilt, SourcePosition, TensorType};
 use wootz_source::{Argument, Resource};
 
 use super::{Assigned, PrebuiltFunction, Settled};
@@ -85,8 +85,8 @@ impl<'a> Fields<'a> {
         Ok(Settled { name, argument, initial: self.optional(Self::literal)? })
     }
 
-    fn location(&mut self) -> Result<Source> {
-        Ok(Source { file: self.text()?.into(), line: self.number()?, column: self.number()? })
+    fn location(&mut self) -> Result<SourcePosition> {
+        Ok(SourcePosition { file: self.text()?.into(), line: self.number()?, column: self.number()? })
     }
 
     fn check(&mut self) -> Result<Check> {

@@ -9,7 +9,7 @@ use crate::types::join;
 
 /// How a program's caller sees it. The default is as [`print`](super::print) has it.
 #[derive(Clone, Debug, Default)]
-pub struct Entry {
+pub struct CallingConvention {
     /// Whether the parameters are the parts of one tuple.
     pub is_tuple: bool,
     /// The core that holds each parameter. Those past the end have none.
@@ -22,7 +22,7 @@ pub struct Entry {
     pub full_precision: bool,
 }
 
-impl Entry {
+impl CallingConvention {
     /// A module whose `@main` calls `computation`.
     pub fn print(&self, computation: &Computation) -> String {
         let mut module = PrintedModule { full_precision: self.full_precision, ..PrintedModule::default() };

@@ -1,6 +1,6 @@
 //! Printing for people.
 
-use wootz_ir::{Computation, Function, Literal, Node, Source};
+use wootz_ir::{Computation, Function, Literal, Node, SourcePosition};
 
 use super::{BodyPrinter, PrintedModule, constants, whole};
 
@@ -27,7 +27,7 @@ impl Listing {
 
     pub(super) fn location(self, node: &Node) -> String {
         match &node.location {
-            Some(Source { file, line, column }) if self.locations => {
+            Some(SourcePosition { file, line, column }) if self.locations => {
                 format!(" loc({}:{line}:{column})", constants::string(file.as_bytes()))
             }
             _ => String::new(),

@@ -14,7 +14,7 @@ use wootz_ir::{Computation, Function, Node, Value};
 
 use crate::types::join;
 
-pub use entry::Entry;
+pub use entry::CallingConvention;
 pub use listing::Listing;
 
 /// A module whose `@main` is `computation`.

@@ -8,7 +8,7 @@ use super::{chlo, elementwise, terminator};
 use crate::attribute::Attributes;
 use crate::tree::{Region, ValueId};
 use crate::types::{Type, all_compatible, join};
-use crate::{Argument, Result};
+use crate::{Binding, Result};
 
 /// Checks declared types against each other. Flattening hides the structure of tuples from shape rules.
 fn agree<'t>(
@@ -53,9 +53,9 @@ fn call_named<'b>(site: &Site<'b>, name: &str) -> Outputs<'b> {
     agree("the results", site.result_types().iter(), callee.results.iter())?;
     let mut passed = Vec::new();
     let bind = |&x: &Tensor<'b>| {
-        site.scope.size_constant(x.value()).map(Argument::Constant).unwrap_or_else(|| {
+        site.scope.size_constant(x.value()).map(Binding::Constant).unwrap_or_else(|| {
             passed.push(x);
-            Argument::Parameter(x.ty())
+            Binding::Parameter(x.ty())
         })
     };
     let built = site.function(name, site.inputs.iter().map(bind).collect())?;

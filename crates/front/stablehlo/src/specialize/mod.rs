@@ -39,7 +39,7 @@ use self::site::Site;
 use crate::source::Function;
 use crate::tree::{Operation, RETURN, Region, ValueId};
 use crate::types::{Type, UNKNOWN, admits, all_compatible, join};
-use crate::{Argument, Grid, MAX_NESTING, Result, Source};
+use crate::{Binding, Grid, MAX_NESTING, Program, Result};
 
 #[derive(Clone)]
 pub struct Built {
@@ -49,11 +49,11 @@ pub struct Built {
 }
 
 pub struct Specializer<'s> {
-    source: &'s Source,
+    source: &'s Program,
     /// Whether any shape is computed. If none is, no constant needs to be carried into calls and regions.
     computes_shapes: bool,
     grid: Option<Grid>,
-    built: RefCell<FxHashMap<(String, Vec<Argument>), Built>>,
+    built: RefCell<FxHashMap<(String, Vec<Binding>), Built>>,
     /// The functions and regions that are being built, outermost first.
     active: RefCell<Vec<*const Region>>,
 }
@@ -67,7 +67,7 @@ struct Scope<'s> {
 }
 
 impl<'s> Specializer<'s> {
-    pub fn new(source: &'s Source) -> Self {
+    pub fn new(source: &'s Program) -> Self {
         let mut computes_shapes = false;
         for body in source.tree.top_level.iter().flat_map(|function| &function.regions) {
             body.walk(&mut |op| computes_shapes |= rules::needs_constants(op));
@@ -81,7 +81,7 @@ impl<'s> Specializer<'s> {
         }
     }
 
-    pub fn function(&self, function: Function, arguments: Vec<Argument>) -> Result<Built> {
+    pub fn function(&self, function: Function, arguments: Vec<Binding>) -> Result<Built> {
         let key = (function.name.to_owned(), arguments);
         if let Some(built) = self.built.borrow().get(&key) {
             return Ok(built.clone());
@@ -119,7 +119,7 @@ impl<'s> Specializer<'s> {
         &self,
         name: &str,
         region: &Region,
-        arguments: &[Argument],
+        arguments: &[Binding],
         captures: &Captures,
     ) -> Result<Built> {
         ensure!(
@@ -145,18 +145,18 @@ impl Scope<'_> {
     fn build(
         mut self,
         region: &Region,
-        arguments: &[Argument],
+        arguments: &[Binding],
         captures: &Captures,
     ) -> Result<(Vec<Value>, Vec<Option<Literal>>)> {
         let (source, builder) = (self.program.source, self.builder);
         check_declared(
             "argument",
             &source.tree.types[region.arguments.clone()],
-            arguments.iter().map(Argument::ty),
+            arguments.iter().map(Binding::ty),
         )?;
-        let bind = |argument: &Argument| match argument {
-            Argument::Parameter(ty) => builder.parameter(ty.clone()).value(),
-            Argument::Constant(literal) => builder.constant(literal.clone()).value(),
+        let bind = |argument: &Binding| match argument {
+            Binding::Parameter(ty) => builder.parameter(ty.clone()).value(),
+            Binding::Constant(literal) => builder.constant(literal.clone()).value(),
         };
         self.define(region.arguments.clone(), arguments.iter().map(bind).collect());
         self.values.extend(captures.enter(builder));

@@ -9,7 +9,7 @@ use super::{Built, Scope, terminator};
 use crate::attribute::{Attribute, Attributes, FromAttribute, integers, naturals};
 use crate::tree::{Operation, Region, Tree};
 use crate::types::{Type, UNKNOWN};
-use crate::{Argument, Result};
+use crate::{Binding, Result};
 
 /// An op's results, with tuples flattened.
 pub(super) type Outputs<'b> = Result<Vec<Tensor<'b>>>;
@@ -132,7 +132,7 @@ impl<'b> Site<'b> {
         &self,
         name: &str,
         region: &Region,
-        arguments: &[Argument],
+        arguments: &[Binding],
         captures: &Captures,
     ) -> Result<Computation> {
         Ok(self.scope.program.region(name, region, arguments, captures)?.computation)
@@ -158,12 +158,12 @@ impl<'b> Site<'b> {
         self.region(
             name,
             &regions[0],
-            &parameters.into_iter().map(Argument::Parameter).collect::<Vec<_>>(),
+            &parameters.into_iter().map(Binding::Parameter).collect::<Vec<_>>(),
             &captures,
         )
     }
 
-    pub fn function(&self, name: &str, arguments: Vec<Argument>) -> Result<Built> {
+    pub fn function(&self, name: &str, arguments: Vec<Binding>) -> Result<Built> {
         self.scope.program.function(self.scope.program.source.function(name)?, arguments)
     }
 
@@ -184,7 +184,7 @@ impl<'b> Site<'b> {
             invalid!("the op must name {} computations, but names {}", index + 1, names.len())
         })?;
         let parameters = static_leaves(self.scope.program.source.function(name)?.inputs)?;
-        Ok(self.function(name, parameters.into_iter().map(Argument::Parameter).collect())?.computation)
+        Ok(self.function(name, parameters.into_iter().map(Binding::Parameter).collect())?.computation)
     }
 }
 
@@ -209,8 +209,8 @@ pub(super) fn check_sizes(sizes: Tensor, rank: usize) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn parameters_like(tensors: &[Tensor]) -> Vec<Argument> {
-    tensors.iter().map(|tensor| Argument::Parameter(tensor.ty())).collect()
+pub(super) fn parameters_like(tensors: &[Tensor]) -> Vec<Binding> {
+    tensors.iter().map(|tensor| Binding::Parameter(tensor.ty())).collect()
 }
 
 /// Checks that attributes which describe the same axes have as many items.

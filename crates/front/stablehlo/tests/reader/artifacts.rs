@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use wootz_ir::{ElementType, Literal, TensorType};
-use wootz_stablehlo::{Argument, ErrorKind, Source, parse};
+use wootz_stablehlo::{Binding, ErrorKind, Program, parse};
 
 use crate::{assert_round_trip, file_name, run, suite};
 
@@ -11,7 +11,7 @@ pub fn fixture(name: &str) -> Vec<u8> {
     std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/jax").join(name)).unwrap()
 }
 
-fn load(name: &str) -> Source {
+fn load(name: &str) -> Program {
     parse(name, &fixture(name)).unwrap_or_else(|error| panic!("{error}"))
 }
 
@@ -29,7 +29,7 @@ fn programs_from_jax_give_the_results_of_xla() {
         let data = load(&format!("{name}.mlir"));
         let [inputs, expected] =
             ["inputs", "expected"].map(|function| run(&data.specialize(function, &[]).unwrap(), &[]));
-        let arguments: Vec<_> = inputs.iter().map(|input| Argument::Parameter(input.ty().clone())).collect();
+        let arguments: Vec<_> = inputs.iter().map(|input| Binding::Parameter(input.ty().clone())).collect();
         let computation = load(&format!("{name}.bc"))
             .specialize("main", &arguments)
             .unwrap_or_else(|error| panic!("{error}"));
@@ -72,7 +72,7 @@ fn bytecode_names_parameters_and_the_lines_of_the_users_program() {
 fn shapes_that_break_the_symbolic_constraints_are_refused_in_the_words_of_jax() {
     let refusal = |rows| {
         let types = [TensorType::new(ElementType::F32, &[rows, 3]), TensorType::scalar(ElementType::I32)];
-        load("symbolic.bc").specialize("main", &types.map(Argument::Parameter)).unwrap_err().message
+        load("symbolic.bc").specialize("main", &types.map(Binding::Parameter)).unwrap_err().message
     };
     assert!(refusal(7).contains("remainder 1"), "{}", refusal(7));
     assert!(refusal(2).contains("b >= 2"), "{}", refusal(2));

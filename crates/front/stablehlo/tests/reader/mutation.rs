@@ -1,7 +1,7 @@
 //! Damaged programs are refused or read, and never cause a panic.
 
 use wootz_ir::TensorType;
-use wootz_stablehlo::{Argument, parse, print};
+use wootz_stablehlo::{Binding, parse, print};
 
 use crate::artifacts::fixture;
 use crate::{assert_round_trip, hlo, is_set, suite};
@@ -83,7 +83,7 @@ fn try_to_read(bytes: &[u8]) {
             let Ok(signature) = source.signature(function) else { continue };
             let bind = |parameter: &wootz_stablehlo::Parameter| {
                 let dims: Vec<_> = parameter.dims.iter().flatten().map(|dim| dim.unwrap_or(4)).collect();
-                Argument::Parameter(TensorType::new(parameter.element, &dims))
+                Binding::Parameter(TensorType::new(parameter.element, &dims))
             };
             if let Ok(computation) =
                 source.specialize(function, &signature.parameters.iter().map(bind).collect::<Vec<_>>())

@@ -53,7 +53,7 @@ pub(crate) struct Body {
 }
 
 /// Where a body starts and ends.
-pub(crate) struct Layout<'a> {
+pub(crate) struct Boundary<'a> {
     pub function: Option<&'a str>,
     /// The arguments of a function, or the fed tensors of a graph, and their positions.
     pub arguments: Vec<(&'a str, Range<usize>)>,
@@ -63,7 +63,7 @@ pub(crate) struct Layout<'a> {
 }
 
 impl Body {
-    pub(crate) fn new(functions: &Functions, nodes: Arc<[NodeDef]>, layout: &Layout) -> Result<Self> {
+    pub(crate) fn new(functions: &Functions, nodes: Arc<[NodeDef]>, layout: &Boundary) -> Result<Self> {
         let mut linker = Linker::new(functions, &nodes, layout)?;
         let mut results = Vec::new();
         for name in &layout.results {
@@ -137,7 +137,7 @@ struct Linker<'a> {
 }
 
 impl<'a> Linker<'a> {
-    fn new(functions: &'a Functions, nodes: &'a [NodeDef], layout: &'a Layout) -> Result<Self> {
+    fn new(functions: &'a Functions, nodes: &'a [NodeDef], layout: &'a Boundary) -> Result<Self> {
         let mut positions = FxHashMap::with_capacity_and_hasher(nodes.len(), Default::default());
         for (position, node) in nodes.iter().enumerate() {
             ensure!(positions.insert(&*node.name, position).is_none(), "two nodes are named `{}`", node.name);

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use wootz_ir::{Literal, TensorType};
 
-use self::slice::Slice;
+use self::slice::CheckpointSlice;
 use crate::proto::{self, BundleEntryProto, BundleHeaderProto};
 use crate::{Result, types};
 
@@ -51,15 +51,15 @@ impl Checkpoint {
             return self.data(key, &entry, ty);
         }
 
-        let wanted = Slice::parse(part, &ty.dims).map_err(in_index)?;
+        let wanted = CheckpointSlice::parse(part, &ty.dims).map_err(in_index)?;
         let mut stored = Vec::new();
         for slice in &entry.slices {
             let entry =
                 self.entry(&slice::key(key, slice)).map_err(|error| in_index(error.about("a slice")))?;
-            stored.push((Slice::new(&slice.extent, &ty.dims).map_err(in_index)?, entry));
+            stored.push((CheckpointSlice::new(&slice.extent, &ty.dims).map_err(in_index)?, entry));
         }
         if stored.is_empty() {
-            stored.push((Slice::whole(&ty.dims), entry));
+            stored.push((CheckpointSlice::whole(&ty.dims), entry));
         }
         stored.retain(|(slice, _)| slice.meets(&wanted));
         let untiled = || in_index(invalid!("its slices overlap, or leave a gap"));
@@ -67,7 +67,7 @@ impl Checkpoint {
         if covered.fold(0, usize::saturating_add) != wanted.count() {
             return Err(untiled());
         }
-        let mut pieces = Vec::<(&Slice, _)>::new();
+        let mut pieces = Vec::<(&CheckpointSlice, _)>::new();
         for (slice, entry) in &stored {
             if pieces.iter().any(|(earlier, _)| earlier.meets(slice)) {
                 return Err(untiled());

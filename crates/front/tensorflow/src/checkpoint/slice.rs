@@ -8,9 +8,9 @@ use crate::Result;
 use crate::proto::{Extent, TensorSliceProto};
 
 /// A range along each axis.
-pub(super) struct Slice(Vec<Range<usize>>);
+pub(super) struct CheckpointSlice(Vec<Range<usize>>);
 
-impl Slice {
+impl CheckpointSlice {
     pub(super) fn whole(dims: &[usize]) -> Self {
         Self(dims.iter().map(|&size| 0..size).collect())
     }

@@ -2,12 +2,12 @@
 
 use wootz_ir::{Literal, Op, Tensor};
 
-use super::tape::{self, Region};
+use super::tape::{self, Recording};
 use super::{Executor, UNDEFINED, Value};
 use crate::{Error, Result};
 
 /// A branch's region, its outputs, and the state that it leaves.
-type Outcome = (Region, Vec<Value>, Vec<Value>);
+type Outcome = (Recording, Vec<Value>, Vec<Value>);
 
 impl Executor<'_> {
     /// Runs one of `count` branches, the last if the `i32` index is out of range.
@@ -80,7 +80,7 @@ impl Executor<'_> {
         paths: &[Vec<Value>],
         count: usize,
         noun: &str,
-        fill: &mut dyn FnMut(super::unify::Slot) -> super::Id,
+        fill: &mut dyn FnMut(super::unify::Difference) -> super::Id,
     ) -> Result<Vec<Value>> {
         let unify = |position: usize| {
             let values = Vec::from_iter(paths.iter().map(|path| &path[position]));

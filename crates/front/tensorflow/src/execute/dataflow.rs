@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use wootz_ir::{ElementType, Literal, Tensor, TensorType};
 
-use super::{Executor, Id, Loop, Site, Value};
+use super::{Executor, Id, Loop, NodeSite, Value};
 use crate::Result;
 use crate::body::{Body, Frame, Input, Item, LoopVariable};
 
@@ -77,7 +77,7 @@ impl Ran {
 /// One execution of a body.
 struct Activation<'a> {
     executor: &'a Executor<'a>,
-    caller: Option<&'a Site<'a>>,
+    caller: Option<&'a NodeSite<'a>>,
     body: &'a Body,
     arguments: &'a [Value],
     ran: RefCell<Vec<Option<Ran>>>,
@@ -85,7 +85,7 @@ struct Activation<'a> {
 
 pub(super) fn run(
     executor: &Executor,
-    caller: Option<&Site>,
+    caller: Option<&NodeSite>,
     body: &Body,
     arguments: &[Value],
 ) -> Result<Vec<Value>> {
@@ -96,8 +96,8 @@ pub(super) fn run(
 }
 
 impl Activation<'_> {
-    fn site(&self, step: usize) -> Site<'_> {
-        Site { node: self.body.node(step), function: self.body.function.as_deref(), caller: self.caller }
+    fn site(&self, step: usize) -> NodeSite<'_> {
+        NodeSite { node: self.body.node(step), function: self.body.function.as_deref(), caller: self.caller }
     }
 
     fn input(&self, input: Input) -> Result<Option<Live>> {
@@ -190,14 +190,14 @@ impl Activation<'_> {
         Some((values, all))
     }
 
-    fn predicate(&self, site: &Site, value: &Value) -> Result<Id> {
+    fn predicate(&self, site: &NodeSite, value: &Value) -> Result<Id> {
         let predicate = self.executor.tensor(Some(site), value)?;
         let ty = predicate.ty();
         ensure!(ty == TensorType::scalar(ElementType::Bool), "the predicate must be one bool, but is a {ty}");
         Ok(predicate.value())
     }
 
-    fn switch(&self, site: &Site, inputs: &[Value], guard: Liveness) -> Result<Ran> {
+    fn switch(&self, site: &NodeSite, inputs: &[Value], guard: Liveness) -> Result<Ran> {
         let predicate = self.predicate(site, &inputs[1])?;
         let side = |holds: bool| {
             let guard = match self.executor.known_flag(predicate) {
@@ -209,7 +209,7 @@ impl Activation<'_> {
         Ok(Ran { outputs: vec![side(false), side(true)], guard })
     }
 
-    fn merge(&self, site: &Site, inputs: Vec<Option<Live>>) -> Result<Option<Ran>> {
+    fn merge(&self, site: &NodeSite, inputs: Vec<Option<Live>>) -> Result<Option<Ran>> {
         let executor = self.executor;
         let mut merged: Option<(Vec<Value>, Liveness)> = None;
         for (index, (value, guard)) in
@@ -262,7 +262,7 @@ impl Activation<'_> {
     }
 
     /// The last pass, in which the condition fails, is the one that reaches the exits.
-    fn iterate(&self, site: &Site, frame: &Frame) -> Result<()> {
+    fn iterate(&self, site: &NodeSite, frame: &Frame) -> Result<()> {
         let pass = |state: &[Value], continues: bool| {
             for (variable, value) in frame.variables.iter().zip(state) {
                 self.ran.borrow_mut()[variable.merge] =

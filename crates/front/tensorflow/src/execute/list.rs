@@ -2,7 +2,7 @@
 
 use wootz_ir::Tensor;
 
-use super::unify::Slot;
+use super::unify::Difference;
 use super::{Executor, List, Stacked, Value, tape};
 use crate::Result;
 
@@ -60,7 +60,7 @@ impl Executor<'_> {
             let buffer = buffer.reshape(&[&[1], &buffer.dims()[..]].concat()).value();
             Value::Stacked(Stacked { buffer, depth: depth + 1, uniform: uniform.filter(|_| !list.has_gaps) })
         });
-        let written = self.unify(&[&list.items, &alone], &mut |Slot { mut ty, sources }| {
+        let written = self.unify(&[&list.items, &alone], &mut |Difference { mut ty, sources }| {
             ty.dims[0] = ty.dims[0].max(list.most);
             let buffer = tape::conformed(&self.builder, sources[0], &ty);
             ty.dims[0] = 1;

@@ -8,8 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wootz_interpret::fold;
 use wootz_ir::{ElementType, Op, TensorType};
 
-use super::tape::{self, Outlined, Region};
-use super::unify::Slot;
+use super::tape::{self, Outlined, Recording};
+use super::unify::Difference;
 use super::{Executor, Id, List, Value};
 use crate::proto::NodeDef;
 use crate::{Error, Result};
@@ -37,9 +37,9 @@ type LoopState = Vec<Value>;
 
 /// A run of the body, and how the state that it left joins the state that it took.
 struct Trip {
-    body: Region,
+    body: Recording,
     /// Their sources are what the body took, what the loop starts with, and what the body left.
-    slots: Vec<Slot>,
+    slots: Vec<Difference>,
     parameters: Vec<Id>,
     unified: LoopState,
     /// The position of each list that got longer, and by how much at most.
@@ -147,7 +147,7 @@ impl Executor<'_> {
         state: &[Value],
         count: usize,
         execute: impl FnOnce(&[Value]) -> Result<T>,
-    ) -> Result<(Region, T, Vec<Value>)> {
+    ) -> Result<(Recording, T, Vec<Value>)> {
         self.region(|| {
             self.set_state(state[count..].to_vec());
             self.with_guard(None, || execute(&state[..count]))

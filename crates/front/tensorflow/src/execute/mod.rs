@@ -25,7 +25,7 @@ pub(crate) use random::SeededOps;
 pub(crate) use resource::{Resource, ResourceKind};
 pub(crate) use value::{Id, List, Optional, Stacked, UNDEFINED, Value};
 
-use self::tape::{Region, Regions};
+use self::tape::{Recording, Regions};
 use crate::body::{Body, Operation};
 use crate::context::Context;
 use crate::functions::{Functions, MAX_NESTING};
@@ -38,13 +38,13 @@ const MAX_WORK: usize = 4_000_000;
 
 /// A node that is being executed, and the calls that led to it.
 #[derive(Clone, Copy)]
-pub(crate) struct Site<'a> {
+pub(crate) struct NodeSite<'a> {
     pub node: &'a NodeDef,
     function: Option<&'a str>,
-    caller: Option<&'a Site<'a>>,
+    caller: Option<&'a NodeSite<'a>>,
 }
 
-impl Site<'_> {
+impl NodeSite<'_> {
     fn chain(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |site| site.caller)
     }
@@ -114,7 +114,7 @@ impl<'f> Executor<'f> {
     }
 
     /// Runs `execute` apart from the current path, and gives the state that it leaves as well.
-    fn region<T>(&self, execute: impl FnOnce() -> Result<T>) -> Result<(Region, T, Vec<Value>)> {
+    fn region<T>(&self, execute: impl FnOnce() -> Result<T>) -> Result<(Recording, T, Vec<Value>)> {
         let (start, before) = (self.builder.so_far().nodes().len(), self.state());
         let outcome = execute();
         let after = self.leave_scope(before);
@@ -142,7 +142,7 @@ impl<'f> Executor<'f> {
     }
 
     /// A value as a tensor. A reference is read.
-    pub(crate) fn tensor(&self, site: Option<&Site>, value: &Value) -> Result<Tensor<'_>> {
+    pub(crate) fn tensor(&self, site: Option<&NodeSite>, value: &Value) -> Result<Tensor<'_>> {
         match value {
             &Value::Tensor(value) => Ok(self.builder.tensor(value)),
             &Value::Reference(variable) => self.read_variable(site, variable),
@@ -153,7 +153,7 @@ impl<'f> Executor<'f> {
     }
 
     /// The value itself, or the tensor that a reference holds now.
-    pub(crate) fn dereferenced(&self, site: Option<&Site>, value: &Value) -> Result<Value> {
+    pub(crate) fn dereferenced(&self, site: Option<&NodeSite>, value: &Value) -> Result<Value> {
         match value {
             Value::Reference(_) => self.tensor(site, value).map(Value::from),
             other => Ok(other.clone()),
@@ -161,7 +161,7 @@ impl<'f> Executor<'f> {
     }
 
     /// Makes a run that gets here fail unless the scalar `holds` is true.
-    pub(crate) fn check(&self, site: Option<&Site>, holds: Tensor, message: &str) -> Result<()> {
+    pub(crate) fn check(&self, site: Option<&NodeSite>, holds: Tensor, message: &str) -> Result<()> {
         if self.known_flag(holds.value()) == Some(true) {
             return Ok(());
         }
@@ -184,7 +184,12 @@ impl<'f> Executor<'f> {
     }
 
     /// The results of a body.
-    pub(crate) fn call(&self, caller: Option<&Site>, body: &Body, arguments: &[Value]) -> Result<Vec<Value>> {
+    pub(crate) fn call(
+        &self,
+        caller: Option<&NodeSite>,
+        body: &Body,
+        arguments: &[Value],
+    ) -> Result<Vec<Value>> {
         if caller.is_some_and(|site| site.chain().count() >= MAX_NESTING) {
             return Err(unsupported!(
                 "calls nest more than {MAX_NESTING} deep, as they do in a recursive function"
@@ -199,14 +204,20 @@ impl<'f> Executor<'f> {
         dataflow::run(self, caller, body, arguments)
     }
 
-    fn run_step(&self, site: &Site, body: &Body, step: usize, mut inputs: Vec<Value>) -> Result<Vec<Value>> {
+    fn run_step(
+        &self,
+        site: &NodeSite,
+        body: &Body,
+        step: usize,
+        mut inputs: Vec<Value>,
+    ) -> Result<Vec<Value>> {
         self.steps_run.set(self.steps_run.get() + 1);
         if self.steps_run.get().max(self.builder.so_far().nodes().len()) > MAX_WORK {
             return Err(unsupported!("with its calls inlined, the program has more than {MAX_WORK} nodes"));
         }
         let (node, step) = (site.node, &body.steps[step]);
         let outer = self.builder.location();
-        self.builder.set_location(Some(wootz_ir::Source {
+        self.builder.set_location(Some(wootz_ir::SourcePosition {
             file: node.to_string().into(),
             line: 0,
             column: 0,
@@ -230,7 +241,7 @@ impl<'f> Executor<'f> {
 
     fn lower(
         &self,
-        site: &Site,
+        site: &NodeSite,
         definition: &'static Definition,
         roles: &[Role],
         inputs: &mut [Value],

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use wootz_ir::random::{self, UNSEEDED_WORDS};
 use wootz_ir::{Builder, Computation, ElementType, Literal, Tensor, TensorType};
 
-use super::{Executor, Id, Resource, ResourceKind, Site};
+use super::{Executor, Id, NodeSite, Resource, ResourceKind};
 use crate::Result;
 
 /// The word that numbers the streams of unseeded ops.
@@ -24,7 +24,7 @@ const STREAM_NUMBER: usize = UNSEEDED_WORDS - 1;
 pub(crate) struct SeededOps(Mutex<FxHashMap<Vec<String>, usize>>);
 
 impl SeededOps {
-    fn word(&self, site: &Site) -> usize {
+    fn word(&self, site: &NodeSite) -> usize {
         let names = site.chain().flat_map(|site| [site.function.unwrap_or_default(), &site.node.name]);
         let mut words = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let next = UNSEEDED_WORDS + words.len();
@@ -52,7 +52,7 @@ impl Executor<'_> {
     }
 
     /// Sets `blocks` of a seeded op's stream aside, and tells where they start.
-    pub(crate) fn reserve_blocks(&self, site: &Site, blocks: u64) -> Result<Tensor<'_>> {
+    pub(crate) fn reserve_blocks(&self, site: &NodeSite, blocks: u64) -> Result<Tensor<'_>> {
         self.advance(self.seeded_ops.word(site), blocks)
     }
 

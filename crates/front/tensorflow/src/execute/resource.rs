@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use wootz_ir::{ElementType, Literal, Tensor};
 
-use super::{Executor, Optional, Site, UNDEFINED, Value};
+use super::{Executor, NodeSite, Optional, UNDEFINED, Value};
 use crate::Result;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -157,7 +157,7 @@ impl Executor<'_> {
         Ok((self.tensor(None, &state.is_present)?, value))
     }
 
-    pub(crate) fn read_variable(&self, site: Option<&Site>, variable: usize) -> Result<Tensor<'_>> {
+    pub(crate) fn read_variable(&self, site: Option<&NodeSite>, variable: usize) -> Result<Tensor<'_>> {
         let unset =
             || format!("the variable `{}` is read before it is initialised", self.resource(variable).name);
         let (is_initialised, value) = self.variable_state(variable)?;

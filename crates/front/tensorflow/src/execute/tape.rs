@@ -10,7 +10,7 @@ use super::Id;
 use crate::Result;
 
 /// The nodes of a branch, of a loop's condition or body, or of the whole program.
-pub(super) struct Region(Vec<usize>);
+pub(super) struct Recording(Vec<usize>);
 
 /// Tracks which nodes belong to a region that has ended.
 #[derive(Default)]
@@ -20,9 +20,9 @@ pub(super) struct Regions {
 
 impl Regions {
     /// The nodes in `start..end` that no inner region has.
-    pub(super) fn claim(&mut self, start: usize, end: usize) -> Region {
+    pub(super) fn claim(&mut self, start: usize, end: usize) -> Recording {
         self.is_claimed.resize(end, false);
-        Region((start..end).filter(|&node| !std::mem::replace(&mut self.is_claimed[node], true)).collect())
+        Recording((start..end).filter(|&node| !std::mem::replace(&mut self.is_claimed[node], true)).collect())
     }
 }
 
@@ -48,11 +48,11 @@ pub(super) fn outline(
     tape: &Function,
     name: &str,
     parameters: &[Id],
-    regions: &[(&Region, Vec<Returned>)],
+    regions: &[(&Recording, Vec<Returned>)],
 ) -> Result<Outlined> {
     let (mut captures, mut taken) = (Vec::new(), FxHashSet::from_iter(parameters.iter().copied()));
     let mut needed_nodes = Vec::new();
-    for (Region(nodes), results) in regions {
+    for (Recording(nodes), results) in regions {
         let mut wanted = FxHashSet::from_iter(results.iter().filter_map(|(value, _)| *value));
         let mut needed = Vec::new();
         for node in nodes.iter().rev().map(|&position| &tape.nodes()[position]) {

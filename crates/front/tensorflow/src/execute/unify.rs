@@ -6,7 +6,7 @@ use super::{Executor, Id, List, Optional, Stacked, UNDEFINED, Value, tape};
 use crate::Result;
 
 /// A tensor in which the paths differ.
-pub(super) struct Slot {
+pub(super) struct Difference {
     pub ty: TensorType,
     /// What each path has there. A list's buffer may be shorter than the type.
     pub sources: Vec<Option<Id>>,
@@ -15,7 +15,7 @@ pub(super) struct Slot {
 impl Executor<'_> {
     /// The value that stands for any of `values`, with a tensor from `fill` for each slot. What the paths
     /// agree on stays known.
-    pub(super) fn unify(&self, values: &[&Value], fill: &mut dyn FnMut(Slot) -> Id) -> Result<Value> {
+    pub(super) fn unify(&self, values: &[&Value], fill: &mut dyn FnMut(Difference) -> Id) -> Result<Value> {
         let defined =
             Vec::from_iter(values.iter().copied().filter(|value| !matches!(value, Value::Undefined(_))));
         let first = match defined.first() {
@@ -65,7 +65,7 @@ impl Executor<'_> {
         &self,
         wholes: &[Option<&'v T>],
         part: impl Fn(&'v T) -> Option<&'v Value>,
-        fill: &mut dyn FnMut(Slot) -> Id,
+        fill: &mut dyn FnMut(Difference) -> Id,
     ) -> Result<Value> {
         self.unify(
             &Vec::from_iter(wholes.iter().map(|whole| whole.and_then(&part).unwrap_or(&UNDEFINED))),
@@ -73,7 +73,7 @@ impl Executor<'_> {
         )
     }
 
-    fn unify_tensors(&self, values: &[&Value], fill: &mut dyn FnMut(Slot) -> Id) -> Result<Value> {
+    fn unify_tensors(&self, values: &[&Value], fill: &mut dyn FnMut(Difference) -> Id) -> Result<Value> {
         let leaves = Vec::from_iter(values.iter().map(|value| self.as_stacked(value)));
         let mut defined = leaves.iter().flatten();
         let Stacked { buffer: first, depth, mut uniform } = defined.next().expect("one is a tensor").clone();
@@ -82,8 +82,10 @@ impl Executor<'_> {
             ty = self.widened(ty, depth, leaf)?;
             uniform = uniform.filter(|uniform| leaf.uniform.as_ref() == Some(uniform));
         }
-        let slot =
-            Slot { ty, sources: leaves.iter().map(|leaf| leaf.as_ref().map(|leaf| leaf.buffer)).collect() };
+        let slot = Difference {
+            ty,
+            sources: leaves.iter().map(|leaf| leaf.as_ref().map(|leaf| leaf.buffer)).collect(),
+        };
         Ok(match (depth, uniform) {
             (0, Some(literal)) => Value::Tensor(self.as_constant(first, literal)),
             (0, None) => Value::Tensor(fill(slot)),
@@ -131,7 +133,7 @@ impl Executor<'_> {
 
     /// `on_true` if the scalar `predicate` holds, and otherwise `on_false`.
     pub(super) fn select(&self, predicate: Id, on_true: &Value, on_false: &Value) -> Result<Value> {
-        self.unify(&[on_true, on_false], &mut |Slot { ty, sources }| {
+        self.unify(&[on_true, on_false], &mut |Difference { ty, sources }| {
             let [on_true, on_false] = [0, 1].map(|path| tape::conformed(&self.builder, sources[path], &ty));
             self.builder.tensor(predicate).select(on_true, on_false).value()
         })

@@ -3,21 +3,21 @@
 use wootz_ir::{Dims, Tensor, UnaryOp};
 
 use super::operands::{common_element, widened};
-use super::window::{Layout, check_gradient};
+use super::window::{ImageAxes, check_gradient};
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
 const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
 /// The negative of the least value that `Selu` approaches.
 const SELU_DEPTH: f64 = 1.758_099_340_847_376_8;
 
-pub(super) const OPS: &[Row] = &[
-    one("BiasAdd(value, bias; data_format='NHWC') -> output", |cx| add_bias(cx, Layout::of(cx)?)),
-    one("BiasAddV1(value, bias) -> output", |cx| add_bias(cx, Layout::NHWC)),
+pub(super) const OPS: &[OpRow] = &[
+    one("BiasAdd(value, bias; data_format='NHWC') -> output", |cx| add_bias(cx, ImageAxes::of(cx)?)),
+    one("BiasAddV1(value, bias) -> output", |cx| add_bias(cx, ImageAxes::NHWC)),
     one("BiasAddGrad(out_backprop; data_format='NHWC') -> output", |cx| {
         let gradient = cx.input(0);
-        let channel = channel_axis(gradient, Layout::of(cx)?)?;
+        let channel = channel_axis(gradient, ImageAxes::of(cx)?)?;
         Ok(gradient.sum(&(0..gradient.rank()).filter(|&axis| axis != channel).collect::<Dims>()))
     }),
     one("Relu(features) -> activations", |cx| Ok(cx.input(0).max(0.0))),
@@ -61,12 +61,12 @@ pub(super) const OPS: &[Row] = &[
 ];
 
 /// Biases suit any rank from 2, whatever rank the data format's name has.
-fn channel_axis(x: Tensor, layout: Layout) -> Result<usize> {
+fn channel_axis(x: Tensor, layout: ImageAxes) -> Result<usize> {
     ensure!(x.rank() >= 2, "the input must have rank 2 or more, but is a {}", x.ty());
-    Ok(Layout { rank: x.rank(), ..layout }.channel())
+    Ok(ImageAxes { rank: x.rank(), ..layout }.channel())
 }
 
-fn add_bias(cx: Context, layout: Layout) -> Result<Tensor> {
+fn add_bias(cx: Context, layout: ImageAxes) -> Result<Tensor> {
     let [x, bias] = cx.inputs();
     let (dims, channel) = (x.dims(), channel_axis(x, layout)?);
     ensure!(

@@ -8,9 +8,9 @@ use super::operands::axes;
 use super::shapes::{axis, broadcast_dims, broadcast_to, dims_of, shape_vector};
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, many, one};
+use crate::table::{OpRow, many, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("Reshape(tensor, const shape) -> output", reshape),
     one("ExpandDims(input, const dim) -> output", |cx| {
         let axis = axis(cx.integer(1)?, cx.input(0).rank() + 1)?;

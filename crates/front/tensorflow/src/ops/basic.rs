@@ -7,10 +7,10 @@ use crate::Result;
 use crate::context::Context;
 use crate::execute::Value;
 use crate::proto::TensorProto;
-use crate::table::{Row, general, many, one};
+use crate::table::{OpRow, general, many, one};
 use crate::types;
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     general("Const() -> output", |cx| Ok(vec![constant(cx)?])),
     one("Shape(shape input; out_type=int32) -> output", |cx| shape(cx, cx.input(0))),
     many("ShapeN(shape input*N; out_type=int32) -> output*N", |cx| {

@@ -3,12 +3,12 @@
 use wootz_ir::{Dims, ElementType, PadAxis, Tensor, element_count};
 
 use super::shapes::{dims_of, integers};
-use super::window::Layout;
+use super::window::ImageAxes;
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("SpaceToBatchND(input, const block_shape, const paddings) -> output", |cx| {
         space_to_batch(cx.input(0), &Blocks::new(cx, cx.sizes(1)?, 2)?)
     }),
@@ -151,7 +151,7 @@ fn with_channels_last<'b>(
     ensure!((2..=i32::MAX as usize).contains(&block), "`block_size` must be at least 2, but is {block}");
     dims_of::<4>(cx.input(0), "the input")?;
     let [there, back] =
-        if Layout::of(cx)?.channels_first { [[0, 2, 3, 1], [0, 3, 1, 2]] } else { [[0, 1, 2, 3]; 2] };
+        if ImageAxes::of(cx)?.channels_first { [[0, 2, 3, 1], [0, 3, 1, 2]] } else { [[0, 1, 2, 3]; 2] };
     let x = cx.input(0).transpose(&there);
     Ok(rearrange(x, dims_of(x, "the input")?, block)?.transpose(&back))
 }

@@ -6,9 +6,9 @@ use wootz_ir::{ElementType, Tensor, TensorType, repeat};
 use super::shapes::dims_of;
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, many};
+use crate::table::{OpRow, many};
 
-pub(super) const OPS: &[Row] = &[many(
+pub(super) const OPS: &[OpRow] = &[many(
     "NonMaxSuppressionV4(boxes, scores, const max_output_size, iou_threshold, score_threshold; \
      pad_to_max_output_size=false) -> selected_indices, valid_outputs",
     suppress,

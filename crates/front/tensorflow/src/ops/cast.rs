@@ -4,9 +4,9 @@ use wootz_ir::{BinaryOp, ElementKind, ElementType, Tensor, UnaryOp};
 
 use super::elementwise::{binary, map, unary};
 use crate::Result;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("Cast(x; Truncate=false) -> y", |cx| {
         let (x, to, truncate) = (cx.input(0), cx.attr("DstT")?, cx.attr("Truncate")?);
         if truncate && (x.element(), to) == (ElementType::F64, ElementType::C64) {

@@ -6,9 +6,9 @@ use super::operands::widened;
 use super::shapes::dims_of;
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("RGBToHSV(images) -> output", |cx| per_pixel(cx, |rgb| Ok(to_hsv(rgb)))),
     one("HSVToRGB(images) -> output", |cx| per_pixel(cx, |hsv| Ok(to_rgb(hsv)))),
     one("AdjustHue(images, delta) -> output", |cx| {

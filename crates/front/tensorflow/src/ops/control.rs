@@ -7,10 +7,10 @@ use crate::attr::RawType;
 use crate::context::Context;
 use crate::execute::{Loop, Value};
 use crate::proto::NameAttrList;
-use crate::table::{Row, general, identity, one, routing};
+use crate::table::{OpRow, general, identity, one, routing};
 use crate::types::{self, PartialShape};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     general("PartitionedCall(any args*Tin) -> output*Tout", |cx| call(cx, "f")),
     general("StatefulPartitionedCall(any args*Tin) -> output*Tout", |cx| call(cx, "f")),
     general(

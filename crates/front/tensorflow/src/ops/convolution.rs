@@ -3,10 +3,10 @@
 use wootz_ir::{Convolution, ConvolutionAxes, Dims, Op, Tensor, WindowAxis};
 
 use super::operands::common_element;
-use super::window::{Layout, adjoint, check_gradient, per_axis, result_dims, slide};
+use super::window::{ImageAxes, adjoint, check_gradient, per_axis, result_dims, slide};
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
 /// A row for an op with the attributes of `Conv2D`.
 macro_rules! planar {
@@ -18,7 +18,7 @@ macro_rules! planar {
     };
 }
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one(
         "Conv(input, filter; data_format='CHANNELS_LAST', dilations=[], explicit_paddings=[], batch_dims=1, \
          groups=1) -> output",
@@ -70,7 +70,7 @@ enum Filter {
 
 /// A forward convolution whose shapes have been checked.
 struct Geometry {
-    layout: Layout,
+    layout: ImageAxes,
     /// The spatial axes' windows.
     window: Vec<WindowAxis>,
     groups: usize,
@@ -80,7 +80,7 @@ struct Geometry {
 }
 
 impl Geometry {
-    fn new(cx: Context, layout: Layout, kind: Filter, input: &[usize], filter: &[usize]) -> Result<Self> {
+    fn new(cx: Context, layout: ImageAxes, kind: Filter, input: &[usize], filter: &[usize]) -> Result<Self> {
         layout.check("the input", input)?;
         layout.check("the filter", filter)?;
         ensure!(!filter.contains(&0), "the filter has shape {filter:?}, which is empty");
@@ -154,7 +154,7 @@ fn exchanged(roles: ConvolutionAxes) -> ConvolutionAxes {
 
 fn forward(cx: Context, kind: Filter) -> Result<Tensor> {
     let [input, filter] = cx.inputs();
-    Geometry::new(cx, Layout::of(cx)?, kind, &input.dims(), &filter.dims())?.convolve(input, filter)
+    Geometry::new(cx, ImageAxes::of(cx)?, kind, &input.dims(), &filter.dims())?.convolve(input, filter)
 }
 
 /// `Conv` has any number of spatial axes and of batch axes.
@@ -173,7 +173,7 @@ fn any_rank(cx: Context) -> Result<Tensor> {
     );
     let (batch, image) = dims.split_at(batch_rank);
     let flat = [&[input.ty().with_dims(batch).count()], image].concat();
-    let layout = Layout { rank: flat.len(), channels_first };
+    let layout = ImageAxes { rank: flat.len(), channels_first };
     let geometry = Geometry::new(cx, layout, Filter::Dense, &flat, &filter.dims())?;
     let groups: usize = cx.attr("groups")?;
     ensure!(groups == geometry.groups, "`groups` is {groups}, but the shapes give {}", geometry.groups);
@@ -182,7 +182,7 @@ fn any_rank(cx: Context) -> Result<Tensor> {
 
 /// Convolves the gradient, spread out by the strides, with the filter turned round.
 fn input_gradient(cx: Context, kind: Filter, mut dims: Dims) -> Result<Tensor> {
-    let (layout, filter, gradient) = (Layout::of(cx)?, cx.input(1), cx.input(2));
+    let (layout, filter, gradient) = (ImageAxes::of(cx)?, cx.input(1), cx.input(2));
     layout.check("the gradient", &gradient.dims())?;
     layout.check("the filter", &filter.dims())?;
     if dims.len() == 2 && layout.rank == 4 {
@@ -216,7 +216,7 @@ fn input_gradient(cx: Context, kind: Filter, mut dims: Dims) -> Result<Tensor> {
 
 /// Convolves the input with the gradient, summing over the batch. Strides and dilations change places.
 fn filter_gradient(cx: Context, kind: Filter, dims: Dims) -> Result<Tensor> {
-    let (layout, input, gradient) = (Layout::of(cx)?, cx.input(0), cx.input(2));
+    let (layout, input, gradient) = (ImageAxes::of(cx)?, cx.input(0), cx.input(2));
     let geometry = Geometry::new(cx, layout, kind, &input.dims(), &dims)?;
     check_gradient(gradient, &geometry.result)?;
     if geometry.result.contains(&0) {

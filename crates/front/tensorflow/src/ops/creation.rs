@@ -6,9 +6,9 @@ use super::indexing::comparable;
 use super::operands::scalar;
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("Fill(const dims, value) -> output", |cx| {
         let value = cx.input(1);
         ensure!(value.ty().count() == 1, "the value must be a scalar, but is a {}", value.ty());

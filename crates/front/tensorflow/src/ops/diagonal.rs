@@ -6,9 +6,9 @@ use super::operands::scalar;
 use super::shapes::integers;
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("Diag(diagonal) -> output", |cx| {
         let (x, size) = (cx.input(0), cx.input(0).ty().count());
         ensure!(x.rank() > 0, "the diagonal must not be a scalar");

@@ -5,9 +5,9 @@ use wootz_ir::{BinaryOp, ElementType, Literal, Tensor, UnaryOp};
 use super::shapes::{broadcast, broadcast_dims, broadcast_to};
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("Abs(x) -> y", |cx| unary(cx, UnaryOp::Abs)),
     one("Neg(x) -> y", |cx| unary(cx, UnaryOp::Negate)),
     one("Sign(x) -> y", |cx| map(cx, |x| x.sign().unless(x.eq(0), 0))),

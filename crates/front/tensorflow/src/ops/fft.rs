@@ -4,9 +4,9 @@ use wootz_ir::{FftKind, Op, Tensor};
 
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("FFT(input) -> output", |cx| complex(cx, FftKind::Forward, 1)),
     one("FFT2D(input) -> output", |cx| complex(cx, FftKind::Forward, 2)),
     one("FFT3D(input) -> output", |cx| complex(cx, FftKind::Forward, 3)),

@@ -5,10 +5,10 @@ use wootz_ir::Tensor;
 use crate::Result;
 use crate::context::Context;
 use crate::execute::Value;
-use crate::table::{Row, effect, general, identity, one};
+use crate::table::{OpRow, effect, general, identity, one};
 use crate::types::PartialShape;
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     identity("Identity(any input) -> output"),
     identity("IdentityN(any input*T) -> output*T"),
     identity("RefIdentity(any input) -> output"),

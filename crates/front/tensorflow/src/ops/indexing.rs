@@ -6,9 +6,9 @@ use super::operands::axes;
 use super::shapes::{axis, dims_of, integers};
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("Gather(params, indices) -> output", |cx| gather(cx, cx.input(0), 0, 0)),
     one("GatherV2(params, indices, const axis; batch_dims=0) -> output", |cx| {
         let (axis, batch) = (axis(cx.integer(2)?, cx.input(0).rank())?, batch_axes(cx)?);

@@ -5,9 +5,9 @@ use wootz_ir::{Tensor, spliced};
 use super::shapes::{axis, shape_vector};
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, many, one};
+use crate::table::{OpRow, many, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("Concat(const concat_dim, values*N) -> output", |cx| concat(cx, cx.integer(0)?)),
     one("ConcatV2(values*N, const axis) -> output", |cx| concat(cx, cx.integer(cx.input_count() - 1)?)),
     one("ParallelConcat(values*N) -> output", |cx| concat(cx, 0)),

@@ -7,9 +7,9 @@ use super::operands::{axes, scalar};
 use super::shapes::{broadcast_dims, broadcast_to};
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, many, one};
+use crate::table::{OpRow, many, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("Cholesky(input) -> output", cholesky),
     one("MatrixTriangularSolve(matrix, rhs; lower=true, adjoint=false) -> output", |cx| {
         triangular_solve(cx, cx.input(0))

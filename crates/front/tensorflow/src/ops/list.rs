@@ -8,10 +8,10 @@ use crate::Result;
 use crate::attr::RawType;
 use crate::context::Context;
 use crate::execute::Value;
-use crate::table::{Row, general, many, one};
+use crate::table::{OpRow, general, many, one};
 use crate::types::{self, PartialShape};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     general("EmptyTensorList(const element_shape, const max_num_elements) -> handle", |cx| {
         let mut list = Sequence::new(cx, element(cx)?, shape(cx, 0)?, 0)?;
         // A bound that only a run knows is of no use for making room.

@@ -6,9 +6,9 @@ use super::activation::Softmax;
 use super::operands::{common_element, widened};
 use super::shapes::{broadcast, dims_of};
 use crate::Result;
-use crate::table::{Row, many, one};
+use crate::table::{OpRow, many, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     many("SoftmaxCrossEntropyWithLogits(features, labels) -> loss, backprop", |cx| {
         let element = common_element(&cx.inputs::<2>())?;
         let [logits, labels] = broadcast(cx.inputs())?;

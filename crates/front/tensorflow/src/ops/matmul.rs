@@ -7,9 +7,9 @@ use super::operands::common_element;
 use super::shapes::{broadcast_dims, dims_of};
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("MatMul(a, b; transpose_a=false, transpose_b=false) -> product", |cx| plain(cx, cx.inputs())),
     // Its operands are dense, and only promise many zeros.
     one("SparseMatMul(a, b; transpose_a=false, transpose_b=false) -> product", |cx| {

@@ -48,10 +48,10 @@ pub(crate) mod variant;
 mod warp;
 mod window;
 
-use crate::table::Row;
+use crate::table::OpRow;
 
 /// Each family, with its heading in the list of ops.
-pub(crate) const FAMILIES: &[(&str, &[Row])] = &[
+pub(crate) const FAMILIES: &[(&str, &[OpRow])] = &[
     ("Constants and shapes", basic::OPS),
     ("Identities and checks", identity::OPS),
     ("Calls, branches and loops", control::OPS),

@@ -2,14 +2,14 @@
 
 use wootz_ir::random;
 use wootz_ir::{ElementType, Literal, Tensor};
-use wootz_stablehlo::Argument;
+use wootz_stablehlo::Binding;
 
 use crate::Result;
 use crate::context::Context;
 use crate::proto::NameAttrList;
-use crate::table::{Row, many};
+use crate::table::{OpRow, many};
 
-pub(super) const OPS: &[Row] = &[many(
+pub(super) const OPS: &[OpRow] = &[many(
     "XlaCallModule(args*Tin; dim_args_spec=[], platforms=[], function_list=[], disabled_checks=[]) -> output*Tout",
     call_module,
 )];
@@ -26,12 +26,12 @@ fn call_module(cx: Context) -> Result<Vec<Tensor>> {
 
     // The module takes the index of its platform if it has several, then its tokens, and then the inputs.
     let mut arguments =
-        Vec::from_iter(platform_index(cx)?.map(|index| Argument::Constant(Literal::scalar(index))));
+        Vec::from_iter(platform_index(cx)?.map(|index| Binding::Constant(Literal::scalar(index))));
     let parameters = source.signature(entry)?.parameters;
     let tokens = parameters.iter().filter(|parameter| parameter.element == ElementType::Token);
-    arguments.extend(tokens.map(|_| Argument::Constant(Literal::token())));
+    arguments.extend(tokens.map(|_| Binding::Constant(Literal::token())));
     let inputs = cx.list("args");
-    arguments.extend(inputs.iter().map(|input| Argument::Parameter(input.ty())));
+    arguments.extend(inputs.iter().map(|input| Binding::Parameter(input.ty())));
 
     let computation = source.specialize(entry, &arguments)?;
     let mut operands = Vec::from_iter(inputs.iter().map(|input| input.value()));

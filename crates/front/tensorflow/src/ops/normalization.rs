@@ -4,10 +4,10 @@ use wootz_ir::{BinaryOp, Dims, Tensor, UnaryOp, WindowAxis};
 
 use super::operands::{common_element, widened};
 use super::shapes::dims_of;
-use super::window::{Layout, check_gradient};
+use super::window::{ImageAxes, check_gradient};
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, many, one};
+use crate::table::{OpRow, many, one};
 
 macro_rules! forward {
     ($name:literal, $more:literal, $outputs:literal) => {
@@ -40,7 +40,7 @@ macro_rules! backward {
     };
 }
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     forward!("FusedBatchNorm", "", 5),
     forward!("FusedBatchNormV2", "", 5),
     forward!("FusedBatchNormV3", ", reserve_space_3", 6),
@@ -79,7 +79,7 @@ impl Channels {
     fn of(cx: Context, x: Tensor) -> Result<Self> {
         let dims = x.dims();
         ensure!(matches!(dims.len(), 4 | 5), "`x` must have rank 4 or 5, but is a {}", x.ty());
-        let axis = Layout { rank: dims.len(), ..Layout::of(cx)? }.channel();
+        let axis = ImageAxes { rank: dims.len(), ..ImageAxes::of(cx)? }.channel();
         let others: Dims = (0..dims.len()).filter(|&other| other != axis).collect();
         let samples = others.iter().map(|&axis| dims[axis] as f64).product();
         Ok(Self { dims, axis, others, samples })

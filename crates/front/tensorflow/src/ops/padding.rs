@@ -5,9 +5,9 @@ use wootz_ir::{PadAxis, Tensor};
 use super::operands::scalar;
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("Pad(input, const paddings) -> output", |cx| pad(cx, cx.input(0).scalar_like(0.0))),
     one("PadV2(input, const paddings, constant_values) -> output", |cx| {
         pad(cx, scalar(cx.input(2), "constant_values")?)

@@ -4,14 +4,16 @@ use wootz_ir::{Dims, ElementType, PadAxis, Tensor, WindowAxis, element_count, in
 
 use super::operands::finite_limit;
 use super::shapes::dims_of;
-use super::window::{Layout, check_gradient, per_axis, result_dims, slide};
+use super::window::{ImageAxes, check_gradient, per_axis, result_dims, slide};
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
-pub(super) const OPS: &[Row] = &[
-    one("ExtractImagePatches(images) -> patches", |cx| extract(cx, Layout::NHWC, &per_axis(cx, "rates", 4)?)),
-    one("ExtractVolumePatches(input) -> patches", |cx| extract(cx, Layout::NDHWC, &[1; 5])),
+pub(super) const OPS: &[OpRow] = &[
+    one("ExtractImagePatches(images) -> patches", |cx| {
+        extract(cx, ImageAxes::NHWC, &per_axis(cx, "rates", 4)?)
+    }),
+    one("ExtractVolumePatches(input) -> patches", |cx| extract(cx, ImageAxes::NDHWC, &[1; 5])),
     one("Dilation2D(input, filter) -> output", |cx| {
         let (patches, sums) = dilation(cx)?;
         Ok(sums.reduce_max(&patches.tap_axes()))
@@ -87,7 +89,7 @@ impl Patches {
 }
 
 /// The patches of the first input, by the node's `strides` and `padding`.
-fn spatial_patches(cx: Context, layout: Layout, sizes: &[usize], rates: &[usize]) -> Result<Patches> {
+fn spatial_patches(cx: Context, layout: ImageAxes, sizes: &[usize], rates: &[usize]) -> Result<Patches> {
     let (dims, strides) = (cx.input(0).dims(), per_axis(cx, "strides", layout.rank)?);
     layout.check("the input", &dims)?;
     for (name, values) in [("ksizes", sizes), ("strides", &strides), ("rates", rates)] {
@@ -97,7 +99,7 @@ fn spatial_patches(cx: Context, layout: Layout, sizes: &[usize], rates: &[usize]
 }
 
 /// Each window's taps, and then its channels, make the channels of the result.
-fn extract<'b>(cx: Context<'b>, layout: Layout, rates: &[usize]) -> Result<Tensor<'b>> {
+fn extract<'b>(cx: Context<'b>, layout: ImageAxes, rates: &[usize]) -> Result<Tensor<'b>> {
     let (sizes, last) = (per_axis(cx, "ksizes", layout.rank)?, layout.rank - 1);
     let patches = spatial_patches(cx, layout, &sizes, rates)?;
     let order = [&patches.place_axes()[..last], &patches.tap_axes(), &[2 * last]].concat();
@@ -111,7 +113,7 @@ fn extract<'b>(cx: Context<'b>, layout: Layout, rates: &[usize]) -> Result<Tenso
 fn dilation(cx: Context) -> Result<(Patches, Tensor)> {
     let [x, filter] = cx.inputs();
     let [rows, columns, channels] = dims_of(filter, "the filter")?;
-    let patches = spatial_patches(cx, Layout::NHWC, &[1, rows, columns, 1], &per_axis(cx, "rates", 4)?)?;
+    let patches = spatial_patches(cx, ImageAxes::NHWC, &[1, rows, columns, 1], &per_axis(cx, "rates", 4)?)?;
     ensure!(patches.input[3] == channels, "a filter with {channels} channels does not suit a {}", x.ty());
     let sums = patches.of(x, 0.0) + filter.broadcast(&patches.dims(), &[3, 5, 6]);
     let is_inside = patches.of(x.full_like(1.0).convert(ElementType::Bool), 0.0);

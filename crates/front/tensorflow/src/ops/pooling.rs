@@ -5,12 +5,12 @@ use wootz_ir::{BinaryOp, Builder, Dims, ElementType, Op, Tensor, TensorType, Win
 use super::operands::{common_element, finite_limit, widened};
 use super::patches::Patches;
 use super::shapes::dims_of;
-use super::window::{Layout, adjoint, check_gradient, per_axis, places, result_dims, slide};
+use super::window::{ImageAxes, adjoint, check_gradient, per_axis, places, result_dims, slide};
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, many, one};
+use crate::table::{OpRow, many, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("AvgPool(value) -> output", average),
     one("AvgPool3D(input) -> output", average),
     one("AvgPoolGrad(const orig_input_shape, grad) -> output", average_gradient),
@@ -84,7 +84,7 @@ fn window(cx: Context, dims: &[usize], first: Option<usize>) -> Result<Vec<Windo
 /// The window of a max pool over the first input.
 fn max_window(cx: Context, first: Option<usize>) -> Result<Vec<WindowAxis>> {
     let dims = cx.input(0).dims();
-    Layout::of(cx)?.check("the input", &dims)?;
+    ImageAxes::of(cx)?.check("the input", &dims)?;
     window(cx, &dims, first)
 }
 

@@ -7,9 +7,9 @@ use super::shapes::broadcast_to;
 use super::window::check_gradient;
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, many, one};
+use crate::table::{OpRow, many, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one(
         "FakeQuantWithMinMaxArgs(inputs; min=-6.0, max=6.0, num_bits=8, narrow_range=false) -> outputs",
         |cx| Ok(Levels::of_attributes(cx, cx.input(0))?.round(cx.input(0), false)),

@@ -6,9 +6,9 @@ use super::operands::finite_limit;
 use super::shapes::axis;
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("Sum(input, const reduction_indices; keep_dims=false) -> output", |cx| {
         reduce(cx, |x, axes| x.promoted().sum(axes))
     }),

@@ -11,7 +11,7 @@ use super::operands::widened;
 use super::shapes::dims_of;
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
 macro_rules! aligned {
     ($call:literal, $output:literal, $lower:expr) => {
@@ -19,7 +19,7 @@ macro_rules! aligned {
     };
 }
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     aligned!("ResizeNearestNeighbor(images, const size", "resized_images", |cx| {
         forward(cx)?.into_iter().try_fold(cx.input(0), |x, axis| Ok(x.take(axis.axis, axis.nearest(cx)?)))
     }),

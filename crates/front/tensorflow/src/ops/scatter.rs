@@ -7,7 +7,7 @@ use super::operands::scalar;
 use super::shapes::dims_of;
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, effect, one};
+use crate::table::{OpRow, effect, one};
 
 /// How an element and its update make the new element.
 #[derive(Clone, Copy)]
@@ -23,7 +23,7 @@ pub(super) const ADD: Merge = Merge::With(BinaryOp::Add);
 const SUBTRACT: Merge = Merge::With(BinaryOp::Subtract);
 const MULTIPLY: Merge = Merge::With(BinaryOp::Multiply);
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("ScatterNd(indices, updates, const shape; bad_indices_policy='') -> output", |cx| {
         let zeros = cx.input(1).scalar_like(0.0).splat(&cx.sizes(2)?);
         at_vectors(cx, zeros, cx.inputs(), ADD)

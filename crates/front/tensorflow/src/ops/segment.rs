@@ -8,9 +8,9 @@ use super::scatter::{ADD, Merge, scatter, scatter_rows};
 use super::shapes::dims_of;
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("UnsortedSegmentSum(data, segment_ids, const num_segments) -> output", |cx| {
         unsorted(cx, BinaryOp::Add)
     }),

@@ -7,9 +7,9 @@ use super::indexing::take_rows;
 use super::shapes::{axis, dims_of, integers, shape_vector};
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, many, one};
+use crate::table::{OpRow, many, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("Where(selector input) -> index", nonzero),
     many("Unique(selector x; out_idx=int32) -> y, idx", |cx| Ok(unique(cx)?[..2].to_vec())),
     many("UniqueV2(selector x, const axis; out_idx=int32) -> y, idx", |cx| Ok(unique(cx)?[..2].to_vec())),

@@ -8,7 +8,7 @@ use super::offsets::Offset;
 use super::shapes::broadcast_to;
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, effect, one};
+use crate::table::{OpRow, effect, one};
 
 /// The signature of an op that takes a strided slice's masks.
 macro_rules! masked {
@@ -21,7 +21,7 @@ macro_rules! masked {
     };
 }
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("Slice(input, begin, const size) -> output", |cx| Ok(TensorPart::plain(cx)?.read(cx.input(0)))),
     one(masked!("StridedSlice(input, begin, end, const strides" -> "output"), |cx| {
         Ok(TensorPart::strided(cx, cx.input(0).dims())?.read(cx.input(0)))

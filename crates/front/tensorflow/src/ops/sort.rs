@@ -6,9 +6,9 @@ use super::operands::axes;
 use super::shapes::{axis, dims_of};
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, many, one};
+use crate::table::{OpRow, many, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     many("TopK(input) -> values, indices", |cx| Ok(top_k(cx.input(0), cx.attr("k")?)?.to_vec())),
     many("TopKV2(input, const k; index_type=int32) -> values, indices", |cx| {
         let [values, indices] = top_k(cx.input(0), cx.integer(1)?)?;

@@ -9,10 +9,10 @@ use super::sequence::{self, Sequence};
 use crate::Result;
 use crate::context::Context;
 use crate::execute::{List, Resource, ResourceKind, UNDEFINED, Value};
-use crate::table::{Row, effect, general, many, one};
+use crate::table::{OpRow, effect, general, many, one};
 use crate::types::PartialShape;
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     general("TensorArrayV3(const size; element_shape=?, dynamic_size=false) -> handle, flow", |cx| {
         let list = Sequence::new(cx, element_of(cx, "dtype")?, cx.attr("element_shape")?, size(cx, 0)?)?;
         let kind = ResourceKind::TensorArray { can_grow: cx.attr("dynamic_size")? };

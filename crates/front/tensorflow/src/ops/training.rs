@@ -7,7 +7,7 @@ use wootz_ir::{Direction, ElementType, Tensor, UnaryOp, repeat};
 use super::shapes::dims_of;
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, effect};
+use crate::table::{OpRow, effect};
 
 /// Each optimiser as an op on resources and, but for the newest, as one on reference variables.
 macro_rules! optimisers {
@@ -17,7 +17,7 @@ macro_rules! optimisers {
     ]};
 }
 
-pub(super) const OPS: &[Row] = optimisers![
+pub(super) const OPS: &[OpRow] = optimisers![
     "ApplyGradientDescent(var var, alpha, delta)" => |cx| dense(cx, 2, gradient_descent),
     "ApplyProximalGradientDescent(var var, alpha, l1, l2, delta)" => |cx| dense(cx, 4, proximal_descent),
     "SparseApplyProximalGradientDescent(var var, alpha, l1, l2, grad, indices)"

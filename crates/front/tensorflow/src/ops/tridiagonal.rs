@@ -5,9 +5,9 @@ use wootz_ir::{ElementType, Literal, Tensor, repeat, spliced};
 use super::diagonal::sides;
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("TridiagonalMatMul(superdiag, maindiag, subdiag, rhs) -> output", multiply),
     one("TridiagonalSolve(diagonals, rhs; partial_pivoting=true, perturb_singular=false) -> output", solve),
 ];

@@ -7,9 +7,9 @@ use crate::Result;
 use crate::context::Context;
 use crate::execute::Value;
 use crate::graph::variable_key;
-use crate::table::{Row, effect, general, one};
+use crate::table::{OpRow, effect, general, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     general("VarHandleOp(; container='', shared_name='') -> resource", |cx| {
         Ok(vec![Value::Handle(local(cx))])
     }),

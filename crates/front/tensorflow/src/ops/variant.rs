@@ -6,9 +6,9 @@ use super::sequence::MAX_NESTING;
 use crate::Result;
 use crate::context::Context;
 use crate::execute::{List, Optional, Stacked, Value};
-use crate::table::{Row, general, one};
+use crate::table::{OpRow, general, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     general("OptionalFromValue(any components*Toutput_types) -> optional", |cx| {
         let optional = cx.executor.optional(Some(cx.values_from(0)?));
         ensure!(optional.nesting() <= MAX_NESTING, "Optionals nest more than {MAX_NESTING} deep");

@@ -7,9 +7,9 @@ use super::shapes::dims_of;
 use super::window::check_gradient;
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one(
         "ImageProjectiveTransformV2(images, transforms, const output_shape; fill_mode='CONSTANT') \
          -> transformed_images",

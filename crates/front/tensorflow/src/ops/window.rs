@@ -9,12 +9,12 @@ use crate::context::Context;
 
 /// The axes of a batch of images: the batch, then the spatial axes with the channels before or after them.
 #[derive(Clone, Copy)]
-pub(super) struct Layout {
+pub(super) struct ImageAxes {
     pub rank: usize,
     pub channels_first: bool,
 }
 
-impl Layout {
+impl ImageAxes {
     pub const NHWC: Self = Self { rank: 4, channels_first: false };
     pub const NDHWC: Self = Self { rank: 5, channels_first: false };
 

@@ -15,12 +15,12 @@ use super::data::{self, SMALL, one_of};
 use super::{Program, control_flow, effects, elementwise, indexing, linalg, reductions, views};
 
 /// Adds nodes and keeps their results. `None` if the operands that it drew do not suit it.
-pub type Step = fn(&mut Scope) -> Option<()>;
+pub type Move = fn(&mut Scope) -> Option<()>;
 
 /// Steps to draw from, each with its weight.
-pub type Steps = &'static [(usize, Step)];
+pub type Moves = &'static [(usize, Move)];
 
-pub const STEPS: Steps = &[
+pub const STEPS: Moves = &[
     (5, elementwise::unary),
     (18, elementwise::binary),
     (5, elementwise::select),
@@ -66,7 +66,7 @@ pub const STEPS: Steps = &[
 ];
 
 /// A program whose tensors have at most about `largest` elements.
-pub fn generate(seed: u64, largest: usize, choices: Steps) -> Program {
+pub fn generate(seed: u64, largest: usize, choices: Moves) -> Program {
     let builder = Builder::new("main");
     let mut rng = Rng::with_seed(seed);
     let budget =
@@ -106,7 +106,7 @@ pub struct Scope<'b> {
     pub builder: &'b Builder,
     pub rng: Rng,
     /// What the program's regions are made of.
-    pub choices: Steps,
+    pub choices: Moves,
     /// About the most elements that a tensor should have.
     pub budget: usize,
     /// How many regions lie around this one.
@@ -124,7 +124,7 @@ impl<'b> Scope<'b> {
     pub fn new(
         builder: &'b Builder,
         rng: Rng,
-        choices: Steps,
+        choices: Moves,
         budget: usize,
         depth: usize,
         pool: Vec<Tensor<'b>>,
@@ -133,7 +133,7 @@ impl<'b> Scope<'b> {
         Self { builder, rng, choices, budget, depth, inexact, pool, arguments, bounds, bounded_nodes: 0 }
     }
 
-    pub fn grow(&mut self, choices: &[(usize, Step)], mut steps: usize) {
+    pub fn grow(&mut self, choices: &[(usize, Move)], mut steps: usize) {
         let weighted: Vec<_> = choices.iter().flat_map(|&(weight, step)| vec![step; weight]).collect();
         while steps > 0 {
             steps -= usize::from(self.one_of(&weighted)(self).is_some());

@@ -10,7 +10,7 @@ use wootz_engine::Array;
 use wootz_ir::{ElementType, Function, Literal, Node, Op};
 use wootz_optimize::rebuild::rebuild;
 
-use super::scope::{self, Steps};
+use super::scope::{self, Moves};
 use super::{Program, compare, control_flow, data, indexing, reductions, search, views};
 use crate::native;
 
@@ -18,7 +18,7 @@ use crate::native;
 /// the simplifier merges dynamic slices without clamping each.
 const FLAGS: &str = "--xla_disable_hlo_passes=fusion,algsimp --xla_backend_optimization_level=0";
 
-const STEPS: Steps = &[
+const STEPS: Moves = &[
     (1, views::broadcast),
     (1, views::reshape),
     (1, views::transpose),

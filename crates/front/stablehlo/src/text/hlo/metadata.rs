@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use wootz_ir::Source;
+use wootz_ir::SourcePosition;
 
 use super::tokens;
 use crate::Result;
@@ -11,7 +11,7 @@ use crate::text::Parser;
 use crate::tree::Origin;
 
 /// The place of each frame of a stack trace, by its number. Newer releases list them after the header.
-pub struct Frames(FxHashMap<u32, Source>);
+pub struct Frames(FxHashMap<u32, SourcePosition>);
 
 impl Frames {
     pub fn read(parser: &mut Parser) -> Result<Self> {
@@ -19,7 +19,7 @@ impl Frames {
         table(parser, "FunctionNames", |parser| text(parser).map(Some))?;
         let places = table(parser, "FileLocations", |parser| {
             let [file, line, column] = numbers(parser, ["file_name_id", "line", "column"])?;
-            Ok(files.get(&file).map(|file| Source { file: file.clone(), line, column }))
+            Ok(files.get(&file).map(|file| SourcePosition { file: file.clone(), line, column }))
         })?;
         let frame = |parser: &mut Parser| {
             numbers(parser, ["file_location_id"]).map(|[place]| places.get(&place).cloned())
@@ -41,7 +41,10 @@ impl Frames {
             }
             Ok(())
         })?;
-        Ok(Origin { source: file.map(|file| Source { file, line, column }).or(origin.source), ..origin })
+        Ok(Origin {
+            source: file.map(|file| SourcePosition { file, line, column }).or(origin.source),
+            ..origin
+        })
     }
 }
 

@@ -16,9 +16,9 @@ use super::shapes::{broadcast, dims_of};
 use super::sort::{Side, search};
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, effect, many, one};
+use crate::table::{OpRow, effect, many, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("RandomUniform(const shape; seed=0, seed2=0) -> output", |cx| {
         uniform_floats(cx, stateful(cx, &cx.sizes(0)?)?)
     }),

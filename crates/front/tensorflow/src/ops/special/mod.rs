@@ -12,9 +12,9 @@ use super::operands::{common_element, widened};
 use super::shapes::broadcast;
 use crate::Result;
 use crate::context::Context;
-use crate::table::{Row, one};
+use crate::table::{OpRow, one};
 
-pub(super) const OPS: &[Row] = &[
+pub(super) const OPS: &[OpRow] = &[
     one("Erf(x) -> y", |cx| unary(cx, UnaryOp::Erf)),
     one("Erfc(x) -> y", |cx| unary(cx, UnaryOp::Erfc)),
     one("Erfinv(x) -> y", |cx| unary(cx, UnaryOp::ErfInv)),
