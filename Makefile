@@ -1,4 +1,4 @@
-.PHONY: demo bench bench-tensorflow wheel test test-long test-build test-rust test-python lint setup release-extension
+.PHONY: bless demo bench bench-tensorflow wheel test test-long test-build test-rust test-python lint setup release-extension
 .DELETE_ON_ERROR:
 
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
@@ -52,6 +52,11 @@ test: test-build
 ## Runs every test in full.
 test-long:
 	WOOTZ_LONG=1 $(MAKE) test
+
+## Rewrites the plans that the file tests and the benchmarks are expected to have. Read the diff.
+bless: test-build .venv/jax/installed
+	WOOTZ_BLESS=1 $(CARGO_TEST) --test programs stages_are
+	WOOTZ_BLESS=1 $(call PYTEST,jax,jax/test_plans.py)
 
 # With the tests among the targets, Cargo chooses the features that `cargo test` does, so all is built once.
 test-build:

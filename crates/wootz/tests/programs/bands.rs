@@ -1,4 +1,4 @@
-//! Chains of nests, at sizes that do not fit the cache.
+//! Nests in bands, at sizes that do not fit the cache.
 
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::{BinaryOp, Builder, Literal, Tensor};
@@ -6,8 +6,8 @@ use wootz_ir::{BinaryOp, Builder, Literal, Tensor};
 use crate::native::{self, Options};
 
 /// Compiles a function of one tensor of whole numbers, which is donated, and compares it with the interpreter.
-/// Returns the names of its kernels.
-fn check(dims: &[usize], body: impl for<'b> FnOnce(Tensor<'b>) -> Vec<Tensor<'b>>) -> Vec<String> {
+/// Returns the names of its kernels on each machine.
+fn check(dims: &[usize], body: impl for<'b> FnOnce(Tensor<'b>) -> Vec<Tensor<'b>>) -> Vec<Vec<String>> {
     let mut rng = fastrand::Rng::with_seed(1);
     let elements = Vec::from_iter((0..dims.iter().product()).map(|_: usize| rng.i32(-999..999)));
     let input = [Literal::from_slice(dims, &elements).unwrap()];
@@ -18,7 +18,7 @@ fn check(dims: &[usize], body: impl for<'b> FnOnce(Tensor<'b>) -> Vec<Tensor<'b>
         let options = Options { donations: vec![(0, 0)], ..Options::new(machine) };
         let compiled = native::compile(&function, &options).unwrap();
         assert!(native::run(&compiled, &input).unwrap() == expected, "{machine:?}");
-        names = native::kernel_names(&compiled);
+        names.push(native::kernel_names(&compiled));
     }
     names
 }
@@ -36,8 +36,9 @@ fn normalise(x: Tensor) -> Tensor {
 #[test]
 fn passes_over_rows_are_one_kernel() {
     for dims in [&[1025, 300][..], &[67, 4999], &[3, 171, 600]] {
-        let kernels = check(dims, |x| vec![normalise(x)]);
-        assert!(matches!(&kernels[..], [only] if only.contains("loops from")), "{dims:?}: {kernels:?}");
+        for kernels in check(dims, |x| vec![normalise(x)]) {
+            assert!(matches!(&kernels[..], [only] if only.contains("loops from")), "{dims:?}: {kernels:?}");
+        }
     }
 }
 
@@ -48,6 +49,6 @@ fn a_pass_that_reads_other_rows_waits_for_them() {
             let y = normalise(x);
             vec![normalise(y + if axis == 0 { y.reverse(&[0]) } else { y.transpose(&[1, 0]) }), y]
         });
-        assert!(kernels.len() > 1, "{kernels:?}");
+        assert!(kernels.iter().all(|kernels| kernels.len() > 1), "{kernels:?}");
     }
 }

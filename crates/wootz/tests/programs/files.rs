@@ -12,13 +12,13 @@
 //! | `// run: @main(ARGUMENT, …) == RESULT, …` | Holds on the interpreter, before and after the passes, and on compiled code. |
 //! | `// error: TEXT` | The passes refuse the case, with `TEXT` in their message. |
 //!
-//! Floats are compared bit for bit, except that any NaN matches `nan`.
+//! Floats are compared bit for bit, except that any NaN matches `nan`. `stages` has the comments that pin a plan.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::error::Error;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use wootz_engine::Connections;
 use wootz_interpret::{NoHost, evaluate};
@@ -29,12 +29,15 @@ use wootz_runtime::Guard;
 
 use crate::native;
 
-type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
+pub const SEPARATOR: &str = "// -----";
 
-struct Case {
+pub type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
+
+pub struct Case {
     /// The file and the first line.
-    name: String,
-    text: String,
+    pub name: String,
+    pub text: String,
+    lines_before: usize,
 }
 
 #[test]
@@ -65,30 +68,42 @@ fn every_rule_has_a_file_test() {
     assert_eq!(named, rules().map(|rule| rule.name).collect());
 }
 
-fn check_all(check: impl Fn(&Case) -> Result) {
+pub fn check_all(check: impl Fn(&Case) -> Result) {
     let failure = |case: &Case| check(case).err().map(|error| format!("{}: {error}", case.name));
     let failures: Vec<_> = cases().iter().filter_map(failure).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
-fn cases() -> Vec<Case> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let (mut pending, mut cases) = (vec![root.join("tests")], Vec::new());
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+pub fn files() -> Vec<PathBuf> {
+    let (mut pending, mut files) = (vec![root().join("tests")], Vec::new());
     while let Some(path) = pending.pop() {
         if path.is_dir() {
             pending.extend(fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()));
         } else if path.extension().is_some_and(|extension| extension == "mlir") {
-            let mut skipped = 0;
-            for text in fs::read_to_string(&path).unwrap().split("// -----") {
-                let name = format!("{}:{}", path.strip_prefix(&root).unwrap().display(), skipped + 1);
-                // Blank lines keep the line numbers in diagnostics right.
-                cases.push(Case { name, text: "\n".repeat(skipped) + text });
-                skipped += text.matches('\n').count();
-            }
+            files.push(path);
         }
     }
-    assert!(!cases.is_empty());
-    cases
+    assert!(!files.is_empty());
+    files
+}
+
+pub fn cases_of(path: &Path) -> Vec<Case> {
+    let mut lines_before = 0;
+    let case = |text: &str| {
+        let name = format!("{}:{}", path.strip_prefix(root()).unwrap().display(), lines_before + 1);
+        let case = Case { name, text: text.into(), lines_before };
+        lines_before += text.matches('\n').count();
+        case
+    };
+    fs::read_to_string(path).unwrap().split(SEPARATOR).map(case).collect()
+}
+
+fn cases() -> Vec<Case> {
+    files().iter().flat_map(|path| cases_of(path)).collect()
 }
 
 impl Case {
@@ -97,25 +112,27 @@ impl Case {
         self.text.lines().filter_map(|line| line.split_once("// ")?.1.split_once(": "))
     }
 
-    fn directives(&self, key: &'static str) -> impl Iterator<Item = &str> {
-        self.comments().filter(move |comment| comment.0 == key).map(|comment| comment.1)
+    pub fn directives(&self, key: &'static str) -> impl Iterator<Item = &str> {
+        self.comments().filter(move |&(own, _)| own == key).map(|(_, value)| value)
     }
 
-    fn words(&self, key: &'static str) -> impl Iterator<Item = &str> {
+    pub fn words(&self, key: &'static str) -> impl Iterator<Item = &str> {
         self.directives(key).flat_map(str::split_whitespace)
     }
 
     fn options(&self) -> Result<Options> {
         match self.words("options").collect::<Vec<_>>()[..] {
-            [] => Ok(Options::default()),
+            [] | ["inexact"] => Ok(Options::default()),
             ["fast-math"] => Ok(Options { fast_math: true, ..Options::default() }),
             ref other => Err(format!("unknown options {other:?}").into()),
         }
     }
 
-    fn function(&self) -> Result<Computation> {
+    pub fn function(&self) -> Result<Computation> {
         let file = self.name.split(':').next().unwrap();
-        Ok(wootz_stablehlo::parse(file, self.text.as_bytes())?.specialize("main", &[])?)
+        // Blank lines keep the line numbers in diagnostics right.
+        let text = "\n".repeat(self.lines_before) + &self.text;
+        Ok(wootz_stablehlo::parse(file, text.as_bytes())?.specialize("main", &[])?)
     }
 
     fn check_passes(&self) -> Result {

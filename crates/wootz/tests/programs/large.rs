@@ -1,5 +1,6 @@
 //! Factorisations, transforms and loops at sizes that the random programs do not reach.
 
+use wootz_compile::{Stage, Stages};
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::{
     BinaryOp, Builder, ElementType, FftKind, Literal, Op, Tensor, Transposition, TriangularSolve,
@@ -126,18 +127,25 @@ fn rows_of_a_table_beyond_the_cache() {
       return %sums : tensor<3000x40xf64>
     }";
     let function = wootz_stablehlo::parse("rows", text.as_bytes()).unwrap().specialize("main", &[]).unwrap();
+    let stages = Stages::new(&function, &native::options()).unwrap();
+    let code = wootz_explain::text(&stages, Stage::VectorIr).unwrap();
+    let prefetching = code.split("\n\n").filter(|function| function.contains("prefetch"));
+    assert_eq!(prefetching.count(), 2, "the gather and the scatter, in\n{code}");
     check(&[3000, 40], 0.0, |x| vec![x.apply(Op::Call(function))]);
 }
 
 #[test]
 fn columns_whose_rows_share_a_cache_set() {
-    check(&[203, 512], 1e-15, |x| vec![(x * x).sum(&[0])]);
+    let kernels = check(&[203, 512], 1e-15, |x| vec![(x * x).sum(&[0])]);
+    // Each partial sum has as many rows as a set has lines.
+    assert_kernels(&kernels, &["reduce over 26x512"]);
 }
 
 #[test]
 fn a_sum_in_parts_takes_its_initial_value_once() {
-    check(&[5, 70_001], 1e-13, |x| {
+    let kernels = check(&[5, 70_001], 1e-13, |x| {
         let initial = x.builder().constant(Literal::from_f64(x.element(), 3.0));
         [&[1][..], &[0, 1]].map(|axes| x.reduce(BinaryOp::Add, initial, axes)).into()
     });
+    assert!(kernels.len() > 2, "each sum has a second kernel, for its parts: {kernels:?}");
 }

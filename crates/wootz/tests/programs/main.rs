@@ -13,5 +13,6 @@ mod routines;
 mod saving;
 mod spectra;
 mod stack;
+mod stages;
 
 wootz_jit::report_unsupported_isas!();

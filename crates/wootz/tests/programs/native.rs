@@ -13,9 +13,9 @@ pub fn options() -> Options {
     Options::new(machine_of_process(None).unwrap())
 }
 
-/// Each that this processor runs.
+/// Each that this processor runs, and one whose sizes no real processor has.
 pub fn machines() -> Vec<Machine> {
-    Isa::available().into_iter().map(Machine::of).collect()
+    Isa::available().into_iter().map(Machine::of).chain([Machine::invented(Machine::host().isa)]).collect()
 }
 
 pub fn compile(function: &Computation, options: &Options) -> Result<Executable> {

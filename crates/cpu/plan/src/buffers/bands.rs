@@ -103,3 +103,51 @@ fn bounds(exprs: &Exprs, index: &Index, counters: &[Range]) -> Range {
         Range { min: sum.min.saturating_add(a.min(b)), max: sum.max.saturating_add(a.max(b)) }
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use wootz_ir::{Builder, ElementType, TensorType};
+    use wootz_vir::{Isa, Machine};
+
+    use super::*;
+    use crate::{KernelCode, Options, Step};
+
+    /// Audits the kernel that sums each row and then scales it, after a `change`.
+    fn audited(change: impl FnOnce(&mut Banded)) -> Result<(), String> {
+        let ty = TensorType::new(ElementType::F32, &[1024, 512]);
+        let scale =
+            Builder::function("scale", &[ty], |_, x| vec![x[0] * x[0].sum(&[1]).extend(&x[0].dims())]);
+        let options = Options {
+            machine: Machine::of(Isa::Avx2),
+            donations: Vec::new(),
+            is_all_hot: false,
+            fast_math: false,
+        };
+        let mut block = crate::plan(&scale.unwrap(), &options).unwrap().entry;
+        let kernel = |step| if let Step::Kernel(kernel) = step { Some(kernel.code) } else { None };
+        let Some(KernelCode::Banded(mut banded)) =
+            std::mem::take(&mut block.steps).into_iter().find_map(kernel)
+        else {
+            panic!("the kernel is not in bands")
+        };
+        change(&mut banded);
+        audit(&block, &banded)
+    }
+
+    #[test]
+    fn each_kind_of_fault_is_found() {
+        assert_eq!(audited(|_| {}), Ok(()));
+        let faults = [
+            (
+                audited(|banded| banded.members[0].nest.reductions[0].outputs[0].offset.constant += 1),
+                "what band",
+            ),
+            (audited(|banded| banded.members[1].schedule.chunk_extents[0] *= 2), "what band"),
+            (audited(|banded| banded.locals[0].band_bytes /= 2), "outside its band"),
+            (audited(|banded| banded.worker_bytes *= 2), "too little scratch"),
+        ];
+        for (outcome, words) in faults {
+            assert!(outcome.as_ref().is_err_and(|fault| fault.contains(words)), "{outcome:?} for `{words}`");
+        }
+    }
+}

@@ -49,7 +49,8 @@ impl Rows {
         Some(Self::new(exprs.extents()[axis], loads.chain(writes)))
     }
 
-    /// A routine, a loop, a branch or a call answers by its op. Of several axes, it gives the longest.
+    /// A routine, a loop, a branch or a call answers by its op. Of several axes, a routine gives the outermost, as
+    /// its neighbours do, and the others give the longest.
     pub(crate) fn of_node(lowered: &Lowered, position: usize, axes: &mut RowAxes) -> Option<Self> {
         let (function, node) = (lowered.function, lowered.node(position));
         let whole =
@@ -58,11 +59,13 @@ impl Rows {
             Lowering::Routine(call) => [&call.operands[..], &call.results].concat(),
             _ => [whole(&node.operands), whole(&node.results)].concat(),
         };
+        let rank = |axis: &RowAxis| match (lowered.lowering(position), axis.results[0]) {
+            (Lowering::Routine(call), Some(along)) => call.results[0].strides[along].unsigned_abs(),
+            _ => axis.extent,
+        };
         let is_useful = |axis: &RowAxis| axis.extent > 1 && axis.results.iter().any(Option::is_some);
-        let longest =
-            axes.of(function, node).into_iter().rev().filter(is_useful).max_by_key(|axis| axis.extent)?;
-        let values =
-            node.operands.iter().chain(&node.results).zip(longest.operands.iter().chain(&longest.results));
+        let best = axes.of(function, node).into_iter().rev().filter(is_useful).max_by_key(rank)?;
+        let values = node.operands.iter().chain(&node.results).zip(best.operands.iter().chain(&best.results));
         let accesses = views.iter().zip(values).filter_map(|(view, (&value, axis))| {
             let ty = function.ty(value);
             let reach =
@@ -70,7 +73,7 @@ impl Rows {
             (axis.is_some() || !lowered.setting.returns_in_registers(&node.op, ty))
                 .then(|| (lowered.storage(view.base), reach))
         });
-        Some(Self::new(longest.extent, accesses))
+        Some(Self::new(best.extent, accesses))
     }
 
     /// The rows of several pieces of work that run as one. Each piece then has a whole number of its own in each.

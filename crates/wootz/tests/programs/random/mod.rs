@@ -14,6 +14,7 @@ mod emulated;
 mod indexing;
 mod linalg;
 mod reductions;
+mod rows;
 mod scope;
 mod shrink;
 mod variables;
@@ -112,7 +113,7 @@ fn optimised_programs_match_the_interpreter() {
     );
 }
 
-/// The seed picks the instruction set, and whether all code is tuned as if it were hot.
+/// The seed picks the machine, and whether all code is tuned as if it were hot.
 #[test]
 fn compiled_programs_match_the_interpreter() {
     let ([serial, parallel], machines) = ([1, 2].map(ThreadPool::new), native::machines());
@@ -148,9 +149,7 @@ fn compiled_programs_match_the_interpreter() {
                 let odd = outcomes.iter().position(|outcome| *outcome != outcomes[0]);
                 odd.map_or(Ok(()), |way| Err(format!("runs 0 and {way} differ")))
             });
-            verdict.map_err(|fault| {
-                format!("{:?}{}: {fault}", machine.isa, if is_hot { ", all hot" } else { "" })
-            })
+            verdict.map_err(|fault| format!("{machine:?}{}: {fault}", if is_hot { ", all hot" } else { "" }))
         },
     );
 }
