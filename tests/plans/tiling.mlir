@@ -169,7 +169,7 @@ func.func @main(%arg0: tensor<32x128xf32>, %arg1: tensor<128x128xf32>) -> (tenso
 // | block 0: the entry
 // |    0  kernel 0: dot of 32x128, 128x128
 // |         a blocked matrix product
-// |         128 rows; each touches its own of %1, %2 and any of %0
+// |         32 rows; each touches its own of %0, %2 and any of %1
 // |    1  kernel 1: select over 4096
 // |         for 4096 by 16 lanes; one thread
 // |         4096 rows; each touches its own of %2, %10
@@ -184,7 +184,7 @@ func.func @main(%arg0: tensor<32x128xf32>, %arg1: tensor<128x128xf32>) -> (tenso
 // |    0  small tensors in registers
 // |    1  kernel 3: dot of 32x128, 128x128
 // |         a blocked matrix product
-// |         128 rows; each touches its own of %2, %6 and any of %1
+// |         32 rows; each touches its own of %1, %6 and any of %2
 // |    2  kernel 4: minimum over 4096
 // |         for 4096 by 16 lanes; one thread
 // |         4096 rows; each touches its own of %3, %6, %7

@@ -36,6 +36,9 @@ impl RowAxes {
         match &node.op {
             op if op.has_effects() || op.is_host_call() => Vec::new(),
             op if op.is_control_flow() => self.of_control_flow(function, node),
+            _ if node.operands.iter().chain(&node.results).any(|&value| function.ty(value).count() == 0) => {
+                Vec::new()
+            }
             Op::Barrier => {
                 let pair = |(index, &value): (usize, &Value)| {
                     let only = move |axis| {
