@@ -2,8 +2,8 @@
 //!
 //! They take whole lines, so they also compute on the padding, which never flows back into the matrix.
 //!
-//! Their sums are a product's register [`Tile`]. They do not call a product's routine, whose tables would have to be
-//! made as they run, since every call has another depth.
+//! Their sums are a product's register [`Tile`]. They do not call a product's routine: every call has another depth,
+//! and making its tables as they run makes a factorisation a tenth slower, and a large solve a quarter.
 
 use std::array::from_fn;
 
