@@ -18,7 +18,7 @@ const BASE_TWO: Version = [1, 25, 3];
 
 /// The ops that no version of StableHLO has. Their expansions may use any element-wise op.
 pub fn expand_own(function: &Computation, options: &Options) -> Result<Computation> {
-    let processor = linalg::Processor { machine: options.machine, has_routines: false };
+    let venue = linalg::Venue { machine: options.machine, has_routines: false };
     rebuild(function, |_, op, x| match op {
         Op::TriangularSolve(_) | Op::ReducePrecision { .. } => Ok(None),
         // StableHLO leaves the other triangle open.
@@ -35,7 +35,7 @@ pub fn expand_own(function: &Computation, options: &Options) -> Result<Computati
         ))),
         _ => match special::expand(op, x) {
             Some(result) => Ok(Some(vec![result])),
-            None => linalg::replace(op, x, processor),
+            None => linalg::replace(op, x, venue),
         },
     })
 }

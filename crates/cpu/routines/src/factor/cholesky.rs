@@ -2,14 +2,14 @@
 
 use wootz_vir::V;
 
-use crate::factor::matrix::{Matrix, as_lane, lane_numbers};
+use crate::factor::matrix::{MatrixView, as_lane, lane_numbers};
 use crate::factor::rows::{self, ROWS};
 use crate::sharing::each;
 
 /// Factors the upper triangle in place. What is left below the diagonal is unspecified.
-pub fn factor(u: Matrix<'_>, order: usize) {
+pub fn factor(u: MatrixView<'_>, order: usize) {
     let (b, scalar) = (u.start.builder(), u.scalar);
-    let corner = Matrix::row_major(b.stack_slot(ROWS * ROWS * scalar.bytes()), scalar, ROWS);
+    let corner = MatrixView::row_major(b.stack_slot(ROWS * ROWS * scalar.bytes()), scalar, ROWS);
     each(b.index(0)..b.index(order as i64), ROWS, |top| {
         let left = top & -(u.lanes() as i64);
         let (live, columns, last) = (u.at(0, left), b.index(order as i64) - left, b.index(ROWS as i64 - 1));
@@ -30,7 +30,7 @@ pub fn factor(u: Matrix<'_>, order: usize) {
 
 /// Writes the lower factor of a group's first square to `factor`, and returns its diagonal. A pivot that is
 /// not positive gives NaN, which spreads.
-fn factor_corner<'b>(square: Matrix<'b>, factor: Matrix<'b>) -> Vec<V<'b>> {
+fn factor_corner<'b>(square: MatrixView<'b>, factor: MatrixView<'b>) -> Vec<V<'b>> {
     let mut lower: Vec<Vec<V>> = Vec::new();
     for i in 0..ROWS {
         let mut row: Vec<V> = Vec::new();

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use wootz_vir::{Scalar, V};
 
-use crate::factor::matrix::{Matrix, as_lane, lane_numbers};
+use crate::factor::matrix::{MatrixView, as_lane, lane_numbers};
 use crate::factor::rows::{self, ROWS};
 use crate::sharing::each;
 
@@ -16,10 +16,10 @@ const BLOCK_ROWS: usize = 64;
 #[derive(Clone, Copy)]
 pub struct Reflections<'b> {
     /// `Y`.
-    weights: Matrix<'b>,
-    gram: Matrix<'b>,
+    weights: MatrixView<'b>,
+    gram: MatrixView<'b>,
     /// Each row holds a line of `V`, and then one of `-V D`.
-    vectors: Matrix<'b>,
+    vectors: MatrixView<'b>,
 }
 
 impl<'b> Reflections<'b> {
@@ -29,15 +29,15 @@ impl<'b> Reflections<'b> {
     }
 
     /// Takes the scratch that starts at `after`, which has the pitch of the matrix.
-    pub fn new(after: Matrix<'b>) -> Self {
+    pub fn new(after: MatrixView<'b>) -> Self {
         let (scalar, width) = (after.scalar, after.lanes());
-        let gram = Matrix::row_major(after.at(width as i64, 0).start, scalar, width);
-        let vectors = Matrix::row_major(gram.at(width as i64, 0).start, scalar, 2 * width);
+        let gram = MatrixView::row_major(after.at(width as i64, 0).start, scalar, width);
+        let vectors = MatrixView::row_major(gram.at(width as i64, 0).start, scalar, 2 * width);
         Self { weights: after, gram, vectors }
     }
 
     /// Writes out the first `count` reflections, from below the diagonal of `packed`. No other entry is read.
-    fn load(self, packed: Matrix<'b>, taus: V<'b>, [height, count]: [V<'b>; 2]) {
+    fn load(self, packed: MatrixView<'b>, taus: V<'b>, [height, count]: [V<'b>; 2]) {
         let (b, scalar) = (taus.builder(), packed.scalar);
         let ones = b.float(packed.line_type(), 1.0);
         let is_before = |end| lane_numbers(ones).lt(as_lane(end, ones));
@@ -52,7 +52,7 @@ impl<'b> Reflections<'b> {
     }
 
     /// Reflects `c` by each in turn: from the first on for the adjoint of their product, or else from the last.
-    fn apply(self, c: Matrix<'b>, [height, columns]: [V<'b>; 2], adjoint: bool) {
+    fn apply(self, c: MatrixView<'b>, [height, columns]: [V<'b>; 2], adjoint: bool) {
         let (b, width) = (height.builder(), c.lanes());
         let (zero, order, last) = (b.index(0), b.index(width as i64), b.index(ROWS as i64 - 1));
         self.weights.clear(zero..order, columns);
@@ -83,7 +83,7 @@ impl<'b> Reflections<'b> {
 }
 
 /// Factors in place, and stores each reflection's `τ` to `taus`.
-pub fn factor<'b>(a: Matrix<'b>, [rows, columns]: [usize; 2], taus: V<'b>, panel: Reflections<'b>) {
+pub fn factor<'b>(a: MatrixView<'b>, [rows, columns]: [usize; 2], taus: V<'b>, panel: Reflections<'b>) {
     let (b, width) = (a.start.builder(), a.lanes());
     let tau = |step: V<'b>| taus.offset(step * a.scalar.bytes() as i64);
     let [steps, rows, columns] = [rows.min(columns), rows, columns].map(|count| b.index(count as i64));
@@ -103,7 +103,7 @@ pub fn factor<'b>(a: Matrix<'b>, [rows, columns]: [usize; 2], taus: V<'b>, panel
 }
 
 /// Reflects a panel so that column `step` is clear below the diagonal, leaves `v` there, and returns `τ`.
-fn reflect_column<'b>(panel: Matrix<'b>, step: V<'b>, height: V<'b>) -> V<'b> {
+fn reflect_column<'b>(panel: MatrixView<'b>, step: V<'b>, height: V<'b>) -> V<'b> {
     let (b, tail) = (step.builder(), step + 1..height);
     let entry = |row| panel.at(row, step).entry();
     let (head, zero) = (entry(step), b.float(panel.scalar, 0.0));
@@ -163,7 +163,7 @@ pub enum Multiplier {
 
 /// Multiplies `c` in place by the first `steps` reflections of `packed`.
 pub fn multiply<'b>(
-    [c, packed]: [Matrix<'b>; 2],
+    [c, packed]: [MatrixView<'b>; 2],
     taus: V<'b>,
     [rows, columns, steps]: [usize; 3],
     multiplier: Multiplier,

@@ -2,12 +2,12 @@
 
 use wootz_vir::{Cast, Scalar, V};
 
-use crate::factor::matrix::{Matrix, as_lane, lane_numbers};
+use crate::factor::matrix::{MatrixView, as_lane, lane_numbers};
 use crate::factor::rows::{self, ROWS};
 use crate::sharing::each;
 
 /// Factors in place, and stores the row that each step swapped in to `pivots`.
-pub fn factor<'b>(a: Matrix<'b>, [rows, columns]: [usize; 2], pivots: V<'b>) {
+pub fn factor<'b>(a: MatrixView<'b>, [rows, columns]: [usize; 2], pivots: V<'b>) {
     let (b, width) = (a.start.builder(), a.lanes());
     let [steps, rows, columns] = [rows.min(columns), rows, columns].map(|count| b.index(count as i64));
     each(b.index(0)..steps, width, |first| {
@@ -42,7 +42,7 @@ pub fn factor<'b>(a: Matrix<'b>, [rows, columns]: [usize; 2], pivots: V<'b>) {
 }
 
 /// The first entry of the greatest magnitude, from row `first` on. A NaN wins only if it is in that row.
-fn find_pivot<'b>(column: Matrix<'b>, first: V<'b>, rows: V<'b>) -> V<'b> {
+fn find_pivot<'b>(column: MatrixView<'b>, first: V<'b>, rows: V<'b>) -> V<'b> {
     let size = |row| column.at(row, 0).entry().abs();
     first.builder().counted(first..rows, 1, &[first, size(first)], |row, best| {
         let size = size(row);
@@ -51,7 +51,7 @@ fn find_pivot<'b>(column: Matrix<'b>, first: V<'b>, rows: V<'b>) -> V<'b> {
 }
 
 /// Clears one column of a panel below row `step`, and leaves the multipliers in its place.
-fn eliminate<'b>(panel: Matrix<'b>, step: V<'b>, column: V<'b>, rows: V<'b>) {
+fn eliminate<'b>(panel: MatrixView<'b>, step: V<'b>, column: V<'b>, rows: V<'b>) {
     let (upper, pivot) = (panel.at(step, 0).line(), panel.at(step, column).entry());
     // Below a zero pivot there is nothing to eliminate.
     let divisor = pivot.ne(0.0).select(pivot, 1.0);

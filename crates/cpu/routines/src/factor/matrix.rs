@@ -27,14 +27,14 @@ pub struct Extent<'b> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Matrix<'b> {
+pub struct MatrixView<'b> {
     pub start: V<'b>,
     /// The bytes from one row to the next, and from one column to the next.
     pub strides: [V<'b>; 2],
     pub scalar: Scalar,
 }
 
-impl<'b> Matrix<'b> {
+impl<'b> MatrixView<'b> {
     pub fn row_major(start: V<'b>, scalar: Scalar, pitch: usize) -> Self {
         let strides = [pitch, 1].map(|elements| start.builder().index((elements * scalar.bytes()) as i64));
         Self { start, strides, scalar }

@@ -14,7 +14,7 @@ use wootz_ir::{ElementType, Op, TensorType, Transposition, TriangularSolve};
 use wootz_vir::{Cycles, Effort, Job, Machine, ModuleBuilder, Scalar, V};
 
 use crate::factor::householder::{Multiplier, Reflections};
-use crate::factor::matrix::{Extent, Matrix};
+use crate::factor::matrix::{Extent, MatrixView};
 use crate::factor::rows::{ROWS, WIDE_LINES};
 use crate::sharing::{Sharing, digits, each};
 
@@ -22,7 +22,7 @@ use crate::sharing::{Sharing, digits, each};
 const ROW_CYCLES: Cycles = 128.0;
 
 #[derive(Clone, Copy, Debug)]
-enum Algorithm {
+enum FactorOp {
     Cholesky,
     Lu,
     Qr,
@@ -38,7 +38,7 @@ enum Algorithm {
 #[derive(Clone, Debug)]
 pub struct Factorisation {
     machine: Machine,
-    algorithm: Algorithm,
+    op: FactorOp,
     scalar: Scalar,
     operands: usize,
     batch: usize,
@@ -52,13 +52,13 @@ pub struct Factorisation {
 pub fn schedule(op: &Op, operands: &[TensorType], machine: Machine) -> Option<Factorisation> {
     let last_side = |operand: usize| operands[operand].dims.last().copied();
     let multiply = |multiplier| {
-        Some(Algorithm::Multiply { multiplier, steps: last_side(1)?, packed_columns: last_side(0)? })
+        Some(FactorOp::Multiply { multiplier, steps: last_side(1)?, packed_columns: last_side(0)? })
     };
-    let (algorithm, like_result) = match *op {
-        Op::Cholesky { lower: false } => (Algorithm::Cholesky, 0),
-        Op::Lu => (Algorithm::Lu, 0),
-        Op::Qr => (Algorithm::Qr, 0),
-        Op::TriangularSolve(options) if options.left_side => (Algorithm::Solve(options), 1),
+    let (op, like_result) = match *op {
+        Op::Cholesky { lower: false } => (FactorOp::Cholesky, 0),
+        Op::Lu => (FactorOp::Lu, 0),
+        Op::Qr => (FactorOp::Qr, 0),
+        Op::TriangularSolve(options) if options.left_side => (FactorOp::Solve(options), 1),
         Op::HouseholderProduct => (multiply(Multiplier::WithIdentity)?, 0),
         Op::HouseholderMultiply { left: true, adjoint: true } => (multiply(Multiplier::Adjoint)?, 2),
         Op::HouseholderMultiply { left: true, adjoint: false } => (multiply(Multiplier::Plain)?, 2),
@@ -67,7 +67,7 @@ pub fn schedule(op: &Op, operands: &[TensorType], machine: Machine) -> Option<Fa
     let (batch, &[rows, columns]) = operands[like_result].dims.split_last_chunk()?;
     let scalar = if operands[0].element == ElementType::F32 { Scalar::F32 } else { Scalar::F64 };
     let (operands, batch) = (operands.len(), batch.iter().product());
-    Some(Factorisation { machine, algorithm, scalar, operands, batch, rows, columns })
+    Some(Factorisation { machine, op, scalar, operands, batch, rows, columns })
 }
 
 impl Factorisation {
@@ -81,12 +81,12 @@ impl Factorisation {
 
     /// The job's arguments are the operands, the results and the scratch. No two overlap.
     pub fn emit(&self, module: &ModuleBuilder) -> Job {
-        let (name, results) = match self.algorithm {
-            Algorithm::Cholesky => ("cholesky", 1),
-            Algorithm::Lu => ("lu", 2),
-            Algorithm::Qr => ("qr", 2),
-            Algorithm::Solve(_) => ("triangular_solve", 1),
-            Algorithm::Multiply { .. } => ("householder", 1),
+        let (name, results) = match self.op {
+            FactorOp::Cholesky => ("cholesky", 1),
+            FactorOp::Lu => ("lu", 2),
+            FactorOp::Qr => ("qr", 2),
+            FactorOp::Solve(_) => ("triangular_solve", 1),
+            FactorOp::Multiply { .. } => ("householder", 1),
         };
         let layout = [self.operands + results + 1, self.workspace_bytes()];
         self.sharing()
@@ -101,27 +101,27 @@ impl Factorisation {
         let of_member = |buffer: V<'b>, bytes: usize| buffer.offset(member * bytes as i64);
         let (size, steps) = (self.scalar.bytes(), rows.min(columns));
         let matrix =
-            |x, columns| Matrix::row_major(of_member(x, rows * columns * size), self.scalar, columns);
-        let work = Matrix::row_major(workspace, self.scalar, self.pitch());
+            |x, columns| MatrixView::row_major(of_member(x, rows * columns * size), self.scalar, columns);
+        let work = MatrixView::row_major(workspace, self.scalar, self.pitch());
         let panel = || Reflections::new(work.at(rows.next_multiple_of(ROWS) as i64, 0));
 
         // What is worked on is the last operand, or else the identity.
         let [mut given, mut result] = [operands[self.operands - 1], results[0]].map(|x| matrix(x, columns));
         let mut extent = Extent { rows, columns: b.index(columns as i64), least_columns: columns };
-        match self.algorithm {
-            Algorithm::Cholesky => {
+        match self.op {
+            FactorOp::Cholesky => {
                 work.fill_from(given, extent);
                 cholesky::factor(work, rows);
             }
-            Algorithm::Lu => {
+            FactorOp::Lu => {
                 work.fill_from(given, extent);
                 lu::factor(work, [rows, columns], of_member(results[1], steps * size_of::<i32>()));
             }
-            Algorithm::Qr => {
+            FactorOp::Qr => {
                 work.fill_from(given, extent);
                 householder::factor(work, [rows, columns], of_member(results[1], steps * size), panel());
             }
-            Algorithm::Multiply { multiplier, steps, packed_columns } => {
+            FactorOp::Multiply { multiplier, steps, packed_columns } => {
                 if multiplier == Multiplier::WithIdentity {
                     work.clear(b.index(0)..b.index(rows.next_multiple_of(ROWS) as i64), extent.columns);
                     each(b.index(0)..extent.columns, 1, |at| {
@@ -134,7 +134,7 @@ impl Factorisation {
                     (matrix(operands[0], packed_columns), of_member(operands[1], steps * size));
                 householder::multiply([work, packed], taus, [rows, columns, steps], multiplier, panel());
             }
-            Algorithm::Solve(TriangularSolve { lower, unit_diagonal, transposition, .. }) => {
+            FactorOp::Solve(TriangularSolve { lower, unit_diagonal, transposition, .. }) => {
                 // A last strip that is narrower than a vector starts early. Its neighbour stores the same values.
                 let (width, least_columns) = (self.strip_columns() as i64, columns.min(work.lanes()));
                 let first = (strip * width).min((columns - least_columns) as i64);
@@ -149,8 +149,8 @@ impl Factorisation {
                 rows::solve(work, a, b.index(rows as i64), extent.columns, unit_diagonal);
             }
         }
-        result.copy_from(work, extent, |x, row, column| match self.algorithm {
-            Algorithm::Cholesky => {
+        result.copy_from(work, extent, |x, row, column| match self.op {
+            FactorOp::Cholesky => {
                 (matrix::lane_numbers(x) + matrix::as_lane(column - row, x)).ge(0).select(x, 0.0)
             }
             _ => x,
@@ -159,8 +159,8 @@ impl Factorisation {
 
     /// How many columns are worked on at once. A strip of a right-hand side is one register tile wide.
     fn strip_columns(&self) -> usize {
-        match self.algorithm {
-            Algorithm::Solve(_) => self.columns.min(WIDE_LINES * self.lanes()),
+        match self.op {
+            FactorOp::Solve(_) => self.columns.min(WIDE_LINES * self.lanes()),
             _ => self.columns,
         }
     }
@@ -180,19 +180,19 @@ impl Factorisation {
     }
 
     fn workspace_bytes(&self) -> usize {
-        let reflects = matches!(self.algorithm, Algorithm::Qr | Algorithm::Multiply { .. });
+        let reflects = matches!(self.op, FactorOp::Qr | FactorOp::Multiply { .. });
         let panel = if reflects { Reflections::elements(self.lanes(), self.rows, self.pitch()) } else { 0 };
         (self.rows.next_multiple_of(ROWS) * self.pitch() + panel) * self.scalar.bytes()
     }
 
     fn multiplications(&self, columns: usize) -> usize {
         let (rows, steps) = (self.rows, self.rows.min(columns));
-        match self.algorithm {
-            Algorithm::Cholesky => rows.pow(3) / 6,
-            Algorithm::Lu => steps * steps * (3 * rows.max(columns) - steps) / 6,
-            Algorithm::Qr => steps * steps * (3 * rows.max(columns) - steps) / 3,
-            Algorithm::Multiply { steps, .. } => (steps * (2 * rows - steps)).saturating_mul(columns),
-            Algorithm::Solve(_) => (rows * rows / 2).saturating_mul(columns),
+        match self.op {
+            FactorOp::Cholesky => rows.pow(3) / 6,
+            FactorOp::Lu => steps * steps * (3 * rows.max(columns) - steps) / 6,
+            FactorOp::Qr => steps * steps * (3 * rows.max(columns) - steps) / 3,
+            FactorOp::Multiply { steps, .. } => (steps * (2 * rows - steps)).saturating_mul(columns),
+            FactorOp::Solve(_) => (rows * rows / 2).saturating_mul(columns),
         }
     }
 

@@ -9,7 +9,7 @@ use std::array::from_fn;
 
 use wootz_vir::{Scalar, V};
 
-use crate::factor::matrix::Matrix;
+use crate::factor::matrix::MatrixView;
 use crate::product::Tile;
 use crate::sharing::each;
 
@@ -22,8 +22,8 @@ pub const WIDE_LINES: usize = 4;
 /// of coefficients with any strides, and indices.
 fn subroutine<'b, const M: usize, const N: usize>(
     name: &str,
-    (in_scratch, a, indices): ([Matrix<'b>; M], Matrix<'b>, [V<'b>; N]),
-    body: impl for<'c> FnOnce([Matrix<'c>; M], Matrix<'c>, [V<'c>; N]),
+    (in_scratch, a, indices): ([MatrixView<'b>; M], MatrixView<'b>, [V<'b>; N]),
+    body: impl for<'c> FnOnce([MatrixView<'c>; M], MatrixView<'c>, [V<'c>; N]),
 ) {
     let (b, scalar) = (a.start.builder(), a.scalar);
     let places = in_scratch.map(|x| [x.start, x.strides[0]]);
@@ -33,9 +33,12 @@ fn subroutine<'b, const M: usize, const N: usize>(
     let function = b.module().shared(&name, &types, |b, p| {
         let (places, p) = p.split_at(2 * M);
         let element = b.index(scalar.bytes() as i64);
-        let x =
-            from_fn(|at| Matrix { start: places[2 * at], strides: [places[2 * at + 1], element], scalar });
-        body(x, Matrix { start: p[0], strides: [p[1], p[2]], scalar }, from_fn(|index| p[3 + index]));
+        let x = from_fn(|at| MatrixView {
+            start: places[2 * at],
+            strides: [places[2 * at + 1], element],
+            scalar,
+        });
+        body(x, MatrixView { start: p[0], strides: [p[1], p[2]], scalar }, from_fn(|index| p[3 + index]));
         Vec::new()
     });
     b.call(function, &arguments);
@@ -43,7 +46,7 @@ fn subroutine<'b, const M: usize, const N: usize>(
 
 /// For each row `i` of a group, `y[i] -= Σ a[i, k] x[k]` over `k < depth`, which is at least 1. Rows of `a` past
 /// `last` are not read.
-pub fn subtract<'b>(y: Matrix<'b>, [a, x]: [Matrix<'b>; 2], [last, depth, columns]: [V<'b>; 3]) {
+pub fn subtract<'b>(y: MatrixView<'b>, [a, x]: [MatrixView<'b>; 2], [last, depth, columns]: [V<'b>; 3]) {
     subroutine("subtract_rows", ([y, x], a, [last, depth, columns]), |[y, x], a, [last, depth, columns]| {
         let (b, lanes) = (last.builder(), x.lanes());
         let factors = Vec::from_iter((0..ROWS as i64).map(|row| a.at(last.min(row), 0)));
@@ -71,7 +74,13 @@ pub fn subtract<'b>(y: Matrix<'b>, [a, x]: [Matrix<'b>; 2], [last, depth, column
 }
 
 /// Solves `a y = x` in place for one group of rows, where `a` is a lower triangle whose last row is `last`.
-pub fn substitute<'b>(x: Matrix<'b>, a: Matrix<'b>, last: V<'b>, columns: V<'b>, unit_diagonal: bool) {
+pub fn substitute<'b>(
+    x: MatrixView<'b>,
+    a: MatrixView<'b>,
+    last: V<'b>,
+    columns: V<'b>,
+    unit_diagonal: bool,
+) {
     let name = if unit_diagonal { "substitute_unit" } else { "substitute" };
     subroutine(name, ([x], a, [last, columns]), |[x], a, [last, columns]| {
         let (b, lanes) = (last.builder(), x.lanes());
@@ -90,7 +99,7 @@ pub fn substitute<'b>(x: Matrix<'b>, a: Matrix<'b>, last: V<'b>, columns: V<'b>,
 }
 
 /// Solves `a y = x` in place, reading only the lower triangle of `a`.
-pub fn solve<'b>(x: Matrix<'b>, a: Matrix<'b>, order: V<'b>, columns: V<'b>, unit_diagonal: bool) {
+pub fn solve<'b>(x: MatrixView<'b>, a: MatrixView<'b>, order: V<'b>, columns: V<'b>, unit_diagonal: bool) {
     let (b, last) = (order.builder(), order - 1);
     each(b.index(0)..order, ROWS, |top| {
         b.when(top.gt(0), || subtract(x.at(top, 0), [a.at(top, 0), x], [last - top, top, columns]));

@@ -12,7 +12,7 @@ pub struct Axis {
 
 /// The offsets of one combination of indices, in elements.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Point {
+pub struct AxisPoint {
     pub lhs: isize,
     pub rhs: isize,
     pub out: isize,
@@ -59,10 +59,10 @@ pub fn even_stride(axes: &[Axis], stride: impl Fn(&Axis) -> isize) -> Option<isi
 }
 
 /// Every point of `axes`, in order.
-pub fn points(axes: &[Axis]) -> Vec<Point> {
-    axes.iter().fold(vec![Point::default()], |inner, axis| {
+pub fn points(axes: &[Axis]) -> Vec<AxisPoint> {
+    axes.iter().fold(vec![AxisPoint::default()], |inner, axis| {
         let moved = |i: isize| {
-            inner.iter().map(move |point| Point {
+            inner.iter().map(move |point| AxisPoint {
                 lhs: point.lhs + i * axis.lhs,
                 rhs: point.rhs + i * axis.rhs,
                 out: point.out + i * axis.out,

@@ -6,10 +6,10 @@
 use wootz_vir::{Cycles, Machine};
 
 use crate::product::axis::volume;
-use crate::product::cut::Cut;
-use crate::product::form::Form;
+use crate::product::cut::BlockCut;
+use crate::product::form::ProductForm;
 use crate::product::tile::{Burst, Tile};
-use crate::product::transfer::{Transfer, transposed_depth};
+use crate::product::transfer::{Movement, transposed_depth};
 use crate::sharing::Sharing;
 
 /// No chain of additions is longer, whatever the cache holds, which bounds the rounding error.
@@ -37,9 +37,9 @@ pub struct Division {
 
 #[derive(Clone, Debug)]
 pub struct Blocking {
-    pub rows: Cut,
-    pub columns: Cut,
-    pub depth: Cut,
+    pub rows: BlockCut,
+    pub columns: BlockCut,
+    pub depth: BlockCut,
     pub row_groups: usize,
     /// Each part of the depth sums into its own copy of the output.
     pub parts: usize,
@@ -48,7 +48,7 @@ pub struct Blocking {
 }
 
 /// The division that is estimated to finish soonest.
-pub fn divide(form: &Form) -> Division {
+pub fn divide(form: &ProductForm) -> Division {
     let (mut best, mut least) = (Division { row_groups: 1, column_blocks: 1, parts: 1 }, Cycles::INFINITY);
     let most = form.machine.chunks(shareable(form, form.product_cycles(form.sizes())));
     for parts in powers(most.min(depth_cut(form, 1).blocks())) {
@@ -73,7 +73,7 @@ fn powers(most: usize) -> impl Iterator<Item = usize> {
 
 /// How much of some `work` other cores could take: none, if the operands are in this one's cache and would take
 /// them longer to fetch than to multiply.
-fn shareable(form: &Form, work: Cycles) -> Cycles {
+fn shareable(form: &ProductForm, work: Cycles) -> Cycles {
     let [m, n, k] = form.sizes().map(|size| size as f64);
     let bytes = (m * k + k * n + m * n) * form.scalar.bytes() as f64;
     let is_cached = volume(&form.batch) as f64 * bytes <= form.machine.second_cache_bytes as f64;
@@ -92,11 +92,11 @@ fn block_size(count: usize, shares: usize, most: usize) -> usize {
     share.div_ceil(share.div_ceil(most))
 }
 
-fn depth_cut(form: &Form, parts: usize) -> Cut {
+fn depth_cut(form: &ProductForm, parts: usize) -> BlockCut {
     let machine = form.machine;
     let (most, least) = match form.pack_rhs {
         None if form.is_scattered(|axis| axis.rhs) => (STREAMED_DEPTH, 1),
-        Some(Transfer::Transpose { lanes, .. }) => {
+        Some(Movement::Transpose { lanes, .. }) => {
             (full_depth(machine), transposed_depth(form.scalar, lanes))
         }
         _ => (full_depth(machine), 1),
@@ -106,26 +106,30 @@ fn depth_cut(form: &Form, parts: usize) -> Cut {
         && form.depth[0].lhs.unsigned_abs() * form.scalar.bytes() >= machine.line_bytes;
     let most = if is_strided { most.min(machine.cache_way_bytes() / machine.line_bytes) } else { most };
     // Blocks hold whole bursts on every machine, so that the cut does not depend on the routine.
-    Cut::new(&form.depth, block_size(volume(&form.depth), parts, most), least.max(BURST), least)
+    BlockCut::new(&form.depth, block_size(volume(&form.depth), parts, most), least.max(BURST), least)
 }
 
 impl Blocking {
-    pub fn new(form: &Form, division: Division) -> Self {
+    pub fn new(form: &ProductForm, division: Division) -> Self {
         let (machine, tile, [m, n, k]) = (form.machine, form.tile, form.sizes());
         let depth = depth_cut(form, division.parts);
         let most = (machine.block_bytes() / form.scalar.bytes() / depth.size()).clamp(1, COLUMNS);
-        let columns =
-            Cut::new(&form.columns, block_size(n, division.column_blocks, most), tile.columns(), tile.lanes);
+        let columns = BlockCut::new(
+            &form.columns,
+            block_size(n, division.column_blocks, most),
+            tile.columns(),
+            tile.lanes,
+        );
         // A packed block of `lhs` takes most of what that of `rhs` leaves of the cache.
         let packed_rows = 3 * machine.block_bytes() / 4 / (full_depth(machine) * size_of::<f32>());
         let (most, least) = form.pack_lhs.map_or((ROWS, 1), |packing| (packed_rows, packing.lanes()));
-        let rows = Cut::new(&form.rows, block_size(m, division.row_groups, most), tile.rows, least);
+        let rows = BlockCut::new(&form.rows, block_size(m, division.row_groups, most), tile.rows, least);
 
         let (row_groups, parts) =
             (division.row_groups.min(rows.blocks()), division.parts.min(depth.blocks()));
         let items = volume(&form.batch) * columns.blocks() * row_groups * parts;
         let longest =
-            |cut: &Cut, shares: usize, all: usize| (cut.blocks().div_ceil(shares) * cut.size()).min(all);
+            |cut: &BlockCut, shares: usize, all: usize| (cut.blocks().div_ceil(shares) * cut.size()).min(all);
         let item_cycles =
             form.product_cycles([longest(&rows, row_groups, m), columns.size(), longest(&depth, parts, k)]);
         let sharing = Sharing::new(machine, items, shareable(form, item_cycles * items as f64));
@@ -134,9 +138,9 @@ impl Blocking {
 
     /// One division must serve every pool, so this adds up the times on one thread, on two, on four and so on.
     /// Each counts a little less than the one before, since what a finer division repeats is paid on every pool.
-    fn cost(&self, form: &Form) -> Cycles {
+    fn cost(&self, form: &ProductForm) -> Cycles {
         let (machine, [m, n, _], Sharing { items, chunks, .. }) = (form.machine, form.sizes(), self.sharing);
-        let total = Transfer::Sum { lanes: form.tile.lanes, parts: self.parts, stride: 0 };
+        let total = Movement::Sum { lanes: form.tile.lanes, parts: self.parts, stride: 0 };
         let totalling = (volume(&form.batch) * m * n) as f64 * total.cycles();
         let time = |threads: usize| {
             let finish =
@@ -147,7 +151,7 @@ impl Blocking {
         powers(machine.most_threads).map(|threads| time(threads) / (threads as f64).sqrt().sqrt()).sum()
     }
 
-    pub fn burst(&self, form: &Form) -> Burst {
+    pub fn burst(&self, form: &ProductForm) -> Burst {
         let is_brief =
             form.machine.has_fma && Tile::family(form.machine, form.scalar).all(|tile| tile.sums() <= 12);
         let is_hot = self.item_cycles * self.sharing.items as f64 > BURST_CYCLES;
@@ -164,22 +168,22 @@ impl Blocking {
 
     /// A packed block is a list of *strips*, each one vector for every term of the sum. This is the
     /// distance between them in elements.
-    pub fn strip_stride(&self, form: &Form, lanes: usize) -> usize {
+    pub fn strip_stride(&self, form: &ProductForm, lanes: usize) -> usize {
         form.in_odd_lines(self.depth.size() * lanes)
     }
 
-    fn packed_bytes(&self, form: &Form, points: usize, run: usize, lanes: usize) -> usize {
+    fn packed_bytes(&self, form: &ProductForm, points: usize, run: usize, lanes: usize) -> usize {
         let run = run.min(points);
         points / run * run.div_ceil(lanes) * self.strip_stride(form, lanes) * form.scalar.bytes()
     }
 
-    pub fn packed_rhs_bytes(&self, form: &Form) -> usize {
+    pub fn packed_rhs_bytes(&self, form: &ProductForm) -> usize {
         form.pack_rhs.map_or(0, |_| self.packed_bytes(form, self.columns.size(), form.run(), form.tile.lanes))
     }
 
     /// A worker's scratch holds a packed block of `rhs`, then one of `lhs`.
-    pub fn worker_bytes(&self, form: &Form) -> usize {
-        let lhs = |packing: Transfer| {
+    pub fn worker_bytes(&self, form: &ProductForm) -> usize {
+        let lhs = |packing: Movement| {
             self.packed_bytes(form, self.rows.size(), form.rows[0].extent, packing.lanes())
         };
         self.packed_rhs_bytes(form) + form.pack_lhs.map_or(0, lhs)

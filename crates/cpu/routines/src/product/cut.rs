@@ -2,14 +2,14 @@
 
 use wootz_vir::{Scalar, V};
 
-use crate::product::axis::{Axis, Point, points, volume};
-use crate::product::table::{self, Entry};
+use crate::product::axis::{Axis, AxisPoint, points, volume};
+use crate::product::table::{self, OffsetPair};
 use crate::sharing::digits;
 
 /// A block is the whole of some inner axes and a piece of the next. Only the last piece may differ in
 /// length, so two tables describe every block, however many there are.
 #[derive(Clone, Debug)]
-pub struct Cut {
+pub struct BlockCut {
     /// The axes of an ordinary block.
     within: Vec<Axis>,
     last_piece: usize,
@@ -17,7 +17,7 @@ pub struct Cut {
     across: Vec<Axis>,
 }
 
-impl Cut {
+impl BlockCut {
     /// Cuts evenly into blocks of about `size` points at most. Where it can, it makes them a multiple of
     /// `quantum`. None has fewer than `least` points, which `axes` must have.
     pub fn new(axes: &[Axis], size: usize, quantum: usize, least: usize) -> Self {
@@ -70,7 +70,7 @@ impl Cut {
 
 /// A block that is chosen at run time.
 pub struct CacheBlock<'c, 'b> {
-    cut: &'c Cut,
+    cut: &'c BlockCut,
     scalar: Scalar,
     is_last: V<'b>,
     pub start: Offsets<'b>,
@@ -78,7 +78,7 @@ pub struct CacheBlock<'c, 'b> {
 
 impl<'b> CacheBlock<'_, 'b> {
     /// The address of the table that `entries` makes of this block's points, counted from its start.
-    pub fn table(&self, entries: impl Fn(&[Point]) -> Vec<Entry>) -> V<'b> {
+    pub fn table(&self, entries: impl Fn(&[AxisPoint]) -> Vec<OffsetPair>) -> V<'b> {
         let of =
             |axes: &[Axis]| table::constant(self.is_last.builder(), self.scalar, &entries(&points(axes)));
         let (ordinary, last) = (of(&self.cut.within), self.cut.within_last());

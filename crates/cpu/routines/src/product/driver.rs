@@ -3,13 +3,13 @@
 use wootz_vir::{Effort, Job, ModuleBuilder, V};
 
 use crate::product::BlockedProduct;
-use crate::product::axis::{Point, vector_starts, volume};
+use crate::product::axis::{AxisPoint, vector_starts, volume};
 use crate::product::blocking::Blocking;
 use crate::product::cut::{CacheBlock, Offsets};
-use crate::product::form::Form;
-use crate::product::table::Entry;
+use crate::product::form::ProductForm;
+use crate::product::table::OffsetPair;
 use crate::product::tile::Burst;
-use crate::product::transfer::{Transfer, transposed_depth};
+use crate::product::transfer::{Movement, transposed_depth};
 use crate::sharing::{digits, for_share};
 
 pub fn emit(product: &BlockedProduct, module: &ModuleBuilder) -> Job {
@@ -60,7 +60,7 @@ pub fn emit(product: &BlockedProduct, module: &ModuleBuilder) -> Job {
 
 /// Makes the tables of a block from its points.
 struct Tables<'s> {
-    form: &'s Form,
+    form: &'s ProductForm,
     blocking: &'s Blocking,
 }
 
@@ -70,17 +70,17 @@ impl Tables<'_> {
         vector_starts(count, run, lanes).zip((0..).step_by(self.blocking.strip_stride(self.form, lanes)))
     }
 
-    fn row_strips(&self, rows: &[Point], lanes: usize) -> impl Iterator<Item = (usize, isize)> {
+    fn row_strips(&self, rows: &[AxisPoint], lanes: usize) -> impl Iterator<Item = (usize, isize)> {
         self.strips(rows.len(), self.form.rows[0].extent, lanes)
     }
 
-    fn column_strips(&self, columns: &[Point]) -> impl Iterator<Item = (usize, isize)> {
+    fn column_strips(&self, columns: &[AxisPoint]) -> impl Iterator<Item = (usize, isize)> {
         self.strips(columns.len(), self.form.run(), self.form.tile.lanes)
     }
 
-    fn rows(&self, rows: &[Point]) -> Vec<Entry> {
+    fn rows(&self, rows: &[AxisPoint]) -> Vec<OffsetPair> {
         let mut entries: Vec<_> = rows.iter().map(|row| [row.lhs, row.out]).collect();
-        if let Some(lanes) = self.form.pack_lhs.map(Transfer::lanes) {
+        if let Some(lanes) = self.form.pack_lhs.map(Movement::lanes) {
             for (first, packed) in self.row_strips(rows, lanes) {
                 entries[first..first + lanes].iter_mut().zip(packed..).for_each(|(entry, at)| entry[0] = at);
             }
@@ -89,7 +89,7 @@ impl Tables<'_> {
         entries
     }
 
-    fn vectors(&self, columns: &[Point]) -> Vec<Entry> {
+    fn vectors(&self, columns: &[AxisPoint]) -> Vec<OffsetPair> {
         let tile = self.form.tile;
         let mut entries = Vec::new();
         let mut strips = self.column_strips(columns).peekable();
@@ -106,7 +106,7 @@ impl Tables<'_> {
         entries
     }
 
-    fn terms(&self, terms: &[Point], burst: Burst) -> Vec<Entry> {
+    fn terms(&self, terms: &[AxisPoint], burst: Burst) -> Vec<OffsetPair> {
         let entries = terms.iter().zip(0..).map(|(term, number)| self.form.term(number, term.lhs, term.rhs));
         entries.step_by(burst.terms).collect()
     }
@@ -114,7 +114,7 @@ impl Tables<'_> {
     /// The outer and the inner table for packing a block of `lhs`.
     fn lhs_packing<'b>(
         &self,
-        packing: Transfer,
+        packing: Movement,
         rows: &CacheBlock<'_, 'b>,
         depth: &CacheBlock<'_, 'b>,
     ) -> [V<'b>; 2] {
@@ -132,12 +132,12 @@ impl Tables<'_> {
     /// Likewise for `rhs`. The inner table is the one that follows the operand's memory.
     fn rhs_packing<'b>(
         &self,
-        packing: Transfer,
+        packing: Movement,
         columns: &CacheBlock<'_, 'b>,
         depth: &CacheBlock<'_, 'b>,
     ) -> [V<'b>; 2] {
         let lanes = self.form.tile.lanes;
-        let transposes = matches!(packing, Transfer::Transpose { .. });
+        let transposes = matches!(packing, Movement::Transpose { .. });
         let step = if transposes { transposed_depth(self.form.scalar, lanes) } else { 1 };
         let terms = depth.table(|terms| {
             let firsts = vector_starts(terms.len(), self.form.depth[0].extent, step);
@@ -156,6 +156,6 @@ impl Tables<'_> {
 }
 
 /// Repeats the last entry up to the end of its tile.
-fn fill_tile(entries: &mut Vec<Entry>, per_tile: usize) {
+fn fill_tile(entries: &mut Vec<OffsetPair>, per_tile: usize) {
     entries.resize(entries.len().next_multiple_of(per_tile), entries[entries.len() - 1]);
 }

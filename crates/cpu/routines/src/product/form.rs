@@ -4,9 +4,9 @@ use wootz_vir::{Cycles, Machine, Scalar};
 
 use crate::product::Contraction;
 use crate::product::axis::{Axis, even_stride, merged, sorted, volume};
-use crate::product::table::Entry;
+use crate::product::table::OffsetPair;
 use crate::product::tile::Tile;
-use crate::product::transfer::{Transfer, transposed_depth};
+use crate::product::transfer::{Movement, transposed_depth};
 
 /// Below these, a loop nest that is made for the shape and fused with its neighbours is as quick.
 const LEAST_DEPTH: usize = 4;
@@ -28,7 +28,7 @@ const SCATTER_CYCLES: Cycles = 3.0;
 
 /// Elements of `lhs` are broadcast, and vectors come from `rhs` and go to `out`.
 #[derive(Clone, Debug)]
-pub struct Form {
+pub struct ProductForm {
     pub machine: Machine,
     pub scalar: Scalar,
     /// Whether `lhs` and `rhs` here are the contraction's `rhs` and `lhs`.
@@ -43,11 +43,11 @@ pub struct Form {
     pub staged: bool,
     pub tile: Tile,
     /// How blocks of each operand are packed, unless they are read in place.
-    pub pack_lhs: Option<Transfer>,
-    pub pack_rhs: Option<Transfer>,
+    pub pack_lhs: Option<Movement>,
+    pub pack_rhs: Option<Movement>,
 }
 
-impl Form {
+impl ProductForm {
     pub fn choose(contraction: &Contraction, machine: Machine) -> Option<Self> {
         let scalar = contraction.scalar;
         let [mut batch, mut rows, mut columns, mut depth] = [const { Vec::new() }; 4];
@@ -160,7 +160,7 @@ impl Form {
     }
 
     /// Where the micro-kernel finds a block's term of this number, which lies at these offsets in the operands.
-    pub fn term(&self, number: isize, lhs: isize, rhs: isize) -> Entry {
+    pub fn term(&self, number: isize, lhs: isize, rhs: isize) -> OffsetPair {
         [
             self.pack_lhs.map_or(lhs, |packing| number * packing.lanes() as isize),
             self.pack_rhs.map_or(rhs, |_| number * self.tile.lanes as isize),
@@ -176,27 +176,27 @@ impl Form {
     }
 
     /// Only a transposed `lhs` is worth packing, and only if several tiles then read it.
-    fn lhs_packing(&self) -> Option<Transfer> {
+    fn lhs_packing(&self) -> Option<Movement> {
         let lanes = self.machine.vector_bytes / self.scalar.bytes();
         let is_transposed = self.rows[0].lhs == 1 && self.rows[0].extent >= lanes;
         let is_reused = volume(&self.columns) > 4 * lanes;
-        let copy = Transfer::Copy { lanes, ahead: PREFETCHED_TERMS * self.depth[0].lhs };
+        let copy = Movement::Copy { lanes, ahead: PREFETCHED_TERMS * self.depth[0].lhs };
         (is_transposed && is_reused && self.is_scattered(|axis| axis.lhs)).then_some(copy)
     }
 
-    fn rhs_packing(&self) -> Option<Transfer> {
+    fn rhs_packing(&self) -> Option<Movement> {
         let lanes = self.tile.lanes;
         let terms = self.depth[0];
         let ahead = PREFETCHED_TERMS * terms.rhs;
         match even_stride(&self.columns[..self.run_axes], |axis| axis.rhs) {
             Some(1) => {
                 let is_reused = volume(&self.rows) > FEW_ROWS;
-                (is_reused && self.is_scattered(|axis| axis.rhs)).then_some(Transfer::Copy { lanes, ahead })
+                (is_reused && self.is_scattered(|axis| axis.rhs)).then_some(Movement::Copy { lanes, ahead })
             }
             Some(stride) if terms.rhs == 1 && terms.extent >= transposed_depth(self.scalar, lanes) => {
-                Some(Transfer::Transpose { lanes, stride })
+                Some(Movement::Transpose { lanes, stride })
             }
-            _ => Some(Transfer::Copy { lanes: 1, ahead }),
+            _ => Some(Movement::Copy { lanes: 1, ahead }),
         }
     }
 
@@ -209,7 +209,7 @@ impl Form {
         };
         // The second cache gives half a line in a cycle.
         let in_place = (2 * self.scalar.bytes()) as f64 / self.machine.line_bytes as f64;
-        let fetch = |packing: Option<Transfer>| packing.map_or(in_place, Transfer::cycles);
+        let fetch = |packing: Option<Movement>| packing.map_or(in_place, Movement::cycles);
         (rows.div_ceil(tile.rows) * column_tiles) as f64 * tile.cycles(depth)
             + (rows as f64 * fetch(self.pack_lhs) + columns as f64 * fetch(self.pack_rhs)) * depth as f64
     }

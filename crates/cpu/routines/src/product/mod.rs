@@ -29,7 +29,7 @@ use wootz_vir::{Job, Machine, ModuleBuilder, Scalar};
 
 pub use axis::Axis;
 use blocking::Blocking;
-use form::Form;
+use form::ProductForm;
 use staging::Staging;
 pub(crate) use tile::Tile;
 
@@ -46,7 +46,7 @@ pub struct Contraction {
 /// How one contraction is computed. It depends on the shapes and the target alone.
 #[derive(Clone, Debug)]
 pub struct BlockedProduct {
-    form: Form,
+    form: ProductForm,
     blocking: Blocking,
     staging: Option<Staging>,
 }
@@ -54,7 +54,7 @@ pub struct BlockedProduct {
 /// `None` if register tiles gain nothing over a plain vectorised loop nest: for matrix-vector
 /// products, very short sums and tiny matrices.
 pub fn schedule(contraction: &Contraction, machine: Machine) -> Option<BlockedProduct> {
-    let mut form = Form::choose(contraction, machine)?;
+    let mut form = ProductForm::choose(contraction, machine)?;
     let division = blocking::divide(&form);
     let staging = (form.staged || division.parts > 1).then(|| Staging::redirect(&mut form, division.parts));
     Some(BlockedProduct { blocking: Blocking::new(&form, division), form, staging })

@@ -4,10 +4,10 @@
 use wootz_vir::{Effort, Job, ModuleBuilder, Scalar};
 
 use crate::product::axis::{Axis, merged, sorted, vector_starts, volume};
-use crate::product::cut::Cut;
-use crate::product::form::Form;
+use crate::product::cut::BlockCut;
+use crate::product::form::ProductForm;
 use crate::product::table;
-use crate::product::transfer::Transfer;
+use crate::product::transfer::Movement;
 use crate::sharing::Sharing;
 
 /// The most transfers in a block of the finishing pass.
@@ -25,7 +25,7 @@ pub struct Staging {
 
 impl Staging {
     /// Changes the output strides of `form` to those of a copy in which runs of columns are contiguous.
-    pub fn redirect(form: &mut Form, parts: usize) -> Self {
+    pub fn redirect(form: &mut ProductForm, parts: usize) -> Self {
         let (run, columns) = form.columns.split_at_mut(form.run_axes);
         let mut others: Vec<_> = columns.iter_mut().chain(&mut form.rows).chain(&mut form.batch).collect();
         others.sort_by_key(|axis| axis.out.abs());
@@ -49,10 +49,10 @@ impl Staging {
     pub fn emit(&self, module: &ModuleBuilder) -> Job {
         let Self { scalar, lanes, parts, ref axes, part_bytes } = *self;
         let transfer = match parts {
-            1 => Transfer::Copy { lanes, ahead: 0 },
-            _ => Transfer::Sum { lanes, parts, stride: (part_bytes / scalar.bytes()) as isize },
+            1 => Movement::Copy { lanes, ahead: 0 },
+            _ => Movement::Sum { lanes, parts, stride: (part_bytes / scalar.bytes()) as isize },
         };
-        let cut = Cut::new(axes, BLOCK_TRANSFERS * lanes, lanes, lanes);
+        let cut = BlockCut::new(axes, BLOCK_TRANSFERS * lanes, lanes, lanes);
         let sharing = Sharing::new(module.machine(), cut.blocks(), volume(axes) as f64 * transfer.cycles());
         sharing.job(module, "finish_contraction", Effort::Quick, [4, 0], |item, buffers, _| {
             let &[_, _, out, scratch] = buffers else { unreachable!() };

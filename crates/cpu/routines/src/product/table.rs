@@ -5,10 +5,10 @@
 use wootz_vir::{Builder, Cast, Scalar, V};
 
 /// The offsets of one thing in two buffers: in elements here, in bytes in memory.
-pub type Entry = [isize; 2];
+pub type OffsetPair = [isize; 2];
 
 /// The address of a constant table, which must not be empty.
-pub fn constant<'b>(b: &'b Builder<'b>, scalar: Scalar, entries: &[Entry]) -> V<'b> {
+pub fn constant<'b>(b: &'b Builder<'b>, scalar: Scalar, entries: &[OffsetPair]) -> V<'b> {
     let word = b.machine().pointer_bytes;
     let offsets = entries.as_flattened().iter().map(|&offset| offset as i64 * scalar.bytes() as i64);
     let words = [(2 * entries.len() * word) as i64].into_iter().chain(offsets);

@@ -23,7 +23,7 @@ pub struct Tile {
 pub struct Burst {
     pub terms: usize,
     /// From one term to the next, in `[lhs, rhs]`.
-    pub step: table::Entry,
+    pub step: table::OffsetPair,
 }
 
 impl Burst {

@@ -6,7 +6,7 @@ use crate::product::table;
 
 /// What is moved from one place to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Transfer {
+pub enum Movement {
     /// One vector, or one scalar. What lies `ahead` elements further on is prefetched.
     Copy { lanes: usize, ahead: isize },
     /// A few elements from each of `lanes` lines that are `stride` elements apart. They become
@@ -21,7 +21,7 @@ pub fn transposed_depth(scalar: Scalar, lanes: usize) -> usize {
     wootz_vir::transposed_depth(scalar.bytes(), lanes)
 }
 
-impl Transfer {
+impl Movement {
     /// About how many cycles it takes for each element written.
     pub fn cycles(self) -> Cycles {
         let per_vector = match self {

@@ -4,13 +4,13 @@ use wootz_ir::{Definition, Direction, ElementKind, ElementType, Function, Op};
 use wootz_vir::{Scalar, V};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Key {
+pub struct SortKey {
     pub operand: usize,
     element: ElementType,
     descending: bool,
 }
 
-impl Key {
+impl SortKey {
     /// `None` for an element type whose bits are not simply ordered. Floats are in total order.
     pub fn new(operand: usize, element: ElementType, descending: bool) -> Option<Self> {
         let is_plain = match element.kind() {

@@ -2,15 +2,15 @@
 
 use wootz_vir::{Cast, Scalar, V};
 
-use crate::sort::key::Key;
-use crate::sort::records::{Records, Row, each};
+use crate::sort::key::SortKey;
+use crate::sort::records::{Records, RowView, each};
 use crate::sort::{counting, radix};
 
 /// Sorts `position(0..count)` by the keys of those elements of `row`, into whichever of `lists` it returns.
 /// `count` is in `1..=most`. `position` may read the first list.
 pub fn sort<'b>(
-    key: Key,
-    row: Row<'b>,
+    key: SortKey,
+    row: RowView<'b>,
     lists: [Records<'b>; 2],
     count: V<'b>,
     most: usize,
@@ -33,7 +33,13 @@ pub fn sort<'b>(
 
 /// Sorts each run of equal high words by the keys' low halves. Most wide keys have either few ties, or
 /// high words that are all alike and cost no radix pass, so this is about twice as quick as going upwards.
-fn break_ties<'b>(key: Key, row: Row<'b>, [sorted, spare]: [Records<'b>; 2], count: V<'b>, most: usize) {
+fn break_ties<'b>(
+    key: SortKey,
+    row: RowView<'b>,
+    [sorted, spare]: [Records<'b>; 2],
+    count: V<'b>,
+    most: usize,
+) {
     let b = count.builder();
     b.repeat(&[b.index(0)], |state| {
         let start = state[0];

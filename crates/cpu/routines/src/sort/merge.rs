@@ -6,11 +6,11 @@
 use wootz_vir::{Cast, Scalar, V};
 
 use crate::sort::Less;
-use crate::sort::records::{Records, Row, each};
+use crate::sort::records::{Records, RowView, each};
 
 /// Sorts the positions `0..length` into whichever of `lists` it returns. Records have no word.
 pub fn sort<'b>(
-    operands: &[Row<'b>],
+    operands: &[RowView<'b>],
     lists: [Records<'b>; 2],
     length: V<'b>,
     less: &Less<'_>,

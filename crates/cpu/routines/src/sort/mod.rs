@@ -21,8 +21,8 @@ use wootz_ir::{Op, TensorType};
 use wootz_vir::{Cast, Cycles, Effort, Job, Machine, ModuleBuilder, Scalar, V};
 
 use crate::sharing::Sharing;
-use crate::sort::key::Key;
-use crate::sort::records::{Records, Row, each};
+use crate::sort::key::SortKey;
+use crate::sort::records::{Records, RowView, each};
 
 /// What it costs to put one element in its place, and to hold one against the bar of a selection.
 const ORDER_CYCLES: Cycles = 32.0;
@@ -33,9 +33,9 @@ pub type Less<'a> = dyn for<'b> Fn(&[V<'b>]) -> V<'b> + 'a;
 
 #[derive(Clone, Copy, Debug)]
 enum SortMethod {
-    Keyed(Key),
+    Keyed(SortKey),
     Merge,
-    TopK { key: Key, k: usize },
+    TopK { key: SortKey, k: usize },
 }
 
 #[derive(Clone, Debug)]
@@ -53,12 +53,13 @@ pub fn schedule(op: &Op, operands: &[TensorType], machine: Machine) -> RowSort {
     let length = *operands[0].dims.last().expect("an operand has an axis");
     let method = match op {
         Op::Sort { comparator, .. } => {
-            let key = Key::of_comparator(comparator).filter(|_| length <= records::LONGEST_KEYED_ROW);
+            let key = SortKey::of_comparator(comparator).filter(|_| length <= records::LONGEST_KEYED_ROW);
             key.map_or(SortMethod::Merge, SortMethod::Keyed)
         }
-        &Op::TopK { k } => {
-            SortMethod::TopK { key: Key::new(0, operands[0].element, true).expect("TopK has a core type"), k }
-        }
+        &Op::TopK { k } => SortMethod::TopK {
+            key: SortKey::new(0, operands[0].element, true).expect("TopK has a core type"),
+            k,
+        },
         _ => panic!("{op:?} is no sort"),
     };
     let scalars = operands.iter().map(|operand| key::in_memory(operand.element)).collect();
@@ -84,8 +85,8 @@ impl RowSort {
 
     fn emit_row<'b>(
         &self,
-        operands: &[Row<'b>],
-        results: &[Row<'b>],
+        operands: &[RowView<'b>],
+        results: &[RowView<'b>],
         lists: [Records<'b>; 2],
         less: &Less<'_>,
     ) {
@@ -139,7 +140,7 @@ impl RowSort {
     }
 }
 
-fn rows_at<'b>(buffers: &[V<'b>], scalars: &[Scalar], first: V<'b>) -> Vec<Row<'b>> {
-    let row = |(&start, &scalar)| Row { start: Row { start, scalar }.address(first), scalar };
+fn rows_at<'b>(buffers: &[V<'b>], scalars: &[Scalar], first: V<'b>) -> Vec<RowView<'b>> {
+    let row = |(&start, &scalar)| RowView { start: RowView { start, scalar }.address(first), scalar };
     buffers.iter().zip(scalars).map(row).collect()
 }

@@ -3,7 +3,7 @@
 use wootz_vir::{Cast, Scalar, V};
 
 use crate::sharing;
-use crate::sort::records::{Records, Row, each};
+use crate::sort::records::{Records, RowView, each};
 
 /// Sorts `count` records of the first list, at least one and about `most`, by the top `bits` of their
 /// words. Returns the list that they end up in.
@@ -41,7 +41,7 @@ impl Digits {
         let b = count.builder();
         let (table_bytes, step) = (4 * self.values(), b.machine().vector_bytes);
         let tables = b.stack_slot((self.count * table_bytes) as usize);
-        let table = |digit: V<'b>| Row { start: tables.offset(digit * table_bytes), scalar: Scalar::I32 };
+        let table = |digit: V<'b>| RowView { start: tables.offset(digit * table_bytes), scalar: Scalar::I32 };
         let clear = |at| tables.offset(at).store(b.bits(Scalar::I8.lanes(step), 0));
         sharing::each(b.index(0)..b.index(self.count * table_bytes), step, clear);
         in_groups(lists[0], count, |records| {
@@ -75,7 +75,7 @@ impl Digits {
         Records::at(lists[0])
     }
 
-    fn counts_to_starts<'b>(self, table: Row<'b>, digit: V<'b>) {
+    fn counts_to_starts<'b>(self, table: RowView<'b>, digit: V<'b>) {
         let b = digit.builder();
         // The top digit has the sign, so its upper half comes first.
         let sign = digit.eq(self.count - 1).select(b.index(self.values() / 2), 0);
@@ -88,7 +88,7 @@ impl Digits {
 }
 
 /// Adds one to a counter, and returns what it was.
-fn bump<'b>(table: Row<'b>, at: V<'b>) -> V<'b> {
+fn bump<'b>(table: RowView<'b>, at: V<'b>) -> V<'b> {
     let old = table.get(at);
     table.set(at, old + 1);
     old.cast(Cast::Unsigned, Scalar::I64)

@@ -11,12 +11,12 @@ pub const LONGEST_KEYED_ROW: usize = i32::MAX as usize;
 
 /// Consecutive elements.
 #[derive(Clone, Copy)]
-pub struct Row<'b> {
+pub struct RowView<'b> {
     pub start: V<'b>,
     pub scalar: Scalar,
 }
 
-impl<'b> Row<'b> {
+impl<'b> RowView<'b> {
     pub fn address(self, at: V<'b>) -> V<'b> {
         self.start.offset(at * self.scalar.bytes() as i64)
     }

@@ -5,9 +5,9 @@
 
 use wootz_vir::{Cast, Scalar, V};
 
-use crate::sort::key::Key;
+use crate::sort::key::SortKey;
 use crate::sort::keyed;
-use crate::sort::records::{Records, Row, each, fold};
+use crate::sort::records::{Records, RowView, each, fold};
 
 /// How many elements are held against the bar at once.
 const LANES: usize = 8;
@@ -18,7 +18,13 @@ pub fn candidates(length: usize, k: usize) -> usize {
 }
 
 /// Leaves the first `k` positions of `row`, in order, at the start of whichever of `lists` it returns.
-pub fn select<'b>(key: Key, row: Row<'b>, lists: [Records<'b>; 2], length: usize, k: usize) -> Records<'b> {
+pub fn select<'b>(
+    key: SortKey,
+    row: RowView<'b>,
+    lists: [Records<'b>; 2],
+    length: usize,
+    k: usize,
+) -> Records<'b> {
     let b = row.start.builder();
     let (list, most) = (lists[0], candidates(length, k));
     if most == length {

@@ -3,16 +3,16 @@
 use wootz_ir::{Builder, Dims, Result, Tensor, TensorType, repeat};
 use wootz_machine::Machine;
 
-use super::choose::{Recipe, group_size};
+use super::choose::{Scheme, group_size};
 
-/// Applies `compute` to the batch, laid out as `recipe` takes it.
+/// Applies `compute` to the batch, laid out as `scheme` takes it.
 pub fn each_matrix<'b>(
     operands: &[Tensor<'b>],
-    recipe: &Recipe,
+    scheme: &Scheme,
     machine: Machine,
     compute: impl for<'c> Fn(&[Tensor<'c>]) -> Result<Vec<Tensor<'c>>>,
 ) -> Result<Vec<Tensor<'b>>> {
-    if matches!(recipe, Recipe::Entries | Recipe::Routine) {
+    if matches!(scheme, Scheme::Entries | Scheme::Routine) {
         return compute(operands);
     }
     in_groups(operands, machine, |group| {

@@ -9,13 +9,13 @@ use std::ops::{Range, RangeInclusive};
 
 use wootz_ir::{BinaryOp, DotAxes, Op, Result, Tensor, repeat};
 
-use super::choose::{Panels, Recipe};
+use super::choose::{Panels, Scheme};
 use super::{INDEX, coordinates, sides};
 
 impl Panels {
     /// A routine must be given exactly what is live, so its panels cannot share the code of a loop.
     pub fn are_unrolled(&self) -> bool {
-        *self.within == Recipe::Routine
+        *self.within == Scheme::Routine
     }
 
     /// `steps`, rounded up to whole panels for a loop. The extra rows and columns are zeros, and affect no others.
@@ -76,7 +76,7 @@ const TILE_SIZES: RangeInclusive<usize> = 64..=384;
 
 /// What a tile covers of an axis of `extent` positions.
 #[derive(Clone, Copy)]
-struct Stretch<'b> {
+struct TileSide<'b> {
     extent: usize,
     size: usize,
     start: Tensor<'b>,
@@ -84,7 +84,7 @@ struct Stretch<'b> {
     overlap: Tensor<'b>,
 }
 
-impl<'b> Stretch<'b> {
+impl<'b> TileSide<'b> {
     /// Where it starts along an axis of `x`, which [`live`] may have cut.
     fn start_in(self, x: Tensor<'b>, axis: usize) -> Tensor<'b> {
         self.start - (self.extent as i64 - x.size(axis) as i64)
@@ -101,7 +101,7 @@ fn each_tile<'b>(
     extent: usize,
     state: Tensor<'b>,
     invariants: &[Tensor<'b>],
-    body: impl for<'c> FnOnce(Stretch<'c>, Tensor<'c>, &[Tensor<'c>]) -> Result<Tensor<'c>>,
+    body: impl for<'c> FnOnce(TileSide<'c>, Tensor<'c>, &[Tensor<'c>]) -> Result<Tensor<'c>>,
 ) -> Result<Tensor<'b>> {
     let zero = start.full_like(0.0);
     // Inside a loop, some other position is not known, and a long range is still tiled to stay in the cache.
@@ -109,7 +109,7 @@ fn each_tile<'b>(
     match known(end - start) {
         Some(0) => return Ok(state),
         Some(size) if is_unrolled || size <= *TILE_SIZES.end() => {
-            return body(Stretch { extent, size, start, overlap: zero }, state, invariants);
+            return body(TileSide { extent, size, start, overlap: zero }, state, invariants);
         }
         _ => {}
     }
@@ -118,7 +118,7 @@ fn each_tile<'b>(
     let last = repeat(zero..count, &[state], &[&[start], invariants].concat(), |tile, state, x| {
         let own = x[0] + tile * size as i64;
         let start = own.min((extent - size) as i64);
-        Ok(vec![body(Stretch { extent, size, start, overlap: own - start }, state[0], &x[1..])?])
+        Ok(vec![body(TileSide { extent, size, start, overlap: own - start }, state[0], &x[1..])?])
     })?;
     Ok(last[0])
 }

@@ -4,17 +4,17 @@ use wootz_ir::{Op, Result, Tensor, Transposition, TriangularSolve, repeat};
 
 use super::arithmetic::{each_part, real_part};
 use super::blocks::{adjoint_product, live};
-use super::choose::{Panels, Recipe};
+use super::choose::{Panels, Scheme};
 use super::{INDEX, coordinates, entries, sides, solve, spread, throughout};
 
 /// Factors some `rows`, whose diagonal starts at column `left`, and from which those above are already eliminated.
 /// The result comes in pieces that lie side by side. A square gives one.
-pub fn factor<'b>(rows: Tensor<'b>, left: Tensor<'b>, recipe: &Recipe) -> Result<Vec<Tensor<'b>>> {
-    Ok(match recipe {
-        Recipe::Entries => vec![by_entries(rows)],
-        Recipe::Columns => vec![by_rows(rows, left)?],
-        Recipe::Routine => by_routine(rows),
-        Recipe::Panels(panels) => vec![in_panels(rows, left, panels)?],
+pub fn factor<'b>(rows: Tensor<'b>, left: Tensor<'b>, scheme: &Scheme) -> Result<Vec<Tensor<'b>>> {
+    Ok(match scheme {
+        Scheme::Entries => vec![by_entries(rows)],
+        Scheme::Columns => vec![by_rows(rows, left)?],
+        Scheme::Routine => by_routine(rows),
+        Scheme::Panels(panels) => vec![in_panels(rows, left, panels)?],
     })
 }
 

@@ -15,16 +15,16 @@ const LONGEST_SIDE_TO_BEAT_ROUTINES: usize = 16;
 const MOST_UNROLLED_PANELS: usize = 8;
 const LONGEST_UNROLLED_SIDE: usize = 4096;
 
-/// What runs the expansion.
+/// Where the expansion is to run.
 #[derive(Clone, Copy)]
-pub struct Processor {
+pub struct Venue {
     pub machine: Machine,
     /// Whether the core forms of the ops may stay, for the back end to generate.
     pub has_routines: bool,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Recipe {
+pub enum Scheme {
     /// Straight-line, element-wise code, in which each entry is a tensor that spans the batch.
     Entries,
     /// A loop that takes one column on each trip, of one matrix or of a group that lies across the lanes.
@@ -39,21 +39,21 @@ pub enum Recipe {
 pub struct Panels {
     /// A multiple of the width of any panels within.
     pub width: usize,
-    pub within: Box<Recipe>,
+    pub within: Box<Scheme>,
 }
 
-impl Recipe {
+impl Scheme {
     fn in_panels(self, width: usize) -> Self {
         Self::Panels(Panels { width, within: Box::new(self) })
     }
 }
 
-pub fn choose(op: &Op, operands: &[Tensor], Processor { machine, has_routines }: Processor) -> Recipe {
+pub fn choose(op: &Op, operands: &[Tensor], Venue { machine, has_routines }: Venue) -> Scheme {
     let a = operands[0];
     let ([rows, columns], element_bytes) = (sides(a), a.element().bytes());
     // Pivoting and reflections take far more code for each entry.
     if rows * columns <= if matches!(op, Op::Cholesky { .. } | Op::TriangularSolve(_)) { 64 } else { 25 } {
-        return Recipe::Entries;
+        return Scheme::Entries;
     }
     let matrices = || operands.iter().filter(|x| x.rank() == a.rank()).map(|&x| sides(x));
     let longest = matrices().flatten().max().unwrap_or(0);
@@ -76,30 +76,30 @@ pub fn choose(op: &Op, operands: &[Tensor], Processor { machine, has_routines }:
                 .all(|[rows, columns]| fits(16, rows, (columns * element_bytes).max(8 * machine.line_bytes))),
         };
         if fits_whole {
-            return Recipe::Routine;
+            return Scheme::Routine;
         }
         if matches!(op, Op::Cholesky { .. } | Op::Lu) && longest <= LONGEST_UNROLLED_SIDE {
             // The square on a panel's diagonal fills a block of the cache, at least.
             let narrowest =
                 (machine.block_bytes() / size_of::<f64>()).isqrt().next_multiple_of(lanes(machine));
             return match (steps / narrowest).min(MOST_UNROLLED_PANELS) {
-                0 | 1 => Recipe::Routine,
-                count => Recipe::Routine.in_panels(steps.div_ceil(count).next_multiple_of(lanes(machine))),
+                0 | 1 => Scheme::Routine,
+                count => Scheme::Routine.in_panels(steps.div_ceil(count).next_multiple_of(lanes(machine))),
             };
         }
     }
     match (op, steps) {
         // With one right-hand side, each entry of the triangle is used once, and panels would save nothing.
         (Op::TriangularSolve(options), _) if sides(operands[1])[usize::from(options.left_side)] == 1 => {
-            Recipe::Columns
+            Scheme::Columns
         }
-        (_, 0..=32) if is_product && longest > LONGEST_GROUPED_SIDE => Recipe::Columns.in_panels(steps),
-        (_, 0..=32) => Recipe::Columns,
-        (_, 33..=256) => Recipe::Columns.in_panels(16),
+        (_, 0..=32) if is_product && longest > LONGEST_GROUPED_SIDE => Scheme::Columns.in_panels(steps),
+        (_, 0..=32) => Scheme::Columns,
+        (_, 33..=256) => Scheme::Columns.in_panels(16),
         (_, ..=448) if matrices().all(|[rows, columns]| fits(16, rows, columns * element_bytes)) => {
-            Recipe::Columns.in_panels(16)
+            Scheme::Columns.in_panels(16)
         }
-        _ => Recipe::Columns.in_panels(8).in_panels(64),
+        _ => Scheme::Columns.in_panels(8).in_panels(64),
     }
 }
 

@@ -3,42 +3,42 @@
 use wootz_ir::{ElementType, Op, Result, Tensor, repeat};
 
 use super::blocks::live;
-use super::choose::{Panels, Recipe};
+use super::choose::{Panels, Scheme};
 use super::{by_column, sides};
 
 /// The packed factors, and the one number that each step *notes* beside them: its pivot, or its reflection's `τ`.
-pub type Factors<'b> = [Tensor<'b>; 2];
+pub type Factored<'b> = [Tensor<'b>; 2];
 
 pub trait Elimination {
     const OP: Op;
 
     fn note_type(matrix: ElementType) -> ElementType;
 
-    fn by_entries(a: Tensor) -> Factors;
+    fn by_entries(a: Tensor) -> Factored;
 
     /// Clears column `j` below `row`, in a matrix that is given by its `columns`.
-    fn step<'b>(columns: Tensor<'b>, j: Tensor<'b>, row: Tensor<'b>) -> Factors<'b>;
+    fn step<'b>(columns: Tensor<'b>, j: Tensor<'b>, row: Tensor<'b>) -> Factored<'b>;
 
     /// Puts the live part of a `panel`, whose diagonal starts at `corner`, into `a`, and takes its steps in the rest.
     fn update<'b>(
         a: Tensor<'b>,
-        panel: Factors<'b>,
+        panel: Factored<'b>,
         corner: [Tensor<'b>; 2],
-        recipe: &Recipe,
-    ) -> Result<Factors<'b>>;
+        scheme: &Scheme,
+    ) -> Result<Factored<'b>>;
 }
 
 /// The diagonal starts at row `top`.
-pub fn factor<'b, E: Elimination>(a: Tensor<'b>, top: Tensor<'b>, recipe: &Recipe) -> Result<Factors<'b>> {
-    match recipe {
-        Recipe::Entries => Ok(E::by_entries(a)),
-        Recipe::Columns => by_columns::<E>(a, top),
-        Recipe::Routine => a.builder().apply_many(E::OP, &[a]).map(|x| [x[0], x[1]]),
-        Recipe::Panels(panels) => in_panels::<E>(a, top, panels),
+pub fn factor<'b, E: Elimination>(a: Tensor<'b>, top: Tensor<'b>, scheme: &Scheme) -> Result<Factored<'b>> {
+    match scheme {
+        Scheme::Entries => Ok(E::by_entries(a)),
+        Scheme::Columns => by_columns::<E>(a, top),
+        Scheme::Routine => a.builder().apply_many(E::OP, &[a]).map(|x| [x[0], x[1]]),
+        Scheme::Panels(panels) => in_panels::<E>(a, top, panels),
     }
 }
 
-fn in_panels<'b, E: Elimination>(a: Tensor<'b>, top: Tensor<'b>, panels: &Panels) -> Result<Factors<'b>> {
+fn in_panels<'b, E: Elimination>(a: Tensor<'b>, top: Tensor<'b>, panels: &Panels) -> Result<Factored<'b>> {
     let [rows, columns] = sides(a);
     let steps = panels.padded(rows.min(columns));
     let notes = a.builder().zero(E::note_type(a.element())).splat(&[steps]);
@@ -53,7 +53,7 @@ fn in_panels<'b, E: Elimination>(a: Tensor<'b>, top: Tensor<'b>, panels: &Panels
     Ok([state[0].resize(&[rows, columns]), state[1].resize(&[rows.min(columns)])])
 }
 
-fn by_columns<'b, E: Elimination>(a: Tensor<'b>, top: Tensor<'b>) -> Result<Factors<'b>> {
+fn by_columns<'b, E: Elimination>(a: Tensor<'b>, top: Tensor<'b>) -> Result<Factored<'b>> {
     let (builder, steps) = (a.builder(), a.size(0).min(a.size(1)));
     let lanes = a.dims().into_iter().skip(2);
     let notes =

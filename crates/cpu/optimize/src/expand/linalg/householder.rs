@@ -3,23 +3,23 @@
 use wootz_ir::{Result, Tensor, repeat};
 
 use super::blocks::{adjoint_product, onward, subtract_product, transposed_product};
-use super::choose::Recipe;
-use super::elimination::Factors;
+use super::choose::Scheme;
+use super::elimination::Factored;
 use super::entries::{self, beside};
 use super::{INDEX, by_column, coordinates, solve, spread, throughout, transposed};
 
 /// `Q C`, or `Qᴴ C`. With no `c` it is the identity, in which a reflection changes no column before its own.
 pub fn multiply<'b>(
-    [packed, taus]: Factors<'b>,
+    [packed, taus]: Factored<'b>,
     c: Option<Tensor<'b>>,
     adjoint: bool,
-    recipe: &Recipe,
+    scheme: &Scheme,
 ) -> Result<Tensor<'b>> {
-    if *recipe == Recipe::Entries {
+    if *scheme == Scheme::Entries {
         return Ok(by_entries([packed, taus], c, adjoint));
     }
     let (is_identity, c) = (c.is_none(), c.unwrap_or_else(|| unit_diagonal(packed, 0)));
-    let Recipe::Panels(panels) = recipe else { return by_columns([packed, taus], c, adjoint) };
+    let Scheme::Panels(panels) = scheme else { return by_columns([packed, taus], c, adjoint) };
     let steps = panels.padded(taus.size(0));
     let reflections = [packed.resize(&[packed.size(0), steps]), taus.resize(&[steps])];
     let result = panels.each(steps, &[c], &reflections, |done, width, c, x| {
@@ -35,7 +35,7 @@ pub fn multiply<'b>(
     Ok(result[0])
 }
 
-fn by_entries<'b>([packed, taus]: Factors<'b>, c: Option<Tensor<'b>>, adjoint: bool) -> Tensor<'b> {
+fn by_entries<'b>([packed, taus]: Factored<'b>, c: Option<Tensor<'b>>, adjoint: bool) -> Tensor<'b> {
     let batch = packed.rank() - 2;
     let (vectors, taus) = (entries::split(transposed(packed)), entries::along(taus, batch));
     let reflected = |mut x: Vec<Tensor<'b>>, steps: usize| {
@@ -57,7 +57,7 @@ fn by_entries<'b>([packed, taus]: Factors<'b>, c: Option<Tensor<'b>>, adjoint: b
     Tensor::stack(&reflected(entries::along(c, batch), taus.len()), batch)
 }
 
-fn by_columns<'b>([packed, taus]: Factors<'b>, c: Tensor<'b>, adjoint: bool) -> Result<Tensor<'b>> {
+fn by_columns<'b>([packed, taus]: Factored<'b>, c: Tensor<'b>, adjoint: bool) -> Result<Tensor<'b>> {
     let (steps, reflections) = (taus.size(0), [by_column(packed), if adjoint { taus.conj() } else { taus }]);
     let columns = repeat(c.builder().up_to(steps), &[by_column(c)], &reflections, |done, columns, x| {
         let j = if adjoint { done } else { -done + (steps - 1) as i64 };
@@ -95,7 +95,7 @@ pub fn reflect_columns<'b>(
 /// The adjoint is `I - V S Vᴴ`. With `D` the diagonal of conjugated `τ`s and `G` the part of `Vᴴ V` below
 /// its diagonal, applying the reflections in turn amounts to `(I + D G) S = D`.
 pub fn reflect_panel<'b>(
-    [packed, taus]: Factors<'b>,
+    [packed, taus]: Factored<'b>,
     c: Tensor<'b>,
     corner: [Tensor<'b>; 2],
     adjoint: bool,
@@ -104,7 +104,7 @@ pub fn reflect_panel<'b>(
     let v = i.gt(j + corner[0]).select(packed, unit_diagonal(packed, corner[0]));
     let gram = transposed_product(v.conj(), v);
     let d = spread(taus.conj(), gram, 0);
-    let s = solve::forward(d * gram, d * unit_diagonal(gram, 0), true, &Recipe::Columns)?;
+    let s = solve::forward(d * gram, d * unit_diagonal(gram, 0), true, &Scheme::Columns)?;
     let s = if adjoint { s } else { transposed(s).conj() };
     subtract_product(
         c,

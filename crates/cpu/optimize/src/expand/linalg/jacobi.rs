@@ -7,7 +7,7 @@
 use wootz_ir::{BinaryOp, Builder, ElementKind, ElementType, Op, Result, SliceAxis, Tensor, repeat};
 
 use super::arithmetic::{each_part, parts, real_part, squared_norm};
-use super::{INDEX, Processor, coordinates, expand, transposed};
+use super::{INDEX, Venue, coordinates, expand, transposed};
 
 /// Convergence is quadratic, and takes about ten.
 const MOST_SWEEPS: i64 = 60;
@@ -26,7 +26,7 @@ pub fn eigh(a: Tensor) -> Result<Vec<Tensor>> {
         let between = diagonal(a, half, half);
         let epsilon = epsilon(a);
         let needed = between.abs().gt((first.abs().sqrt() * second.abs().sqrt()).max(epsilon) * epsilon);
-        let rotation = Rotation::new(first, second, between, needed);
+        let rotation = Givens::new(first, second, between, needed);
         // What rounding leaves of the entries that were eliminated would keep the sweeps from ending.
         let [i, j] = coordinates(a);
         let rotated = rotation.apply(rotation.conj().apply(a, 0), 1);
@@ -40,10 +40,10 @@ pub fn eigh(a: Tensor) -> Result<Vec<Tensor>> {
 }
 
 /// The singular values, `u` and `vh` of a row of matrices.
-pub fn svd(a: Tensor, full: bool, processor: Processor) -> Result<Vec<Tensor>> {
+pub fn svd(a: Tensor, full: bool, venue: Venue) -> Result<Vec<Tensor>> {
     let (count, m, n) = (a.size(0), a.size(1), a.size(2));
     if m < n {
-        let adjoint = svd(transposed(a).conj(), full, processor)?;
+        let adjoint = svd(transposed(a).conj(), full, venue)?;
         return Ok(vec![adjoint[0], transposed(adjoint[2]).conj(), transposed(adjoint[1]).conj()]);
     }
     let (columns, scale) = normalised(a.transpose(&[2, 1, 0]));
@@ -57,16 +57,16 @@ pub fn svd(a: Tensor, full: bool, processor: Processor) -> Result<Vec<Tensor>> {
         let is_skew = between.abs().gt(first.sqrt() * second.sqrt() * (epsilon * (m as f64).sqrt()));
         // A column that is nothing but rounding error would go on shrinking for ever.
         let needed = is_skew & first.min(second).gt(epsilon.powi(4));
-        let rotation = Rotation::new(first, second, between, needed);
+        let rotation = Givens::new(first, second, between, needed);
         (state.map(|x| move_on(rotation.apply(x, 0), 0)), needed)
     })?;
 
     let [columns, vectors] = state.map(|x| x.slice_axis(0, 0..n));
     let (negated, [columns, vectors]) = sorted(-squared_norm(columns).sum(&[1]).sqrt(), [columns, vectors])?;
     // The columns are orthogonal, so R is diagonal. Q completes a basis where they do not span one.
-    let factors = expand(&Op::Qr, &[columns.transpose(&[2, 1, 0])], processor)?;
+    let factors = expand(&Op::Qr, &[columns.transpose(&[2, 1, 0])], venue)?;
     let packed = factors[0].resize(&[count, m, if full { m } else { n }]);
-    let u = expand(&Op::HouseholderProduct, &[packed, factors[1]], processor)?[0];
+    let u = expand(&Op::HouseholderProduct, &[packed, factors[1]], venue)?[0];
     let r = real_part(diagonal(factors[0].resize(&[count, n, n]).transpose(&[1, 2, 0]), 0, n));
     let vectors = r.lt(0.0).broadcast(&vectors.dims(), &[0, 2]).select(-vectors, vectors);
     let [u, vh] = [u.transpose(&[1, 2, 0]), vectors.conj()].map(|x| spoiled(x, scale).transpose(&[2, 0, 1]));
@@ -96,13 +96,13 @@ fn sweeps<'b>(
 }
 
 /// One plane rotation for each pair and each member of the batch.
-struct Rotation<'b> {
+struct Givens<'b> {
     sine: Tensor<'b>,
     /// One less the cosine, which keeps its digits when the angle is small.
     versine: Tensor<'b>,
 }
 
-impl<'b> Rotation<'b> {
+impl<'b> Givens<'b> {
     /// Where it is `needed`, makes `[[first, between], [conj(between), second]]` diagonal.
     fn new(first: Tensor<'b>, second: Tensor<'b>, between: Tensor<'b>, needed: Tensor<'b>) -> Self {
         let (gap, size) = ((second - first) * 0.5, between.abs());

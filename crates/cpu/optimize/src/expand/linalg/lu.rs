@@ -5,20 +5,20 @@ use wootz_ir::{BinaryOp, Dims, ElementType, IndexingAxes, Op, Result, Tensor, re
 
 use super::arithmetic::magnitude;
 use super::blocks::{known, live, subtract_product, write_live};
-use super::choose::Recipe;
-use super::elimination::{Elimination, Factors};
+use super::choose::Scheme;
+use super::elimination::{Elimination, Factored};
 use super::{INDEX, coordinates, entries, sides, solve, spread, throughout};
 
-pub struct Lu;
+pub struct Gauss;
 
-impl Elimination for Lu {
+impl Elimination for Gauss {
     const OP: Op = Op::Lu;
 
     fn note_type(_: ElementType) -> ElementType {
         INDEX
     }
 
-    fn by_entries(a: Tensor) -> Factors {
+    fn by_entries(a: Tensor) -> Factored {
         let (builder, [rows, columns]) = (a.builder(), sides(a));
         let mut a = entries::split(a);
         let mut pivots = Vec::new();
@@ -52,7 +52,7 @@ impl Elimination for Lu {
         [entries::join(&a), Tensor::stack(&pivots, pivots[0].rank())]
     }
 
-    fn step<'b>(columns: Tensor<'b>, j: Tensor<'b>, row: Tensor<'b>) -> Factors<'b> {
+    fn step<'b>(columns: Tensor<'b>, j: Tensor<'b>, row: Tensor<'b>) -> Factored<'b> {
         let pivot = find_pivot(columns.read(0, j), row);
         let columns = swap(columns, 1, row, pivot);
         let (upper, column) = (columns.read(1, row), columns.read(0, j));
@@ -64,10 +64,10 @@ impl Elimination for Lu {
 
     fn update<'b>(
         a: Tensor<'b>,
-        [panel, pivots]: Factors<'b>,
+        [panel, pivots]: Factored<'b>,
         [row, left]: [Tensor<'b>; 2],
-        recipe: &Recipe,
-    ) -> Result<Factors<'b>> {
+        scheme: &Scheme,
+    ) -> Result<Factored<'b>> {
         let [height, width] = sides(panel);
         let pivots = pivots + (a.size(0) as i64 - height as i64);
         let swapped = repeat(a.builder().up_to(width), &[a], &[row, pivots], |j, a, x| {
@@ -78,7 +78,7 @@ impl Elimination for Lu {
         let corner = [row, left].map(|start| start + width as i64);
         if known(corner[1]) != Some(a.size(1)) {
             let (rows, right) = live(a.read_range(0, row, width), 1, corner[1]);
-            let upper = solve::forward(a.dynamic_slice(&[row, left], &[width; 2]), rows, true, recipe)?;
+            let upper = solve::forward(a.dynamic_slice(&[row, left], &[width; 2]), rows, true, scheme)?;
             a = write_live(a, 1, coordinates(rows)[1].ge(right).select(upper, rows), row);
             // The barrier keeps the update in place: the next panel is read from its result, not computed again.
             a = subtract_product(a, [panel, upper], corner)?.apply(Op::Barrier);

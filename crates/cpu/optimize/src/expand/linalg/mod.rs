@@ -22,8 +22,8 @@ mod solve;
 use wootz_ir::{Computation, Dims, ElementType, Error, Op, Result, Tensor};
 
 use self::batch::{each_matrix, in_groups};
-pub use self::choose::Processor;
-use self::choose::{Recipe, choose};
+pub use self::choose::Venue;
+use self::choose::{Scheme, choose};
 use crate::Options;
 use crate::rebuild::{Replacement, rebuild};
 use crate::search::any_node;
@@ -36,11 +36,11 @@ pub fn run(function: &Computation, options: &Options) -> Result<Computation> {
     if !any_node(function, |_, node| node.op.is_linear_algebra()) {
         return Ok(function.clone());
     }
-    let processor = Processor { machine: options.machine, has_routines: true };
-    rebuild(function, |_, op, operands| replace(op, operands, processor))
+    let venue = Venue { machine: options.machine, has_routines: true };
+    rebuild(function, |_, op, operands| replace(op, operands, venue))
 }
 
-pub fn replace<'b>(op: &Op, operands: &[Tensor<'b>], processor: Processor) -> Replacement<'b> {
+pub fn replace<'b>(op: &Op, operands: &[Tensor<'b>], venue: Venue) -> Replacement<'b> {
     if !op.is_linear_algebra() {
         return Ok(None);
     }
@@ -53,18 +53,18 @@ pub fn replace<'b>(op: &Op, operands: &[Tensor<'b>], processor: Processor) -> Re
     let operands: Vec<_> = operands.iter().map(|operand| operand.convert(working)).collect();
     let restore =
         |result: Tensor<'b>| if result.element() == working { result.convert(element) } else { result };
-    Ok(Some(expand(op, &operands, processor)?.into_iter().map(restore).collect()))
+    Ok(Some(expand(op, &operands, venue)?.into_iter().map(restore).collect()))
 }
 
 /// Brings each op to the form that its algorithm takes: an upper factor, and other matrices applied from the left.
-fn expand<'b>(op: &Op, operands: &[Tensor<'b>], processor: Processor) -> Result<Vec<Tensor<'b>>> {
-    let (a, machine, recipe) = (operands[0], processor.machine, &choose(op, operands, processor));
-    let first_of = |op, operands: &[Tensor<'b>]| expand(&op, operands, processor).map(|results| results[0]);
+fn expand<'b>(op: &Op, operands: &[Tensor<'b>], venue: Venue) -> Result<Vec<Tensor<'b>>> {
+    let (a, machine, scheme) = (operands[0], venue.machine, &choose(op, operands, venue));
+    let first_of = |op, operands: &[Tensor<'b>]| expand(&op, operands, venue).map(|results| results[0]);
     Ok(match *op {
         Op::Cholesky { lower: true } => {
             vec![transposed(first_of(Op::Cholesky { lower: false }, &[transposed(a)])?)]
         }
-        Op::TriangularSolve(options) => vec![solve::any_way(options, [a, operands[1]], recipe, machine)?],
+        Op::TriangularSolve(options) => vec![solve::any_way(options, [a, operands[1]], scheme, machine)?],
         // C Q = (Qᴴ Cᴴ)ᴴ
         Op::HouseholderMultiply { left: false, adjoint } => {
             let op = Op::HouseholderMultiply { left: true, adjoint: !adjoint };
@@ -73,18 +73,18 @@ fn expand<'b>(op: &Op, operands: &[Tensor<'b>], processor: Processor) -> Result<
         Op::Eigh { lower } => {
             in_groups(&[if lower { a } else { transposed(a).conj() }], machine, |x| jacobi::eigh(x[0]))?
         }
-        Op::Svd { full } => in_groups(operands, machine, |x| jacobi::svd(x[0], full, processor))?,
-        _ if *recipe == Recipe::Routine => a.builder().apply_many(op.clone(), operands)?,
-        _ => each_matrix(operands, recipe, machine, |x| {
+        Op::Svd { full } => in_groups(operands, machine, |x| jacobi::svd(x[0], full, venue))?,
+        _ if *scheme == Scheme::Routine => a.builder().apply_many(op.clone(), operands)?,
+        _ => each_matrix(operands, scheme, machine, |x| {
             let start = x[0].builder().zero(INDEX);
             Ok(match *op {
-                Op::Cholesky { .. } => cholesky::factor(x[0], start, recipe)?,
-                Op::Lu => elimination::factor::<lu::Lu>(x[0], start, recipe)?.into(),
-                Op::Qr => elimination::factor::<qr::Qr>(x[0], start, recipe)?.into(),
+                Op::Cholesky { .. } => cholesky::factor(x[0], start, scheme)?,
+                Op::Lu => elimination::factor::<lu::Gauss>(x[0], start, scheme)?.into(),
+                Op::Qr => elimination::factor::<qr::Householder>(x[0], start, scheme)?.into(),
                 Op::HouseholderMultiply { adjoint, .. } => {
-                    vec![householder::multiply([x[0], x[1]], Some(x[2]), adjoint, recipe)?]
+                    vec![householder::multiply([x[0], x[1]], Some(x[2]), adjoint, scheme)?]
                 }
-                _ => vec![householder::multiply([x[0], x[1]], None, false, recipe)?],
+                _ => vec![householder::multiply([x[0], x[1]], None, false, scheme)?],
             })
         })?,
     })
@@ -95,7 +95,7 @@ fn sides(x: Tensor) -> [usize; 2] {
     [2, 1].map(|back| x.size(x.rank().saturating_sub(back)))
 }
 
-/// Likewise.
+/// Each matrix transposed, where any batch comes first.
 fn transposed(x: Tensor) -> Tensor {
     let mut order: Dims = (0..x.rank().max(2)).collect();
     let last = order.len() - 1;

@@ -3,8 +3,8 @@
 use wootz_ir::{BinaryOp, Direction, ElementType, Op, Result, Tensor};
 
 use super::arithmetic::{each_part, magnitude, parts, squared_norm, total};
-use super::choose::Recipe;
-use super::elimination::{Elimination, Factors};
+use super::choose::Scheme;
+use super::elimination::{Elimination, Factored};
 use super::householder::{reflect_columns, reflect_entries, reflect_panel};
 use super::{INDEX, coordinates, entries, sides, spread, throughout, transposed};
 
@@ -57,16 +57,16 @@ impl<'b> Reflection<'b> {
     }
 }
 
-pub struct Qr;
+pub struct Householder;
 
-impl Elimination for Qr {
+impl Elimination for Householder {
     const OP: Op = Op::Qr;
 
     fn note_type(matrix: ElementType) -> ElementType {
         matrix
     }
 
-    fn by_entries(a: Tensor) -> Factors {
+    fn by_entries(a: Tensor) -> Factored {
         let [rows, count] = sides(a);
         let mut columns = entries::split(transposed(a));
         let nothing = magnitude(columns[0][0]).full_like(0.0);
@@ -88,7 +88,7 @@ impl Elimination for Qr {
         [transposed(entries::join(&columns)), Tensor::stack(&taus, nothing.rank())]
     }
 
-    fn step<'b>(columns: Tensor<'b>, j: Tensor<'b>, row: Tensor<'b>) -> Factors<'b> {
+    fn step<'b>(columns: Tensor<'b>, j: Tensor<'b>, row: Tensor<'b>) -> Factored<'b> {
         let column = columns.read(0, j);
         let rows = column.positions(0, INDEX);
         let tail = rows.gt(row).select(column, 0.0);
@@ -106,10 +106,10 @@ impl Elimination for Qr {
 
     fn update<'b>(
         a: Tensor<'b>,
-        [panel, taus]: Factors<'b>,
+        [panel, taus]: Factored<'b>,
         [row, left]: [Tensor<'b>; 2],
-        _: &Recipe,
-    ) -> Result<Factors<'b>> {
+        _: &Scheme,
+    ) -> Result<Factored<'b>> {
         let (a, corner) = (a.write_range(1, left, panel), [row, left + taus.size(0) as i64]);
         Ok([reflect_panel([panel, taus], a, corner, true)?, taus])
     }

@@ -5,7 +5,7 @@ use wootz_machine::Machine;
 
 use super::batch::each_matrix;
 use super::blocks::subtract_product;
-use super::choose::{Panels, Recipe};
+use super::choose::{Panels, Scheme};
 use super::entries::{self, beside};
 use super::{coordinates, sides, spread, throughout, transposed};
 
@@ -22,17 +22,17 @@ pub const FORWARD: TriangularSolve = TriangularSolve {
 pub fn any_way<'b>(
     TriangularSolve { left_side, mut lower, unit_diagonal, transposition }: TriangularSolve,
     [a, b]: [Tensor<'b>; 2],
-    recipe: &Recipe,
+    scheme: &Scheme,
     machine: Machine,
 ) -> Result<Tensor<'b>> {
     let mut a = if transposition == Transposition::Adjoint { a.conj() } else { a };
     // X A = B is Aᵀ Xᵀ = Bᵀ.
     let orient = |x| if left_side { x } else { transposed(x) };
     let (b, mut flips) = (orient(b), (transposition != Transposition::None) == left_side);
-    if flips && (*recipe != Recipe::Routine || sides(b).iter().all(|&side| side > LONGEST_READ_TRANSPOSED)) {
+    if flips && (*scheme != Scheme::Routine || sides(b).iter().all(|&side| side > LONGEST_READ_TRANSPOSED)) {
         (a, lower, flips) = (transposed(a), !lower, false);
     }
-    if *recipe == Recipe::Routine {
+    if *scheme == Scheme::Routine {
         let transposition = if flips { Transposition::Transpose } else { Transposition::None };
         return Ok(orient(by_routine(
             a,
@@ -45,17 +45,17 @@ pub fn any_way<'b>(
     let backwards = |x: Tensor<'b>, axes: &[usize]| if lower { x } else { x.reverse(axes) };
     let operands = [backwards(a, &[row, column]), backwards(b, &[row])];
     let x =
-        each_matrix(&operands, recipe, machine, |x| Ok(vec![forward(x[0], x[1], unit_diagonal, recipe)?]))?;
+        each_matrix(&operands, scheme, machine, |x| Ok(vec![forward(x[0], x[1], unit_diagonal, scheme)?]))?;
     Ok(orient(backwards(x[0], &[row])))
 }
 
 /// Solves `L X = B`.
-pub fn forward<'b>(l: Tensor<'b>, b: Tensor<'b>, unit_diagonal: bool, recipe: &Recipe) -> Result<Tensor<'b>> {
-    match recipe {
-        Recipe::Entries => Ok(by_entries(l, b, unit_diagonal)),
-        Recipe::Columns => by_rows(l, b, unit_diagonal),
-        Recipe::Routine => Ok(by_routine(l, b, TriangularSolve { unit_diagonal, ..FORWARD })),
-        Recipe::Panels(panels) => in_panels(l, b, unit_diagonal, panels),
+pub fn forward<'b>(l: Tensor<'b>, b: Tensor<'b>, unit_diagonal: bool, scheme: &Scheme) -> Result<Tensor<'b>> {
+    match scheme {
+        Scheme::Entries => Ok(by_entries(l, b, unit_diagonal)),
+        Scheme::Columns => by_rows(l, b, unit_diagonal),
+        Scheme::Routine => Ok(by_routine(l, b, TriangularSolve { unit_diagonal, ..FORWARD })),
+        Scheme::Panels(panels) => in_panels(l, b, unit_diagonal, panels),
     }
 }
 

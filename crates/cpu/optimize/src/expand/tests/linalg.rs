@@ -6,7 +6,7 @@ use wootz_machine::Machine;
 
 use super::{Pass, check_close, check_results, generate, numbers, ops, run, uniform, wrap};
 use crate::Options;
-use crate::expand::linalg::{self, Processor};
+use crate::expand::linalg::{self, Venue};
 use crate::rebuild::rebuild;
 
 /// Its caches are so small that matrices which the interpreter can afford are cut up like large ones.
@@ -16,8 +16,8 @@ fn small_machine() -> Machine {
 
 /// Expands even what a CPU has routines for.
 fn expand(function: &Computation) -> Result<Computation> {
-    let processor = Processor { machine: small_machine(), has_routines: false };
-    rebuild(function, |_, op, operands| linalg::replace(op, operands, processor))
+    let venue = Venue { machine: small_machine(), has_routines: false };
+    rebuild(function, |_, op, operands| linalg::replace(op, operands, venue))
 }
 
 fn expand_around_routines(function: &Computation) -> Result<Computation> {
