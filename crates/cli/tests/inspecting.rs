@@ -62,7 +62,7 @@ fn every_stage_is_printed() {
     }
     assert_has(&prints(&mut wootz("explain step.mlir")), &["donated 16.0 KiB", "stages: summary, input"]);
     let [_, error] = ends_with(1, &mut wootz("explain layer.mlir --stage fuse"));
-    assert_has(&error, &["error: there is no stage `fuse`", "fusion, buffers"]);
+    assert_has(&error, &["error: there is no stage `fuse`", "fusion, schedule, buffers"]);
 }
 
 #[test]

@@ -8,7 +8,9 @@ use wootz_ir::{Node, Op};
 use wootz_runtime::ThreadPool;
 
 use crate::custom_call::Registry;
-use crate::{CompileOptions, Computation, CustomCall, Device, Error, Executable, HostError, Result, Stream};
+use crate::{
+    CompileOptions, Computation, CustomCall, Device, Error, ErrorKind, Executable, HostError, Result, Stream,
+};
 
 /// Compiles computations, and has the threads that they run on. Clones share those threads.
 #[derive(Clone)]
@@ -80,10 +82,9 @@ impl Client {
             Op::CustomCall(call) if !self.registry.contains_key(&call.target) => {
                 Err(wootz_engine::unregistered(call).at(&node.location).into())
             }
-            Op::Prebuilt { executable, .. } => Err(Error::invalid_argument(format!(
-                "the executable was built for {}: name that device to run it",
-                executable.target
-            ))),
+            Op::Prebuilt { executable, .. } => {
+                Err(Error::from_ir(ErrorKind::InvalidArgument, executable.needs_device()))
+            }
             _ => Ok(()),
         }
     }

@@ -110,6 +110,14 @@ def test_an_executable_takes_only_what_it_was_built_for(mock):
 
 
 @pytest.mark.parametrize(
+    "command", [["explain"], ["run", "--verify"], ["build", "--name", "built"]], ids=" ".join
+)
+def test_an_executable_cannot_be_compiled_again(command):
+    error = wootz(*command, FORMAT_1_VARIABLES).error()
+    assert error == "the executable was built for the topology `mock:2x2`: name that device to run it"
+
+
+@pytest.mark.parametrize(
     ("change", "message"),
     [
         (lambda data: data[:-1], "the saved executable is damaged"),

@@ -190,9 +190,7 @@ fn compute(
             expect_types(&format!("`{}` result", call.target), &results, types).map(|()| results)
         }
         Op::Seed => Err(Error::new("a seed is drawn from a random state, and the program has none")),
-        Op::Prebuilt { executable, .. } => {
-            Err(Error::new(format!("only {} can run this", executable.target)))
-        }
+        Op::Prebuilt { executable, .. } => Err(executable.needs_device()),
         Op::Rank => Ok(vec![Literal::scalar(host.rank()? as u32)]),
         Op::Collective(op) => one(collective::collective(op, &x[0], &types[0], host)),
         Op::Exchange(routes) => routes

@@ -578,6 +578,13 @@ pub struct Prebuilt {
     pub code: Vec<u8>,
 }
 
+impl Prebuilt {
+    /// The refusal of whatever would compile or run it for this processor.
+    pub fn needs_device(&self) -> crate::Error {
+        crate::Error::new(format!("the executable was built for {}: name that device to run it", self.target))
+    }
+}
+
 /// What compiled code keeps of an [`Op::Check`], to report its failure.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Check {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wootz_ir::{Computation, ErrorKind, Failure, random};
+use wootz_ir::{Computation, ErrorKind, Failure, Op, random};
 use wootz_optimize::{PIPELINE, Pass, run_passes};
 use wootz_plan::Plan;
 use wootz_vir::{FunctionId, Module};
@@ -61,6 +61,11 @@ pub fn optimize(
     passes: &[Pass],
     options: &Options,
 ) -> Result<(Computation, Vec<PassRun>)> {
+    for node in input.nodes() {
+        if let Op::Prebuilt { executable, .. } = &node.op {
+            return Err(executable.needs_device().of_kind(ErrorKind::InvalidArgument));
+        }
+    }
     let mut runs = Vec::new();
     let output = run_passes(input, passes, &options.for_optimizer(), |pass, output, time| {
         runs.push(PassRun { name: pass.name, output: output.clone(), time });
