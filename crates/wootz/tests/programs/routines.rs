@@ -1,5 +1,6 @@
 //! The generated factorisations and solves, at sizes around their groups of rows, lines and tiles.
 
+use wootz_compile::Machine;
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::{Builder, ElementType, Literal, Op, TensorType, Transposition, TriangularSolve};
 
@@ -55,10 +56,10 @@ fn check(cases: &[(Op, Vec<Literal>)], ulps: f64) {
         let options = Options::new(machine);
         let compiled = native::compile(&function, &options).unwrap();
         let is_routine = |name: &str| name.split_once(" of").is_some_and(|(op, _)| ROUTINES.contains(&op));
-        assert_eq!(
-            native::kernel_names(&compiled).iter().filter(|name| is_routine(name)).count(),
-            cases.len()
-        );
+        let routines = native::kernel_names(&compiled).iter().filter(|name| is_routine(name)).count();
+        // The largest cases do not fit an invented machine's caches, and go in panels there.
+        let least = if machine == Machine::of(machine.isa) { cases.len() } else { cases.len().div_ceil(2) };
+        assert!((least..=cases.len()).contains(&routines), "{routines} routines on {machine:?}");
         let results = native::run(&compiled, &arguments).unwrap();
         for ((actual, expected), &value) in results.iter().zip(&expected).zip(function.results()) {
             let context =
