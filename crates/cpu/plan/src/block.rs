@@ -172,7 +172,6 @@ pub struct Kernel {
 }
 
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "a step holds its kernel in a box")]
 pub enum KernelCode {
     Nest(ScheduledNest),
     Banded(Banded),
