@@ -163,8 +163,9 @@ impl CancelToken {
         Self::default()
     }
 
-    /// Makes every run with this token, now or later, fail with [`Cancelled`](crate::ErrorKind::Cancelled). A run notices
-    /// when it starts, when a loop repeats, between large kernels, and at a host call or a blocked feed.
+    /// Makes every run with this token, now or later, fail with [`Cancelled`](crate::ErrorKind::Cancelled).
+    /// A run notices when it starts, when a loop repeats, between large kernels, and at a host call or a
+    /// blocked feed.
     pub fn cancel(&self) {
         self.0.set();
     }
