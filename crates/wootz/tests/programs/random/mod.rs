@@ -35,7 +35,7 @@ use wootz_runtime::{Guard, ThreadPool};
 use crate::native;
 
 #[derive(Clone)]
-struct Program {
+struct RandomProgram {
     function: Computation,
     arguments: Vec<Literal>,
     /// Pairs of a parameter and a result.
@@ -50,7 +50,7 @@ struct Outcome {
     outfeed: Vec<Literal>,
 }
 
-impl Program {
+impl RandomProgram {
     fn interpret(&self) -> Outcome {
         let mut record = effects::Record::default();
         let results = evaluate(&self.function, &self.arguments, &mut record);
@@ -108,7 +108,7 @@ fn optimised_programs_match_the_interpreter() {
         |program| {
             let function =
                 optimize(&program.function, &Options::default()).map_err(|error| error.to_string())?;
-            program.judge(&Program { function, ..program.clone() }.interpret(), &program.interpret())
+            program.judge(&RandomProgram { function, ..program.clone() }.interpret(), &program.interpret())
         },
     );
 }
@@ -158,14 +158,14 @@ fn compiled_programs_match_the_interpreter() {
 fn search(
     quick: u64,
     long: u64,
-    generate: impl Fn(u64) -> Program,
-    check: impl Fn(&Program) -> Result<(), String>,
+    generate: impl Fn(u64) -> RandomProgram,
+    check: impl Fn(&RandomProgram) -> Result<(), String>,
 ) {
     const SHOWN: usize = 12;
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
     let count = number("WOOTZ_COUNT").unwrap_or(if number("WOOTZ_LONG") == Some(1) { long } else { quick });
     let first = number("WOOTZ_SEED").unwrap_or(0);
-    let check = |program: &Program| {
+    let check = |program: &RandomProgram| {
         catch_unwind(AssertUnwindSafe(|| check(program))).unwrap_or_else(|_| Err("panicked".into()))
     };
     // Past the test harness's capture, so that a crash in generated code leaves its seed behind.
@@ -176,7 +176,8 @@ fn search(
         }
         let program = generate(seed);
         let Err(fault) = check(&program) else { return false };
-        let (Program { function, arguments, donations, .. }, fault) = shrink::shrink(program, fault, check);
+        let (RandomProgram { function, arguments, donations, .. }, fault) =
+            shrink::shrink(program, fault, check);
         let text = wootz_stablehlo::print(&function);
         say(format!(
             "\nWOOTZ_SEED={seed}: {fault}\n{text}arguments: {arguments:?}\ndonations: {donations:?}\n"

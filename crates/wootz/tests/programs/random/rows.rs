@@ -4,7 +4,7 @@ use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::analysis::{RowAxes, RowAxis};
 use wootz_ir::{Builder, Function, Literal, Node, Tensor};
 
-use super::{Program, effects, scope, search};
+use super::{RandomProgram, effects, scope, search};
 
 #[test]
 fn a_change_to_one_row_reaches_no_other() {
@@ -34,7 +34,7 @@ fn a_change_to_one_row_reaches_no_other() {
     assert!(checked.get() > 0, "no loop, branch or call had rows");
 }
 
-fn all_values(program: &Program) -> Vec<Literal> {
+fn all_values(program: &RandomProgram) -> Vec<Literal> {
     let (old, values) = (&program.function, Vec::from_iter(program.function.values()));
     let showing = Builder::try_function("all", &old.types(old.parameters()), |builder, parameters| {
         old.replay_for(&values, parameters.iter().copied(), |node, x| builder.apply_many(node.op.clone(), x))

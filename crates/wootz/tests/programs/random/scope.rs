@@ -12,7 +12,7 @@ use wootz_ir::{
 };
 
 use super::data::{self, SMALL, one_of};
-use super::{Program, control_flow, effects, elementwise, indexing, linalg, reductions, views};
+use super::{RandomProgram, control_flow, effects, elementwise, indexing, linalg, reductions, views};
 
 /// Adds nodes and keeps their results. `None` if the operands that it drew do not suit it.
 pub type Move = fn(&mut Scope) -> Option<()>;
@@ -66,7 +66,7 @@ pub const STEPS: Moves = &[
 ];
 
 /// A program whose tensors have at most about `largest` elements.
-pub fn generate(seed: u64, largest: usize, choices: Moves) -> Program {
+pub fn generate(seed: u64, largest: usize, choices: Moves) -> RandomProgram {
     let builder = Builder::new("main");
     let mut rng = Rng::with_seed(seed);
     let budget =
@@ -99,7 +99,7 @@ pub fn generate(seed: u64, largest: usize, choices: Moves) -> Program {
         let fitting: Vec<_> = (0..results.len()).filter(fits).collect();
         donations.extend(rng.choice(fitting).filter(|_| rng.bool()).map(|result| (parameter, result)));
     }
-    Program { function, arguments, donations, seed }
+    RandomProgram { function, arguments, donations, seed }
 }
 
 pub struct Scope<'b> {

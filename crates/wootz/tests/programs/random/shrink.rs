@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use wootz_ir::{Builder, Literal, Op, Value};
 
-use super::Program;
+use super::RandomProgram;
 
 enum Edit {
     /// Return only these values.
@@ -18,10 +18,10 @@ enum Edit {
 }
 
 pub fn shrink(
-    mut program: Program,
+    mut program: RandomProgram,
     mut fault: String,
-    check: impl Fn(&Program) -> Result<(), String>,
-) -> (Program, String) {
+    check: impl Fn(&RandomProgram) -> Result<(), String>,
+) -> (RandomProgram, String) {
     // A different kind of failure would lead away from the one that was found.
     let kind = |fault: &str| (fault == "panicked", fault.contains("differ"));
     loop {
@@ -37,7 +37,7 @@ pub fn shrink(
     }
 }
 
-fn size(program: &Program) -> (usize, usize, usize) {
+fn size(program: &RandomProgram) -> (usize, usize, usize) {
     fn nodes(function: &wootz_ir::Function) -> usize {
         let nested = function.nodes().iter().flat_map(|node| node.op.computations());
         function.nodes().len() + nested.map(|function| nodes(function)).sum::<usize>()
@@ -46,7 +46,7 @@ fn size(program: &Program) -> (usize, usize, usize) {
 }
 
 /// The boldest come first.
-fn edits(program: &Program) -> Vec<Edit> {
+fn edits(program: &RandomProgram) -> Vec<Edit> {
     let (nodes, results) = (program.function.nodes(), program.function.results());
     let mut edits: Vec<_> = results.iter().map(|&result| Edit::Return(vec![result])).collect();
     edits.extend(
@@ -63,7 +63,7 @@ fn edits(program: &Program) -> Vec<Edit> {
 }
 
 /// The edited program, without the nodes and parameters that it no longer needs.
-fn apply(program: &Program, edit: &Edit) -> Program {
+fn apply(program: &RandomProgram, edit: &Edit) -> RandomProgram {
     let old = &program.function;
     let results = if let Edit::Return(values) = edit { values } else { old.results() };
     let mut inputs: Vec<(Value, Literal)> =
@@ -109,7 +109,7 @@ fn apply(program: &Program, edit: &Edit) -> Program {
         donations.extend(parameter.zip(result));
     }
     let function = builder.finish(&results.iter().map(|result| copies[result]).collect::<Vec<_>>()).unwrap();
-    Program {
+    RandomProgram {
         function,
         arguments: inputs.into_iter().map(|(_, literal)| literal).collect(),
         donations,

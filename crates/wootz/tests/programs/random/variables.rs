@@ -7,10 +7,10 @@ use wootz::{Argument, Array, Client, Declaration, Function, FunctionOptions, Res
 use wootz_ir::Literal;
 
 use super::scope::{STEPS, generate};
-use super::{Program, compare, effects, search};
+use super::{RandomProgram, compare, effects, search};
 
 /// The host call comes after every result, when an update that was made too early would show.
-fn function(program: &Program, fails: Arc<AtomicBool>) -> Result<Function> {
+fn function(program: &RandomProgram, fails: Arc<AtomicBool>) -> Result<Function> {
     let mut client = Client::new()?;
     client.register(
         "last",
@@ -34,7 +34,7 @@ fn function(program: &Program, fails: Arc<AtomicBool>) -> Result<Function> {
 }
 
 /// The variables after a call that fails, and then the program's results from one that does not.
-fn fail_then_succeed(program: &Program) -> Result<(Vec<Literal>, Vec<Literal>)> {
+fn fail_then_succeed(program: &RandomProgram) -> Result<(Vec<Literal>, Vec<Literal>)> {
     let fails = Arc::new(AtomicBool::new(true));
     let function = function(program, fails.clone())?;
     let values = program

@@ -11,7 +11,7 @@ use wootz_ir::{ElementType, Function, Literal, Node, Op};
 use wootz_optimize::rebuild::rebuild;
 
 use super::scope::{self, Moves};
-use super::{Program, compare, control_flow, data, indexing, reductions, search, views};
+use super::{RandomProgram, compare, control_flow, data, indexing, reductions, search, views};
 use crate::native;
 
 /// Two of XLA's passes are wrong now and then. Fusion lets an update of a slice read what it has just written, and
@@ -70,7 +70,7 @@ fn compiled_programs_match_xla() {
     });
 }
 
-fn run_on(client: &Client, program: &Program) -> wootz::Result<Vec<Literal>> {
+fn run_on(client: &Client, program: &RandomProgram) -> wootz::Result<Vec<Literal>> {
     let executable = client.compile(&internal::computation(program.function.clone()))?;
     let arguments =
         program.arguments.iter().map(|literal| Array::from_literal(literal).map(internal::from_engine));
@@ -79,14 +79,14 @@ fn run_on(client: &Client, program: &Program) -> wootz::Result<Vec<Literal>> {
 }
 
 /// The first plain program of those that `seed` stands for, without its subnormals.
-fn generate(seed: u64) -> Program {
+fn generate(seed: u64) -> RandomProgram {
     let mut candidates = (0..).map(|attempt: u64| scope::generate(attempt << 32 | seed, 3000, STEPS));
     let program = candidates.find(|program| is_plain(&program.function)).unwrap();
     let flushed = |literal: &Literal| with_zeros(literal, |x| x.abs() < f32::MIN_POSITIVE.into());
     let function = rebuild(&program.function, |builder, op, _| {
         Ok(if let Op::Constant(literal) = op { Some(vec![builder.constant(flushed(literal))]) } else { None })
     });
-    Program {
+    RandomProgram {
         function: function.unwrap(),
         arguments: program.arguments.iter().map(flushed).collect(),
         ..program
