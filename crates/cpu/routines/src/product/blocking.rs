@@ -137,7 +137,6 @@ impl Blocking {
     }
 
     /// One division must serve every pool, so this adds up the times on one thread, on two, on four and so on.
-    /// Each counts a little less than the one before, since what a finer division repeats is paid on every pool.
     fn cost(&self, form: &ProductForm) -> Cycles {
         let (machine, [m, n, _], Sharing { items, chunks, .. }) = (form.machine, form.sizes(), self.sharing);
         let total = Movement::Sum { lanes: form.tile.lanes, parts: self.parts, stride: 0 };
@@ -148,7 +147,7 @@ impl Blocking {
             (chunks.div_ceil(threads) * items.div_ceil(chunks)) as f64 * self.item_cycles
                 + if self.parts > 1 { finish } else { 0.0 }
         };
-        powers(machine.most_threads).map(|threads| time(threads) / (threads as f64).sqrt().sqrt()).sum()
+        powers(machine.most_threads).map(time).sum()
     }
 
     pub fn burst(&self, form: &ProductForm) -> Burst {
