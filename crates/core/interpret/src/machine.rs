@@ -77,6 +77,7 @@ pub fn apply(
 ) -> Result<Vec<Literal>> {
     match op {
         Op::Call(callee) => call(callee, operands, host),
+        Op::Batch(batch) => call(&*batch.in_order()?, operands, host),
         Op::Case { branches } => {
             let index = Scalar::at(&operands.remove(0), 0).integer();
             let last = branches.len() - 1;
@@ -175,7 +176,7 @@ fn compute(
         | Op::Svd { .. } => linalg::apply(op, x, types),
         Op::RngBits { algorithm, ty } => rng::bits(*algorithm, &x[0], ty),
 
-        Op::While { .. } | Op::Case { .. } | Op::Call(_) => apply(op, operands, types, host),
+        Op::While { .. } | Op::Case { .. } | Op::Call(_) | Op::Batch(_) => apply(op, operands, types, host),
         Op::Barrier => Ok(operands),
         Op::AfterAll => Ok(vec![Literal::token()]),
         Op::Infeed { types } => {

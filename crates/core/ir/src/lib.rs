@@ -11,6 +11,7 @@
 #![forbid(unsafe_code)]
 
 pub mod analysis;
+mod batch;
 mod builder;
 mod collective;
 mod element;
@@ -25,6 +26,7 @@ pub mod random;
 mod tensor;
 mod types;
 
+pub use batch::Batch;
 pub use builder::Builder;
 pub use collective::{Collective, Groups, Pairs, Route, group_size};
 pub use element::{ElementKind, ElementType};

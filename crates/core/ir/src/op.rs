@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::{Collective, Computation, Dims, ElementType, Literal, Route, TensorType};
+use crate::{Batch, Collective, Computation, Dims, ElementType, Literal, Route, TensorType};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -177,6 +177,7 @@ pub enum Op {
         branches: Vec<Computation>,
     },
     Call(Computation),
+    Batch(Box<Batch>),
     /// Returns its operands, and hides them from rewrites.
     Barrier,
     /// Joins any number of tokens into one.
@@ -217,6 +218,7 @@ impl Op {
             Op::SelectAndScatter { select, scatter, .. } => vec![select, scatter],
             Op::While { condition, body } => vec![condition, body],
             Op::Case { branches } => branches.iter().collect(),
+            Op::Batch(batch) => vec![&batch.body],
             Op::Collective(collective) => collective.combiner().into_iter().collect(),
             _ => Vec::new(),
         }
@@ -237,6 +239,7 @@ impl Op {
             Op::SelectAndScatter { select, scatter, .. } => vec![select, scatter],
             Op::While { condition, body } => vec![condition, body],
             Op::Case { branches } => branches.iter_mut().collect(),
+            Op::Batch(batch) => vec![&mut batch.body],
             Op::Collective(collective) => collective.combiner_mut().into_iter().collect(),
             _ => Vec::new(),
         };
@@ -258,7 +261,7 @@ impl Op {
 
     /// Whether the op runs its functions on whole tensors, rather than on scalars inside a kernel.
     pub fn is_control_flow(&self) -> bool {
-        matches!(self, Op::While { .. } | Op::Case { .. } | Op::Call(_))
+        matches!(self, Op::While { .. } | Op::Case { .. } | Op::Call(_) | Op::Batch(_))
     }
 
     /// Whether the host performs the op, on whole buffers.

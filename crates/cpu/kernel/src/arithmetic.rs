@@ -31,6 +31,7 @@ pub fn apply<'b>(
         ScalarOp::MultiplyAdd | ScalarOp::Fma => x[0].mul_add(x[1], x[2]),
         ScalarOp::Compare { direction, total_order } => compare(direction, total_order, x[0], x[1], from),
         ScalarOp::Select => x[0].select(x[1], x[2]),
+        ScalarOp::Any => x[1..].iter().fold(x[0], |any, &next| any | next),
         ScalarOp::Convert => convert(x[0], from, to),
         ScalarOp::Bitcast => masked(x[0].cast(Cast::Bits, register_type(to)), to),
     }

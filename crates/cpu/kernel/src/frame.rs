@@ -83,9 +83,10 @@ impl Bindings {
     /// The bindings of a callee, which is passed its parameters, its results and its scratch.
     pub fn of_callee(&self, frame: &Frame) -> Self {
         let at = |argument| Address { root: Root::Argument(argument), offset: 0 };
-        let (results, scratch) = (frame.parameters.len(), frame.parameters.len() + frame.results.len());
-        let all = |arguments: std::ops::Range<usize>| arguments.map(|argument| Some(at(argument))).collect();
-        Self { parameters: all(0..results), results: all(results..scratch), scratch: at(scratch), ..*self }
+        let mut next = (0..).map(at);
+        let mut passed = |storages: &[Option<Storage>]| storages.iter().map(|storage| storage.and_then(|_| next.next())).collect();
+        let (parameters, results) = (passed(&frame.parameters), passed(&frame.results));
+        Self { parameters, results, scratch: next.next().expect("it never ends"), ..*self }
     }
 
     pub fn resolve(&self, block: &Block, storage: Storage) -> Address {

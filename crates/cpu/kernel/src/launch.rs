@@ -14,13 +14,15 @@ const INLINE_COPY_BYTES: usize = 256;
 /// A function's view of the run options.
 pub struct Host<'b> {
     pub options: V<'b>,
+    /// Whether the function runs inside a task, and so must not ask for threads.
+    pub is_in_task: bool,
     /// Stack memory for arguments, and how many pointers it holds. Each launch reuses it.
     slot: Cell<Option<(V<'b>, usize)>>,
 }
 
 impl<'b> Host<'b> {
     pub fn new(options: V<'b>) -> Self {
-        Self { options, slot: Cell::new(None) }
+        Self { options, is_in_task: false, slot: Cell::new(None) }
     }
 
     fn builder(&self) -> &'b Builder<'b> {
@@ -54,7 +56,7 @@ impl<'b> Host<'b> {
     pub fn run(&self, job: Job, arguments: V<'b>, is_parallel: bool) {
         let builder = self.builder();
         let (zero, chunks) = (builder.index(0), builder.index(job.chunks as i64));
-        if job.chunks == 1 || !is_parallel {
+        if job.chunks == 1 || !is_parallel || self.is_in_task {
             builder
                 .counted(zero..chunks, 1, &[], |chunk, _| builder.call(job.task, &[arguments, chunk, zero]));
             return;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use rustc_hash::FxHashMap;
 use wootz_maths::Linkage;
-use wootz_plan::{Atom, Destination, Expr, ExprId, Exprs, Index, SmallTensor, Storage, Straight};
+use wootz_plan::{Atom, Destination, Expr, ExprId, Exprs, Index, Packing, ScalarOp, SmallTensor, Storage, Straight};
 use wootz_vir::{Builder, Cast, Scalar, V};
 
 use crate::arithmetic;
@@ -12,7 +12,6 @@ use crate::lanes::{Lane, assemble};
 use crate::memory::{from_memory, memory_type, register_type, to_memory};
 use crate::registers::{Packed, Registers, Seat};
 
-const MOST_LANES: usize = 8;
 
 pub struct Surroundings<'s, 'b> {
     pub builder: &'b Builder<'b>,
@@ -63,8 +62,7 @@ struct Packer<'s, 'b> {
 impl<'b> Packer<'_, 'b> {
     /// The ranges of a tensor's elements that make one vector each.
     fn runs(&self, tensor: &SmallTensor) -> Vec<std::ops::Range<usize>> {
-        let bytes = self.exprs.element(tensor.elements[0]).bytes();
-        let width = (self.around.builder.machine().vector_bytes / bytes).min(MOST_LANES);
+        let Packing { row, lanes } = tensor.packing;
         let is_stored_next = |at: usize| {
             tensor
                 .destination
@@ -74,7 +72,7 @@ impl<'b> Packer<'_, 'b> {
         let mut runs: Vec<std::ops::Range<usize>> = Vec::new();
         for at in 0..tensor.elements.len() {
             match runs.last_mut() {
-                Some(run) if run.len() < width && at % tensor.row != 0 && is_stored_next(at) => run.end += 1,
+                Some(run) if run.len() < lanes && at % row != 0 && is_stored_next(at) => run.end += 1,
                 _ => runs.push(at..at + 1),
             }
         }
@@ -111,6 +109,7 @@ impl<'b> Packer<'_, 'b> {
                 ))
             }
             _ if ids.len() > 1 && ids.iter().all(|&id| id == ids[0]) => None,
+            Expr::Apply(ScalarOp::Any, operands) => (ids.len() == 1).then(|| self.any(operands)),
             Expr::Apply(op, first) if ids.iter().any(|id| self.found[id.index()].is_none()) => {
                 let from = exprs.element(first[0]);
                 let operands_of = |&id: &ExprId| match &exprs[id] {
@@ -145,6 +144,20 @@ impl<'b> Packer<'_, 'b> {
             }
             _ => None,
         }
+    }
+
+    /// Tests whole vectors, where the operands are all the lanes of some.
+    fn any(&mut self, operands: &[ExprId]) -> V<'b> {
+        let lanes = Vec::from_iter(operands.iter().map(|&id| self.lane(id)));
+        let mut masks: Vec<V<'b>> = Vec::new();
+        for run in lanes.chunk_by(|a, b| a.vector.is(b.vector)) {
+            let mask = run[0].vector.shuffle(run[0].vector, run.iter().map(|lane| lane.lane));
+            match masks.last_mut().filter(|last| last.lanes() == mask.lanes()) {
+                Some(last) => *last = *last | mask,
+                None => masks.push(mask),
+            }
+        }
+        masks.into_iter().map(V::any).reduce(|a, b| a | b).expect("a reduction has terms")
     }
 
     fn lane(&mut self, id: ExprId) -> Lane<'b> {

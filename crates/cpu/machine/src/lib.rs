@@ -87,6 +87,11 @@ impl Machine {
         }
     }
 
+    /// The machine as work sees it that is already inside a chunk.
+    pub fn one_core(self) -> Self {
+        Self { most_threads: 1, ..self }
+    }
+
     /// What a loop may keep in the second cache from one pass to the next: half, since other data passes through.
     pub fn block_bytes(self) -> usize {
         self.second_cache_bytes / 2
@@ -114,7 +119,7 @@ impl Machine {
 
     /// Two for each thread, so that one that starts late does not hold up the rest.
     pub fn most_chunks(self) -> usize {
-        2 * self.most_threads
+        if self.most_threads == 1 { 1 } else { 2 * self.most_threads }
     }
 
     /// Into how many chunks to cut `work`, if it can be cut anywhere. A power of two divides evenly among the

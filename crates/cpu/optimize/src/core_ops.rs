@@ -46,6 +46,7 @@ pub fn is_core(function: &Function, node: &Node) -> bool {
         | Op::While { .. }
         | Op::Case { .. }
         | Op::Call(_)
+        | Op::Batch(_)
         | Op::Barrier
         | Op::AfterAll
         | Op::Infeed { .. }

@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod batch;
 mod copy;
 mod core_ops;
 mod dead_code;
@@ -47,6 +48,8 @@ pub const PIPELINE: &[Pass] = &[
     Pass::new("unroll", unroll::run),
     Pass::with_options("hoist", hoist::run),
     Pass::with_options("simplify", simplify::run),
+    // No other pass needs to know of batches.
+    Pass::with_options("batch", batch::run),
     Pass::new("merge-exchanges", merge_exchanges::run),
     Pass::new("check-core", core_ops::run),
 ];

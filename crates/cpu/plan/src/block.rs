@@ -148,6 +148,12 @@ pub enum Step {
         callee: Rc<Block>,
         frame: Box<Frame>,
     },
+    /// `body` takes a band's number in a register. Its results are shared by all the bands.
+    Batch {
+        body: Box<Block>,
+        frame: Box<Frame>,
+        sharing: Box<Sharing>,
+    },
     Host {
         call: usize,
         operands: Vec<Storage>,
@@ -159,6 +165,25 @@ pub enum Step {
     },
     /// Ends the run if it has been cancelled.
     Poll,
+}
+
+/// How a batch's bands are shared among threads.
+#[derive(Debug)]
+pub struct Sharing {
+    pub bands: usize,
+    pub height: usize,
+    pub chunks: usize,
+    /// Scratch holds the chunks' statuses, and then this much for each worker.
+    pub worker_bytes: usize,
+    /// Its number in the profile, which counts the whole batch as one kernel.
+    pub counter: usize,
+}
+
+impl Sharing {
+    /// A word for each chunk, and one for a chunk that is known to have failed.
+    pub fn status_bytes(&self) -> usize {
+        (size_of::<u32>() * (self.chunks + 1)).next_multiple_of(wootz_abi::ALIGNMENT)
+    }
 }
 
 /// Work that is a task, or a few, apart from the block's own code.
@@ -206,7 +231,7 @@ impl Step {
             Self::While { initial: code, frame, .. } | Self::Case { arguments: code, frame, .. } => {
                 [code.loaded(), lent(frame)].concat()
             }
-            Self::Call { frame, .. } => lent(frame),
+            Self::Call { frame, .. } | Self::Batch { frame, .. } => lent(frame),
             Self::Host { operands, .. } => operands.clone(),
             Self::Poll => Vec::new(),
         }
@@ -225,7 +250,7 @@ impl Step {
             },
             Self::Copy { to, .. } => vec![*to],
             Self::While { frame, spares, .. } => [&owned(frame), &spares[..]].concat(),
-            Self::Case { frame, .. } | Self::Call { frame, .. } => owned(frame),
+            Self::Case { frame, .. } | Self::Call { frame, .. } | Self::Batch { frame, .. } => owned(frame),
             Self::Host { results, .. } => results.clone(),
             Self::Check { .. } | Self::Poll => Vec::new(),
         }
@@ -263,6 +288,7 @@ impl Step {
             Self::While { condition, body, .. } => vec![condition, body],
             Self::Case { branches, .. } => branches.iter().collect(),
             Self::Call { callee, .. } => vec![callee],
+            Self::Batch { body, .. } => vec![body],
             _ => Vec::new(),
         }
     }

@@ -34,7 +34,7 @@ pub use block::*;
 use buffers::Succession;
 pub use expr::{Atom, AxisSet, Expr, ExprId, Exprs, Index, ScalarOp, Term};
 pub use lowering::Combine;
-pub use nest::{AxisRole, Destination, Nest, Output, Reduction, SmallTensor, Store, Straight};
+pub use nest::{AxisRole, Destination, Nest, Output, Packing, Reduction, SmallTensor, Store, Straight};
 pub use schedule::{Access, InRun, Runs, Schedule, ScheduledNest};
 pub use steps::Probe;
 use steps::{Boundary, Planner, polls};

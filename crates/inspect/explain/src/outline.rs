@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 use wootz_ir::{Location, Op, Value};
 use wootz_plan::{
-    AxisRole, Block, Expr, KernelCode, Place, Plan, Rows, Schedule, ScheduledNest, Step, Storage,
+    AxisRole, Block, Expr, KernelCode, Place, Plan, Rows,  ScheduledNest, Step, Storage,
 };
 use wootz_stablehlo::Listing;
 
@@ -69,6 +69,7 @@ fn nested(step: &Step) -> Vec<(String, &Block)> {
         Step::Case { branches, .. } => {
             branches.iter().enumerate().map(|(index, branch)| (format!("branch {index}"), branch)).collect()
         }
+        Step::Batch { body, .. } => vec![("band".into(), body)],
         Step::Call { callee, .. } => vec![("callee".into(), callee)],
         _ => Vec::new(),
     }
@@ -163,6 +164,15 @@ fn describe(plan: &Plan, block: &Block, step: &Step) -> Row {
         Step::While { .. } => row("loop", &None),
         Step::Case { .. } => row("branch", &None),
         Step::Call { .. } => row("call", &None),
+        Step::Batch { sharing, .. } => {
+            let info = &plan.interface.kernels[sharing.counter];
+            let threads = self::sharing(sharing.chunks, true);
+            Row {
+                kernel: Some(sharing.counter),
+                schedule: Some(format!("in {} bands of {}; {threads}", sharing.bands, sharing.height)),
+                ..row(&format!("kernel {}: {}", sharing.counter, info.name), &info.location)
+            }
+        }
         Step::Check { check, .. } => {
             let check = &plan.interface.checks[*check];
             row(&format!("check: {}", check.message), &check.location)
@@ -183,14 +193,14 @@ fn describe(plan: &Plan, block: &Block, step: &Step) -> Row {
             let print = |&node: &usize| listing.print_node(function, &function.nodes()[node]);
             let schedule = match &kernel.code {
                 KernelCode::Nest(scheduled) => {
-                    format!("{}; {}", loops(scheduled), sharing(&scheduled.schedule))
+                    format!("{}; {}", loops(scheduled), sharing(scheduled.schedule.chunks(), scheduled.schedule.is_parallel))
                 }
                 KernelCode::Banded(banded) => {
                     let members = Vec::from_iter(banded.members.iter().map(loops)).join(", then ");
                     format!(
                         "in {} bands: {members}; {}",
                         banded.bands(),
-                        sharing(&banded.members[0].schedule)
+                        sharing(banded.bands(), banded.is_parallel())
                     )
                 }
                 KernelCode::Routine { routine, .. } => routine.kind().into(),
@@ -223,9 +233,8 @@ fn loops(ScheduledNest { nest, schedule, .. }: &ScheduledNest) -> String {
     if loops.is_empty() { "no loop".into() } else { loops }
 }
 
-fn sharing(schedule: &Schedule) -> String {
-    let chunks = schedule.chunks();
-    if schedule.is_parallel && chunks > 1 {
+fn sharing(chunks: usize, is_parallel: bool) -> String {
+    if is_parallel && chunks > 1 {
         format!("{chunks} chunks for the threads")
     } else {
         "one thread".into()

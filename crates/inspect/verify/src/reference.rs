@@ -87,6 +87,7 @@ impl Reference {
     fn apply(&mut self, op: &Op, mut operands: Vec<Tracked>, types: &[TensorType]) -> Result<Vec<Tracked>> {
         match op {
             Op::Call(callee) => self.call(callee, operands),
+            Op::Batch(batch) => self.call(&batch.in_order()?, operands),
             Op::Case { branches } => {
                 let index =
                     operands.remove(0).literal.integer_at(0).and_then(|index| usize::try_from(index).ok());

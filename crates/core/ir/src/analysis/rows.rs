@@ -12,7 +12,8 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Computation, Function, IndexingAxes, Node, Op, PadAxis, Value, WindowAxis, matching_runs};
+use super::masking::{Masking, reduction_by, uses};
+use crate::{BinaryOp, Computation, Function, IndexingAxes, Node, Op, PadAxis, Value, WindowAxis, matching_runs};
 
 /// An axis along which a node can be cut: any rows of its results need only the same rows of its operands.
 ///
@@ -27,14 +28,16 @@ pub struct RowAxis {
 /// Answers for nodes, and remembers what it has found of the functions that they run.
 #[derive(Default)]
 pub struct RowAxes {
-    known: FxHashMap<Computation, Rc<Classes>>,
+    /// By the function, and the position of an `any` that does not count as mixing.
+    known: FxHashMap<(Computation, Option<usize>), Rc<Classes>>,
+    need_the_host: FxHashMap<Computation, bool>,
 }
 
 impl RowAxes {
     /// All of a node's row axes. Ops that are not core ops may have more than they tell.
     pub fn of(&mut self, function: &Function, node: &Node) -> Vec<RowAxis> {
         match &node.op {
-            op if op.has_effects() || op.is_host_call() => Vec::new(),
+            op if self.needs_the_host(op) || matches!(op, Op::Batch(_)) => Vec::new(),
             op if op.is_control_flow() => self.of_control_flow(function, node),
             _ if node.operands.iter().chain(&node.results).any(|&value| function.ty(value).count() == 0) => {
                 Vec::new()
@@ -64,14 +67,54 @@ impl RowAxes {
         }
     }
 
-    fn classes(&mut self, function: &Computation) -> Rc<Classes> {
-        if let Some(classes) = self.known.get(function) {
+    /// Whether an op is or holds a call of the host, which must happen once, and in order.
+    pub fn needs_the_host(&mut self, op: &Op) -> bool {
+        let mut holds_one = |function: &Computation| {
+            self.need_the_host.get(function).copied().unwrap_or_else(|| {
+                let found = function.nodes().iter().any(|node| self.needs_the_host(&node.op));
+                *self.need_the_host.entry(function.clone()).or_insert(found)
+            })
+        };
+        op.is_host_call() || matches!(op, Op::Collective(_)) || op.computations().into_iter().any(&mut holds_one)
+    }
+
+    /// How `node` masks its rows, if it is a loop in which some of them can stop before the others.
+    pub fn masking(&self, function: &Function, node: &Node) -> Option<Masking> {
+        let Op::While { condition, body } = &node.op else { return None };
+        let masking = Masking::of(condition, body)?;
+        // A trip that changes no row must do nothing else either.
+        let is_unseen = |&slot: &usize| uses(function, node.results[slot]) == 0;
+        (masking.unmasked.iter().all(is_unseen) && !body.has_effects()).then_some(masking)
+    }
+
+    /// The row axis of each value of a function that control flow runs, given those of some parameters and results.
+    pub fn inside(&mut self, function: &Computation, masking: Option<&Masking>, seeds: &[(Value, usize)]) -> Vec<Option<usize>> {
+        let classes = self.classes(function, masking);
+        let class = |value: Value, axis| classes.class(Slot { tensor: value.index(), axis });
+        let wanted = FxHashSet::from_iter(seeds.iter().map(|&(value, axis)| class(value, axis)));
+        let axis = |value| (0..function.ty(value).rank()).find(|&axis| wanted.contains(&class(value, axis)));
+        function.values().map(axis).collect()
+    }
+
+    fn classes(&mut self, function: &Computation, masking: Option<&Masking>) -> Rc<Classes> {
+        let key = (function.clone(), masking.map(|masking| masking.any));
+        if let Some(classes) = self.known.get(&key) {
             return classes.clone();
         }
         let mut classes = Classes::new(function.values().map(|value| function.ty(value).rank()));
-        for node in function.nodes() {
+        // That all rows pass a check is that each does.
+        let checks = function.nodes().iter().filter(|node| matches!(node.op, Op::Check { .. }));
+        let checked = checks.map(|check| check.operands[0]).filter(|&verdict| uses(function, verdict) == 1);
+        let verdicts = FxHashSet::from_iter(checked.filter_map(|verdict| reduction_by(function, verdict, BinaryOp::And)));
+        let is_counted = |(position, _): &(usize, _)| masking.is_none_or(|masking| masking.any != *position);
+        for (position, node) in function.nodes().iter().enumerate().filter(is_counted) {
             let values = Vec::from_iter(node.operands.iter().chain(&node.results).map(|value| value.index()));
             let mut passed = FxHashSet::default();
+            if verdicts.contains(&position) {
+                // Only one axis, since nothing later would show that two are the same.
+                let dims = &function.ty(node.operands[0]).dims;
+                passed.extend((0..dims.len()).max_by_key(|&axis| dims[axis]).map(|axis| (0, axis)));
+            }
             for axis in self.of(function, node) {
                 let axes = axis.operands.iter().chain(&axis.results).enumerate();
                 let slots = Vec::from_iter(axes.filter_map(|(position, axis)| Some((position, (*axis)?))));
@@ -83,15 +126,17 @@ impl RowAxes {
                 mixed.for_each(|axis| classes.mix(Slot { tensor, axis }));
             }
         }
-        self.known.entry(function.clone()).or_insert(Rc::new(classes)).clone()
+        self.known.entry(key).or_insert(Rc::new(classes)).clone()
     }
 
     fn of_control_flow(&mut self, function: &Function, node: &Node) -> Vec<RowAxis> {
         let types =
             Vec::from_iter(node.operands.iter().chain(&node.results).map(|&value| function.ty(value)));
         let (first_result, mut outer) = (node.operands.len(), Classes::new(types.iter().map(|ty| ty.rank())));
+        // A loop's condition comes first.
+        let mut masking = self.masking(function, node);
         for region in node.op.computations() {
-            let (inner, mut firsts) = (self.classes(region), FxHashMap::default());
+            let (inner, mut firsts) = (self.classes(region, masking.take().as_ref()), FxHashMap::default());
             // A condition's result is a scalar, and so ties nothing to the loop's first.
             let parameters = region.parameters().iter().zip(first_result - region.parameters().len()..);
             for (&value, tensor) in parameters.chain(region.results().iter().zip(first_result..)) {

@@ -1,7 +1,7 @@
 //! Control flow, and ops with effects.
 
 use super::checks::{has_type, list, predicate, returns, takes, tensors};
-use crate::{Computation, CustomCall, ElementType, Error, Result, TensorType};
+use crate::{Batch, Computation, CustomCall, ElementType, Error, Result, TensorType};
 
 pub(super) fn while_loop(
     operands: &[&TensorType],
@@ -32,6 +32,16 @@ pub(super) fn case(operands: &[&TensorType], branches: &[Computation]) -> Result
 pub(super) fn call(arguments: &[&TensorType], callee: &Computation) -> Result<Vec<TensorType>> {
     takes("the called function", callee, arguments.iter().copied())?;
     Ok(callee.types(callee.results()))
+}
+
+pub(super) fn batch(operands: &[&TensorType], batch: &Batch) -> Result<Vec<TensorType>> {
+    let Batch { body, rows, height, axes } = batch;
+    takes("the body", body, operands.iter().copied().chain([&TensorType::scalar(ElementType::I64)]))?;
+    ensure!((1..=*rows).contains(height), "{rows} rows have no band of {height}");
+    let bands = body.types(body.results());
+    let is_band = |(ty, &axis): (&TensorType, &usize)| ty.dims.get(axis) == Some(height);
+    ensure!(bands.len() == axes.len() && bands.iter().zip(axes).all(is_band), "the body must return {height} rows of each result");
+    Ok(batch.result_types())
 }
 
 pub(super) fn after_all(tokens: &[&TensorType]) -> Result<TensorType> {

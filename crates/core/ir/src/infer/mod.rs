@@ -102,6 +102,7 @@ pub fn result_types(op: &Op, operands: &[&TensorType]) -> Result<Vec<TensorType>
 
         Op::While { condition, body } => control::while_loop(operands, condition, body),
         Op::Case { branches } => control::case(operands, branches),
+        Op::Batch(batch) => control::batch(operands, batch),
         Op::Call(callee) => control::call(operands, callee),
         Op::Barrier => Ok(operands.iter().copied().cloned().collect()),
         Op::AfterAll => one(control::after_all(operands)),

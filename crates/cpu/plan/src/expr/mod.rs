@@ -72,6 +72,8 @@ pub enum ScalarOp {
         total_order: bool,
     },
     Select,
+    /// Whether any of its operands holds. Only straight-line code has it.
+    Any,
     Convert,
     Bitcast,
 }
@@ -97,7 +99,7 @@ impl ScalarOp {
             Self::Unary(op) => op.cycles(),
             Self::Binary(op) => op.cycles(element),
             Self::Bitcast => 0.0,
-            Self::Fma | Self::MultiplyAdd | Self::Compare { .. } | Self::Select | Self::Convert => 1.0,
+            Self::Fma | Self::MultiplyAdd | Self::Compare { .. } | Self::Select | Self::Any | Self::Convert => 1.0,
         }
     }
 }

@@ -105,7 +105,7 @@ impl<'f> Lowered<'f> {
         let home = |owner| Home { placement: Placement::Memory, is_stored: false, owner };
         let (uses, homes) = (Uses::of(function), function.values().map(home).collect());
         let mut lowered = Self { function, setting, uses, lowerings: Vec::new(), homes };
-        let expenses = lowered.choose();
+        let expenses = lowered.choose(boundary);
         lowered.place(&expenses, boundary);
         lowered
     }

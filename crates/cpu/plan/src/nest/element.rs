@@ -248,6 +248,14 @@ impl<'l> Elements<'l> {
 
     fn write_out(&mut self, terms: &Terms, at: &[Index], element: ElementType) -> Vec<ExprId> {
         let mut state: Vec<_> = terms.initial.iter().map(|&initial| self.read(initial, &[])).collect();
+        if let Combine::Function(combiner) = &terms.combine
+            && (element, combiner.as_binary()) == (ElementType::Bool, Some(BinaryOp::Or))
+            && self.exprs.extents().is_empty()
+            && self.exprs.known_boolean(state[0]) == Some(false)
+        {
+            let inputs = all_positions(&terms.reduced).flat_map(|rest| self.term(terms, &[at, &rest].concat())).collect();
+            return vec![self.exprs.add(Expr::Apply(ScalarOp::Any, inputs), element)];
+        }
         for step in all_positions(&terms.reduced) {
             let inputs = self.term(terms, &[at, &step].concat());
             state = match &terms.combine {

@@ -14,7 +14,7 @@ mod element;
 mod straight;
 
 pub(crate) use self::straight::fetch;
-pub use self::straight::{Destination, SmallTensor, Straight};
+pub use self::straight::{Destination, Packing, SmallTensor, Straight};
 use crate::buffers::Succession;
 use crate::{Atom, Combine, Expr, ExprId, Exprs, Index, Storage};
 

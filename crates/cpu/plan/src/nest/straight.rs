@@ -7,6 +7,7 @@ use super::loaded;
 use crate::expr::all_positions;
 use crate::fusion::{Piece, Work};
 use crate::lowering::Lowered;
+use crate::setting::Setting;
 use crate::{Expr, ExprId, Exprs, Index, Storage};
 
 /// Code with no loops. Every load comes before every store.
@@ -19,8 +20,7 @@ pub struct Straight {
 #[derive(Clone, Debug)]
 pub struct SmallTensor {
     pub elements: Vec<ExprId>,
-    /// Short vectors are best cut from runs of this many elements. It depends on the shape alone.
-    pub row: usize,
+    pub packing: Packing,
     /// Without one, the tensor is left in registers.
     pub destination: Option<Destination>,
 }
@@ -32,48 +32,34 @@ pub struct Destination {
     pub offsets: Vec<Index>,
 }
 
-impl SmallTensor {
-    pub(crate) fn new(elements: Vec<ExprId>, dims: &[usize]) -> Self {
-        // Two or three scalars run side by side anyway, and sharing a vector would chain their latencies.
-        let row = match dims.iter().rfind(|&&dim| dim > 1) {
-            _ if elements.len() < 4 => 1,
-            Some(&row @ 3..) => row,
-            _ => elements.len(),
-        };
-        Self { elements, row, destination: None }
-    }
+/// A vector has up to `lanes` neighbouring elements, all from one run of `row`.
+#[derive(Clone, Copy, Debug)]
+pub struct Packing {
+    pub row: usize,
+    pub lanes: usize,
 }
 
 impl Straight {
     /// The code of a piece that is small enough to be written out.
     pub(crate) fn of(lowered: &Lowered, piece: Piece) -> Self {
-        let mut elements = Elements::new(lowered, Vec::new());
-        let dims = elements.dims(piece.mapped(lowered).expect("any other piece is a kernel"));
-        let tensor = if let Work::Value(value) = piece.work {
-            SmallTensor::new(all_positions(dims).map(|at| elements.compute(value, &at)).collect(), dims)
+        let mut builder = Elements::new(lowered, Vec::new());
+        let ty = lowered.function.ty(piece.mapped(lowered).expect("any other piece is a kernel"));
+        let (elements, destination) = if let Work::Value(value) = piece.work {
+            (all_positions(&ty.dims).map(|at| builder.compute(value, &at)).collect(), None)
         } else {
-            let stores = all_positions(dims).map(|at| elements.store(piece, &at));
-            let (values, offsets) = stores.map(|store| (store.value, store.offset)).unzip();
-            let storage = lowered.storage(lowered.node(piece.node).results[0]);
-            SmallTensor {
-                destination: Some(Destination { storage, offsets }),
-                ..SmallTensor::new(values, dims)
-            }
+            let stores = all_positions(&ty.dims).map(|at| builder.store(piece, &at));
+            let (elements, offsets) = stores.map(|store| (store.value, store.offset)).unzip();
+            (elements, Some(Destination { storage: lowered.storage(lowered.node(piece.node).results[0]), offsets }))
         };
-        Self { exprs: elements.exprs, tensors: vec![tensor] }
+        Self { exprs: builder.exprs, tensors: vec![SmallTensor { elements, packing: lowered.setting.packing(ty), destination }] }
     }
 
     /// Stores a value that is in registers to its place in memory.
-    pub(crate) fn spill(value: Value, storage: Storage, ty: &TensorType) -> Self {
+    pub(crate) fn spill(value: Value, storage: Storage, ty: &TensorType, setting: Setting) -> Self {
         let mut exprs = Exprs::default();
-        let elements =
-            (0..ty.count()).map(|position| exprs.add(Expr::Register { value, position }, ty.element));
-        let destination =
-            Some(Destination { storage, offsets: (0..ty.count() as i64).map(Index::from).collect() });
-        Self {
-            tensors: vec![SmallTensor { destination, ..SmallTensor::new(elements.collect(), &ty.dims) }],
-            exprs,
-        }
+        let elements = (0..ty.count()).map(|position| exprs.add(Expr::Register { value, position }, ty.element)).collect();
+        let destination = Some(Destination { storage, offsets: (0..ty.count() as i64).map(Index::from).collect() });
+        Self { tensors: vec![SmallTensor { elements, packing: setting.packing(ty), destination }], exprs }
     }
 
     pub(crate) fn stored(&self) -> Vec<Storage> {
@@ -98,10 +84,11 @@ impl Straight {
 
 /// Code that brings values into registers.
 pub(crate) fn fetch(lowered: &Lowered, values: impl IntoIterator<Item = Value>) -> Straight {
-    let mut elements = Elements::new(lowered, Vec::new());
+    let mut builder = Elements::new(lowered, Vec::new());
     let read = |value| {
-        let dims = elements.dims(value);
-        SmallTensor::new(all_positions(dims).map(|at| elements.read(value, &at)).collect(), dims)
+        let ty = lowered.function.ty(value);
+        let elements = all_positions(&ty.dims).map(|at| builder.read(value, &at)).collect();
+        SmallTensor { elements, packing: lowered.setting.packing(ty), destination: None }
     };
-    Straight { tensors: values.into_iter().map(read).collect(), exprs: elements.exprs }
+    Straight { tensors: values.into_iter().map(read).collect(), exprs: builder.exprs }
 }

@@ -14,11 +14,13 @@ pub(crate) struct Boundary {
     pub outlives_failure: bool,
     /// Whether they are a loop's state, whose buffers may rotate.
     pub is_loop_state: bool,
+    /// Whether other threads write to other parts of them meanwhile, so that they must never be copied.
+    pub is_shared: bool,
 }
 
 impl Boundary {
     pub fn new(parameters: Vec<bool>, results: Vec<bool>) -> Self {
-        Self { parameters, results, aliases: Vec::new(), outlives_failure: false, is_loop_state: false }
+        Self { parameters, results, aliases: Vec::new(), outlives_failure: false, is_loop_state: false, is_shared: false }
     }
 
     pub fn in_memory(function: &Function) -> Self {

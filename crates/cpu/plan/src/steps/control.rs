@@ -49,7 +49,7 @@ impl Steps<'_> {
         (Box::new(Frame { parameters, results, scratch, rows }), updates)
     }
 
-    fn push_updating(&mut self, step: Step, updates: Vec<Succession>) {
+    pub(super) fn push_updating(&mut self, step: Step, updates: Vec<Succession>) {
         let accesses = self.push(step);
         // What it updates, it reads only once that is its own.
         let written = rustc_hash::FxHashSet::from_iter(&accesses.writes);
@@ -111,9 +111,10 @@ impl Steps<'_> {
 
     pub(super) fn call(&mut self, position: usize, function: &Computation) {
         let boundary = Boundary::in_memory(function);
-        let callee = self.planner.callees.get(function).cloned().unwrap_or_else(|| {
+        let key = (function.clone(), self.lowered.setting.machine);
+        let callee = self.planner.callees.get(&key).cloned().unwrap_or_else(|| {
             let block = Rc::new(self.planner.block(function, &boundary, self.lowered.setting));
-            self.planner.callees.insert(function.clone(), block.clone());
+            self.planner.callees.insert(key, block.clone());
             block
         });
         let (frame, _) = self.frame(position, &boundary, [&*callee]);

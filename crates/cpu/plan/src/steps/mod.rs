@@ -7,6 +7,7 @@
 //!                                             While     a block for the condition, and one for the body
 //! ```
 
+mod batch;
 mod boundary;
 mod control;
 mod describe;
@@ -17,7 +18,7 @@ mod probe;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wootz_ir::analysis::RowAxes;
+use wootz_ir::analysis::{Estimates, RowAxes};
 use wootz_ir::{Computation, Definition, Literal, Op, Value};
 
 pub(crate) use self::boundary::Boundary;
@@ -38,8 +39,10 @@ pub(crate) struct Planner {
     /// If so, only the entry knows whether it is safe to stop.
     pub has_donations: bool,
     constants: FxHashMap<Literal, usize>,
-    callees: FxHashMap<Computation, Rc<Block>>,
+    /// Inside a batch, the machine has one core.
+    callees: FxHashMap<(Computation, wootz_vir::Machine), Rc<Block>>,
     row_axes: RowAxes,
+    estimates: Estimates,
 }
 
 impl Planner {
@@ -76,7 +79,7 @@ impl Planner {
             polls::insert(&mut block, &self.interface.kernels, false);
         }
         if let Some(probes) = &mut self.probes {
-            probe::insert(&mut block, &mut self.interface.host_calls, probes);
+            probe::insert(&mut block, &mut self.interface.host_calls, probes, setting);
         }
         block
     }
@@ -164,6 +167,7 @@ impl Steps<'_> {
                 self.repeat(piece.node, condition, body, stacked)
             }
             (_, Op::Case { branches }, _) => self.branch(piece.node, branches),
+            (_, Op::Batch(batch), _) => self.batch(piece.node, batch),
             (_, Op::Call(callee), _) => self.call(piece.node, callee),
             (_, Op::Check { message }, _) => {
                 let check =
@@ -249,7 +253,7 @@ impl Steps<'_> {
         for &value in values.iter().filter(|&&value| lowered.placement(value) == Placement::Registers) {
             if read.contains(&lowered.storage(value)) {
                 self.straight(
-                    Straight::spill(value, lowered.storage(value), lowered.function.ty(value)),
+                    Straight::spill(value, lowered.storage(value), lowered.function.ty(value), lowered.setting),
                     Vec::new(),
                 );
             }

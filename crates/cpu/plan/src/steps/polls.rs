@@ -32,7 +32,7 @@ pub(crate) fn may_cancel_after_overwriting(entry: &Block) -> bool {
 }
 
 fn may_cancel(step: &Step) -> bool {
-    matches!(step, Step::Poll | Step::While { .. } | Step::Host { .. })
+    matches!(step, Step::Poll | Step::While { .. } | Step::Batch { .. } | Step::Host { .. })
         || step.blocks().into_iter().flat_map(|block| &block.steps).any(may_cancel)
 }
 

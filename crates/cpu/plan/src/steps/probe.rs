@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use wootz_ir::{Computation, CustomCall, Op, Value};
 
+use crate::setting::Setting;
 use crate::{Block, HostCall, Place, Step, Storage, Straight};
 
 /// A custom call whose target is the probe's number, and whose one operand is `value`.
@@ -20,7 +21,7 @@ pub struct Probe {
     pub kernels: Vec<usize>,
 }
 
-pub(crate) fn insert(block: &mut Block, calls: &mut Vec<HostCall>, probes: &mut Vec<Probe>) {
+pub(crate) fn insert(block: &mut Block, calls: &mut Vec<HostCall>, probes: &mut Vec<Probe>, setting: Setting) {
     let (function, steps) = (block.function.clone(), std::mem::take(&mut block.steps));
     let values = Vec::from_iter(function.values());
     // A value may be written in parts, and is whole after the last.
@@ -47,7 +48,7 @@ pub(crate) fn insert(block: &mut Block, calls: &mut Vec<HostCall>, probes: &mut 
         if place.is_none() {
             block.scratch_bytes = block.scratch_bytes.max(spare + ty.bytes());
             block.steps.push(Step::Straight {
-                code: Box::new(Straight::spill(value, storage, ty)),
+                code: Box::new(Straight::spill(value, storage, ty, setting)),
                 defines: Vec::new(),
             });
         }

@@ -177,6 +177,10 @@ impl NodePrinter<'_> {
             Op::Call(callee) => {
                 format!("func.call {}({operands}) : {}", self.module.symbol(callee), self.signature())
             }
+            Op::Batch(batch) => {
+                let meaning = batch.in_order().expect("the op has passed its shape rule");
+                format!("func.call {}({operands}) : {}", self.module.symbol(&meaning), self.signature())
+            }
             Op::Barrier => self.generic("optimization_barrier", String::new()),
             Op::AfterAll => self.generic("after_all", String::new()),
             Op::Infeed { .. } => self.generic("infeed", String::new()),

@@ -1,5 +1,7 @@
 //! A block's steps in order: control flow, straight-line code and the launches of kernels.
 
+mod batch;
+
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
@@ -176,6 +178,10 @@ impl<'p, 'b> Emitter<'p, 'b> {
                     self.call(callee, frame, bindings, &address);
                     continue;
                 }
+                Step::Batch { body, frame, sharing } => {
+                    self.batch(body, frame, sharing, bindings, &address);
+                    continue;
+                }
                 Step::Host { call, operands, results } => {
                     let buffers = Vec::from_iter(operands.iter().chain(results).copied().map(address));
                     let failed = self.host.call(*call, &buffers);
@@ -210,8 +216,9 @@ impl<'p, 'b> Emitter<'p, 'b> {
         let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
         let function = self.builder.module().define("loop", Effort::Full, &types, |_, parameters| {
             let (state, rotating) = parameters[3..].split_at(state.len());
-            let emitter =
+            let mut emitter =
                 Emitter::new(self.shared, [parameters[0], parameters[1], parameters[2]], Effort::Full, state);
+ emitter.host.is_in_task = self.host.is_in_task;
             emitter.rotating.replace(rotating.to_vec());
             let last = emitter.emit_loop(parts, &layouts, state);
             [&[emitter.host.status(Status::Success)], &last[..]].concat()
@@ -284,8 +291,8 @@ impl<'p, 'b> Emitter<'p, 'b> {
         let function = known.unwrap_or_else(|| {
             let effort = effort(callee.repeats);
             self.builder.module().define("function", effort, &[POINTER; 3], |_, parameters| {
-                let emitter =
-                    Emitter::new(self.shared, [parameters[0], parameters[1], parameters[2]], effort, &[]);
+                let mut emitter = Emitter::new(self.shared, [parameters[0], parameters[1], parameters[2]], effort, &[]);
+                emitter.host.is_in_task = self.host.is_in_task;
                 emitter.block(callee, &bindings.of_callee(frame), Vec::new());
                 vec![emitter.host.status(Status::Success)]
             })
@@ -323,7 +330,12 @@ impl<'p, 'b> Emitter<'p, 'b> {
             let arguments = self.host.array(&pointers);
             jobs.into_iter().for_each(|job| self.host.run(job, arguments, is_parallel));
         };
-        if self.shared.profile { self.host.measure(kernel.counter, launch) } else { launch() }
+        self.measured(kernel.counter, launch);
+    }
+
+    /// Counters are not atomic, so only what launches a task counts it.
+    fn measured(&self, counter: usize, work: impl FnOnce()) {
+        if self.shared.profile && !self.host.is_in_task { self.host.measure(counter, work) } else { work() }
     }
 }
 

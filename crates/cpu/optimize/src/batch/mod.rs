@@ -1,0 +1,283 @@
+//! Turns loops inside out: where a loop's rows or trips are independent, a band of them goes through the whole loop.
+//!
+//! ```text
+//! while any(p(x)):                            batch, for each band of 8 rows:
+//!     x = select(p(x), f(x), x)         →         y = x[band] with the rows in the last axis
+//!                                                 while any(p(y)): y = select(p(y), f(y), y)
+//! ```
+//!
+//! `region` and `trips` each find such work, and give it as a function of one row. `lanes` makes of that a function of
+//! a band, in which each row has a vector lane. If a row is too large for that, a band is one row.
+
+mod lanes;
+mod lanes_control;
+mod one_row;
+mod region;
+mod trips;
+
+use rustc_hash::FxHashMap;
+use wootz_ir::analysis::{Estimates, RowAxes, commonest_bytes};
+use wootz_ir::{Batch, Builder, Computation, Dims, ElementType, Function, Op, Result, Tensor, Value};
+
+use self::lanes::Lanes;
+use crate::search::{any_node, find_node};
+use crate::{Options, dead_code, hoist, simplify};
+
+/// Up to this many ops, a function is worth compiling for so many vectors at once, which then hide each other's
+/// latency.
+const VECTORS_BY_OPS: [(usize, usize); 2] = [(150, 4), (600, 2)];
+
+/// Nodes of a function that can run one row at a time.
+struct Rowwise {
+    /// Their positions, and those of the later nodes that have to wait for them.
+    members: Vec<usize>,
+    waiting: Vec<usize>,
+    /// Takes the operands whole, and then the number of a row. Each result has that one row.
+    row: Computation,
+    rows: usize,
+    operands: Vec<Value>,
+    outputs: Vec<Output>,
+}
+
+/// A value that the members leave for others.
+#[derive(Clone, Copy)]
+struct Output {
+    value: Value,
+    layout: Layout,
+}
+
+#[derive(Clone, Copy)]
+enum Layout {
+    Rows { axis: usize },
+    ReversedRows { axis: usize },
+    /// It is the same for all rows. Each gives it under a new first axis.
+    Uniform,
+}
+
+pub fn run(function: &Computation, options: &Options) -> Result<Computation> {
+    if !any_node(function, |_, node| matches!(node.op, Op::While { .. })) {
+        return Ok(function.clone());
+    }
+    let mut batcher = Batcher { options, axes: RowAxes::default(), estimates: Estimates::default(), done: FxHashMap::default() };
+    let batched = batcher.function(function)?;
+    if batched == *function { Ok(batched) } else { dead_code::run(&batched) }
+}
+
+struct Batcher<'o> {
+    options: &'o Options,
+    axes: RowAxes,
+    estimates: Estimates,
+    done: FxHashMap<Computation, Computation>,
+}
+
+impl Batcher<'_> {
+    /// Outer loops go first, since a band then stays in one thread for longest.
+    fn function(&mut self, old: &Computation) -> Result<Computation> {
+        if let Some(new) = self.done.get(old) {
+            return Ok(new.clone());
+        }
+        let (mut current, mut position) = (old.clone(), 0);
+        while position < current.nodes().len() {
+            match self.batch_from(&current, position)? {
+                Some((rowwise, batch)) => current = replaced(&current, &rowwise, batch)?,
+                None => position += 1,
+            }
+        }
+        let is_nested = |op: &Op| op.is_control_flow() && !matches!(op, Op::Batch(_));
+        if current.nodes().iter().any(|node| is_nested(&node.op)) {
+            current = Builder::try_function(old.name(), &old.types(old.parameters()), |builder, parameters| {
+                current.replay(parameters.iter().copied(), |node, operands| {
+                    builder.set_location(node.location.clone());
+                    let nested = |nested: &Computation| if is_nested(&node.op) { self.function(nested) } else { Ok(nested.clone()) };
+                    builder.apply_many(node.op.map_computations(nested)?, operands)
+                })
+            })?;
+        }
+        self.done.insert(old.clone(), current.clone());
+        Ok(current)
+    }
+
+    /// The batch that starts with the node at `position`, if that is a loop which gains by it.
+    fn batch_from(&mut self, function: &Computation, position: usize) -> Result<Option<(Rowwise, Batch)>> {
+        let node = &function.nodes()[position];
+        if !matches!(node.op, Op::While { .. }) || self.axes.needs_the_host(&node.op) {
+            return Ok(None);
+        }
+        if let Some(rowwise) = trips::independent(function, position)?
+            && let Some(batch) = self.best_batch(&rowwise, Origin::Trips)?
+        {
+            return Ok(Some((rowwise, batch)));
+        }
+        let Some(rowwise) = region::around(function, position, &mut self.axes, self.options)? else { return Ok(None) };
+        Ok(self.best_batch(&rowwise, Origin::Rows)?.map(|batch| (rowwise, batch)))
+    }
+
+    fn best_batch(&mut self, rowwise: &Rowwise, origin: Origin) -> Result<Option<Batch>> {
+        let (machine, rows) = (self.options.machine, rowwise.rows);
+        let row = simplify::run(&rowwise.row, self.options)?;
+        let axes = Dims::from_iter(rowwise.outputs.iter().map(|output| match output.layout {
+            Layout::Rows { axis } | Layout::ReversedRows { axis } => axis,
+            Layout::Uniform => 0,
+        }));
+        let row_bytes = largest_computed(&row);
+        if row_bytes > machine.block_bytes() {
+            return Ok(None);
+        }
+
+        let lanes = (machine.vector_bytes / commonest_bytes(&rowwise.row)).max(2);
+        let ops = op_count(&row);
+        let mut height = lanes * VECTORS_BY_OPS.iter().find(|&&(most, _)| ops <= most).map_or(1, |&(_, vectors)| vectors);
+        // A few vectors matter more than the threads that the rows could keep busy, but not all of them do.
+        while height > lanes && (rows < 2 * height || height > 2 * lanes && rows < machine.most_threads / 4 * height) {
+            height /= 2;
+        }
+        let fits = |bytes: usize| bytes <= machine.block_bytes() / 4;
+        if rows >= height
+            && fits(row_bytes * height)
+            && let Some(band) = Lanes::new(height, rows).band(&row, &axes)?
+            && let band = self.tidied(&band)?
+            && fits(largest_computed(&band))
+        {
+            return Ok(Some(Batch { body: band, rows, height, axes }));
+        }
+
+        // Rows that go alone no longer share the operands of their products, as they did in a batched loop.
+        let has_products = any_node(&row, |_, node| matches!(node.op, Op::Dot { .. } | Op::Convolution(_)));
+        let chunks = machine.chunks(rows as f64 * self.estimates.scalar_cycles(&row) / lanes as f64);
+        let is_long = row_bytes >= machine.first_cache_bytes / 32;
+        let gains = match origin {
+            Origin::Trips => chunks > 1,
+            Origin::Rows => is_long && !has_products && rows >= machine.most_threads,
+        };
+        gains.then(|| Ok(Batch { body: self.function(&self.tidied(&row)?)?, rows, height: 1, axes })).transpose()
+    }
+
+    fn tidied(&self, function: &Computation) -> Result<Computation> {
+        let simplified = simplify::run(function, self.options)?;
+        let hoisted = hoist::run(&simplified, self.options)?;
+        if hoisted == simplified { Ok(simplified) } else { simplify::run(&hoisted, self.options) }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Origin {
+    /// The rows of a loop that worked on all of them at once.
+    Rows,
+    /// The trips of a loop that did one at a time.
+    Trips,
+}
+
+/// The bytes of the largest tensor that a loop in `function` goes through on every trip, or that the function does if
+/// it has no loop.
+fn largest_computed(function: &Computation) -> usize {
+    let in_function = |function: &Computation| {
+        let mut largest = 0;
+        find_node(function, |function, node| {
+            let touched = match node.op {
+                Op::DynamicUpdateSlice => &node.operands[1..2],
+                Op::Scatter { .. } => &node.operands[node.results.len()..],
+                Op::DynamicSlice { .. } | Op::Gather { .. } => &node.results[..],
+                ref op if op.is_control_flow() || op.is_view() || matches!(op, Op::Constant(_) | Op::Barrier) => &[],
+                // What all rows share stays in the cache from one band to the next.
+                Op::Dot { .. } => &node.results[..],
+                _ => &node.operands[..],
+            };
+            largest = touched.iter().map(|&value| function.ty(value).bytes()).fold(largest, usize::max);
+            None::<()>
+        });
+        largest
+    };
+    let loops = function.nodes().iter().filter(|node| matches!(node.op, Op::While { .. }));
+    loops.flat_map(|node| node.op.computations()).map(in_function).max().unwrap_or_else(|| in_function(function))
+}
+
+fn op_count(function: &Computation) -> usize {
+    let mut count = 0;
+    find_node(function, |_, node| {
+        count += usize::from(!node.op.is_view() && !matches!(node.op, Op::Constant(_)));
+        None::<()>
+    });
+    count
+}
+
+/// `function`, with `batch` in place of the members.
+fn replaced(function: &Function, rowwise: &Rowwise, batch: Batch) -> Result<Computation> {
+    Builder::try_function(function.name(), &function.types(function.parameters()), |builder, parameters| {
+        let mut copies = FxHashMap::from_iter(function.parameters().iter().copied().zip(parameters.iter().copied()));
+        let is_early = |position: &usize| rowwise.members.binary_search(position).or(rowwise.waiting.binary_search(position)).is_err();
+        for position in (0..function.nodes().len()).filter(is_early) {
+            copy(builder, function, position, &mut copies)?;
+        }
+        builder.set_location(function.nodes()[rowwise.members[0]].location.clone());
+        let operands = Vec::from_iter(rowwise.operands.iter().map(|operand| copies[operand]));
+        for (output, rows) in rowwise.outputs.iter().zip(builder.apply_many(Op::Batch(Box::new(batch)), &operands)?) {
+            let value = match output.layout {
+                Layout::Rows { .. } => rows,
+                Layout::ReversedRows { axis } => rows.reverse(&[axis]),
+                Layout::Uniform => rows.at(0, rowwise.rows - 1),
+            };
+            copies.insert(output.value, value);
+        }
+        rowwise.waiting.iter().try_for_each(|&position| copy(builder, function, position, &mut copies))?;
+        Ok(function.results().iter().map(|result| copies[result]).collect())
+    })
+}
+
+fn copy<'b>(builder: &'b Builder, function: &Function, position: usize, copies: &mut FxHashMap<Value, Tensor<'b>>) -> Result<()> {
+    let node = &function.nodes()[position];
+    builder.set_location(node.location.clone());
+    let operands = Vec::from_iter(node.operands.iter().map(|operand| copies[operand]));
+    copies.extend(node.results.iter().copied().zip(builder.apply_many(node.op.clone(), &operands)?));
+    Ok(())
+}
+
+/// A function of one row, as it is built. What it needs from outside becomes its parameters.
+struct RowBuilder<'f> {
+    outside: &'f Function,
+    builder: Builder,
+    operands: std::cell::RefCell<Vec<(Value, Value)>>,
+}
+
+impl<'f> RowBuilder<'f> {
+    fn new(outside: &'f Function) -> Self {
+        let builder = Builder::new("row");
+        builder.parameter(wootz_ir::TensorType::scalar(ElementType::I64));
+        Self { outside, builder, operands: Default::default() }
+    }
+
+    fn row(&self) -> Tensor<'_> {
+        let row = self.builder.so_far().parameters()[0];
+        self.builder.tensor(row)
+    }
+
+    /// A value from outside. What costs nothing to make again is made here, where loops can see what it is.
+    fn whole(&self, value: Value) -> Tensor<'_> {
+        if let Some(node) = self.outside.producer(value)
+            && (node.op.is_view() || matches!(node.op, Op::Constant(_) | Op::Iota { .. }))
+        {
+            let operands = Vec::from_iter(node.operands.iter().map(|&operand| self.whole(operand)));
+            return self.builder.apply(node.op.clone(), &operands);
+        }
+        let mut operands = self.operands.borrow_mut();
+        let known = operands.iter().find(|&&(outer, _)| outer == value).map(|&(_, inner)| inner);
+        self.builder.tensor(known.unwrap_or_else(|| {
+            let inner = self.builder.parameter(self.outside.ty(value).clone()).value();
+            operands.push((value, inner));
+            inner
+        }))
+    }
+
+    /// The function, with the row's number last, and its other operands.
+    fn finish(self, results: &[Value]) -> Result<(Computation, Vec<Value>)> {
+        self.builder.status()?;
+        let function = self.builder.finish(results)?;
+        let mut types = function.types(function.parameters());
+        types.rotate_left(1);
+        let reordered = Builder::try_function("row", &types, |builder, parameters| {
+            let mut arguments = parameters.to_vec();
+            arguments.rotate_right(1);
+            builder.expand(&function, &arguments)
+        })?;
+        Ok((reordered, self.operands.into_inner().into_iter().map(|(outer, _)| outer).collect()))
+    }
+}

@@ -1,0 +1,94 @@
+//! Copies nodes with their row axis cut down to one row.
+
+use rustc_hash::FxHashMap;
+use wootz_ir::analysis::{Masking, RowAxes, RowAxis};
+use wootz_ir::{Builder, Computation, ElementType, Function, Node, Op, Result, SliceAxis, Tensor, TensorType, Value};
+
+pub(super) struct OneRow<'a> {
+    pub axes: &'a mut RowAxes,
+    done: FxHashMap<(Computation, Vec<Option<usize>>), Computation>,
+}
+
+impl<'a> OneRow<'a> {
+    pub fn new(axes: &'a mut RowAxes) -> Self {
+        Self { axes, done: FxHashMap::default() }
+    }
+
+    /// `operands` are cut already.
+    pub fn node<'b>(&mut self, function: &Function, node: &Node, axis: &RowAxis, operands: &[Tensor<'b>], row: Tensor<'b>) -> Result<Vec<Tensor<'b>>> {
+        let (builder, mut op) = (row.builder(), node.op.clone());
+        builder.set_location(node.location.clone());
+        if op.is_control_flow() {
+            let op = self.control_flow(function, node, axis)?;
+            return builder.apply_many(op, &[operands, &[row]].concat());
+        }
+        let Some(&Some(along)) = axis.results.first() else { return builder.apply_many(op, operands) };
+        match &mut op {
+            Op::Constant(_) => return Ok(vec![builder.apply(op, &[]).read_range(along, row, 1)]),
+            Op::Iota { ty, axis } => {
+                ty.dims[along] = 1;
+                if *axis == along {
+                    return Ok(vec![row.convert(ty.element).splat(&ty.dims)]);
+                }
+            }
+            Op::Broadcast { dims, .. } | Op::Reshape { dims } | Op::DynamicSlice { sizes: dims } => dims[along] = 1,
+            Op::Slice(axes) => axes[along] = SliceAxis { start: 0, limit: 1, stride: 1 },
+            Op::Gather { slice_sizes, .. } => axis.operands[0].into_iter().for_each(|source| slice_sizes[source] = 1),
+            _ => {}
+        }
+        builder.apply_many(op, operands)
+    }
+
+    /// The op with functions that take the row's number last.
+    fn control_flow(&mut self, function: &Function, node: &Node, axis: &RowAxis) -> Result<Op> {
+        let masking = self.axes.masking(function, node);
+        let [mut condition, mut body] = [None; 2];
+        if let Op::While { condition: tested, body: repeated } = &node.op {
+            (condition, body) = (Some(tested), Some(repeated));
+        }
+        let mut is_one_element = false;
+        node.op.map_computations(|region| {
+            let is_condition = condition.take().is_some();
+            let given = &axis.operands[axis.operands.len() - region.parameters().len()..];
+            let boundary = region.parameters().iter().zip(given).chain(region.results().iter().zip(&axis.results).filter(|_| !is_condition));
+            let seeds = Vec::from_iter(boundary.filter_map(|(&value, &axis)| Some((value, axis?))));
+            let inside = self.axes.inside(region, masking.as_ref().filter(|_| is_condition), &seeds);
+            let mut results = region.results();
+            match &masking {
+                Some(Masking { any, .. }) if is_condition => {
+                    let predicate = region.nodes()[*any].operands[0];
+                    is_one_element = inside[predicate.index()].is_some() && region.ty(predicate).count() == axis.extent;
+                }
+                // The loop of a lone element runs only while that element goes on, so nothing needs masking.
+                Some(Masking { next, .. }) if is_one_element && body.is_some() => results = next,
+                _ => {}
+            }
+            self.function(region, inside, results, axis.extent)
+        })
+    }
+
+    /// `inside` has the row axis of each value.
+    fn function(&mut self, old: &Computation, inside: Vec<Option<usize>>, results: &[Value], extent: usize) -> Result<Computation> {
+        let (key, is_plain) = ((old.clone(), inside), results == old.results());
+        if let Some(new) = self.done.get(&key).filter(|_| is_plain) {
+            return Ok(new.clone());
+        }
+        let (_, inside) = &key;
+        let axes = |values: &[Value]| Vec::from_iter(values.iter().map(|value| inside[value.index()]));
+        let mut types = old.types(old.parameters());
+        for (ty, axis) in types.iter_mut().zip(axes(old.parameters())) {
+            axis.into_iter().for_each(|axis| ty.dims[axis] = 1);
+        }
+        types.push(TensorType::scalar(ElementType::I64));
+        let new = Builder::try_function(old.name(), &types, |_, parameters| {
+            old.replay_for(results, parameters.iter().copied(), |node, operands| {
+                let axis = RowAxis { extent, operands: axes(&node.operands), results: axes(&node.results) };
+                self.node(old, node, &axis, operands, parameters[parameters.len() - 1])
+            })
+        })?;
+        if is_plain {
+            self.done.insert(key, new.clone());
+        }
+        Ok(new)
+    }
+}

@@ -1,0 +1,124 @@
+//! Finds a loop whose rows are independent, with all that follows from it row by row.
+//!
+//! The reverse pass of a gradient is such a follower, so what the forward pass saves for it lives only for a band.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use wootz_ir::analysis::{RowAxes, RowAxis};
+use wootz_ir::{Computation, Function, Node, Op, Result, Tensor, Value};
+
+use super::one_row::OneRow;
+use super::{Layout, Output, RowBuilder, Rowwise};
+use crate::Options;
+use crate::search::any_node;
+
+pub(super) fn around(function: &Computation, seed: usize, axes: &mut RowAxes, options: &Options) -> Result<Option<Rowwise>> {
+    let has_results = |axis: &RowAxis| (2..1 << 31).contains(&axis.extent) && axis.results.iter().any(Option::is_some);
+    let candidates = axes.of(function, &function.nodes()[seed]).into_iter().rev().filter(has_results);
+    let Some(first) = candidates.max_by_key(|axis| axis.extent) else { return Ok(None) };
+    if has_large_products(function, &function.nodes()[seed], options) {
+        return Ok(None);
+    }
+
+    let rows = first.extent;
+    let (mut members, mut waiting) = (Vec::<(usize, RowAxis)>::new(), Vec::new());
+    // The row axis of each value that a member makes, and the values that come later than the batch.
+    let (mut made, mut late) = (FxHashMap::<Value, Option<usize>>::default(), FxHashSet::<Value>::default());
+    let (mut has_effects, mut has_late_effects) = (false, false);
+    for (position, node) in function.nodes().iter().enumerate().skip(seed) {
+        let is_late = node.operands.iter().any(|x| late.contains(x)) || node.op.has_effects() && has_late_effects;
+        let agrees = |axis: &RowAxis| {
+            let pairs = || node.operands.iter().zip(&axis.operands).filter_map(|(x, axis)| Some((made.get(x)?, axis)));
+            pairs().all(|(made, wanted)| made == wanted) && pairs().any(|(made, _)| made.is_some())
+        };
+        let follows = node.operands.iter().any(|x| made.contains_key(x));
+        let axis = match position {
+            _ if position == seed => Some(first.clone()),
+            _ if follows && !is_late && !has_large_products(function, node, options) => {
+                axes.of(function, node).into_iter().find(agrees)
+            }
+            _ => None,
+        };
+        if let Some(axis) = axis {
+            made.extend(node.results.iter().copied().zip(axis.results.iter().copied()));
+            has_effects |= node.op.has_effects();
+            members.push((position, axis));
+        } else if follows || is_late || node.op.has_effects() && has_effects {
+            late.extend(&node.results);
+            has_late_effects |= node.op.has_effects();
+            waiting.push(position);
+        }
+    }
+
+    let read = waiting.iter().flat_map(|&position| &function.nodes()[position].operands).chain(function.results());
+    let mut seen = FxHashSet::default();
+    let output = |&value: &Value| {
+        let layout = made.get(&value)?.map_or(Layout::Uniform, |axis| Layout::Rows { axis });
+        seen.insert(value).then_some(Output { value, layout })
+    };
+    let outputs = Vec::from_iter(read.filter_map(output));
+    let is_wasteful = |output: &Output| matches!(output.layout, Layout::Uniform) && function.ty(output.value).bytes() > options.machine.line_bytes;
+    if outputs.iter().any(is_wasteful) {
+        return Ok(None);
+    }
+
+    let inner = RowBuilder::new(function);
+    let mut copier = Copier { inner: &inner, one_row: OneRow::new(axes), known: FxHashMap::default() };
+    for (position, axis) in &members {
+        copier.node(&function.nodes()[*position], axis)?;
+    }
+    let result = |output: &Output| match (output.layout, copier.known[&(output.value, made[&output.value])]) {
+        (Layout::Uniform, uniform) => uniform.regroup(0..0, &[1]).value(),
+        (_, row) => row.value(),
+    };
+    let results = Vec::from_iter(outputs.iter().map(result));
+    let (row, operands) = inner.finish(&results)?;
+    let members = members.into_iter().map(|(position, _)| position).collect();
+    Ok(Some(Rowwise { members, waiting, row, rows, operands, outputs }))
+}
+
+/// Whether a node is, or runs, work that is quicker on many rows at once: a product with weights that do not stay in
+/// the cache, or a convolution.
+fn has_large_products(function: &Function, node: &Node, options: &Options) -> bool {
+    let is_large = |function: &Function, node: &Node| match &node.op {
+        Op::Dot { axes, .. } => {
+            let smaller = node.operands.iter().map(|&operand| function.ty(operand).bytes()).min().unwrap_or(0);
+            axes.lhs_batch.is_empty() && smaller > options.machine.first_cache_bytes
+        }
+        op => matches!(op, Op::Convolution(_)),
+    };
+    is_large(function, node) || node.op.computations().into_iter().any(|nested| any_node(nested, is_large))
+}
+
+struct Copier<'b, 'a> {
+    inner: &'b RowBuilder<'b>,
+    one_row: OneRow<'a>,
+    /// By the outer value, and the axis on which only one row of it is wanted.
+    known: FxHashMap<(Value, Option<usize>), Tensor<'b>>,
+}
+
+impl<'b> Copier<'b, '_> {
+    fn node(&mut self, node: &Node, axis: &RowAxis) -> Result<()> {
+        let operands = node.operands.iter().zip(&axis.operands).map(|(&operand, &axis)| self.value(operand, axis));
+        let operands = operands.collect::<Result<Vec<_>>>()?;
+        let results = self.one_row.node(self.inner.outside, node, axis, &operands, self.inner.row())?;
+        self.known.extend(node.results.iter().copied().zip(axis.results.iter().copied()).zip(results));
+        Ok(())
+    }
+
+    fn value(&mut self, value: Value, axis: Option<usize>) -> Result<Tensor<'b>> {
+        if let Some(&known) = self.known.get(&(value, axis)) {
+            return Ok(known);
+        }
+        let outside = self.inner.outside;
+        let Some(along) = axis else { return Ok(self.inner.whole(value)) };
+        // A row of a view is a view of a row, so the whole view need never be stored.
+        if let Some(node) = outside.producer(value).filter(|node| node.op.is_view() || matches!(node.op, Op::Iota { .. }))
+            && let Some(found) = self.one_row.axes.of(outside, node).into_iter().find(|found| found.results == [axis])
+        {
+            self.node(node, &found)?;
+            return Ok(self.known[&(value, axis)]);
+        }
+        let row = self.inner.whole(value).read_range(along, self.inner.row(), 1);
+        Ok(*self.known.entry((value, axis)).or_insert(row))
+    }
+}
