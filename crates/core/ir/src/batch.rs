@@ -33,7 +33,8 @@ impl Batch {
 
     /// From the results so far, the operands and a band's number, the results with that band written.
     pub fn band_writer(&self) -> Result<Computation> {
-        let types = [self.result_types(), self.operand_types(), vec![TensorType::scalar(ElementType::I64)]].concat();
+        let types =
+            [self.result_types(), self.operand_types(), vec![TensorType::scalar(ElementType::I64)]].concat();
         Builder::try_function("band", &types, |_, x| {
             let (results, operands) = x[..x.len() - 1].split_at(self.axes.len());
             self.write_band(x[x.len() - 1], results, operands)
@@ -43,13 +44,21 @@ impl Batch {
     /// What the op means: a function of its operands that does the bands in order.
     pub fn in_order(&self) -> Result<Computation> {
         Builder::try_function("batch", &self.operand_types(), |builder, operands| {
-            let blank = Vec::from_iter(self.result_types().iter().map(|ty| builder.zero(ty.element).splat(&ty.dims)));
+            let blank =
+                Vec::from_iter(self.result_types().iter().map(|ty| builder.zero(ty.element).splat(&ty.dims)));
             let bands = builder.range(ElementType::I64, self.bands());
-            repeat(bands, &blank, operands, |band, results, operands| self.write_band(band, results, operands))
+            repeat(bands, &blank, operands, |band, results, operands| {
+                self.write_band(band, results, operands)
+            })
         })
     }
 
-    fn write_band<'b>(&self, band: Tensor<'b>, results: &[Tensor<'b>], operands: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
+    fn write_band<'b>(
+        &self,
+        band: Tensor<'b>,
+        results: &[Tensor<'b>],
+        operands: &[Tensor<'b>],
+    ) -> Result<Vec<Tensor<'b>>> {
         let first = (band * self.height as i64).min((self.rows - self.height) as i64);
         let parts = band.builder().expand(&self.body, &[operands, &[first]].concat())?;
         Ok((0..results.len()).map(|at| results[at].write_range(self.axes[at], first, parts[at])).collect())

@@ -84,7 +84,9 @@ impl Bindings {
     pub fn of_callee(&self, frame: &Frame) -> Self {
         let at = |argument| Address { root: Root::Argument(argument), offset: 0 };
         let mut next = (0..).map(at);
-        let mut passed = |storages: &[Option<Storage>]| storages.iter().map(|storage| storage.and_then(|_| next.next())).collect();
+        let mut passed = |storages: &[Option<Storage>]| {
+            storages.iter().map(|storage| storage.and_then(|_| next.next())).collect()
+        };
         let (parameters, results) = (passed(&frame.parameters), passed(&frame.results));
         Self { parameters, results, scratch: next.next().expect("it never ends"), ..*self }
     }

@@ -4,14 +4,15 @@ use std::cell::Cell;
 
 use rustc_hash::FxHashMap;
 use wootz_maths::Linkage;
-use wootz_plan::{Atom, Destination, Expr, ExprId, Exprs, Index, Packing, ScalarOp, SmallTensor, Storage, Straight};
+use wootz_plan::{
+    Atom, Destination, Expr, ExprId, Exprs, Index, Packing, ScalarOp, SmallTensor, Storage, Straight,
+};
 use wootz_vir::{Builder, Cast, Scalar, V};
 
 use crate::arithmetic;
 use crate::lanes::{Lane, assemble};
 use crate::memory::{from_memory, memory_type, register_type, to_memory};
 use crate::registers::{Packed, Registers, Seat};
-
 
 pub struct Surroundings<'s, 'b> {
     pub builder: &'b Builder<'b>,

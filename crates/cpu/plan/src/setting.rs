@@ -42,7 +42,14 @@ impl Setting {
     pub fn new(options: &Options) -> Self {
         let (repeats, cached_bytes) =
             if options.is_all_hot { (1 << 20, 0) } else { (1, options.machine.cached_bytes()) };
-        Self { machine: options.machine, repeats, fast_math: options.fast_math, cached_bytes, in_loop: false, lanes: None }
+        Self {
+            machine: options.machine,
+            repeats,
+            fast_math: options.fast_math,
+            cached_bytes,
+            in_loop: false,
+            lanes: None,
+        }
     }
 
     /// The setting of the body of the loop `node`.
@@ -53,10 +60,10 @@ impl Setting {
 
     /// The setting of the body of a batch, each band of which has a thread to itself.
     pub fn inside_batch(self, batch: &Batch) -> Self {
-        let in_vector = (self.machine.vector_bytes / commonest_bytes(&batch.body)).clamp(2, batch.height.max(2));
-        let is_affordable = |&most: &usize| {
-            written_out(&batch.body, most * batch.height) / in_vector <= MOST_INSTRUCTIONS
-        };
+        let in_vector =
+            (self.machine.vector_bytes / commonest_bytes(&batch.body)).clamp(2, batch.height.max(2));
+        let is_affordable =
+            |&most: &usize| written_out(&batch.body, most * batch.height) / in_vector <= MOST_INSTRUCTIONS;
         let most_elements = ROW_ELEMENTS.into_iter().find(is_affordable).unwrap_or(1);
         Self {
             machine: self.machine.one_core(),
@@ -125,7 +132,9 @@ impl Setting {
 /// The elements that a function's ops compute, counting those whose results have no more than `most`.
 fn written_out(function: &Computation, most: usize) -> usize {
     let elements = |node: &Node| match node.results.first().map(|&result| function.ty(result).count()) {
-        _ if matches!(node.op, Op::While { .. } | Op::Case { .. }) => node.op.computations().iter().map(|nested| written_out(nested, most)).sum(),
+        _ if matches!(node.op, Op::While { .. } | Op::Case { .. }) => {
+            node.op.computations().iter().map(|nested| written_out(nested, most)).sum()
+        }
         Some(count) if count <= most && node.op.is_elementwise() => count,
         _ => 0,
     };

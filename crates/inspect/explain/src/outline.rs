@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 use wootz_ir::{Location, Op, Value};
-use wootz_plan::{
-    AxisRole, Block, Expr, KernelCode, Place, Plan, Rows,  ScheduledNest, Step, Storage,
-};
+use wootz_plan::{AxisRole, Block, Expr, KernelCode, Place, Plan, Rows, ScheduledNest, Step, Storage};
 use wootz_stablehlo::Listing;
 
 use crate::memory::size;
@@ -193,7 +191,11 @@ fn describe(plan: &Plan, block: &Block, step: &Step) -> Row {
             let print = |&node: &usize| listing.print_node(function, &function.nodes()[node]);
             let schedule = match &kernel.code {
                 KernelCode::Nest(scheduled) => {
-                    format!("{}; {}", loops(scheduled), sharing(scheduled.schedule.chunks(), scheduled.schedule.is_parallel))
+                    format!(
+                        "{}; {}",
+                        loops(scheduled),
+                        sharing(scheduled.schedule.chunks(), scheduled.schedule.is_parallel)
+                    )
                 }
                 KernelCode::Banded(banded) => {
                     let members = Vec::from_iter(banded.members.iter().map(loops)).join(", then ");
@@ -234,9 +236,5 @@ fn loops(ScheduledNest { nest, schedule, .. }: &ScheduledNest) -> String {
 }
 
 fn sharing(chunks: usize, is_parallel: bool) -> String {
-    if is_parallel && chunks > 1 {
-        format!("{chunks} chunks for the threads")
-    } else {
-        "one thread".into()
-    }
+    if is_parallel && chunks > 1 { format!("{chunks} chunks for the threads") } else { "one thread".into() }
 }

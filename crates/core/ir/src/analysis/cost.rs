@@ -68,7 +68,9 @@ impl Estimates {
                 let trips = trip_count(function, node).unwrap_or(GUESSED_TRIPS);
                 trips as f64 * (self.scalar_cycles(condition) + self.scalar_cycles(body))
             }
-            Op::Case { branches } => branches.iter().map(|branch| self.scalar_cycles(branch)).fold(0.0, f64::max),
+            Op::Case { branches } => {
+                branches.iter().map(|branch| self.scalar_cycles(branch)).fold(0.0, f64::max)
+            }
             Op::Call(callee) => self.scalar_cycles(callee),
             Op::Batch(batch) => batch.bands() as f64 * self.scalar_cycles(&batch.body),
             Op::Constant(_) => 0.0,
@@ -77,7 +79,8 @@ impl Estimates {
             Op::DynamicUpdateSlice => count(&node.operands[1]),
             Op::Scatter { .. } => count(&node.operands[node.operands.len() - 1]),
             Op::Dot { axes, .. } => {
-                let summed = axes.lhs_contracted.iter().map(|&axis| function.ty(node.operands[0]).dims[axis] as f64);
+                let summed =
+                    axes.lhs_contracted.iter().map(|&axis| function.ty(node.operands[0]).dims[axis] as f64);
                 count(&node.results[0]) * summed.product::<f64>()
             }
             Op::Convolution(convolution) => {

@@ -32,12 +32,14 @@ impl Masking {
         let mut numbering = FxHashMap::default();
         let [tested, computed] = [condition, body].map(|function| numbers(function, &mut numbering));
         let predicate = condition.nodes()[any].operands[0];
-        let required = FxHashSet::from_iter(conjuncts(condition, predicate).iter().map(|part| tested[part.index()]));
+        let required =
+            FxHashSet::from_iter(conjuncts(condition, predicate).iter().map(|part| tested[part.index()]));
 
         let mut masking = Self { any, next: body.results().to_vec(), unmasked: Vec::new() };
         for (slot, (&old, &new)) in body.parameters().iter().zip(body.results()).enumerate() {
             let select = body.producer(new).filter(|node| node.op == Op::Select && node.operands[2] == old);
-            let mask = select.map_or(Vec::new(), |select| conjuncts(body, behind_views(body, select.operands[0])));
+            let mask =
+                select.map_or(Vec::new(), |select| conjuncts(body, behind_views(body, select.operands[0])));
             let mask = FxHashSet::from_iter(mask.iter().map(|part| computed[part.index()]));
             match select {
                 Some(select) if mask == required => masking.next[slot] = select.operands[1],
@@ -53,7 +55,9 @@ impl Masking {
 /// The position of the node that makes `value`, if that is a reduction of booleans by `op` from its identity.
 pub(super) fn reduction_by(function: &Function, value: Value, op: BinaryOp) -> Option<usize> {
     let Definition::Result { node, .. } = function.definition(value) else { return None };
-    let (Op::Reduce { combiner, .. }, &[_, initial]) = (&function.nodes()[node].op, &function.nodes()[node].operands[..]) else {
+    let (Op::Reduce { combiner, .. }, &[_, initial]) =
+        (&function.nodes()[node].op, &function.nodes()[node].operands[..])
+    else {
         return None;
     };
     let is_identity = super::constant(function, initial)?.min == i128::from(op == BinaryOp::And);

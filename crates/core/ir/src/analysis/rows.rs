@@ -13,7 +13,9 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::masking::{Masking, reduction_by, uses};
-use crate::{BinaryOp, Computation, Function, IndexingAxes, Node, Op, PadAxis, Value, WindowAxis, matching_runs};
+use crate::{
+    BinaryOp, Computation, Function, IndexingAxes, Node, Op, PadAxis, Value, WindowAxis, matching_runs,
+};
 
 /// An axis along which a node can be cut: any rows of its results need only the same rows of its operands.
 ///
@@ -75,7 +77,9 @@ impl RowAxes {
                 *self.need_the_host.entry(function.clone()).or_insert(found)
             })
         };
-        op.is_host_call() || matches!(op, Op::Collective(_)) || op.computations().into_iter().any(&mut holds_one)
+        op.is_host_call()
+            || matches!(op, Op::Collective(_))
+            || op.computations().into_iter().any(&mut holds_one)
     }
 
     /// How `node` masks its rows, if it is a loop in which some of them can stop before the others.
@@ -88,7 +92,12 @@ impl RowAxes {
     }
 
     /// The row axis of each value of a function that control flow runs, given those of some parameters and results.
-    pub fn inside(&mut self, function: &Computation, masking: Option<&Masking>, seeds: &[(Value, usize)]) -> Vec<Option<usize>> {
+    pub fn inside(
+        &mut self,
+        function: &Computation,
+        masking: Option<&Masking>,
+        seeds: &[(Value, usize)],
+    ) -> Vec<Option<usize>> {
         let classes = self.classes(function, masking);
         let class = |value: Value, axis| classes.class(Slot { tensor: value.index(), axis });
         let wanted = FxHashSet::from_iter(seeds.iter().map(|&(value, axis)| class(value, axis)));
@@ -105,7 +114,9 @@ impl RowAxes {
         // That all rows pass a check is that each does.
         let checks = function.nodes().iter().filter(|node| matches!(node.op, Op::Check { .. }));
         let checked = checks.map(|check| check.operands[0]).filter(|&verdict| uses(function, verdict) == 1);
-        let verdicts = FxHashSet::from_iter(checked.filter_map(|verdict| reduction_by(function, verdict, BinaryOp::And)));
+        let verdicts = FxHashSet::from_iter(
+            checked.filter_map(|verdict| reduction_by(function, verdict, BinaryOp::And)),
+        );
         let is_counted = |(position, _): &(usize, _)| masking.is_none_or(|masking| masking.any != *position);
         for (position, node) in function.nodes().iter().enumerate().filter(is_counted) {
             let values = Vec::from_iter(node.operands.iter().chain(&node.results).map(|value| value.index()));

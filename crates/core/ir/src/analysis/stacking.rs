@@ -26,11 +26,17 @@ pub fn stacked_outputs(function: &Function, node: &Node) -> Vec<Stacked> {
         let update = body.producer(new).filter(|update| update.op == Op::DynamicUpdateSlice)?;
         let [whole, row] = [old, update.operands[1]].map(|value| &body.ty(value).dims);
         // On an axis that the row fills, any start is clamped to 0.
-        let [axis] = Vec::from_iter((0..whole.len()).filter(|&axis| row[axis] != whole[axis]))[..] else { return None };
+        let [axis] = Vec::from_iter((0..whole.len()).filter(|&axis| row[axis] != whole[axis]))[..] else {
+            return None;
+        };
         let (rows, is_reversed) = visited(&known, update.operands[2 + axis], trips)?;
         let uses = (tested[condition.parameters()[slot].index()], used[old.index()], used[new.index()]);
         let is_whole = row[axis] == 1 && rows.contains(Range { min: 0, max: whole[axis] as i128 - 1 });
-        (update.operands[0] == old && uses == (0, 1, 1) && is_whole).then_some(Stacked { slot, axis, is_reversed })
+        (update.operands[0] == old && uses == (0, 1, 1) && is_whole).then_some(Stacked {
+            slot,
+            axis,
+            is_reversed,
+        })
     };
     (0..node.results.len()).filter_map(stacked).collect()
 }
@@ -53,7 +59,8 @@ fn visited(known: &Loop, index: Value, trips: u64) -> Option<(Range, bool)> {
     };
     match body.producer(index) {
         Some(node) if node.op == Op::Binary(BinaryOp::Subtract) => {
-            let (last, (counter, falls)) = (constant(body, node.operands[0])?.min, counted(node.operands[1])?);
+            let (last, (counter, falls)) =
+                (constant(body, node.operands[0])?.min, counted(node.operands[1])?);
             let range = Range { min: last - counter.max, max: last - counter.min };
             Range::of_type(body.ty(index).element)?.contains(range).then_some((range, !falls))
         }

@@ -40,7 +40,10 @@ pub(super) fn batch(operands: &[&TensorType], batch: &Batch) -> Result<Vec<Tenso
     ensure!((1..=*rows).contains(height), "{rows} rows have no band of {height}");
     let bands = body.types(body.results());
     let is_band = |(ty, &axis): (&TensorType, &usize)| ty.dims.get(axis) == Some(height);
-    ensure!(bands.len() == axes.len() && bands.iter().zip(axes).all(is_band), "the body must return {height} rows of each result");
+    ensure!(
+        bands.len() == axes.len() && bands.iter().zip(axes).all(is_band),
+        "the body must return {height} rows of each result"
+    );
     Ok(batch.result_types())
 }
 

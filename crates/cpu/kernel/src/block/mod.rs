@@ -218,7 +218,7 @@ impl<'p, 'b> Emitter<'p, 'b> {
             let (state, rotating) = parameters[3..].split_at(state.len());
             let mut emitter =
                 Emitter::new(self.shared, [parameters[0], parameters[1], parameters[2]], Effort::Full, state);
- emitter.host.is_in_task = self.host.is_in_task;
+            emitter.host.is_in_task = self.host.is_in_task;
             emitter.rotating.replace(rotating.to_vec());
             let last = emitter.emit_loop(parts, &layouts, state);
             [&[emitter.host.status(Status::Success)], &last[..]].concat()
@@ -291,7 +291,8 @@ impl<'p, 'b> Emitter<'p, 'b> {
         let function = known.unwrap_or_else(|| {
             let effort = effort(callee.repeats);
             self.builder.module().define("function", effort, &[POINTER; 3], |_, parameters| {
-                let mut emitter = Emitter::new(self.shared, [parameters[0], parameters[1], parameters[2]], effort, &[]);
+                let mut emitter =
+                    Emitter::new(self.shared, [parameters[0], parameters[1], parameters[2]], effort, &[]);
                 emitter.host.is_in_task = self.host.is_in_task;
                 emitter.block(callee, &bindings.of_callee(frame), Vec::new());
                 vec![emitter.host.status(Status::Success)]

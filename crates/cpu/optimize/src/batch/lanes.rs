@@ -1,7 +1,10 @@
 //! Makes a function of one row into a function of a band, in which whatever varies by row has one more axis, the last.
 
 use rustc_hash::FxHashMap;
-use wootz_ir::{Builder, Computation, Dims, DotAxes, ElementType, IndexingAxes, Node, Op, PadAxis, Result, SliceAxis, Tensor, WindowAxis};
+use wootz_ir::{
+    Builder, Computation, Dims, DotAxes, ElementType, IndexingAxes, Node, Op, PadAxis, Result, SliceAxis,
+    Tensor, WindowAxis,
+};
 
 /// How a value differs from lane to lane.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -52,7 +55,8 @@ impl Lanes {
     /// The body of a batch, whose results have their rows on `axes`. `None` if some op cannot be done in lanes.
     pub fn band(mut self, row: &Computation, axes: &[usize]) -> Result<Option<Computation>> {
         let band = Builder::try_function("band", &row.types(row.parameters()), |builder, parameters| {
-            let variance = |index| if index + 1 == parameters.len() { Variance::Row } else { Variance::Uniform };
+            let variance =
+                |index| if index + 1 == parameters.len() { Variance::Row } else { Variance::Uniform };
             let laned = |(index, &tensor)| Laned { tensor, variance: variance(index) };
             let arguments = Vec::from_iter(parameters.iter().enumerate().map(laned));
             let results = self.inline(builder, row, &arguments, None)?;
@@ -66,7 +70,13 @@ impl Lanes {
     }
 
     /// Where `mask` is false, a lane's results do not matter, and its checks and loops must not count.
-    pub fn inline<'b>(&mut self, builder: &'b Builder, function: &Computation, arguments: &[Laned<'b>], mask: Option<Tensor<'b>>) -> Result<Vec<Laned<'b>>> {
+    pub fn inline<'b>(
+        &mut self,
+        builder: &'b Builder,
+        function: &Computation,
+        arguments: &[Laned<'b>],
+        mask: Option<Tensor<'b>>,
+    ) -> Result<Vec<Laned<'b>>> {
         function.replay(arguments.iter().copied(), |node, operands| {
             builder.set_location(node.location.clone());
             let results = self.node(builder, node, operands, mask)?;
@@ -88,7 +98,13 @@ impl Lanes {
         dims.iter().copied().chain([self.count]).collect()
     }
 
-    fn node<'b>(&mut self, builder: &'b Builder, node: &Node, x: &[Laned<'b>], mask: Option<Tensor<'b>>) -> Result<Vec<Laned<'b>>> {
+    fn node<'b>(
+        &mut self,
+        builder: &'b Builder,
+        node: &Node,
+        x: &[Laned<'b>],
+        mask: Option<Tensor<'b>>,
+    ) -> Result<Vec<Laned<'b>>> {
         let as_they_are = |variance| {
             let results = builder.apply_many(node.op.clone(), &Vec::from_iter(x.iter().map(|x| x.tensor)))?;
             Ok(results.into_iter().map(|tensor| Laned { tensor, variance }).collect())
@@ -128,7 +144,8 @@ impl Lanes {
             Op::DynamicUpdateSlice => return Ok(vec![self.dynamic_update(x[0], x[1], &x[2..])?]),
             Op::Dot { axes, .. } => return Ok(vec![dot(axes, x[0], x[1])]),
             Op::Gather { axes, slice_sizes } => {
-                let result_rank = axes.window.len() + x[1].dims().len() - usize::from(axes.index_vector < x[1].dims().len());
+                let result_rank = axes.window.len() + x[1].dims().len()
+                    - usize::from(axes.index_vector < x[1].dims().len());
                 add_lanes(axes, x[0].varies().then_some(rank), x[1], result_rank);
                 slice_sizes.extend(x[0].varies().then_some(if x[1].varies() { 1 } else { count }));
                 let given = |x: &Laned<'b>| if x.varies() { self.spread(*x) } else { x.tensor };
@@ -148,7 +165,9 @@ impl Lanes {
                 tensors = x.len() / 2;
             }
             // These work on their last axes.
-            op if op.is_linear_algebra() || matches!(op, Op::Sort { .. } | Op::TopK { .. } | Op::Bitcast(_)) => {
+            op if op.is_linear_algebra()
+                || matches!(op, Op::Sort { .. } | Op::TopK { .. } | Op::Bitcast(_)) =>
+            {
                 if let Op::Sort { axis, .. } = op {
                     *axis += 1;
                 }
@@ -172,7 +191,8 @@ impl Lanes {
             return padded(x, padding.tensor);
         }
         let never = builder.zero(ElementType::Bool);
-        let (is_inside, inside) = (padded((!never).splat(&x.dims()), never), padded(x, builder.zero(x.element())));
+        let (is_inside, inside) =
+            (padded((!never).splat(&x.dims()), never), padded(x, builder.zero(x.element())));
         is_inside.select(inside, across(self.spread(padding), &inside.dims()))
     }
 
@@ -181,12 +201,20 @@ impl Lanes {
         let moving = Vec::from_iter((0..starts.len()).filter(|&axis| starts[axis].varies()));
         match moving[..] {
             [] => {
-                firsts.push(x.tensor.builder().zero(firsts.first().map_or(ElementType::I32, |first| first.element())));
+                firsts.push(
+                    x.tensor.builder().zero(firsts.first().map_or(ElementType::I32, |first| first.element())),
+                );
                 self.spread(x).dynamic_slice(&firsts, &self.with_lanes(sizes))
             }
             // Each lane reads the row after the last lane's, and none is clamped.
-            [axis] if starts[axis].variance == Variance::Row && !x.varies() && sizes[axis] == 1 && dims[axis] >= self.rows => {
-                let band = x.tensor.dynamic_slice(&firsts, &wootz_ir::spliced(sizes, axis..axis + 1, &[self.count]));
+            [axis]
+                if starts[axis].variance == Variance::Row
+                    && !x.varies()
+                    && sizes[axis] == 1
+                    && dims[axis] >= self.rows =>
+            {
+                let band =
+                    x.tensor.dynamic_slice(&firsts, &wootz_ir::spliced(sizes, axis..axis + 1, &[self.count]));
                 moved(band, axis, dims.len() - 1).reshape(&self.with_lanes(sizes))
             }
             _ => {
@@ -197,11 +225,20 @@ impl Lanes {
         }
     }
 
-    fn dynamic_update<'b>(&self, x: Laned<'b>, update: Laned<'b>, starts: &[Laned<'b>]) -> Result<Tensor<'b>> {
-        let (builder, sizes, [x, update]) = (x.tensor.builder(), update.dims(), [x, update].map(|x| self.spread(x)));
+    fn dynamic_update<'b>(
+        &self,
+        x: Laned<'b>,
+        update: Laned<'b>,
+        starts: &[Laned<'b>],
+    ) -> Result<Tensor<'b>> {
+        let (builder, sizes, [x, update]) =
+            (x.tensor.builder(), update.dims(), [x, update].map(|x| self.spread(x)));
         if starts.iter().all(|start| !start.varies()) {
             let zero = builder.zero(starts.first().map_or(ElementType::I32, |start| start.tensor.element()));
-            return Ok(x.dynamic_update_slice(update, &Vec::from_iter(starts.iter().map(|start| start.tensor).chain([zero]))));
+            return Ok(x.dynamic_update_slice(
+                update,
+                &Vec::from_iter(starts.iter().map(|start| start.tensor).chain([zero])),
+            ));
         }
         let (indices, axes) = self.start_vectors(Laned::varying(x), starts, &sizes);
         let combiner = Builder::scalar_function("replace", &[x.element(); 2], |_, x| vec![x[1]])?;
@@ -209,7 +246,12 @@ impl Lanes {
     }
 
     /// The clamped starts of a slice of `x` as the indices of a gather or a scatter, and how that reads them.
-    fn start_vectors<'b>(&self, x: Laned<'b>, starts: &[Laned<'b>], sizes: &[usize]) -> (Tensor<'b>, Box<IndexingAxes>) {
+    fn start_vectors<'b>(
+        &self,
+        x: Laned<'b>,
+        starts: &[Laned<'b>],
+        sizes: &[usize],
+    ) -> (Tensor<'b>, Box<IndexingAxes>) {
         let dims = x.dims();
         let mut indexed = Dims::from_iter((0..dims.len()).filter(|&axis| sizes[axis] < dims[axis]));
         if indexed.is_empty() {
@@ -234,7 +276,11 @@ impl Lanes {
 
 /// Whether an op gives the row's number if that is its operand.
 pub(super) fn keeps_row(op: &Op, first: Variance) -> bool {
-    first == Variance::Row && matches!(op, Op::Convert(ElementType::I32 | ElementType::I64 | ElementType::U32 | ElementType::U64))
+    first == Variance::Row
+        && matches!(
+            op,
+            Op::Convert(ElementType::I32 | ElementType::I64 | ElementType::U32 | ElementType::U64)
+        )
 }
 
 /// One element for each lane, repeated to a shape that ends in the lanes.

@@ -54,14 +54,23 @@ impl Lanes {
             Op::Case { .. } if x[0] != Variance::Uniform => results.fill(Variance::Varying),
             _ => {
                 for function in functions {
-                    join(&mut results, &self.results_of(function, &x[x.len() - function.parameters().len()..]));
+                    join(
+                        &mut results,
+                        &self.results_of(function, &x[x.len() - function.parameters().len()..]),
+                    );
                 }
             }
         }
         results
     }
 
-    pub(super) fn control_flow<'b>(&mut self, builder: &'b Builder, op: &Op, x: &[Laned<'b>], mask: Option<Tensor<'b>>) -> Result<Vec<Laned<'b>>> {
+    pub(super) fn control_flow<'b>(
+        &mut self,
+        builder: &'b Builder,
+        op: &Op,
+        x: &[Laned<'b>],
+        mask: Option<Tensor<'b>>,
+    ) -> Result<Vec<Laned<'b>>> {
         let wanted = self.results_of_control(op, &variances(x));
         let results = match op {
             Op::While { condition, body } => {
@@ -78,7 +87,9 @@ impl Lanes {
             Op::Case { branches } if x[0].varies() => self.masked_case(builder, branches, x, mask)?,
             _ => {
                 let arguments = &x[usize::from(matches!(op, Op::Case { .. }))..];
-                let op = op.map_computations(|function| self.function(function, arguments, mask.is_some(), &wanted))?;
+                let op = op.map_computations(|function| {
+                    self.function(function, arguments, mask.is_some(), &wanted)
+                })?;
                 builder.apply_many(op, &operands(x, mask))?
             }
         };
@@ -94,21 +105,44 @@ impl Lanes {
     }
 
     /// `function` for arguments like these, and then a mask if it `is_masked`.
-    fn function(&mut self, function: &Computation, like: &[Laned], is_masked: bool, wanted: &[Variance]) -> Result<Computation> {
+    fn function(
+        &mut self,
+        function: &Computation,
+        like: &[Laned],
+        is_masked: bool,
+        wanted: &[Variance],
+    ) -> Result<Computation> {
         let key = (function.clone(), [&variances(like), wanted].concat(), is_masked);
         if let Some(known) = self.callees.get(&key) {
             return Ok(known.clone());
         }
-        let types = Vec::from_iter(like.iter().map(|x| x.tensor.ty()).chain(is_masked.then(|| self.mask_type())));
+        let types =
+            Vec::from_iter(like.iter().map(|x| x.tensor.ty()).chain(is_masked.then(|| self.mask_type())));
         let laned = Builder::try_function(function.name(), &types, |builder, parameters| {
-            let results = self.inline(builder, function, &alike(parameters, like), parameters.get(like.len()).copied())?;
-            Ok(results.into_iter().zip(wanted).map(|(result, &variance)| self.coerced(result, variance).tensor).collect())
+            let results = self.inline(
+                builder,
+                function,
+                &alike(parameters, like),
+                parameters.get(like.len()).copied(),
+            )?;
+            Ok(results
+                .into_iter()
+                .zip(wanted)
+                .map(|(result, &variance)| self.coerced(result, variance).tensor)
+                .collect())
         })?;
         Ok(self.callees.entry(key).or_insert(laned).clone())
     }
 
     /// The loop goes on while any lane does. Which lanes do is one more part of its state, the first.
-    fn masked_loop<'b>(&mut self, builder: &'b Builder, condition: &Computation, body: &Computation, x: &[Laned<'b>], mask: Option<Tensor<'b>>) -> Result<Vec<Tensor<'b>>> {
+    fn masked_loop<'b>(
+        &mut self,
+        builder: &'b Builder,
+        condition: &Computation,
+        body: &Computation,
+        x: &[Laned<'b>],
+        mask: Option<Tensor<'b>>,
+    ) -> Result<Vec<Tensor<'b>>> {
         let first = self.going_on(builder, condition, x, mask)?;
         let operands = [vec![first], operands(x, None)].concat();
         let types = Vec::from_iter(operands.iter().map(|operand| operand.ty()));
@@ -125,13 +159,25 @@ impl Lanes {
         Ok(builder.apply_many(Op::While { condition: any, body: trip }, &operands)?.split_off(1))
     }
 
-    fn going_on<'b>(&mut self, builder: &'b Builder, condition: &Computation, x: &[Laned<'b>], mask: Option<Tensor<'b>>) -> Result<Tensor<'b>> {
+    fn going_on<'b>(
+        &mut self,
+        builder: &'b Builder,
+        condition: &Computation,
+        x: &[Laned<'b>],
+        mask: Option<Tensor<'b>>,
+    ) -> Result<Tensor<'b>> {
         let verdict = self.inline(builder, condition, x, mask)?[0];
         Ok(mask.map_or(self.spread(verdict), |mask| self.spread(verdict) & mask))
     }
 
     /// Each branch that any lane takes is run in turn, and fills in the results of those lanes.
-    fn masked_case<'b>(&mut self, builder: &'b Builder, branches: &[Computation], x: &[Laned<'b>], mask: Option<Tensor<'b>>) -> Result<Vec<Tensor<'b>>> {
+    fn masked_case<'b>(
+        &mut self,
+        builder: &'b Builder,
+        branches: &[Computation],
+        x: &[Laned<'b>],
+        mask: Option<Tensor<'b>>,
+    ) -> Result<Vec<Tensor<'b>>> {
         let (index, arguments, last) = (self.spread(x[0]), &x[1..], branches.len() as i64 - 1);
         let index = index.unless(index.lt(0), last).min(last);
         let blank = |ty: &TensorType| builder.zero(ty.element).splat(&self.with_lanes(&ty.dims));
@@ -140,14 +186,21 @@ impl Lanes {
             let taking = mask.map_or(index.eq(number), |mask| index.eq(number) & mask);
             let operands = [operands(arguments, Some(taking)), results].concat();
             let types = Vec::from_iter(operands.iter().map(|operand| operand.ty()));
-            let skip = Builder::function("skip", &types, |_, parameters| parameters[arguments.len() + 1..].to_vec())?;
+            let skip = Builder::function("skip", &types, |_, parameters| {
+                parameters[arguments.len() + 1..].to_vec()
+            })?;
             let take = Builder::try_function(branch.name(), &types, |builder, parameters| {
                 let (taking, so_far) = (parameters[arguments.len()], &parameters[arguments.len() + 1..]);
                 let own = self.inline(builder, branch, &alike(parameters, arguments), Some(taking))?;
-                Ok(own.into_iter().zip(so_far).map(|(new, &old)| across(taking, &old.dims()).select(self.spread(new), old)).collect())
+                Ok(own
+                    .into_iter()
+                    .zip(so_far)
+                    .map(|(new, &old)| across(taking, &old.dims()).select(self.spread(new), old))
+                    .collect())
             })?;
             let is_taken = taking.any(&[0]).convert(ElementType::I32);
-            results = builder.apply_many(Op::Case { branches: vec![skip, take] }, &[vec![is_taken], operands].concat())?;
+            results = builder
+                .apply_many(Op::Case { branches: vec![skip, take] }, &[vec![is_taken], operands].concat())?;
         }
         Ok(results)
     }

@@ -48,8 +48,12 @@ struct Output {
 
 #[derive(Clone, Copy)]
 enum Layout {
-    Rows { axis: usize },
-    ReversedRows { axis: usize },
+    Rows {
+        axis: usize,
+    },
+    ReversedRows {
+        axis: usize,
+    },
     /// It is the same for all rows. Each gives it under a new first axis.
     Uniform,
 }
@@ -58,7 +62,12 @@ pub fn run(function: &Computation, options: &Options) -> Result<Computation> {
     if !any_node(function, |_, node| matches!(node.op, Op::While { .. })) {
         return Ok(function.clone());
     }
-    let mut batcher = Batcher { options, axes: RowAxes::default(), estimates: Estimates::default(), done: FxHashMap::default() };
+    let mut batcher = Batcher {
+        options,
+        axes: RowAxes::default(),
+        estimates: Estimates::default(),
+        done: FxHashMap::default(),
+    };
     let batched = batcher.function(function)?;
     if batched == *function { Ok(batched) } else { dead_code::run(&batched) }
 }
@@ -85,13 +94,16 @@ impl Batcher<'_> {
         }
         let is_nested = |op: &Op| op.is_control_flow() && !matches!(op, Op::Batch(_));
         if current.nodes().iter().any(|node| is_nested(&node.op)) {
-            current = Builder::try_function(old.name(), &old.types(old.parameters()), |builder, parameters| {
-                current.replay(parameters.iter().copied(), |node, operands| {
-                    builder.set_location(node.location.clone());
-                    let nested = |nested: &Computation| if is_nested(&node.op) { self.function(nested) } else { Ok(nested.clone()) };
-                    builder.apply_many(node.op.map_computations(nested)?, operands)
-                })
-            })?;
+            current =
+                Builder::try_function(old.name(), &old.types(old.parameters()), |builder, parameters| {
+                    current.replay(parameters.iter().copied(), |node, operands| {
+                        builder.set_location(node.location.clone());
+                        let nested = |nested: &Computation| {
+                            if is_nested(&node.op) { self.function(nested) } else { Ok(nested.clone()) }
+                        };
+                        builder.apply_many(node.op.map_computations(nested)?, operands)
+                    })
+                })?;
         }
         self.done.insert(old.clone(), current.clone());
         Ok(current)
@@ -108,7 +120,9 @@ impl Batcher<'_> {
         {
             return Ok(Some((rowwise, batch)));
         }
-        let Some(rowwise) = region::around(function, position, &mut self.axes, self.options)? else { return Ok(None) };
+        let Some(rowwise) = region::around(function, position, &mut self.axes, self.options)? else {
+            return Ok(None);
+        };
         Ok(self.best_batch(&rowwise, Origin::Rows)?.map(|batch| (rowwise, batch)))
     }
 
@@ -126,9 +140,12 @@ impl Batcher<'_> {
 
         let lanes = (machine.vector_bytes / commonest_bytes(&rowwise.row)).max(2);
         let ops = op_count(&row);
-        let mut height = lanes * VECTORS_BY_OPS.iter().find(|&&(most, _)| ops <= most).map_or(1, |&(_, vectors)| vectors);
+        let mut height =
+            lanes * VECTORS_BY_OPS.iter().find(|&&(most, _)| ops <= most).map_or(1, |&(_, vectors)| vectors);
         // A few vectors matter more than the threads that the rows could keep busy, but not all of them do.
-        while height > lanes && (rows < 2 * height || height > 2 * lanes && rows < machine.most_threads / 4 * height) {
+        while height > lanes
+            && (rows < 2 * height || height > 2 * lanes && rows < machine.most_threads / 4 * height)
+        {
             height /= 2;
         }
         let fits = |bytes: usize| bytes <= machine.block_bytes() / 4;
@@ -149,7 +166,9 @@ impl Batcher<'_> {
             Origin::Trips => chunks > 1,
             Origin::Rows => is_long && !has_products && rows >= machine.most_threads,
         };
-        gains.then(|| Ok(Batch { body: self.function(&self.tidied(&row)?)?, rows, height: 1, axes })).transpose()
+        gains
+            .then(|| Ok(Batch { body: self.function(&self.tidied(&row)?)?, rows, height: 1, axes }))
+            .transpose()
     }
 
     fn tidied(&self, function: &Computation) -> Result<Computation> {
@@ -177,7 +196,13 @@ fn largest_computed(function: &Computation) -> usize {
                 Op::DynamicUpdateSlice => &node.operands[1..2],
                 Op::Scatter { .. } => &node.operands[node.results.len()..],
                 Op::DynamicSlice { .. } | Op::Gather { .. } => &node.results[..],
-                ref op if op.is_control_flow() || op.is_view() || matches!(op, Op::Constant(_) | Op::Barrier) => &[],
+                ref op
+                    if op.is_control_flow()
+                        || op.is_view()
+                        || matches!(op, Op::Constant(_) | Op::Barrier) =>
+                {
+                    &[]
+                }
                 // What all rows share stays in the cache from one band to the next.
                 Op::Dot { .. } => &node.results[..],
                 _ => &node.operands[..],
@@ -188,7 +213,11 @@ fn largest_computed(function: &Computation) -> usize {
         largest
     };
     let loops = function.nodes().iter().filter(|node| matches!(node.op, Op::While { .. }));
-    loops.flat_map(|node| node.op.computations()).map(in_function).max().unwrap_or_else(|| in_function(function))
+    loops
+        .flat_map(|node| node.op.computations())
+        .map(in_function)
+        .max()
+        .unwrap_or_else(|| in_function(function))
 }
 
 fn op_count(function: &Computation) -> usize {
@@ -203,14 +232,19 @@ fn op_count(function: &Computation) -> usize {
 /// `function`, with `batch` in place of the members.
 fn replaced(function: &Function, rowwise: &Rowwise, batch: Batch) -> Result<Computation> {
     Builder::try_function(function.name(), &function.types(function.parameters()), |builder, parameters| {
-        let mut copies = FxHashMap::from_iter(function.parameters().iter().copied().zip(parameters.iter().copied()));
-        let is_early = |position: &usize| rowwise.members.binary_search(position).or(rowwise.waiting.binary_search(position)).is_err();
+        let mut copies =
+            FxHashMap::from_iter(function.parameters().iter().copied().zip(parameters.iter().copied()));
+        let is_early = |position: &usize| {
+            rowwise.members.binary_search(position).or(rowwise.waiting.binary_search(position)).is_err()
+        };
         for position in (0..function.nodes().len()).filter(is_early) {
             copy(builder, function, position, &mut copies)?;
         }
         builder.set_location(function.nodes()[rowwise.members[0]].location.clone());
         let operands = Vec::from_iter(rowwise.operands.iter().map(|operand| copies[operand]));
-        for (output, rows) in rowwise.outputs.iter().zip(builder.apply_many(Op::Batch(Box::new(batch)), &operands)?) {
+        for (output, rows) in
+            rowwise.outputs.iter().zip(builder.apply_many(Op::Batch(Box::new(batch)), &operands)?)
+        {
             let value = match output.layout {
                 Layout::Rows { .. } => rows,
                 Layout::ReversedRows { axis } => rows.reverse(&[axis]),
@@ -223,7 +257,12 @@ fn replaced(function: &Function, rowwise: &Rowwise, batch: Batch) -> Result<Comp
     })
 }
 
-fn copy<'b>(builder: &'b Builder, function: &Function, position: usize, copies: &mut FxHashMap<Value, Tensor<'b>>) -> Result<()> {
+fn copy<'b>(
+    builder: &'b Builder,
+    function: &Function,
+    position: usize,
+    copies: &mut FxHashMap<Value, Tensor<'b>>,
+) -> Result<()> {
     let node = &function.nodes()[position];
     builder.set_location(node.location.clone());
     let operands = Vec::from_iter(node.operands.iter().map(|operand| copies[operand]));

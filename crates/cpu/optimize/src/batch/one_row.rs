@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashMap;
 use wootz_ir::analysis::{Masking, RowAxes, RowAxis};
-use wootz_ir::{Builder, Computation, ElementType, Function, Node, Op, Result, SliceAxis, Tensor, TensorType, Value};
+use wootz_ir::{
+    Builder, Computation, ElementType, Function, Node, Op, Result, SliceAxis, Tensor, TensorType, Value,
+};
 
 pub(super) struct OneRow<'a> {
     pub axes: &'a mut RowAxes,
@@ -15,7 +17,14 @@ impl<'a> OneRow<'a> {
     }
 
     /// `operands` are cut already.
-    pub fn node<'b>(&mut self, function: &Function, node: &Node, axis: &RowAxis, operands: &[Tensor<'b>], row: Tensor<'b>) -> Result<Vec<Tensor<'b>>> {
+    pub fn node<'b>(
+        &mut self,
+        function: &Function,
+        node: &Node,
+        axis: &RowAxis,
+        operands: &[Tensor<'b>],
+        row: Tensor<'b>,
+    ) -> Result<Vec<Tensor<'b>>> {
         let (builder, mut op) = (row.builder(), node.op.clone());
         builder.set_location(node.location.clone());
         if op.is_control_flow() {
@@ -31,9 +40,13 @@ impl<'a> OneRow<'a> {
                     return Ok(vec![row.convert(ty.element).splat(&ty.dims)]);
                 }
             }
-            Op::Broadcast { dims, .. } | Op::Reshape { dims } | Op::DynamicSlice { sizes: dims } => dims[along] = 1,
+            Op::Broadcast { dims, .. } | Op::Reshape { dims } | Op::DynamicSlice { sizes: dims } => {
+                dims[along] = 1
+            }
             Op::Slice(axes) => axes[along] = SliceAxis { start: 0, limit: 1, stride: 1 },
-            Op::Gather { slice_sizes, .. } => axis.operands[0].into_iter().for_each(|source| slice_sizes[source] = 1),
+            Op::Gather { slice_sizes, .. } => {
+                axis.operands[0].into_iter().for_each(|source| slice_sizes[source] = 1)
+            }
             _ => {}
         }
         builder.apply_many(op, operands)
@@ -50,14 +63,19 @@ impl<'a> OneRow<'a> {
         node.op.map_computations(|region| {
             let is_condition = condition.take().is_some();
             let given = &axis.operands[axis.operands.len() - region.parameters().len()..];
-            let boundary = region.parameters().iter().zip(given).chain(region.results().iter().zip(&axis.results).filter(|_| !is_condition));
+            let boundary = region
+                .parameters()
+                .iter()
+                .zip(given)
+                .chain(region.results().iter().zip(&axis.results).filter(|_| !is_condition));
             let seeds = Vec::from_iter(boundary.filter_map(|(&value, &axis)| Some((value, axis?))));
             let inside = self.axes.inside(region, masking.as_ref().filter(|_| is_condition), &seeds);
             let mut results = region.results();
             match &masking {
                 Some(Masking { any, .. }) if is_condition => {
                     let predicate = region.nodes()[*any].operands[0];
-                    is_one_element = inside[predicate.index()].is_some() && region.ty(predicate).count() == axis.extent;
+                    is_one_element =
+                        inside[predicate.index()].is_some() && region.ty(predicate).count() == axis.extent;
                 }
                 // The loop of a lone element runs only while that element goes on, so nothing needs masking.
                 Some(Masking { next, .. }) if is_one_element && body.is_some() => results = next,
@@ -68,7 +86,13 @@ impl<'a> OneRow<'a> {
     }
 
     /// `inside` has the row axis of each value.
-    fn function(&mut self, old: &Computation, inside: Vec<Option<usize>>, results: &[Value], extent: usize) -> Result<Computation> {
+    fn function(
+        &mut self,
+        old: &Computation,
+        inside: Vec<Option<usize>>,
+        results: &[Value],
+        extent: usize,
+    ) -> Result<Computation> {
         let (key, is_plain) = ((old.clone(), inside), results == old.results());
         if let Some(new) = self.done.get(&key).filter(|_| is_plain) {
             return Ok(new.clone());

@@ -11,8 +11,14 @@ use super::{Layout, Output, RowBuilder, Rowwise};
 use crate::Options;
 use crate::search::any_node;
 
-pub(super) fn around(function: &Computation, seed: usize, axes: &mut RowAxes, options: &Options) -> Result<Option<Rowwise>> {
-    let has_results = |axis: &RowAxis| (2..1 << 31).contains(&axis.extent) && axis.results.iter().any(Option::is_some);
+pub(super) fn around(
+    function: &Computation,
+    seed: usize,
+    axes: &mut RowAxes,
+    options: &Options,
+) -> Result<Option<Rowwise>> {
+    let has_results =
+        |axis: &RowAxis| (2..1 << 31).contains(&axis.extent) && axis.results.iter().any(Option::is_some);
     let candidates = axes.of(function, &function.nodes()[seed]).into_iter().rev().filter(has_results);
     let Some(first) = candidates.max_by_key(|axis| axis.extent) else { return Ok(None) };
     if has_large_products(function, &function.nodes()[seed], options) {
@@ -25,9 +31,12 @@ pub(super) fn around(function: &Computation, seed: usize, axes: &mut RowAxes, op
     let (mut made, mut late) = (FxHashMap::<Value, Option<usize>>::default(), FxHashSet::<Value>::default());
     let (mut has_effects, mut has_late_effects) = (false, false);
     for (position, node) in function.nodes().iter().enumerate().skip(seed) {
-        let is_late = node.operands.iter().any(|x| late.contains(x)) || node.op.has_effects() && has_late_effects;
+        let is_late =
+            node.operands.iter().any(|x| late.contains(x)) || node.op.has_effects() && has_late_effects;
         let agrees = |axis: &RowAxis| {
-            let pairs = || node.operands.iter().zip(&axis.operands).filter_map(|(x, axis)| Some((made.get(x)?, axis)));
+            let pairs = || {
+                node.operands.iter().zip(&axis.operands).filter_map(|(x, axis)| Some((made.get(x)?, axis)))
+            };
             pairs().all(|(made, wanted)| made == wanted) && pairs().any(|(made, _)| made.is_some())
         };
         let follows = node.operands.iter().any(|x| made.contains_key(x));
@@ -49,14 +58,18 @@ pub(super) fn around(function: &Computation, seed: usize, axes: &mut RowAxes, op
         }
     }
 
-    let read = waiting.iter().flat_map(|&position| &function.nodes()[position].operands).chain(function.results());
+    let read =
+        waiting.iter().flat_map(|&position| &function.nodes()[position].operands).chain(function.results());
     let mut seen = FxHashSet::default();
     let output = |&value: &Value| {
         let layout = made.get(&value)?.map_or(Layout::Uniform, |axis| Layout::Rows { axis });
         seen.insert(value).then_some(Output { value, layout })
     };
     let outputs = Vec::from_iter(read.filter_map(output));
-    let is_wasteful = |output: &Output| matches!(output.layout, Layout::Uniform) && function.ty(output.value).bytes() > options.machine.line_bytes;
+    let is_wasteful = |output: &Output| {
+        matches!(output.layout, Layout::Uniform)
+            && function.ty(output.value).bytes() > options.machine.line_bytes
+    };
     if outputs.iter().any(is_wasteful) {
         return Ok(None);
     }
@@ -81,7 +94,8 @@ pub(super) fn around(function: &Computation, seed: usize, axes: &mut RowAxes, op
 fn has_large_products(function: &Function, node: &Node, options: &Options) -> bool {
     let is_large = |function: &Function, node: &Node| match &node.op {
         Op::Dot { axes, .. } => {
-            let smaller = node.operands.iter().map(|&operand| function.ty(operand).bytes()).min().unwrap_or(0);
+            let smaller =
+                node.operands.iter().map(|&operand| function.ty(operand).bytes()).min().unwrap_or(0);
             axes.lhs_batch.is_empty() && smaller > options.machine.first_cache_bytes
         }
         op => matches!(op, Op::Convolution(_)),
@@ -98,7 +112,8 @@ struct Copier<'b, 'a> {
 
 impl<'b> Copier<'b, '_> {
     fn node(&mut self, node: &Node, axis: &RowAxis) -> Result<()> {
-        let operands = node.operands.iter().zip(&axis.operands).map(|(&operand, &axis)| self.value(operand, axis));
+        let operands =
+            node.operands.iter().zip(&axis.operands).map(|(&operand, &axis)| self.value(operand, axis));
         let operands = operands.collect::<Result<Vec<_>>>()?;
         let results = self.one_row.node(self.inner.outside, node, axis, &operands, self.inner.row())?;
         self.known.extend(node.results.iter().copied().zip(axis.results.iter().copied()).zip(results));
@@ -112,8 +127,10 @@ impl<'b> Copier<'b, '_> {
         let outside = self.inner.outside;
         let Some(along) = axis else { return Ok(self.inner.whole(value)) };
         // A row of a view is a view of a row, so the whole view need never be stored.
-        if let Some(node) = outside.producer(value).filter(|node| node.op.is_view() || matches!(node.op, Op::Iota { .. }))
-            && let Some(found) = self.one_row.axes.of(outside, node).into_iter().find(|found| found.results == [axis])
+        if let Some(node) =
+            outside.producer(value).filter(|node| node.op.is_view() || matches!(node.op, Op::Iota { .. }))
+            && let Some(found) =
+                self.one_row.axes.of(outside, node).into_iter().find(|found| found.results == [axis])
         {
             self.node(node, &found)?;
             return Ok(self.known[&(value, axis)]);

@@ -13,14 +13,22 @@ pub(super) fn independent(function: &Function, position: usize) -> Result<Option
     let mut stacked = stacked_outputs(function, node);
     stacked.retain(|output| function.ty(node.results[output.slot]).dims[output.axis] == rows);
     let stacking = |slot: usize| stacked.iter().find(|output| output.slot == slot);
-    let is_counter = |slot: usize| known.step(slot).is_some_and(|step| i64::try_from(step).is_ok()) && function.ty(node.results[slot]).rank() == 0;
-    if !(2..1 << 31).contains(&rows) || known.condition.has_effects() || !(0..states).all(|slot| stacking(slot).is_some() || is_counter(slot)) {
+    let is_counter = |slot: usize| {
+        known.step(slot).is_some_and(|step| i64::try_from(step).is_ok())
+            && function.ty(node.results[slot]).rank() == 0
+    };
+    if !(2..1 << 31).contains(&rows)
+        || known.condition.has_effects()
+        || !(0..states).all(|slot| stacking(slot).is_some() || is_counter(slot))
+    {
         return Ok(None);
     }
 
     let inner = RowBuilder::new(function);
     let argument = |(slot, &operand): (usize, _)| match known.step(slot).filter(|_| slot < states) {
-        _ if stacking(slot).is_some() => inner.builder.zero(function.ty(operand).element).splat(&function.ty(operand).dims),
+        _ if stacking(slot).is_some() => {
+            inner.builder.zero(function.ty(operand).element).splat(&function.ty(operand).dims)
+        }
         Some(step) => inner.whole(operand) + inner.row().convert(function.ty(operand).element) * step as i64,
         None => inner.whole(operand),
     };
@@ -31,10 +39,14 @@ pub(super) fn independent(function: &Function, position: usize) -> Result<Option
     let is_used = |&slot: &usize| wootz_ir::analysis::uses(function, node.results[slot]) > 0;
     let used = Vec::from_iter((0..states).filter(is_used));
     let arguments = Vec::from_iter(node.operands.iter().enumerate().map(argument));
-    let parts = body.replay_for(&Vec::from_iter(used.iter().map(|&slot| part(slot))), arguments, |node, operands| {
-        inner.builder.set_location(node.location.clone());
-        inner.builder.apply_many(node.op.clone(), operands)
-    })?;
+    let parts = body.replay_for(
+        &Vec::from_iter(used.iter().map(|&slot| part(slot))),
+        arguments,
+        |node, operands| {
+            inner.builder.set_location(node.location.clone());
+            inner.builder.apply_many(node.op.clone(), operands)
+        },
+    )?;
 
     let (mut results, mut outputs) = (Vec::new(), Vec::new());
     for (&slot, part) in used.iter().zip(parts) {

@@ -99,7 +99,12 @@ impl ScalarOp {
             Self::Unary(op) => op.cycles(),
             Self::Binary(op) => op.cycles(element),
             Self::Bitcast => 0.0,
-            Self::Fma | Self::MultiplyAdd | Self::Compare { .. } | Self::Select | Self::Any | Self::Convert => 1.0,
+            Self::Fma
+            | Self::MultiplyAdd
+            | Self::Compare { .. }
+            | Self::Select
+            | Self::Any
+            | Self::Convert => 1.0,
         }
     }
 }

@@ -6,9 +6,9 @@ use wootz_ir::{Node, Op, Value};
 use wootz_routines::Routine;
 use wootz_vir::Cycles;
 
-use crate::steps::Boundary;
 use super::expense::Expenses;
 use super::{Lowered, Lowering, Reducer, Regrouping, RoutineCall, Strided, Terms, changes_width};
+use crate::steps::Boundary;
 
 /// A reduction of this few terms is written out, which makes it an element-wise formula.
 const FEW_TERMS: usize = 9;
@@ -23,8 +23,13 @@ impl Lowered<'_> {
     pub(super) fn choose(&mut self, boundary: &Boundary) -> Expenses {
         let mut expenses = Expenses::new(self.function);
         for node in self.function.nodes() {
-            let updates_shared = boundary.is_shared && node.results.iter().any(|result| self.function.results().contains(result));
-            let lowering = if updates_shared { Lowering::Update { is_staged: false } } else { self.cheapest(node, &expenses) };
+            let updates_shared = boundary.is_shared
+                && node.results.iter().any(|result| self.function.results().contains(result));
+            let lowering = if updates_shared {
+                Lowering::Update { is_staged: false }
+            } else {
+                self.cheapest(node, &expenses)
+            };
             if let Lowering::Alias = lowering {
                 for (result, &operand) in node.results.iter().zip(&node.operands) {
                     self.homes[result.index()].owner = self.owner(operand);
@@ -61,7 +66,8 @@ impl Lowered<'_> {
             Op::Check { .. } => Lowering::Check,
             op if op.is_host_call() => Lowering::Host,
             op if op.is_control_flow() => {
-                let mut stacked = Vec::from_iter(stacked_outputs(function, node).iter().map(|output| output.slot));
+                let mut stacked =
+                    Vec::from_iter(stacked_outputs(function, node).iter().map(|output| output.slot));
                 stacked.retain(|&state| !self.setting.passes_in_registers(function, node, state));
                 Lowering::Control { stacked }
             }
@@ -147,7 +153,8 @@ impl Lowered<'_> {
             (&node.operands[..terms.inputs.len()], self.are_small(&node.results));
         if has_small_results
             && (count <= FEW_TERMS || self.are_small(inputs))
-            && function.ty(node.results[0]).count() * count <= self.setting.most_straight_terms(function.ty(node.results[0]))
+            && function.ty(node.results[0]).count() * count
+                <= self.setting.most_straight_terms(function.ty(node.results[0]))
         {
             return Lowering::Straight;
         }

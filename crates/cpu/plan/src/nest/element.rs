@@ -253,7 +253,9 @@ impl<'l> Elements<'l> {
             && self.exprs.extents().is_empty()
             && self.exprs.known_boolean(state[0]) == Some(false)
         {
-            let inputs = all_positions(&terms.reduced).flat_map(|rest| self.term(terms, &[at, &rest].concat())).collect();
+            let inputs = all_positions(&terms.reduced)
+                .flat_map(|rest| self.term(terms, &[at, &rest].concat()))
+                .collect();
             return vec![self.exprs.add(Expr::Apply(ScalarOp::Any, inputs), element)];
         }
         for step in all_positions(&terms.reduced) {

@@ -49,16 +49,25 @@ impl Straight {
         } else {
             let stores = all_positions(&ty.dims).map(|at| builder.store(piece, &at));
             let (elements, offsets) = stores.map(|store| (store.value, store.offset)).unzip();
-            (elements, Some(Destination { storage: lowered.storage(lowered.node(piece.node).results[0]), offsets }))
+            (
+                elements,
+                Some(Destination { storage: lowered.storage(lowered.node(piece.node).results[0]), offsets }),
+            )
         };
-        Self { exprs: builder.exprs, tensors: vec![SmallTensor { elements, packing: lowered.setting.packing(ty), destination }] }
+        Self {
+            exprs: builder.exprs,
+            tensors: vec![SmallTensor { elements, packing: lowered.setting.packing(ty), destination }],
+        }
     }
 
     /// Stores a value that is in registers to its place in memory.
     pub(crate) fn spill(value: Value, storage: Storage, ty: &TensorType, setting: Setting) -> Self {
         let mut exprs = Exprs::default();
-        let elements = (0..ty.count()).map(|position| exprs.add(Expr::Register { value, position }, ty.element)).collect();
-        let destination = Some(Destination { storage, offsets: (0..ty.count() as i64).map(Index::from).collect() });
+        let elements = (0..ty.count())
+            .map(|position| exprs.add(Expr::Register { value, position }, ty.element))
+            .collect();
+        let destination =
+            Some(Destination { storage, offsets: (0..ty.count() as i64).map(Index::from).collect() });
         Self { tensors: vec![SmallTensor { elements, packing: setting.packing(ty), destination }], exprs }
     }
 

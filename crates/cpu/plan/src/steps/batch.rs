@@ -1,8 +1,8 @@
 //! The step that gives each thread some bands of a batch, and a block to run on each.
 
 use wootz_abi::ALIGNMENT;
-use wootz_ir::analysis::commonest_bytes;
 use wootz_ir::Batch;
+use wootz_ir::analysis::commonest_bytes;
 
 use super::{Boundary, Steps, append, describe};
 use crate::buffers::Succession;
@@ -11,9 +11,11 @@ use crate::{Frame, KernelInfo, Place, Sharing, Step};
 impl Steps<'_> {
     pub(super) fn batch(&mut self, position: usize, batch: &Batch) {
         let (lowered, node) = (self.lowered, self.lowered.node(position));
-        let (machine, writer) = (lowered.setting.machine, batch.band_writer().expect("the op has passed its shape rule"));
+        let (machine, writer) =
+            (lowered.setting.machine, batch.band_writer().expect("the op has passed its shape rule"));
         let mut boundary = Boundary { is_shared: true, ..Boundary::in_memory(&writer) };
-        boundary.aliases = (0..node.results.len()).map(|result| Succession { old: result, new: result }).collect();
+        boundary.aliases =
+            (0..node.results.len()).map(|result| Succession { old: result, new: result }).collect();
         boundary.parameters[writer.parameters().len() - 1] = true;
 
         let scalar_cycles = self.planner.estimates.of_node(lowered.function, node);
@@ -43,6 +45,9 @@ impl Steps<'_> {
         let operands = lowered.storages(&node.operands).into_iter().map(Some);
         let parameters = results.iter().copied().chain(operands).chain([None]).collect();
         let frame = Box::new(Frame { parameters, results, scratch, rows: None });
-        self.push_updating(Step::Batch { body: Box::new(body), frame, sharing: Box::new(sharing) }, Vec::new());
+        self.push_updating(
+            Step::Batch { body: Box::new(body), frame, sharing: Box::new(sharing) },
+            Vec::new(),
+        );
     }
 }

@@ -20,7 +20,14 @@ pub(crate) struct Boundary {
 
 impl Boundary {
     pub fn new(parameters: Vec<bool>, results: Vec<bool>) -> Self {
-        Self { parameters, results, aliases: Vec::new(), outlives_failure: false, is_loop_state: false, is_shared: false }
+        Self {
+            parameters,
+            results,
+            aliases: Vec::new(),
+            outlives_failure: false,
+            is_loop_state: false,
+            is_shared: false,
+        }
     }
 
     pub fn in_memory(function: &Function) -> Self {

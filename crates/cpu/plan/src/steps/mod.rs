@@ -253,7 +253,12 @@ impl Steps<'_> {
         for &value in values.iter().filter(|&&value| lowered.placement(value) == Placement::Registers) {
             if read.contains(&lowered.storage(value)) {
                 self.straight(
-                    Straight::spill(value, lowered.storage(value), lowered.function.ty(value), lowered.setting),
+                    Straight::spill(
+                        value,
+                        lowered.storage(value),
+                        lowered.function.ty(value),
+                        lowered.setting,
+                    ),
                     Vec::new(),
                 );
             }

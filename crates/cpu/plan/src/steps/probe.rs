@@ -21,7 +21,12 @@ pub struct Probe {
     pub kernels: Vec<usize>,
 }
 
-pub(crate) fn insert(block: &mut Block, calls: &mut Vec<HostCall>, probes: &mut Vec<Probe>, setting: Setting) {
+pub(crate) fn insert(
+    block: &mut Block,
+    calls: &mut Vec<HostCall>,
+    probes: &mut Vec<Probe>,
+    setting: Setting,
+) {
     let (function, steps) = (block.function.clone(), std::mem::take(&mut block.steps));
     let values = Vec::from_iter(function.values());
     // A value may be written in parts, and is whole after the last.
