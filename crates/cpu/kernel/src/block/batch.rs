@@ -40,10 +40,11 @@ impl<'b> Emitter<'_, 'b> {
 
     /// The function that does a range of bands, and stops at the first that fails.
     fn bands(&self, body: &Block, bindings: &Bindings) -> FunctionId {
+        let effort = super::effort(body.repeats);
         let types = [POINTER, POINTER, POINTER, Scalar::I64.into(), Scalar::I64.into()];
-        self.builder.module().define("band", Effort::Full, &types, |builder, parameters| {
+        self.builder.module().define("band", effort, &types, |builder, parameters| {
             let mut emitter =
-                Emitter::new(self.shared, [parameters[0], parameters[1], parameters[2]], Effort::Full, &[]);
+                Emitter::new(self.shared, [parameters[0], parameters[1], parameters[2]], effort, &[]);
             emitter.host.is_in_task = true;
             builder.counted(parameters[3]..parameters[4], 1, &[], |band, _| {
                 emitter.poll();

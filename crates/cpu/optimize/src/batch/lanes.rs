@@ -41,6 +41,8 @@ pub(super) struct Lanes {
     pub count: usize,
     /// Of the whole batch.
     rows: usize,
+    /// As wide as most of the numbers that a mask selects.
+    pub mask_element: ElementType,
     /// Set when an op is met that cannot be done in lanes.
     is_stuck: bool,
     pub variances: FxHashMap<(Computation, Vec<Variance>), Vec<Variance>>,
@@ -48,8 +50,9 @@ pub(super) struct Lanes {
 }
 
 impl Lanes {
-    pub fn new(count: usize, rows: usize) -> Self {
-        Self { count, rows, is_stuck: false, variances: FxHashMap::default(), callees: FxHashMap::default() }
+    pub fn new(count: usize, rows: usize, element_bytes: usize) -> Self {
+        let mask_element = if element_bytes == 8 { ElementType::I64 } else { ElementType::I32 };
+        Self { count, rows, mask_element, is_stuck: false, variances: FxHashMap::default(), callees: FxHashMap::default() }
     }
 
     /// The body of a batch, whose results have their rows on `axes`. `None` if some op cannot be done in lanes.

@@ -134,7 +134,8 @@ impl Lanes {
         Ok(self.callees.entry(key).or_insert(laned).clone())
     }
 
-    /// The loop goes on while any lane does. Which lanes do is one more part of its state, the first.
+    /// The loop goes on while any lane does. Which lanes do is one more part of its state, the first. That is
+    /// kept in sign bits, since booleans would be packed at the end of each trip and unpacked in the next.
     fn masked_loop<'b>(
         &mut self,
         builder: &'b Builder,
@@ -143,18 +144,22 @@ impl Lanes {
         x: &[Laned<'b>],
         mask: Option<Tensor<'b>>,
     ) -> Result<Vec<Tensor<'b>>> {
-        let first = self.going_on(builder, condition, x, mask)?;
+        let element = self.mask_element;
+        fn signs(mask: Tensor<'_>, element: ElementType) -> Tensor<'_> {
+            -mask.convert(element)
+        }
+        let first = signs(self.going_on(builder, condition, x, mask)?, element);
         let operands = [vec![first], operands(x, None)].concat();
         let types = Vec::from_iter(operands.iter().map(|operand| operand.ty()));
-        let any = Builder::function("any_lane", &types, |_, parameters| vec![parameters[0].any(&[0])])?;
+        let any = Builder::function("any_lane", &types, |_, parameters| vec![parameters[0].lt(0).any(&[0])])?;
         let trip = Builder::try_function(body.name(), &types, |builder, parameters| {
-            let (active, mut state) = (parameters[0], alike(&parameters[1..], x));
+            let (active, mut state) = (parameters[0].lt(0), alike(&parameters[1..], x));
             let next = self.inline(builder, body, &state, Some(active))?;
             for (old, &new) in state.iter_mut().zip(&next) {
                 old.tensor = across(active, &old.tensor.dims()).select(self.spread(new), old.tensor);
             }
             let active = self.going_on(builder, condition, &state, Some(active))?;
-            Ok([active].into_iter().chain(state[..next.len()].iter().map(|part| part.tensor)).collect())
+            Ok([signs(active, element)].into_iter().chain(state[..next.len()].iter().map(|part| part.tensor)).collect())
         })?;
         Ok(builder.apply_many(Op::While { condition: any, body: trip }, &operands)?.split_off(1))
     }

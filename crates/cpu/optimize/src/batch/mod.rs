@@ -7,8 +7,10 @@
 //! ```
 //!
 //! `region` and `trips` each find such work, and give it as a function of one row. `lanes` makes of that a function of
-//! a band, in which each row has a vector lane. If a row is too large for that, a band is one row.
+//! a band, in which each row has a vector lane. If a row is too large for that, a band is one row. `fission` first
+//! frees the loops that only a sum over their rows holds back.
 
+mod fission;
 mod lanes;
 mod lanes_control;
 mod one_row;
@@ -19,6 +21,7 @@ use rustc_hash::FxHashMap;
 use wootz_ir::analysis::{Estimates, RowAxes, commonest_bytes};
 use wootz_ir::{Batch, Builder, Computation, Dims, ElementType, Function, Op, Result, Tensor, Value};
 
+use self::fission::Fission;
 use self::lanes::Lanes;
 use crate::search::{any_node, find_node};
 use crate::{Options, dead_code, hoist, simplify};
@@ -26,6 +29,9 @@ use crate::{Options, dead_code, hoist, simplify};
 /// Up to this many ops, a function is worth compiling for so many vectors at once, which then hide each other's
 /// latency.
 const VECTORS_BY_OPS: [(usize, usize); 2] = [(150, 4), (600, 2)];
+
+/// A loop over tensors of no more elements keeps them in registers as it is.
+const FEW_ELEMENTS: usize = 16;
 
 /// Nodes of a function that can run one row at a time.
 struct Rowwise {
@@ -68,7 +74,7 @@ pub fn run(function: &Computation, options: &Options) -> Result<Computation> {
         estimates: Estimates::default(),
         done: FxHashMap::default(),
     };
-    let batched = batcher.function(function)?;
+    let batched = batcher.function(function, false)?;
     if batched == *function { Ok(batched) } else { dead_code::run(&batched) }
 }
 
@@ -76,43 +82,55 @@ struct Batcher<'o> {
     options: &'o Options,
     axes: RowAxes,
     estimates: Estimates,
-    done: FxHashMap<Computation, Computation>,
+    done: FxHashMap<(Computation, bool), Computation>,
 }
 
 impl Batcher<'_> {
     /// Outer loops go first, since a band then stays in one thread for longest.
-    fn function(&mut self, old: &Computation) -> Result<Computation> {
-        if let Some(new) = self.done.get(old) {
+    fn function(&mut self, old: &Computation, is_in_loop: bool) -> Result<Computation> {
+        if let Some(new) = self.done.get(&(old.clone(), is_in_loop)) {
             return Ok(new.clone());
         }
-        let (mut current, mut position) = (old.clone(), 0);
+        let (mut current, mut position) = (self.split(old)?, 0);
         while position < current.nodes().len() {
-            match self.batch_from(&current, position)? {
+            match self.batch_from(&current, position, is_in_loop)? {
                 Some((rowwise, batch)) => current = replaced(&current, &rowwise, batch)?,
                 None => position += 1,
             }
         }
-        let is_nested = |op: &Op| op.is_control_flow() && !matches!(op, Op::Batch(_));
-        if current.nodes().iter().any(|node| is_nested(&node.op)) {
-            current =
-                Builder::try_function(old.name(), &old.types(old.parameters()), |builder, parameters| {
-                    current.replay(parameters.iter().copied(), |node, operands| {
-                        builder.set_location(node.location.clone());
-                        let nested = |nested: &Computation| {
-                            if is_nested(&node.op) { self.function(nested) } else { Ok(nested.clone()) }
-                        };
-                        builder.apply_many(node.op.map_computations(nested)?, operands)
-                    })
-                })?;
+        let is_open = |op: &Op| op.is_control_flow() && !matches!(op, Op::Batch(_));
+        if current.nodes().iter().any(|node| is_open(&node.op)) {
+            current = rewritten(&current, |builder, _, op, operands| {
+                let is_in_loop = is_in_loop || matches!(op, Op::While { .. });
+                let nested = |nested: &Computation| if is_open(op) { self.function(nested, is_in_loop) } else { Ok(nested.clone()) };
+                builder.apply_many(op.map_computations(nested)?, operands)
+            })?;
         }
-        self.done.insert(old.clone(), current.clone());
-        Ok(current)
+        Ok(self.done.entry((old.clone(), is_in_loop)).or_insert(current).clone())
+    }
+
+    fn split(&mut self, function: &Computation) -> Result<Computation> {
+        let mut fissions = FxHashMap::default();
+        for (position, node) in function.nodes().iter().enumerate() {
+            fissions.extend(Fission::of(function, node, &mut self.axes, self.options)?.map(|fission| (position, fission)));
+        }
+        if fissions.is_empty() {
+            return Ok(function.clone());
+        }
+        let split = rewritten(function, |builder, position, op, operands| match fissions.get(&position) {
+            Some(fission) => fission.apply(builder, op, operands),
+            None => builder.apply_many(op.clone(), operands),
+        })?;
+        simplify::run(&split, self.options)
     }
 
     /// The batch that starts with the node at `position`, if that is a loop which gains by it.
-    fn batch_from(&mut self, function: &Computation, position: usize) -> Result<Option<(Rowwise, Batch)>> {
+    fn batch_from(&mut self, function: &Computation, position: usize, is_in_loop: bool) -> Result<Option<(Rowwise, Batch)>> {
         let node = &function.nodes()[position];
-        if !matches!(node.op, Op::While { .. }) || self.axes.needs_the_host(&node.op) {
+        if !matches!(node.op, Op::While { .. })
+            || !is_in_loop && self.estimates.of_node(function, node) < self.options.machine.chunk_cycles()
+            || self.axes.needs_the_host(&node.op)
+        {
             return Ok(None);
         }
         if let Some(rowwise) = trips::independent(function, position)?
@@ -120,38 +138,33 @@ impl Batcher<'_> {
         {
             return Ok(Some((rowwise, batch)));
         }
-        let Some(rowwise) = region::around(function, position, &mut self.axes, self.options)? else {
-            return Ok(None);
-        };
+        let Some(rowwise) = region::around(function, position, &mut self.axes, self.options)? else { return Ok(None) };
         Ok(self.best_batch(&rowwise, Origin::Rows)?.map(|batch| (rowwise, batch)))
     }
 
     fn best_batch(&mut self, rowwise: &Rowwise, origin: Origin) -> Result<Option<Batch>> {
         let (machine, rows) = (self.options.machine, rowwise.rows);
+        let (row_bytes, element_bytes) = (largest_computed(&rowwise.row), commonest_bytes(&rowwise.row));
+        let is_in_registers = matches!(origin, Origin::Rows) && rows.saturating_mul(row_bytes) <= FEW_ELEMENTS * element_bytes;
+        if row_bytes > machine.block_bytes() || is_in_registers {
+            return Ok(None);
+        }
         let row = simplify::run(&rowwise.row, self.options)?;
         let axes = Dims::from_iter(rowwise.outputs.iter().map(|output| match output.layout {
             Layout::Rows { axis } | Layout::ReversedRows { axis } => axis,
             Layout::Uniform => 0,
         }));
-        let row_bytes = largest_computed(&row);
-        if row_bytes > machine.block_bytes() {
-            return Ok(None);
-        }
 
-        let lanes = (machine.vector_bytes / commonest_bytes(&rowwise.row)).max(2);
-        let ops = op_count(&row);
-        let mut height =
-            lanes * VECTORS_BY_OPS.iter().find(|&&(most, _)| ops <= most).map_or(1, |&(_, vectors)| vectors);
-        // A few vectors matter more than the threads that the rows could keep busy, but not all of them do.
-        while height > lanes
-            && (rows < 2 * height || height > 2 * lanes && rows < machine.most_threads / 4 * height)
-        {
+        let (lanes, ops) = ((machine.vector_bytes / element_bytes).max(2), op_count(&row));
+        let mut height = lanes * VECTORS_BY_OPS.iter().find(|&&(most, _)| ops <= most).map_or(1, |&(_, vectors)| vectors);
+        // Two vectors gain about as much as two threads do, and four gain less.
+        while height > lanes && (rows < 2 * height || height > 2 * lanes && rows < 8 * height) {
             height /= 2;
         }
         let fits = |bytes: usize| bytes <= machine.block_bytes() / 4;
         if rows >= height
             && fits(row_bytes * height)
-            && let Some(band) = Lanes::new(height, rows).band(&row, &axes)?
+            && let Some(band) = Lanes::new(height, rows, element_bytes).band(&row, &axes)?
             && let band = self.tidied(&band)?
             && fits(largest_computed(&band))
         {
@@ -161,14 +174,11 @@ impl Batcher<'_> {
         // Rows that go alone no longer share the operands of their products, as they did in a batched loop.
         let has_products = any_node(&row, |_, node| matches!(node.op, Op::Dot { .. } | Op::Convolution(_)));
         let chunks = machine.chunks(rows as f64 * self.estimates.scalar_cycles(&row) / lanes as f64);
-        let is_long = row_bytes >= machine.first_cache_bytes / 32;
         let gains = match origin {
             Origin::Trips => chunks > 1,
-            Origin::Rows => is_long && !has_products && rows >= machine.most_threads,
+            Origin::Rows => !fits(row_bytes * height) && !has_products && rows >= machine.chunks((rows * row_bytes / machine.vector_bytes) as f64).max(2),
         };
-        gains
-            .then(|| Ok(Batch { body: self.function(&self.tidied(&row)?)?, rows, height: 1, axes }))
-            .transpose()
+        gains.then(|| Ok(Batch { body: self.function(&self.tidied(&row)?, true)?, rows, height: 1, axes })).transpose()
     }
 
     fn tidied(&self, function: &Computation) -> Result<Computation> {
@@ -227,6 +237,20 @@ fn op_count(function: &Computation) -> usize {
         None::<()>
     });
     count
+}
+
+/// A copy of `function`, in which `replace` builds each node from its position, its op and its operands.
+fn rewritten(
+    function: &Function,
+    mut replace: impl for<'b> FnMut(&'b Builder, usize, &Op, &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>>,
+) -> Result<Computation> {
+    let mut positions = 0..;
+    Builder::try_function(function.name(), &function.types(function.parameters()), |builder, parameters| {
+        function.replay(parameters.iter().copied(), |node, operands| {
+            builder.set_location(node.location.clone());
+            replace(builder, positions.next().expect("it never ends"), &node.op, operands)
+        })
+    })
 }
 
 /// `function`, with `batch` in place of the members.

@@ -11,16 +11,14 @@ use super::{Layout, Output, RowBuilder, Rowwise};
 use crate::Options;
 use crate::search::any_node;
 
-pub(super) fn around(
-    function: &Computation,
-    seed: usize,
-    axes: &mut RowAxes,
-    options: &Options,
-) -> Result<Option<Rowwise>> {
-    let has_results =
-        |axis: &RowAxis| (2..1 << 31).contains(&axis.extent) && axis.results.iter().any(Option::is_some);
-    let candidates = axes.of(function, &function.nodes()[seed]).into_iter().rev().filter(has_results);
-    let Some(first) = candidates.max_by_key(|axis| axis.extent) else { return Ok(None) };
+/// The longest row axis of a loop, if it fills a vector.
+pub(super) fn best_axis(function: &Function, node: &Node, axes: &mut RowAxes, options: &Options) -> Option<RowAxis> {
+    let suits = |axis: &RowAxis| ((options.lanes() / 2).max(2)..1 << 31).contains(&axis.extent) && axis.results.iter().any(Option::is_some);
+    axes.of(function, node).into_iter().rev().filter(suits).max_by_key(|axis| axis.extent)
+}
+
+pub(super) fn around(function: &Computation, seed: usize, axes: &mut RowAxes, options: &Options) -> Result<Option<Rowwise>> {
+    let Some(first) = best_axis(function, &function.nodes()[seed], axes, options) else { return Ok(None) };
     if has_large_products(function, &function.nodes()[seed], options) {
         return Ok(None);
     }
@@ -91,7 +89,7 @@ pub(super) fn around(
 
 /// Whether a node is, or runs, work that is quicker on many rows at once: a product with weights that do not stay in
 /// the cache, or a convolution.
-fn has_large_products(function: &Function, node: &Node, options: &Options) -> bool {
+pub(super) fn has_large_products(function: &Function, node: &Node, options: &Options) -> bool {
     let is_large = |function: &Function, node: &Node| match &node.op {
         Op::Dot { axes, .. } => {
             let smaller =

@@ -7,7 +7,7 @@ use super::scope::Scope;
 
 const MAX_DEPTH: usize = 2;
 
-fn operands<'b>(s: &mut Scope<'b>, most: usize) -> Option<Vec<Tensor<'b>>> {
+pub fn operands<'b>(s: &mut Scope<'b>, most: usize) -> Option<Vec<Tensor<'b>>> {
     let mut operands = vec![Some(s.any()).filter(|_| s.depth < MAX_DEPTH)?];
     for _ in 1..s.rng.usize(1..=most) {
         operands.push(if s.rng.bool() { s.like(operands[0]) } else { s.any() });
@@ -15,12 +15,12 @@ fn operands<'b>(s: &mut Scope<'b>, most: usize) -> Option<Vec<Tensor<'b>>> {
     Some(operands)
 }
 
-fn types(tensors: &[Tensor]) -> Vec<TensorType> {
+pub fn types(tensors: &[Tensor]) -> Vec<TensorType> {
     tensors.iter().map(|x| x.ty()).collect()
 }
 
 /// A function of a few random steps, whose results `finish` picks.
-fn region(
+pub fn region(
     s: &mut Scope,
     parameters: &[TensorType],
     finish: impl for<'r> FnOnce(&mut Scope<'r>, &[Tensor<'r>]) -> Vec<Tensor<'r>>,
@@ -37,7 +37,7 @@ fn region(
 }
 
 /// A value of type `ty` that a region has just computed, or as near as may be.
-fn latest<'b>(s: &mut Scope<'b>, ty: &TensorType) -> Tensor<'b> {
+pub fn latest<'b>(s: &mut Scope<'b>, ty: &TensorType) -> Tensor<'b> {
     if s.rng.bool() {
         return s.of_type(ty);
     }

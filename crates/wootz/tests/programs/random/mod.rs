@@ -3,6 +3,7 @@
 //! `WOOTZ_SEED` is the first seed and `WOOTZ_COUNT` the number of programs; `WOOTZ_LONG=1` asks for many.
 //! A failure is shrunk and printed as StableHLO.
 
+mod batches;
 mod compare;
 mod control_flow;
 mod coverage;
@@ -21,6 +22,7 @@ mod variables;
 mod views;
 mod xla;
 
+use std::cell::Cell;
 use std::io::Write;
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -113,14 +115,30 @@ fn optimised_programs_match_the_interpreter() {
     );
 }
 
-/// The seed picks the machine, and whether all code is tuned as if it were hot.
+/// Most loops of the other programs mix their rows, or are too short to be worth a batch.
+#[test]
+fn batched_programs_match_the_interpreter() {
+    let batched = Cell::new(0);
+    check_compiled(120, 30_000, scope::BATCHED_STEPS, |executable| {
+        let kernels = native::kernel_names(executable);
+        batched.set(batched.get() + usize::from(kernels.iter().any(|name| name.starts_with("batch of"))));
+    });
+    eprintln!("{} programs had a batch", batched.get());
+    assert!(batched.get() > 0);
+}
+
 #[test]
 fn compiled_programs_match_the_interpreter() {
+    check_compiled(360, 200_000, scope::STEPS, |_| {});
+}
+
+/// The seed picks the machine, and whether all code is tuned as if it were hot.
+fn check_compiled(quick: u64, long: u64, steps: scope::Steps, observe: impl Fn(&Executable)) {
     let ([serial, parallel], machines) = ([1, 2].map(ThreadPool::new), native::machines());
     search(
-        360,
-        200_000,
-        |seed| scope::generate(seed, usize::MAX, scope::STEPS),
+        quick,
+        long,
+        |seed| scope::generate(seed, usize::MAX, steps),
         |program| {
             let (machine, is_hot) =
                 (machines[program.seed as usize / 2 % machines.len()], program.seed % 2 == 1);
@@ -129,6 +147,7 @@ fn compiled_programs_match_the_interpreter() {
             let expected = program.interpret();
             let run = || {
                 let one = native::compile(&program.function, &options)?;
+                observe(&one);
                 let saved = save(&one.native().expect("it is compiled").to_artifact(), Vec::new());
                 // SAFETY: the bytes were saved just now.
                 let (restored, _) = unsafe { restore(&saved)? };

@@ -12,7 +12,7 @@ use wootz_ir::{
 };
 
 use super::data::{self, SMALL, one_of};
-use super::{RandomProgram, control_flow, effects, elementwise, indexing, linalg, reductions, views};
+use super::{RandomProgram, batches, control_flow, effects, elementwise, indexing, linalg, reductions, views};
 
 /// Adds nodes and keeps their results. `None` if the operands that it drew do not suit it.
 pub type Move = fn(&mut Scope) -> Option<()>;
@@ -63,7 +63,11 @@ pub const STEPS: Moves = &[
     (1, control_flow::call),
     (1, linalg::any),
     (1, effects::any),
+    (1, batches::uneven),
 ];
+
+/// The loops' bodies are made of [`STEPS`].
+pub const BATCHED_STEPS: Steps = &[(1, batches::map), (1, batches::batched)];
 
 /// A program whose tensors have at most about `largest` elements.
 pub fn generate(seed: u64, largest: usize, choices: Moves) -> RandomProgram {
@@ -72,7 +76,7 @@ pub fn generate(seed: u64, largest: usize, choices: Moves) -> RandomProgram {
     let budget =
         one_of(&mut rng, &[6, 6, 16, 16, 40, 40, 100, 100, 400, 400, 400, 3000, 3000, 20_000, 150_000])
             .min(largest);
-    let steps = rng.usize(2..if budget > 10_000 { 9 } else { 24 });
+    let steps = rng.usize(2..if budget > 10_000 { 9 } else { 24 }).min(choices.len());
     let mut scope = Scope::new(&builder, rng, choices, budget, 0, Vec::new());
     for _ in 0..scope.rng.usize(1..=2) {
         let rank = one_of(&mut scope.rng, &[1, 2, 2, 2, 3, 3, 4]);
