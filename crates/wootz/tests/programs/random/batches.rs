@@ -8,6 +8,11 @@ use super::scope::{STEPS, Scope};
 
 const ROWS: &[usize] = &[4, 5, 8, 9, 16, 17, 23, 32, 37, 67];
 
+/// Only outside other loops, since it is long.
+pub fn any(s: &mut Scope) -> Option<()> {
+    Some(s.rng.bool()).filter(|_| s.depth == 0).and_then(|is_map| if is_map { map(s) } else { batched(s) })
+}
+
 /// A loop of random steps that runs for a number of trips that the data decides.
 pub fn uneven(s: &mut Scope) -> Option<()> {
     let state = operands(s, 2)?;
@@ -24,7 +29,7 @@ pub fn uneven(s: &mut Scope) -> Option<()> {
 pub fn map(s: &mut Scope) -> Option<()> {
     let shared = s.any();
     let (rows, element) = (s.one_of(ROWS), s.one_of(&[I32, I64, F32, F64]));
-    let dims = [&[rows], s.one_of(&[&[][..], &[3], &[2, 3], &[20]])].concat();
+    let dims = [&[rows][..], s.one_of(&[&[][..], &[3], &[2, 3], &[20]])].concat();
     let source = s.fresh(&TensorType::new(element, &dims));
     let (mut inner_rng, is_reversed) = (s.rng.fork(), s.one_in(4));
     let parameters = [source.ty().with_dims(&dims[1..]), shared.ty(), TensorType::scalar(I32)];
@@ -47,8 +52,7 @@ pub fn map(s: &mut Scope) -> Option<()> {
         let parts = trip.builder().expand(&each, &[x[0].read(0, row), x[1], trip])?;
         Ok(stacks.iter().zip(parts).map(|(stack, part)| stack.write(0, row, part)).collect())
     });
-    stacks.unwrap().into_iter().for_each(|stack| s.keep(stack));
-    Some(())
+    s.keep_all(Op::Barrier, &stacks.unwrap())
 }
 
 /// Loops over all rows at once, as `vmap` makes them. One now and then mixes its rows, and must be left alone.
@@ -62,8 +66,7 @@ pub fn batched(s: &mut Scope) -> Option<()> {
         results = if rng.bool() { masked(rng, results[0], 0) } else { counted(rng, results[0], 0) };
         results[0] = rowwise(rng, results[0], 2);
     }
-    results.into_iter().for_each(|result| s.keep(result));
-    Some(())
+    s.keep_all(Op::Barrier, &results)
 }
 
 /// Whole numbers so small that all sums of their products are exact, and never a negative zero.

@@ -133,7 +133,7 @@ fn compiled_programs_match_the_interpreter() {
 }
 
 /// The seed picks the machine, and whether all code is tuned as if it were hot.
-fn check_compiled(quick: u64, long: u64, steps: scope::Steps, observe: impl Fn(&Executable)) {
+fn check_compiled(quick: u64, long: u64, steps: scope::Moves, observe: impl Fn(&Executable)) {
     let ([serial, parallel], machines) = ([1, 2].map(ThreadPool::new), native::machines());
     search(
         quick,

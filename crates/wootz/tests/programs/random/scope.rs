@@ -64,10 +64,11 @@ pub const STEPS: Moves = &[
     (1, linalg::any),
     (1, effects::any),
     (1, batches::uneven),
+    (1, batches::any),
 ];
 
 /// The loops' bodies are made of [`STEPS`].
-pub const BATCHED_STEPS: Steps = &[(1, batches::map), (1, batches::batched)];
+pub const BATCHED_STEPS: Moves = &[(1, batches::map), (1, batches::batched)];
 
 /// A program whose tensors have at most about `largest` elements.
 pub fn generate(seed: u64, largest: usize, choices: Moves) -> RandomProgram {
