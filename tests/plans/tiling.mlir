@@ -129,8 +129,8 @@ func.func @main(%arg0: tensor<1024x512xf32>) -> (tensor<1024x512xf32>) {
 // -----
 
 // A product, a sort and a loop say which rows they touch.
-func.func @main(%arg0: tensor<32x128xf32>, %arg1: tensor<128x128xf32>) -> (tensor<32x128xf32>) {
-  %0 = stablehlo.dot_general %arg0, %arg1, contracting_dims = [1] x [0], precision = [DEFAULT, DEFAULT] : (tensor<32x128xf32>, tensor<128x128xf32>) -> tensor<32x128xf32>
+func.func @main(%arg0: tensor<32x256xf32>, %arg1: tensor<256x256xf32>) -> (tensor<32x256xf32>) {
+  %0 = stablehlo.dot_general %arg0, %arg1, contracting_dims = [1] x [0], precision = [DEFAULT, DEFAULT] : (tensor<32x256xf32>, tensor<256x256xf32>) -> tensor<32x256xf32>
   %1 = "stablehlo.sort"(%0) <{dimension = 1 : i64, is_stable = true}> ({
   ^bb0(%arg2: tensor<f32>, %arg3: tensor<f32>):
     %cst = stablehlo.constant dense<0.000000e+00> : tensor<f32>
@@ -149,9 +149,9 @@ func.func @main(%arg0: tensor<32x128xf32>, %arg1: tensor<128x128xf32>) -> (tenso
     %10 = stablehlo.select %9, %cst_4, %8 : tensor<i1>, tensor<f32>
     %11 = stablehlo.compare LT, %6, %10, TOTALORDER : (tensor<f32>, tensor<f32>) -> tensor<i1>
     stablehlo.return %11 : tensor<i1>
-  }) : (tensor<32x128xf32>) -> tensor<32x128xf32>
+  }) : (tensor<32x256xf32>) -> tensor<32x256xf32>
   %c = stablehlo.constant dense<0> : tensor<i32>
-  %2:4 = stablehlo.while(%iterArg = %arg1, %iterArg_0 = %arg0, %iterArg_1 = %c, %iterArg_2 = %1) : tensor<128x128xf32>, tensor<32x128xf32>, tensor<i32>, tensor<32x128xf32>
+  %2:4 = stablehlo.while(%iterArg = %arg1, %iterArg_0 = %arg0, %iterArg_1 = %c, %iterArg_2 = %1) : tensor<256x256xf32>, tensor<32x256xf32>, tensor<i32>, tensor<32x256xf32>
   cond {
     %c_3 = stablehlo.constant dense<17> : tensor<i32>
     %3 = stablehlo.compare LT, %iterArg_1, %c_3, SIGNED : (tensor<i32>, tensor<i32>) -> tensor<i1>
@@ -159,11 +159,11 @@ func.func @main(%arg0: tensor<32x128xf32>, %arg1: tensor<128x128xf32>) -> (tenso
   } do {
     %c_3 = stablehlo.constant dense<1> : tensor<i32>
     %3 = stablehlo.add %iterArg_1, %c_3 : tensor<i32>
-    %4 = stablehlo.dot_general %iterArg_2, %iterArg, contracting_dims = [1] x [0], precision = [DEFAULT, DEFAULT] : (tensor<32x128xf32>, tensor<128x128xf32>) -> tensor<32x128xf32>
-    %5 = stablehlo.minimum %4, %iterArg_0 : tensor<32x128xf32>
-    stablehlo.return %iterArg, %iterArg_0, %3, %5 : tensor<128x128xf32>, tensor<32x128xf32>, tensor<i32>, tensor<32x128xf32>
+    %4 = stablehlo.dot_general %iterArg_2, %iterArg, contracting_dims = [1] x [0], precision = [DEFAULT, DEFAULT] : (tensor<32x256xf32>, tensor<256x256xf32>) -> tensor<32x256xf32>
+    %5 = stablehlo.minimum %4, %iterArg_0 : tensor<32x256xf32>
+    stablehlo.return %iterArg, %iterArg_0, %3, %5 : tensor<256x256xf32>, tensor<32x256xf32>, tensor<i32>, tensor<32x256xf32>
   }
-  return %2#3 : tensor<32x128xf32>
+  return %2#3 : tensor<32x256xf32>
 }
 // stage: schedule
 // | block 0: the entry
@@ -176,18 +176,31 @@ func.func @main(%arg0: tensor<32x128xf32>, %arg1: tensor<128x128xf32>) -> (tenso
 // |    2  kernel 2: sort of 32x128, 32x128
 // |         a sort of rows
 // |         32 rows; each touches its own of %2, %10, %11, %12
+// |    3  kernel 3: batch of 32 rows
+// |         in 2 bands of 16; 2 chunks for the threads
+// | block 1: band of step 3 in block 0
+// |    0  small tensors in registers
+// |    1  kernel 4: transpose over 128x16
+// |         for 16 by 8 lanes, for 128; one thread
+// |         128 rows; each touches its own of %12 and any of %1, %8
+// |    2  kernel 5: transpose over 128x16
+// |         for 16 by 8 lanes, for 128; one thread
+// |         128 rows; each touches its own of %15 and any of %3, %8
 // |    3  loop
-// |         32 rows; each touches its own of %0, %11, %15 and any of %1
-// | block 1: condition of step 3 in block 0
+// |         16 rows; each touches its own of %12, %15, %18 and any of %2
+// |    4  kernel 8: update_slice over 16x128
+// |         for 16, for 128 by 8 lanes; one thread
+// |         16 rows; each touches any of %8, %18, %22
+// | block 2: condition of step 3 in block 1
 // |    0  small tensors in registers
-// | block 2: body of step 3 in block 0
+// | block 3: body of step 3 in block 1
 // |    0  small tensors in registers
-// |    1  kernel 3: dot of 32x128, 128x128
+// |    1  kernel 6: dot of 1x128x16, 128x128
 // |         a blocked matrix product
-// |         32 rows; each touches its own of %1, %6 and any of %2
-// |    2  kernel 4: minimum over 4096
-// |         for 4096 by 16 lanes; one thread
-// |         4096 rows; each touches its own of %3, %6, %7
+// |         128 rows; each touches its own of %2, %7 and any of %1
+// |    2  kernel 7: minimum over 2048
+// |         for 2048 by 16 lanes; one thread
+// |         2048 rows; each touches its own of %3, %7, %8
 
 // -----
 
@@ -223,12 +236,12 @@ func.func @main(%arg0: tensor<32x24xf32>) -> (tensor<32x24xf32>) {
 // | block 1: condition of step 1 in block 0
 // |    0  small tensors in registers
 // | block 2: body of step 1 in block 0
-// |    0  small tensors in registers
-// |    1  kernel 0: reduce over 32x24
+// |    0  kernel 0: reduce over 32x24
 // |         for 32, fold 24 by 8 lanes; one thread
-// |         32 rows; each touches its own of %1, %6
-// |    2  kernel 1: reduce over 32x24
+// |         32 rows; each touches its own of %1, %4
+// |    1  kernel 1: reduce over 32x24
 // |         for 24 by 8 lanes, fold 32; one thread
-// |    3  kernel 2: minimum over 32x24
+// |    2  kernel 2: minimum over 32x24
 // |         for 32, for 24 by 8 lanes; one thread
-// |         32 rows; each touches its own of %1, %2, %6, %12 and any of %9
+// |         32 rows; each touches its own of %1, %2, %4, %10 and any of %7
+// |    3  small tensors in registers

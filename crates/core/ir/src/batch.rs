@@ -14,6 +14,8 @@ pub struct Batch {
     pub height: usize,
     /// For each result, the axis that has the rows.
     pub axes: Dims,
+    /// Whether the body keeps the rows in the last axis of its tensors, for a back end to put in vector lanes.
+    pub has_lanes: bool,
 }
 
 impl Batch {

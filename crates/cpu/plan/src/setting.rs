@@ -69,7 +69,7 @@ impl Setting {
             machine: self.machine.one_core(),
             repeats: self.repeats.saturating_mul(batch.bands() as u64),
             in_loop: true,
-            lanes: (batch.height > 1).then_some(Lanes { height: batch.height, in_vector, most_elements }),
+            lanes: batch.has_lanes.then_some(Lanes { height: batch.height, in_vector, most_elements }),
             ..self
         }
     }

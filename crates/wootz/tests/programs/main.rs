@@ -1,6 +1,7 @@
 //! Whole programs, through the optimiser and through generated code.
 
 mod bands;
+mod batches;
 mod collectives;
 mod dynamic;
 mod files;

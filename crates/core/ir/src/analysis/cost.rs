@@ -87,6 +87,12 @@ impl Estimates {
                 let features = function.ty(node.operands[1]).dims[convolution.kernel.batch];
                 count(&node.results[0]) * count(&node.operands[1]) / features as f64
             }
+            op if op.is_linear_algebra() || matches!(op, Op::Sort { .. } | Op::TopK { .. }) => {
+                // Each element meets about as many others as a row has; a small matrix is mostly overhead.
+                let side = function.ty(node.operands[0]).dims.last().map_or(1, |&side| side);
+                count(&node.operands[0])
+                    * if op.is_linear_algebra() { side + 64 } else { side.min(32) } as f64
+            }
             op => {
                 let each = node.results.first().and_then(|&result| op.cycles(function.ty(result).element));
                 each.unwrap_or(1.0) * node.operands.iter().chain(&node.results).map(count).fold(0.0, f64::max)

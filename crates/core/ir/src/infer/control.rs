@@ -35,7 +35,7 @@ pub(super) fn call(arguments: &[&TensorType], callee: &Computation) -> Result<Ve
 }
 
 pub(super) fn batch(operands: &[&TensorType], batch: &Batch) -> Result<Vec<TensorType>> {
-    let Batch { body, rows, height, axes } = batch;
+    let Batch { body, rows, height, axes, .. } = batch;
     takes("the body", body, operands.iter().copied().chain([&TensorType::scalar(ElementType::I64)]))?;
     ensure!((1..=*rows).contains(height), "{rows} rows have no band of {height}");
     let bands = body.types(body.results());

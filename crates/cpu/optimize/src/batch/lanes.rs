@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 use wootz_ir::{
-    Builder, Computation, Dims, DotAxes, ElementType, IndexingAxes, Node, Op, PadAxis, Result, SliceAxis,
-    Tensor, WindowAxis,
+    Builder, Computation, Dims, ElementType, IndexingAxes, Node, Op, PadAxis, Result, SliceAxis, Tensor,
+    WindowAxis,
 };
 
 /// How a value differs from lane to lane.
@@ -31,7 +31,7 @@ impl<'b> Laned<'b> {
     }
 
     /// The shape that it has in one lane.
-    fn dims(self) -> Dims {
+    pub fn dims(self) -> Dims {
         let dims = self.tensor.dims();
         dims[..dims.len() - usize::from(self.variance == Variance::Varying)].into()
     }
@@ -43,6 +43,7 @@ pub(super) struct Lanes {
     rows: usize,
     /// As wide as most of the numbers that a mask selects.
     pub mask_element: ElementType,
+    pub has_fma: bool,
     /// Set when an op is met that cannot be done in lanes.
     is_stuck: bool,
     pub variances: FxHashMap<(Computation, Vec<Variance>), Vec<Variance>>,
@@ -50,9 +51,17 @@ pub(super) struct Lanes {
 }
 
 impl Lanes {
-    pub fn new(count: usize, rows: usize, element_bytes: usize) -> Self {
+    pub fn new(count: usize, rows: usize, element_bytes: usize, has_fma: bool) -> Self {
         let mask_element = if element_bytes == 8 { ElementType::I64 } else { ElementType::I32 };
-        Self { count, rows, mask_element, is_stuck: false, variances: FxHashMap::default(), callees: FxHashMap::default() }
+        Self {
+            count,
+            rows,
+            mask_element,
+            has_fma,
+            is_stuck: false,
+            variances: FxHashMap::default(),
+            callees: FxHashMap::default(),
+        }
     }
 
     /// The body of a batch, whose results have their rows on `axes`. `None` if some op cannot be done in lanes.
@@ -145,7 +154,7 @@ impl Lanes {
             Op::Pad(axes) => return Ok(vec![self.pad(axes, x[0], x[1])]),
             Op::DynamicSlice { sizes } => return Ok(vec![self.dynamic_slice(x[0], &x[1..], sizes)]),
             Op::DynamicUpdateSlice => return Ok(vec![self.dynamic_update(x[0], x[1], &x[2..])?]),
-            Op::Dot { axes, .. } => return Ok(vec![dot(axes, x[0], x[1])]),
+            Op::Dot { axes, .. } => return Ok(vec![self.dot(axes, x[0], x[1])]),
             Op::Gather { axes, slice_sizes } => {
                 let result_rank = axes.window.len() + x[1].dims().len()
                     - usize::from(axes.index_vector < x[1].dims().len());
@@ -291,7 +300,7 @@ pub(super) fn across<'b>(each: Tensor<'b>, dims: &[usize]) -> Tensor<'b> {
     each.broadcast(dims, &[dims.len() - 1])
 }
 
-fn moved(x: Tensor<'_>, from: usize, to: usize) -> Tensor<'_> {
+pub(super) fn moved(x: Tensor<'_>, from: usize, to: usize) -> Tensor<'_> {
     let mut order = Dims::from_iter((0..x.rank()).filter(|&axis| axis != from));
     order.insert(to, from);
     x.transpose(&order)
@@ -309,21 +318,4 @@ fn add_lanes(axes: &mut IndexingAxes, lane_axis: Option<usize>, indices: Laned, 
         axes.operand_batch.push(axis);
         axes.indices_batch.push(index_rank);
     }
-}
-
-/// Operands have the result's element type, as those of a core op do.
-fn dot<'b>(axes: &DotAxes, lhs: Laned<'b>, rhs: Laned<'b>) -> Tensor<'b> {
-    let (mut axes, lhs_rank) = (axes.clone(), lhs.dims().len());
-    let lhs_free = lhs_rank - axes.lhs_batch.len() - axes.lhs_contracted.len();
-    let lanes = match (lhs.varies(), rhs.varies()) {
-        (true, true) => {
-            axes.lhs_batch.push(lhs_rank);
-            axes.rhs_batch.push(rhs.dims().len());
-            Some(axes.lhs_batch.len() - 1)
-        }
-        (true, false) => Some(axes.lhs_batch.len() + lhs_free),
-        (false, _) => None,
-    };
-    let product = lhs.tensor.dot_general(rhs.tensor, axes);
-    lanes.map_or(product, |axis| moved(product, axis, product.rank() - 1))
 }

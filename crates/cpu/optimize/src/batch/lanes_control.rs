@@ -159,7 +159,10 @@ impl Lanes {
                 old.tensor = across(active, &old.tensor.dims()).select(self.spread(new), old.tensor);
             }
             let active = self.going_on(builder, condition, &state, Some(active))?;
-            Ok([signs(active, element)].into_iter().chain(state[..next.len()].iter().map(|part| part.tensor)).collect())
+            Ok([signs(active, element)]
+                .into_iter()
+                .chain(state[..next.len()].iter().map(|part| part.tensor))
+                .collect())
         })?;
         Ok(builder.apply_many(Op::While { condition: any, body: trip }, &operands)?.split_off(1))
     }

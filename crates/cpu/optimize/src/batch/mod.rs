@@ -7,14 +7,16 @@
 //! ```
 //!
 //! `region` and `trips` each find such work, and give it as a function of one row. `lanes` makes of that a function of
-//! a band, in which each row has a vector lane. If a row is too large for that, a band is one row. `fission` first
-//! frees the loops that only a sum over their rows holds back.
+//! a band, in which each row has a vector lane. Rows that fill vectors by themselves stay where they are, and only gain
+//! the threads and the cache; `shape` says which. `fission` first frees the loops that a sum over their rows holds back.
 
+mod cut;
 mod fission;
 mod lanes;
 mod lanes_control;
-mod one_row;
+mod lanes_dot;
 mod region;
+mod shape;
 mod trips;
 
 use rustc_hash::FxHashMap;
@@ -23,24 +25,21 @@ use wootz_ir::{Batch, Builder, Computation, Dims, ElementType, Function, Op, Res
 
 use self::fission::Fission;
 use self::lanes::Lanes;
-use crate::search::{any_node, find_node};
+use self::shape::Survey;
+use crate::search::any_node;
 use crate::{Options, dead_code, hoist, simplify};
-
-/// Up to this many ops, a function is worth compiling for so many vectors at once, which then hide each other's
-/// latency.
-const VECTORS_BY_OPS: [(usize, usize); 2] = [(150, 4), (600, 2)];
-
-/// A loop over tensors of no more elements keeps them in registers as it is.
-const FEW_ELEMENTS: usize = 16;
 
 /// Nodes of a function that can run one row at a time.
 struct Rowwise {
     /// Their positions, and those of the later nodes that have to wait for them.
     members: Vec<usize>,
     waiting: Vec<usize>,
-    /// Takes the operands whole, and then the number of a row. Each result has that one row.
-    row: Computation,
+    /// Takes the operands whole, and then the number of a row. Each result has that row, or a band from there on.
+    body: Computation,
+    origin: Origin,
     rows: usize,
+    /// How many elements of each row lie apart in operands and results, whose rows are not their outermost axis.
+    copied: usize,
     operands: Vec<Value>,
     outputs: Vec<Output>,
 }
@@ -102,7 +101,9 @@ impl Batcher<'_> {
         if current.nodes().iter().any(|node| is_open(&node.op)) {
             current = rewritten(&current, |builder, _, op, operands| {
                 let is_in_loop = is_in_loop || matches!(op, Op::While { .. });
-                let nested = |nested: &Computation| if is_open(op) { self.function(nested, is_in_loop) } else { Ok(nested.clone()) };
+                let nested = |nested: &Computation| {
+                    if is_open(op) { self.function(nested, is_in_loop) } else { Ok(nested.clone()) }
+                };
                 builder.apply_many(op.map_computations(nested)?, operands)
             })?;
         }
@@ -112,7 +113,9 @@ impl Batcher<'_> {
     fn split(&mut self, function: &Computation) -> Result<Computation> {
         let mut fissions = FxHashMap::default();
         for (position, node) in function.nodes().iter().enumerate() {
-            fissions.extend(Fission::of(function, node, &mut self.axes, self.options)?.map(|fission| (position, fission)));
+            fissions.extend(
+                Fission::of(function, node, &mut self.axes, self.options)?.map(|fission| (position, fission)),
+            );
         }
         if fissions.is_empty() {
             return Ok(function.clone());
@@ -125,7 +128,12 @@ impl Batcher<'_> {
     }
 
     /// The batch that starts with the node at `position`, if that is a loop which gains by it.
-    fn batch_from(&mut self, function: &Computation, position: usize, is_in_loop: bool) -> Result<Option<(Rowwise, Batch)>> {
+    fn batch_from(
+        &mut self,
+        function: &Computation,
+        position: usize,
+        is_in_loop: bool,
+    ) -> Result<Option<(Rowwise, Batch)>> {
         let node = &function.nodes()[position];
         if !matches!(node.op, Op::While { .. })
             || !is_in_loop && self.estimates.of_node(function, node) < self.options.machine.chunk_cycles()
@@ -134,51 +142,41 @@ impl Batcher<'_> {
             return Ok(None);
         }
         if let Some(rowwise) = trips::independent(function, position)?
-            && let Some(batch) = self.best_batch(&rowwise, Origin::Trips)?
+            && let Some(found) = self.best_batch(function, rowwise)?
         {
-            return Ok(Some((rowwise, batch)));
+            return Ok(Some(found));
         }
-        let Some(rowwise) = region::around(function, position, &mut self.axes, self.options)? else { return Ok(None) };
-        Ok(self.best_batch(&rowwise, Origin::Rows)?.map(|batch| (rowwise, batch)))
+        region::around(function, position, 1, &mut self.axes, self.options)?
+            .map_or(Ok(None), |rowwise| self.best_batch(function, rowwise))
     }
 
-    fn best_batch(&mut self, rowwise: &Rowwise, origin: Origin) -> Result<Option<Batch>> {
+    fn best_batch(
+        &mut self,
+        function: &Computation,
+        mut rowwise: Rowwise,
+    ) -> Result<Option<(Rowwise, Batch)>> {
         let (machine, rows) = (self.options.machine, rowwise.rows);
-        let (row_bytes, element_bytes) = (largest_computed(&rowwise.row), commonest_bytes(&rowwise.row));
-        let is_in_registers = matches!(origin, Origin::Rows) && rows.saturating_mul(row_bytes) <= FEW_ELEMENTS * element_bytes;
-        if row_bytes > machine.block_bytes() || is_in_registers {
-            return Ok(None);
-        }
-        let row = simplify::run(&rowwise.row, self.options)?;
+        let heights = shape::heights(&rowwise, machine, &mut self.estimates);
         let axes = Dims::from_iter(rowwise.outputs.iter().map(|output| match output.layout {
             Layout::Rows { axis } | Layout::ReversedRows { axis } => axis,
             Layout::Uniform => 0,
         }));
-
-        let (lanes, ops) = ((machine.vector_bytes / element_bytes).max(2), op_count(&row));
-        let mut height = lanes * VECTORS_BY_OPS.iter().find(|&&(most, _)| ops <= most).map_or(1, |&(_, vectors)| vectors);
-        // Two vectors gain about as much as two threads do, and four gain less.
-        while height > lanes && (rows < 2 * height || height > 2 * lanes && rows < 8 * height) {
-            height /= 2;
-        }
-        let fits = |bytes: usize| bytes <= machine.block_bytes() / 4;
-        if rows >= height
-            && fits(row_bytes * height)
-            && let Some(band) = Lanes::new(height, rows, element_bytes).band(&row, &axes)?
+        if let Some(height) = heights.in_lanes
+            && let row = simplify::run(&rowwise.body, self.options)?
+            && let Some(band) = Lanes::new(height, rows, commonest_bytes(&rowwise.body), machine.has_fma).band(&row, &axes)?
             && let band = self.tidied(&band)?
-            && fits(largest_computed(&band))
+            // A masked loop goes through all of its state, which may be far more than one trip used to.
+            && Survey::of(&band, rowwise.origin, height, &mut self.estimates).largest <= shape::most_bytes(machine)
         {
-            return Ok(Some(Batch { body: band, rows, height, axes }));
+            return Ok(Some((rowwise, Batch { body: band, rows, height, axes, has_lanes: true })));
         }
-
-        // Rows that go alone no longer share the operands of their products, as they did in a batched loop.
-        let has_products = any_node(&row, |_, node| matches!(node.op, Op::Dot { .. } | Op::Convolution(_)));
-        let chunks = machine.chunks(rows as f64 * self.estimates.scalar_cycles(&row) / lanes as f64);
-        let gains = match origin {
-            Origin::Trips => chunks > 1,
-            Origin::Rows => !fits(row_bytes * height) && !has_products && rows >= machine.chunks((rows * row_bytes / machine.vector_bytes) as f64).max(2),
-        };
-        gains.then(|| Ok(Batch { body: self.function(&self.tidied(&row)?, true)?, rows, height: 1, axes })).transpose()
+        let Some(height) = heights.in_place else { return Ok(None) };
+        if height > 1 {
+            let taller = region::around(function, rowwise.members[0], height, &mut self.axes, self.options)?;
+            rowwise = taller.expect("the region does not depend on the height");
+        }
+        let body = self.function(&self.tidied(&rowwise.body)?, true)?;
+        Ok(Some((rowwise, Batch { body, rows, height, axes, has_lanes: false })))
     }
 
     fn tidied(&self, function: &Computation) -> Result<Computation> {
@@ -188,55 +186,12 @@ impl Batcher<'_> {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Origin {
     /// The rows of a loop that worked on all of them at once.
     Rows,
     /// The trips of a loop that did one at a time.
     Trips,
-}
-
-/// The bytes of the largest tensor that a loop in `function` goes through on every trip, or that the function does if
-/// it has no loop.
-fn largest_computed(function: &Computation) -> usize {
-    let in_function = |function: &Computation| {
-        let mut largest = 0;
-        find_node(function, |function, node| {
-            let touched = match node.op {
-                Op::DynamicUpdateSlice => &node.operands[1..2],
-                Op::Scatter { .. } => &node.operands[node.results.len()..],
-                Op::DynamicSlice { .. } | Op::Gather { .. } => &node.results[..],
-                ref op
-                    if op.is_control_flow()
-                        || op.is_view()
-                        || matches!(op, Op::Constant(_) | Op::Barrier) =>
-                {
-                    &[]
-                }
-                // What all rows share stays in the cache from one band to the next.
-                Op::Dot { .. } => &node.results[..],
-                _ => &node.operands[..],
-            };
-            largest = touched.iter().map(|&value| function.ty(value).bytes()).fold(largest, usize::max);
-            None::<()>
-        });
-        largest
-    };
-    let loops = function.nodes().iter().filter(|node| matches!(node.op, Op::While { .. }));
-    loops
-        .flat_map(|node| node.op.computations())
-        .map(in_function)
-        .max()
-        .unwrap_or_else(|| in_function(function))
-}
-
-fn op_count(function: &Computation) -> usize {
-    let mut count = 0;
-    find_node(function, |_, node| {
-        count += usize::from(!node.op.is_view() && !matches!(node.op, Op::Constant(_)));
-        None::<()>
-    });
-    count
 }
 
 /// A copy of `function`, in which `replace` builds each node from its position, its op and its operands.

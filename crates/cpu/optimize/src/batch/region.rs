@@ -4,20 +4,38 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wootz_ir::analysis::{RowAxes, RowAxis};
-use wootz_ir::{Computation, Function, Node, Op, Result, Tensor, Value};
+use wootz_ir::{Computation, Function, Node, Op, Result, Tensor, TensorType, Value};
 
-use super::one_row::OneRow;
-use super::{Layout, Output, RowBuilder, Rowwise};
+use super::cut::Cutter;
+use super::{Layout, Origin, Output, RowBuilder, Rowwise};
 use crate::Options;
 use crate::search::any_node;
 
-/// The longest row axis of a loop, if it fills a vector.
-pub(super) fn best_axis(function: &Function, node: &Node, axes: &mut RowAxes, options: &Options) -> Option<RowAxis> {
-    let suits = |axis: &RowAxis| ((options.lanes() / 2).max(2)..1 << 31).contains(&axis.extent) && axis.results.iter().any(Option::is_some);
-    axes.of(function, node).into_iter().rev().filter(suits).max_by_key(|axis| axis.extent)
+/// The outermost row axis of a loop that has a row for every thread, or else the longest, if it fills a vector.
+pub(super) fn best_axis(
+    function: &Function,
+    node: &Node,
+    axes: &mut RowAxes,
+    options: &Options,
+) -> Option<RowAxis> {
+    let suits = |axis: &RowAxis| {
+        ((options.lanes() / 2).max(2)..1 << 31).contains(&axis.extent)
+            && axis.results.iter().any(Option::is_some)
+    };
+    axes.of(function, node)
+        .into_iter()
+        .rev()
+        .filter(suits)
+        .max_by_key(|axis| axis.extent.min(options.machine.most_threads))
 }
 
-pub(super) fn around(function: &Computation, seed: usize, axes: &mut RowAxes, options: &Options) -> Result<Option<Rowwise>> {
+pub(super) fn around(
+    function: &Computation,
+    seed: usize,
+    height: usize,
+    axes: &mut RowAxes,
+    options: &Options,
+) -> Result<Option<Rowwise>> {
     let Some(first) = best_axis(function, &function.nodes()[seed], axes, options) else { return Ok(None) };
     if has_large_products(function, &function.nodes()[seed], options) {
         return Ok(None);
@@ -73,18 +91,26 @@ pub(super) fn around(function: &Computation, seed: usize, axes: &mut RowAxes, op
     }
 
     let inner = RowBuilder::new(function);
-    let mut copier = Copier { inner: &inner, one_row: OneRow::new(axes), known: FxHashMap::default() };
+    let mut copier =
+        Copier { inner: &inner, cutter: Cutter::new(axes, height), known: FxHashMap::default(), copied: 0 };
     for (position, axis) in &members {
         copier.node(&function.nodes()[*position], axis)?;
     }
     let result = |output: &Output| match (output.layout, copier.known[&(output.value, made[&output.value])]) {
-        (Layout::Uniform, uniform) => uniform.regroup(0..0, &[1]).value(),
+        (Layout::Uniform, uniform) => {
+            let dims = [&[height], &uniform.dims()[..]].concat();
+            uniform.broadcast(&dims, &Vec::from_iter(1..dims.len())).value()
+        }
         (_, row) => row.value(),
     };
     let results = Vec::from_iter(outputs.iter().map(result));
-    let (row, operands) = inner.finish(&results)?;
+    let written = |output: &Output| {
+        if let Layout::Rows { axis } = output.layout { apart(function.ty(output.value), axis) } else { 0 }
+    };
+    let copied = copier.copied + outputs.iter().map(written).sum::<usize>();
+    let (body, operands) = inner.finish(&results)?;
     let members = members.into_iter().map(|(position, _)| position).collect();
-    Ok(Some(Rowwise { members, waiting, row, rows, operands, outputs }))
+    Ok(Some(Rowwise { members, waiting, body, origin: Origin::Rows, rows, copied, operands, outputs }))
 }
 
 /// Whether a node is, or runs, work that is quicker on many rows at once: a product with weights that do not stay in
@@ -94,18 +120,24 @@ pub(super) fn has_large_products(function: &Function, node: &Node, options: &Opt
         Op::Dot { axes, .. } => {
             let smaller =
                 node.operands.iter().map(|&operand| function.ty(operand).bytes()).min().unwrap_or(0);
-            axes.lhs_batch.is_empty() && smaller > options.machine.first_cache_bytes
+            axes.lhs_batch.is_empty() && smaller > options.machine.block_bytes()
         }
         op => matches!(op, Op::Convolution(_)),
     };
     is_large(function, node) || node.op.computations().into_iter().any(|nested| any_node(nested, is_large))
 }
 
+/// The elements in a row of a tensor, unless they lie together.
+fn apart(ty: &TensorType, axis: usize) -> usize {
+    if ty.dims[..axis].iter().all(|&dim| dim == 1) { 0 } else { ty.count() / ty.dims[axis] }
+}
+
 struct Copier<'b, 'a> {
     inner: &'b RowBuilder<'b>,
-    one_row: OneRow<'a>,
-    /// By the outer value, and the axis on which only one row of it is wanted.
+    cutter: Cutter<'a>,
+    /// By the outer value, and the axis on which only a band of it is wanted.
     known: FxHashMap<(Value, Option<usize>), Tensor<'b>>,
+    copied: usize,
 }
 
 impl<'b> Copier<'b, '_> {
@@ -113,7 +145,7 @@ impl<'b> Copier<'b, '_> {
         let operands =
             node.operands.iter().zip(&axis.operands).map(|(&operand, &axis)| self.value(operand, axis));
         let operands = operands.collect::<Result<Vec<_>>>()?;
-        let results = self.one_row.node(self.inner.outside, node, axis, &operands, self.inner.row())?;
+        let results = self.cutter.node(self.inner.outside, node, axis, &operands, self.inner.row())?;
         self.known.extend(node.results.iter().copied().zip(axis.results.iter().copied()).zip(results));
         Ok(())
     }
@@ -128,12 +160,13 @@ impl<'b> Copier<'b, '_> {
         if let Some(node) =
             outside.producer(value).filter(|node| node.op.is_view() || matches!(node.op, Op::Iota { .. }))
             && let Some(found) =
-                self.one_row.axes.of(outside, node).into_iter().find(|found| found.results == [axis])
+                self.cutter.axes.of(outside, node).into_iter().find(|found| found.results == [axis])
         {
             self.node(node, &found)?;
             return Ok(self.known[&(value, axis)]);
         }
-        let row = self.inner.whole(value).read_range(along, self.inner.row(), 1);
+        self.copied += apart(outside.ty(value), along);
+        let row = self.inner.whole(value).read_range(along, self.inner.row(), self.cutter.height);
         Ok(*self.known.entry((value, axis)).or_insert(row))
     }
 }

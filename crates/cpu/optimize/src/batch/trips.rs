@@ -3,7 +3,7 @@
 use wootz_ir::analysis::{Loop, stacked_outputs};
 use wootz_ir::{Function, Op, Result};
 
-use super::{Layout, Output, RowBuilder, Rowwise};
+use super::{Layout, Origin, Output, RowBuilder, Rowwise};
 
 pub(super) fn independent(function: &Function, position: usize) -> Result<Option<Rowwise>> {
     let node = &function.nodes()[position];
@@ -58,7 +58,16 @@ pub(super) fn independent(function: &Function, position: usize) -> Result<Option
         results.push(result.value());
         outputs.push(Output { value: node.results[slot], layout });
     }
-    let (row, operands) = inner.finish(&results)?;
+    let (body, operands) = inner.finish(&results)?;
     let waiting = (position + 1..function.nodes().len()).collect();
-    Ok(Some(Rowwise { members: vec![position], waiting, row, rows, operands, outputs }))
+    Ok(Some(Rowwise {
+        members: vec![position],
+        waiting,
+        body,
+        origin: Origin::Trips,
+        rows,
+        copied: 0,
+        operands,
+        outputs,
+    }))
 }

@@ -31,7 +31,7 @@ impl Steps<'_> {
         let copies_a_result = |step: &Step| matches!(step, Step::Copy { to, .. } if matches!(body.places[*to], Place::Parameter(_)));
         assert!(!body.steps.iter().any(copies_a_result), "each result is only updated, and so in place");
 
-        let lanes = (machine.vector_bytes / commonest_bytes(&batch.body)).clamp(1, batch.height);
+        let lanes = (machine.vector_bytes / commonest_bytes(&batch.body)).max(1);
         let sharing = Sharing {
             bands: batch.bands(),
             height: batch.height,

@@ -1,7 +1,9 @@
 //! Loops over independent rows or trips, with odd numbers of rows and uneven numbers of trips.
 
 use wootz_ir::ElementType::{F32, F64, I32, I64};
-use wootz_ir::{BinaryOp, Builder, Direction, DotAxes, ElementType, IndexingAxes, Op, Tensor, TensorType, repeat};
+use wootz_ir::{
+    BinaryOp, Builder, Direction, DotAxes, ElementType, IndexingAxes, Op, Tensor, TensorType, repeat,
+};
 
 use super::control_flow::{latest, operands, region, types};
 use super::scope::{STEPS, Scope};
@@ -47,11 +49,16 @@ pub fn map(s: &mut Scope) -> Option<()> {
         return None;
     }
     let blank = |ty: &TensorType| s.builder.zero(ty.element).splat(&[&[rows], &ty.dims[..]].concat());
-    let stacks = repeat(s.builder.range(I32, rows), &Vec::from_iter(outputs.iter().map(blank)), &[source, shared], |trip, stacks, x| {
-        let row = if is_reversed { trip.full_like((rows - 1) as f64) - trip } else { trip };
-        let parts = trip.builder().expand(&each, &[x[0].read(0, row), x[1], trip])?;
-        Ok(stacks.iter().zip(parts).map(|(stack, part)| stack.write(0, row, part)).collect())
-    });
+    let stacks = repeat(
+        s.builder.range(I32, rows),
+        &Vec::from_iter(outputs.iter().map(blank)),
+        &[source, shared],
+        |trip, stacks, x| {
+            let row = if is_reversed { trip.full_like((rows - 1) as f64) - trip } else { trip };
+            let parts = trip.builder().expand(&each, &[x[0].read(0, row), x[1], trip])?;
+            Ok(stacks.iter().zip(parts).map(|(stack, part)| stack.write(0, row, part)).collect())
+        },
+    );
     s.keep_all(Op::Barrier, &stacks.unwrap())
 }
 
@@ -80,11 +87,16 @@ fn counted<'b>(rng: &mut fastrand::Rng, x: Tensor<'b>, depth: usize) -> Vec<Tens
     let (order, is_summed) = (if rng.bool() { [0, 1] } else { [1, 0] }, depth == 0 && rng.bool());
     let blank = builder.zero(x.element()).splat(&[trips, x.size(0), x.size(1)]);
     let total = builder.zero(x.element()).splat(&[x.size(1)]);
-    let state = repeat(builder.range(I32, trips), &[x.transpose(&order), blank, total], &[x], |trip, state, first| {
-        let next = rowwise(rng, small(state[0].transpose(&order) + first[0]), depth + 1);
-        let total = if is_summed { state[2] + next.sum(&[0]) } else { state[2] };
-        Ok(vec![next.transpose(&order), state[1].write(0, trip, next), total])
-    });
+    let state = repeat(
+        builder.range(I32, trips),
+        &[x.transpose(&order), blank, total],
+        &[x],
+        |trip, state, first| {
+            let next = rowwise(rng, small(state[0].transpose(&order) + first[0]), depth + 1);
+            let total = if is_summed { state[2] + next.sum(&[0]) } else { state[2] };
+            Ok(vec![next.transpose(&order), state[1].write(0, trip, next), total])
+        },
+    );
     let state = state.unwrap();
     vec![small(state[0].transpose(&order) + state[1].sum(&[0])), state[1], state[2]]
 }
@@ -99,11 +111,13 @@ fn masked<'b>(rng: &mut fastrand::Rng, x: Tensor<'b>, depth: usize) -> Vec<Tenso
         vec![if is_capped { any & p[2].lt(p[3]) } else { any }]
     });
     let body = Builder::function("body", &types(&all), |_, p| {
-        let (goes_on, next) = (p[1].gt(0), rowwise(rng, small(p[0] + p[2].convert(x.element()).splat(&x.dims())), depth + 1));
+        let (goes_on, next) =
+            (p[1].gt(0), rowwise(rng, small(p[0] + p[2].convert(x.element()).splat(&x.dims())), depth + 1));
         let next = if is_leaky { next } else { goes_on.extend(&x.dims()).select(next, p[0]) };
         vec![next, goes_on.select(p[1] - 1, p[1]), p[2] + 1]
     });
-    let mut results = builder.apply_many(Op::While { condition: condition.unwrap(), body: body.unwrap() }, &all).unwrap();
+    let mut results =
+        builder.apply_many(Op::While { condition: condition.unwrap(), body: body.unwrap() }, &all).unwrap();
     // How often the loop ran depends on all rows.
     results.truncate(if rng.usize(..8) == 0 { 3 } else { 2 });
     results
@@ -122,24 +136,46 @@ fn rowwise<'b>(rng: &mut fastrand::Rng, mut x: Tensor<'b>, depth: usize) -> Tens
             2 => x + x.sum(&[1]).extend(&dims),
             3 => x.pad_axis(x.scalar_like(3.0), 1, 1, -1) + x,
             4 => builder.concatenate(&[x, x + 1.0], 1).slice_axis(1, 1..width + 1),
-            5 => x.matmul(small(builder.iota(element, &[width, width], 0) * builder.iota(element, &[width, width], 1))),
+            5 => x.matmul(small(
+                builder.iota(element, &[width, width], 0) * builder.iota(element, &[width, width], 1),
+            )),
             6 => x.take_batched(1, positions, 1),
             7 => x + builder.iota(element, &[5], 0).take(0, positions),
             8 => {
                 let batch = [0][..].into();
-                let axes = IndexingAxes { operand_batch: batch, indices_batch: [0][..].into(), collapsed: [1][..].into(), indexed: [1][..].into(), ..*IndexingAxes::of_vector(2) };
-                builder.apply(Op::Scatter { axes: Box::new(axes), combiner: combiner(BinaryOp::Add) }, &[x, positions, x])
+                let axes = IndexingAxes {
+                    operand_batch: batch,
+                    indices_batch: [0][..].into(),
+                    collapsed: [1][..].into(),
+                    indexed: [1][..].into(),
+                    ..*IndexingAxes::of_vector(2)
+                };
+                builder.apply(
+                    Op::Scatter { axes: Box::new(axes), combiner: combiner(BinaryOp::Add) },
+                    &[x, positions, x],
+                )
             }
-            9 => builder.apply(Op::Scan { axis: 1, reverse: rng.bool(), combiner: combiner(BinaryOp::Add) }, &[x, x.scalar_like(0.0)]),
+            9 => builder.apply(
+                Op::Scan { axis: 1, reverse: rng.bool(), combiner: combiner(BinaryOp::Add) },
+                &[x, x.scalar_like(0.0)],
+            ),
             10 => x.apply(Op::Sort { axis: 1, comparator: less(element) }),
             11 => {
-                let axes = DotAxes { lhs_batch: [0][..].into(), rhs_batch: [0][..].into(), lhs_contracted: [][..].into(), rhs_contracted: [][..].into() };
+                let axes = DotAxes {
+                    lhs_batch: [0][..].into(),
+                    rhs_batch: [0][..].into(),
+                    lhs_contracted: [][..].into(),
+                    rhs_contracted: [][..].into(),
+                };
                 x.dot_general(x + 1.0, axes).reduce_max(&[1])
             }
             12 => x.gt(3.0).any(&[1]).extend(&dims).select(x + 1.0, x * 3.0),
             13 => {
                 let numbers = Vec::from_iter((0..rows).map(|_| rng.i32(0..8)));
-                x + builder.constant(wootz_ir::Literal::from_slice(&[rows], &numbers).unwrap()).convert(element).extend(&dims)
+                x + builder
+                    .constant(wootz_ir::Literal::from_slice(&[rows], &numbers).unwrap())
+                    .convert(element)
+                    .extend(&dims)
             }
             14 if depth < 2 => masked(rng, x, depth)[0],
             15 if depth < 2 && rows * width < 200 => counted(rng, x, depth)[0],

@@ -1,4 +1,4 @@
-//! Copies nodes with their row axis cut down to one row.
+//! Copies nodes with their row axis cut down to one band.
 
 use rustc_hash::FxHashMap;
 use wootz_ir::analysis::{Masking, RowAxes, RowAxis};
@@ -6,14 +6,15 @@ use wootz_ir::{
     Builder, Computation, ElementType, Function, Node, Op, Result, SliceAxis, Tensor, TensorType, Value,
 };
 
-pub(super) struct OneRow<'a> {
+pub(super) struct Cutter<'a> {
     pub axes: &'a mut RowAxes,
+    pub height: usize,
     done: FxHashMap<(Computation, Vec<Option<usize>>), Computation>,
 }
 
-impl<'a> OneRow<'a> {
-    pub fn new(axes: &'a mut RowAxes) -> Self {
-        Self { axes, done: FxHashMap::default() }
+impl<'a> Cutter<'a> {
+    pub fn new(axes: &'a mut RowAxes, height: usize) -> Self {
+        Self { axes, height, done: FxHashMap::default() }
     }
 
     /// `operands` are cut already.
@@ -25,7 +26,7 @@ impl<'a> OneRow<'a> {
         operands: &[Tensor<'b>],
         row: Tensor<'b>,
     ) -> Result<Vec<Tensor<'b>>> {
-        let (builder, mut op) = (row.builder(), node.op.clone());
+        let (builder, height, mut op) = (row.builder(), self.height, node.op.clone());
         builder.set_location(node.location.clone());
         if op.is_control_flow() {
             let op = self.control_flow(function, node, axis)?;
@@ -33,20 +34,25 @@ impl<'a> OneRow<'a> {
         }
         let Some(&Some(along)) = axis.results.first() else { return builder.apply_many(op, operands) };
         match &mut op {
-            Op::Constant(_) => return Ok(vec![builder.apply(op, &[]).read_range(along, row, 1)]),
+            Op::Constant(_) => return Ok(vec![builder.apply(op, &[]).read_range(along, row, height)]),
             Op::Iota { ty, axis } => {
-                ty.dims[along] = 1;
+                ty.dims[along] = height;
                 if *axis == along {
-                    return Ok(vec![row.convert(ty.element).splat(&ty.dims)]);
+                    let within = if height == 1 {
+                        row.splat(&ty.dims)
+                    } else {
+                        row.splat(&ty.dims) + builder.iota(row.element(), &ty.dims, along)
+                    };
+                    return Ok(vec![within.convert(ty.element)]);
                 }
             }
             Op::Broadcast { dims, .. } | Op::Reshape { dims } | Op::DynamicSlice { sizes: dims } => {
-                dims[along] = 1
+                dims[along] = height
             }
-            Op::Slice(axes) => axes[along] = SliceAxis { start: 0, limit: 1, stride: 1 },
-            Op::Gather { slice_sizes, .. } => {
-                axis.operands[0].into_iter().for_each(|source| slice_sizes[source] = 1)
-            }
+            Op::Slice(axes) => axes[along] = SliceAxis { start: 0, limit: height, stride: 1 },
+            Op::Gather { slice_sizes, .. } => axis.operands[0]
+                .into_iter()
+                .for_each(|source| slice_sizes[source] = slice_sizes[source].min(height)),
             _ => {}
         }
         builder.apply_many(op, operands)
@@ -74,8 +80,9 @@ impl<'a> OneRow<'a> {
             match &masking {
                 Some(Masking { any, .. }) if is_condition => {
                     let predicate = region.nodes()[*any].operands[0];
-                    is_one_element =
-                        inside[predicate.index()].is_some() && region.ty(predicate).count() == axis.extent;
+                    is_one_element = self.height == 1
+                        && inside[predicate.index()].is_some()
+                        && region.ty(predicate).count() == axis.extent;
                 }
                 // The loop of a lone element runs only while that element goes on, so nothing needs masking.
                 Some(Masking { next, .. }) if is_one_element && body.is_some() => results = next,
@@ -101,7 +108,7 @@ impl<'a> OneRow<'a> {
         let axes = |values: &[Value]| Vec::from_iter(values.iter().map(|value| inside[value.index()]));
         let mut types = old.types(old.parameters());
         for (ty, axis) in types.iter_mut().zip(axes(old.parameters())) {
-            axis.into_iter().for_each(|axis| ty.dims[axis] = 1);
+            axis.into_iter().for_each(|axis| ty.dims[axis] = self.height);
         }
         types.push(TensorType::scalar(ElementType::I64));
         let new = Builder::try_function(old.name(), &types, |_, parameters| {

@@ -1,0 +1,71 @@
+"""Loops under `vmap` and `lax.map` run a band of rows at a time, and give what each row gives alone."""
+
+import os
+import subprocess
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from backends import check, normal
+from jax import lax
+
+
+def halvings(y):
+    """A loop whose length depends on the data, inside a scan."""
+
+    def step(y, _):
+        y, count = lax.while_loop(lambda s: jnp.abs(s[0]).max() > 1, lambda s: (s[0] * 0.75, s[1] + 1), (y, 0))
+        return 3 * y[::-1] - y * y + 0.5, count
+
+    return lax.scan(step, y, length=20)
+
+
+def branches(y):
+    def step(i, y):
+        return lax.switch((y[0] * 2).astype(int), [jnp.sin, lambda y: y.at[i % 3].add(-0.7), lambda y: y / 3], y)
+
+    return lax.fori_loop(0, 30, step, y)
+
+
+def rollout(y, gain=0.9):
+    return lax.scan(lambda y, _: (gain * jnp.tanh(y) + 0.1 * y[::-1], y[0] * y[1]), y, length=40)[1]
+
+
+def draws(y):
+    return jax.random.gamma(jax.random.key(lax.bitcast_convert_type(y[0], jnp.int32)), 1 + y[1] ** 2)
+
+
+def is_a_batch(function, *args):
+    command = [os.environ["WOOTZ_COMMAND"], "explain", "-"]
+    text = jax.jit(function).lower(*args).as_text()
+    return "batch of" in subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize("each", [halvings, branches, rollout, jax.grad(lambda y: rollout(y)[-1]), draws])
+@pytest.mark.parametrize("how", ["vmap", "map"])
+def test_each_row_has_the_bits_that_it_has_alone(each, how):
+    ys = normal(531, 3)
+    together = jax.vmap(each) if how == "vmap" else lambda ys: lax.map(each, ys)
+    assert is_a_batch(together, ys)
+    alone = [jax.tree.leaves(results) for results in map(jax.jit(each), ys)]
+    for found, expected in zip(jax.tree.leaves(jax.jit(together)(ys)), zip(*alone), strict=True):
+        np.testing.assert_array_equal(found, np.stack(expected))
+
+
+def test_the_gradient_of_a_parameter_that_all_rows_share():
+    gradient = jax.grad(lambda gain, ys: jax.vmap(rollout, (0, None))(ys, gain).mean())
+    assert is_a_batch(gradient, np.float32(0.9), normal(531, 3))
+    check(gradient, np.float32(0.9), normal(531, 3), ulps=64)
+
+
+def test_trips_with_callbacks_keep_their_order():
+    seen = []
+
+    def each(x):
+        jax.debug.callback(lambda x: seen.append(int(x)), x, ordered=True)
+        return rollout(jnp.full(3, x, np.float32))
+
+    jax.block_until_ready(jax.jit(lambda xs: lax.map(each, xs))(np.arange(200)))
+    jax.effects_barrier()
+    assert seen == list(range(200))
