@@ -67,13 +67,7 @@ pub fn run(function: &Computation, options: &Options) -> Result<Computation> {
     if !any_node(function, |_, node| matches!(node.op, Op::While { .. })) {
         return Ok(function.clone());
     }
-    let mut batcher = Batcher {
-        options,
-        axes: RowAxes::default(),
-        estimates: Estimates::default(),
-        done: FxHashMap::default(),
-    };
-    let batched = batcher.function(function, false)?;
+    let batched = Batcher::new(options).function(function, false)?;
     if batched == *function { Ok(batched) } else { dead_code::run(&batched) }
 }
 
@@ -81,10 +75,16 @@ struct Batcher<'o> {
     options: &'o Options,
     axes: RowAxes,
     estimates: Estimates,
+    is_in_batch: bool,
     done: FxHashMap<(Computation, bool), Computation>,
 }
 
-impl Batcher<'_> {
+impl<'o> Batcher<'o> {
+    fn new(options: &'o Options) -> Self {
+        let (axes, estimates, done) = Default::default();
+        Self { options, axes, estimates, is_in_batch: false, done }
+    }
+
     /// Outer loops go first, since a band then stays in one thread for longest.
     fn function(&mut self, old: &Computation, is_in_loop: bool) -> Result<Computation> {
         if let Some(new) = self.done.get(&(old.clone(), is_in_loop)) {
@@ -170,12 +170,14 @@ impl Batcher<'_> {
         {
             return Ok(Some((rowwise, Batch { body: band, rows, height, axes, has_lanes: true })));
         }
-        let Some(height) = heights.in_place else { return Ok(None) };
+        // A band in place gains only a thread, which the rows of a band have already.
+        let Some(height) = heights.in_place.filter(|_| !self.is_in_batch) else { return Ok(None) };
         if height > 1 {
             let taller = region::around(function, rowwise.members[0], height, &mut self.axes, self.options)?;
             rowwise = taller.expect("the region does not depend on the height");
         }
-        let body = self.function(&self.tidied(&rowwise.body)?, true)?;
+        let mut inside = Batcher { is_in_batch: true, ..Batcher::new(self.options) };
+        let body = inside.function(&self.tidied(&rowwise.body)?, true)?;
         Ok(Some((rowwise, Batch { body, rows, height, axes, has_lanes: false })))
     }
 

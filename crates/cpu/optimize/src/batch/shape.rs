@@ -136,7 +136,7 @@ pub(super) fn heights(rowwise: &Rowwise, machine: Machine, estimates: &mut Estim
             // A band must be worth a kernel's call, and the bands must be no fewer than the chunks of one trip were.
             let filling = (machine.first_cache_bytes / 8).div_ceil(survey.largest.max(1));
             let bands = rows / filling;
-            (bands >= chunks(survey.cycles).max(2)).then(|| rows.div_ceil(bands))
+            (chunks(row_cycles) > 1 && bands >= chunks(survey.cycles).max(2)).then(|| rows.div_ceil(bands))
         }
     };
     Heights { in_lanes, in_place }

@@ -100,7 +100,8 @@ impl Lowered<'_> {
         }
         // A reader computes every part at every position, and the loads that it drops have missed their rows.
         let share = |part: Value| self.function.ty(part).count() as f64 / whole.count() as f64;
-        let (choices, copy) = (node.operands.len() as Cycles, machine.round_trip_cycles(whole.bytes()));
+        // A copy is a plain stream, so it costs about as little beyond the caches as within them.
+        let (choices, copy) = (node.operands.len() as Cycles, machine.round_trip_cycles(0));
         let dropped_work: Cycles =
             node.operands.iter().map(|&part| (1.0 - share(part)) * expenses.passed_on(part)).sum();
         let dropped_loads =

@@ -12,7 +12,9 @@ use wootz_ir::{
 };
 
 use super::data::{self, SMALL, one_of};
-use super::{RandomProgram, batches, control_flow, effects, elementwise, indexing, linalg, reductions, views};
+use super::{
+    RandomProgram, batches, control_flow, effects, elementwise, indexing, linalg, reductions, views,
+};
 
 /// Adds nodes and keeps their results. `None` if the operands that it drew do not suit it.
 pub type Move = fn(&mut Scope) -> Option<()>;

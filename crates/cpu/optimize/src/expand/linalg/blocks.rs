@@ -114,6 +114,9 @@ fn each_tile<'b>(
         _ => {}
     }
     let size = (extent / 6).next_multiple_of(32).clamp(*TILE_SIZES.start(), *TILE_SIZES.end()).min(extent);
+    // A range whose end moves covers half of the axis on average.
+    let size =
+        if known(end).is_none() && extent >= *TILE_SIZES.start() { size.min(extent / 2) } else { size };
     let count = (end - start + (size - 1) as i64) / size as i64;
     let last = repeat(zero..count, &[state], &[&[start], invariants].concat(), |tile, state, x| {
         let own = x[0] + tile * size as i64;
