@@ -1,14 +1,17 @@
 //! `wootz bench`.
 
 use std::io::Write;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 use wootz::{Array, CompileOptions, Executable, KernelProfile, RunOptions, internal};
+use wootz_runtime::ThreadPool;
 
 use crate::model::{ModelChoice, PreparedCall};
+use crate::speed_up::SpeedUp;
 use crate::{inputs, show};
 
 const MIN_RUNS: usize = 3;
@@ -20,7 +23,7 @@ const COMPUTE_BOUND: u64 = 4;
 pub struct Options {
     #[command(flatten)]
     model: ModelChoice,
-    /// List the kernels by the time that they take
+    /// List the kernels by the time that they take, and model the speed-up on many cores
     #[arg(long)]
     profile: bool,
     /// Print one JSON object
@@ -56,10 +59,10 @@ pub fn bench(options: &Options, out: &mut dyn Write) -> Result<()> {
     let times = runner.repeat(&executable, options.seconds)?;
     let (median, fastest, runs) = (times[times.len() / 2], times[0], times.len());
 
-    let mut kernels = Vec::new();
+    let (mut kernels, mut speed_up) = (Vec::new(), None);
     if options.profile {
         // Counters cost time, so the figures above are of code without them.
-        let counted = call.compile(&client, uncached.profile(true))?;
+        let counted = call.compile(&client, uncached.clone().profile(true))?;
         runner.once(&counted)?;
         counted.reset_profile();
         let runs = runner.repeat(&counted, options.seconds)?.len();
@@ -72,6 +75,14 @@ pub fn bench(options: &Options, out: &mut dyn Write) -> Result<()> {
         );
         kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.profile.time));
     }
+    if options.profile && runner.staged.is_none() {
+        let pool = Arc::new(ThreadPool::stopwatch());
+        let timed = call.compile(&internal::with_pool(&client, pool.clone()), uncached)?;
+        runner.once(&timed)?;
+        pool.take_job_times();
+        let times = runner.repeat(&timed, options.seconds)?;
+        speed_up = Some(SpeedUp::new(pool.take_job_times(), &times));
+    }
 
     let threads = client.threads();
     if options.json {
@@ -82,11 +93,15 @@ pub fn bench(options: &Options, out: &mut dyn Write) -> Result<()> {
         if options.profile {
             report["kernels"] = kernels.iter().map(TimedKernel::json).collect();
         }
+        speed_up.inspect(|speed_up| speed_up.add_to(&mut report));
         return Ok(writeln!(out, "{report}")?);
     }
     let [compile, first, median, fastest] = [compile, first, median, fastest].map(show::duration);
     writeln!(out, "compile    {compile}\nfirst run  {first}")?;
     writeln!(out, "run        {median} (median of {runs}; fastest {fastest}; threads: {threads})")?;
+    if let Some(speed_up) = speed_up {
+        speed_up.write(out)?;
+    }
     if options.profile {
         write_table(&kernels, out)?;
     }
@@ -159,10 +174,10 @@ impl TimedKernel {
     }
 
     fn json(&self) -> serde_json::Value {
-        let KernelProfile { name, location, calls, flops, bytes, .. } = &self.profile;
+        let KernelProfile { name, location, calls, chunks, flops, bytes, .. } = &self.profile;
         json!({
             "name": name, "location": location.as_ref().map(ToString::to_string),
-            "time_s": self.seconds(), "calls": self.per_run(*calls as f64),
+            "time_s": self.seconds(), "calls": self.per_run(*calls as f64), "chunks": chunks,
             "gflop_per_s": self.billions_per_second(*flops), "gb_per_s": self.billions_per_second(*bytes),
         })
     }
@@ -174,15 +189,15 @@ fn write_table(kernels: &[TimedKernel], out: &mut dyn Write) -> Result<()> {
         kernels.iter().map(|kernel| kernel.profile.name.chars().count()).fold("kernel".len(), usize::max);
     writeln!(
         out,
-        "\n{:>9} {:>6} {:>7} {:>15}  {:width$}  source",
-        "time", "share", "calls", "speed", "kernel"
+        "\n{:>9} {:>6} {:>7} {:>6} {:>15}  {:width$}  source",
+        "time", "share", "calls", "chunks", "speed", "kernel"
     )?;
     for kernel in kernels {
-        let KernelProfile { name, location, calls, flops, bytes, .. } = &kernel.profile;
+        let KernelProfile { name, location, calls, chunks, flops, bytes, .. } = &kernel.profile;
         let (work, unit) = if flops / COMPUTE_BOUND > *bytes { (flops, "GFLOP/s") } else { (bytes, "GB/s") };
         writeln!(
             out,
-            "{:>9} {:>5.1}% {:>7.0} {:>7.1} {unit:7}  {name:width$}  {}",
+            "{:>9} {:>5.1}% {:>7.0} {chunks:>6} {:>7.1} {unit:7}  {name:width$}  {}",
             show::duration(kernel.seconds()),
             100.0 * kernel.seconds() / total.max(f64::MIN_POSITIVE),
             kernel.per_run(*calls as f64),

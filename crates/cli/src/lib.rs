@@ -13,6 +13,7 @@ mod inputs;
 mod model;
 mod run;
 mod show;
+mod speed_up;
 mod tfcompile;
 
 use std::ffi::OsString;

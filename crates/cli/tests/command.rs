@@ -219,6 +219,33 @@ mod compiled {
 
         let table = succeeds("bench step.mlir --seconds 0 --profile", &[]);
         assert!(table.lines().any(|line| line.contains("GFLOP/s") && line.contains("step.mlir:")), "{table}");
+        assert!(table.contains("longest path") && table.contains("on 64 cores"), "{table}");
+    }
+
+    #[test]
+    fn bench_expects_a_speed_up_only_of_work_that_is_shared() {
+        let folder = tempdir().unwrap();
+        let profile = |length: usize| {
+            let (ty, model) = (format!("tensor<{length}xf64>"), folder.path().join("sine.mlir"));
+            let body = format!("%y = stablehlo.sine %x : {ty}\nreturn %y : {ty}");
+            fs::write(&model, format!("func.func @main(%x: {ty}) -> {ty} {{\n{body}\n}}")).unwrap();
+            let report = succeeds("bench --seconds 0.1 --json --profile", &[&model]);
+            serde_json::from_str::<Value>(&report).unwrap()
+        };
+        let figure = |report: &Value, path: &str| report.pointer(path).and_then(Value::as_f64).unwrap();
+
+        let small = profile(100);
+        assert_eq!(
+            ["/kernels/0/chunks", "/speed_up/16", "/speed_up/64"].map(|at| figure(&small, at)),
+            [1.0; 3]
+        );
+        assert_eq!(small["work_s"], small["longest_path_s"]);
+
+        let large = profile(1 << 21);
+        let [few, many] = ["/speed_up/16", "/speed_up/64"].map(|at| figure(&large, at));
+        assert!(figure(&large, "/kernels/0/chunks") >= 64.0, "{large}");
+        assert!(4.0 < few && few < 16.0 && few < many && many < 64.0, "{large}");
+        assert!(figure(&large, "/longest_path_s") * many <= figure(&large, "/work_s") * 1.001, "{large}");
     }
 }
 

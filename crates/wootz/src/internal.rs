@@ -2,11 +2,14 @@
 //!
 //! Whatever else they share with it lives in a lower crate, which they use themselves.
 
+use std::sync::Arc;
+
 use wootz_ir as ir;
+use wootz_runtime::ThreadPool;
 
 pub use crate::device::{build_for_device, staged};
 pub use crate::function::doors::{is_lost, launch, never_in_place, rewind_random_ops, successor};
-use crate::{Array, CompileOptions, Computation};
+use crate::{Array, Client, CompileOptions, Computation};
 
 pub fn computation(computation: ir::Computation) -> Computation {
     Computation(computation)
@@ -18,6 +21,13 @@ pub fn from_engine(array: wootz_engine::Array) -> Array {
 
 pub fn into_engine(array: Array) -> wootz_engine::Array {
     array.into_engine()
+}
+
+/// A client like this one, but for its threads.
+pub fn with_pool(client: &Client, pool: Arc<ThreadPool>) -> Client {
+    let mut client = client.clone();
+    client.pool = pool;
+    client
 }
 
 /// Compiles even what the disk cache has, so that the compiler can be timed.

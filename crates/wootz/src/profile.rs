@@ -17,6 +17,8 @@ pub struct KernelProfile {
     pub location: Option<Location>,
     /// How many times it ran.
     pub calls: u64,
+    /// How many threads can share one call.
+    pub chunks: usize,
     /// The time that passed while it ran.
     pub time: Duration,
     /// An estimate of its arithmetic operations.
@@ -32,6 +34,7 @@ impl KernelProfile {
             name: kernel.name.clone(),
             location: kernel.location.clone().map(Location),
             calls: counter.calls,
+            chunks: kernel.chunks,
             time: ticks_to_duration(counter.ticks),
             flops: kernel.flops.saturating_mul(counter.calls),
             bytes: kernel.bytes.saturating_mul(counter.calls),

@@ -91,4 +91,6 @@ pub struct KernelInfo {
     pub location: Location,
     pub flops: u64,
     pub bytes: u64,
+    /// Into how many parts its main job is cut for threads.
+    pub chunks: usize,
 }

@@ -21,6 +21,8 @@ pub struct Routine {
     family: Family,
     pub scratch_bytes: usize,
     pub flops: u64,
+    /// Those of its main job.
+    pub chunks: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -36,11 +38,22 @@ impl Routine {
         if let Op::Sort { .. } | Op::TopK { .. } = op {
             let schedule = sort::schedule(op, operands, machine);
             let (scratch_bytes, comparator) = (schedule.scratch_bytes(), op.computations().pop().cloned());
-            return Some(Self { family: Family::Sort { schedule, comparator }, scratch_bytes, flops: 0 });
+            let chunks = schedule.sharing().chunks;
+            return Some(Self {
+                family: Family::Sort { schedule, comparator },
+                scratch_bytes,
+                flops: 0,
+                chunks,
+            });
         }
         let schedule = factor::schedule(op, operands, machine)?;
         let (scratch_bytes, flops) = (schedule.scratch_bytes(), schedule.flops());
-        Some(Self { family: Family::Factor(schedule), scratch_bytes, flops })
+        Some(Self {
+            chunks: schedule.sharing().chunks,
+            family: Family::Factor(schedule),
+            scratch_bytes,
+            flops,
+        })
     }
 
     /// `None` if a plain loop nest is as quick.
@@ -48,7 +61,12 @@ impl Routine {
         let schedule = Box::new(product::schedule(contraction, machine)?);
         let flops =
             contraction.axes.iter().fold(2u64, |flops, axis| flops.saturating_mul(axis.extent as u64));
-        Some(Self { scratch_bytes: schedule.scratch_bytes(), family: Family::Product(schedule), flops })
+        Some(Self {
+            scratch_bytes: schedule.scratch_bytes(),
+            chunks: schedule.sharing().chunks,
+            family: Family::Product(schedule),
+            flops,
+        })
     }
 
     /// What kind of routine it is, for people.

@@ -31,7 +31,7 @@ pub use crew::{Countdown, Crew};
 pub use feed::{Feed, FeedError};
 pub use guard::Guard;
 pub use memory::OutOfMemory;
-pub use pool::{BadThreadCount, ThreadPool};
+pub use pool::{BadThreadCount, JobTimes, ThreadPool};
 pub use sleeper::Patience;
 pub use stream::{Pending, Stream};
 pub use system::{Code, as_compiler};

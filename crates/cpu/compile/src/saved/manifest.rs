@@ -150,15 +150,30 @@ struct KernelInfo {
     flops: u64,
     #[prost(uint64, tag = "4")]
     bytes: u64,
+    #[prost(uint64, tag = "5")]
+    chunks: u64,
 }
 
 impl Encodes<artifact::KernelInfo> for KernelInfo {
-    fn of(&artifact::KernelInfo { ref name, ref location, flops, bytes }: &artifact::KernelInfo) -> Self {
-        Self { name: name.clone(), location: location.as_ref().map(Encodes::of), flops, bytes }
+    fn of(kernel: &artifact::KernelInfo) -> Self {
+        let &artifact::KernelInfo { ref name, ref location, flops, bytes, ref chunks } = kernel;
+        Self {
+            name: name.clone(),
+            location: location.as_ref().map(Encodes::of),
+            flops,
+            bytes,
+            chunks: Encodes::of(chunks),
+        }
     }
 
     fn read(self) -> Result<artifact::KernelInfo> {
-        let Self { name, location, flops, bytes } = self;
-        Ok(artifact::KernelInfo { name, location: read_optional(location)?, flops, bytes })
+        let Self { name, location, flops, bytes, chunks } = self;
+        Ok(artifact::KernelInfo {
+            name,
+            location: read_optional(location)?,
+            flops,
+            bytes,
+            chunks: chunks.read()?,
+        })
     }
 }

@@ -57,6 +57,11 @@ impl Schedule {
         self.cuts.iter().product()
     }
 
+    /// How many threads can share it.
+    pub(crate) fn shared_chunks(&self) -> usize {
+        if self.is_parallel { self.chunks() } else { 1 }
+    }
+
     /// How far the counter of `axis` moves in one iteration.
     pub fn lanes_on(&self, axis: usize) -> usize {
         if self.vector_axis == Some(axis) { self.lanes } else { 1 }
@@ -90,6 +95,12 @@ impl ScheduledNest {
             overwritable.retain(|_| !unrolled.overlaps);
         }
         let rows = Rows::of_nest(&nest).filter(|_| schedule.partials(&nest) == 1);
-        Self { info, nest, schedule, overwritable, rows }
+        Self {
+            info: KernelInfo { chunks: schedule.shared_chunks(), ..info },
+            nest,
+            schedule,
+            overwritable,
+            rows,
+        }
     }
 }

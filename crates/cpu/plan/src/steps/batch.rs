@@ -19,9 +19,11 @@ impl Steps<'_> {
         boundary.parameters[writer.parameters().len() - 1] = true;
 
         let scalar_cycles = self.planner.estimates.of_node(lowered.function, node);
+        let lanes = (machine.vector_bytes / commonest_bytes(&batch.body)).max(1);
+        let chunks = machine.chunks(scalar_cycles / lanes as f64).min(batch.bands());
         let info = KernelInfo {
             name: format!("batch of {} rows", batch.rows),
-            ..describe::routine(lowered.function, node, scalar_cycles as u64)
+            ..describe::routine(lowered.function, node, scalar_cycles as u64, chunks)
         };
         let counter = append(&mut self.planner.interface.kernels, info);
         // Probes run on the host, one at a time.
@@ -31,11 +33,10 @@ impl Steps<'_> {
         let copies_a_result = |step: &Step| matches!(step, Step::Copy { to, .. } if matches!(body.places[*to], Place::Parameter(_)));
         assert!(!body.steps.iter().any(copies_a_result), "each result is only updated, and so in place");
 
-        let lanes = (machine.vector_bytes / commonest_bytes(&batch.body)).max(1);
         let sharing = Sharing {
             bands: batch.bands(),
             height: batch.height,
-            chunks: machine.chunks(scalar_cycles / lanes as f64).min(batch.bands()),
+            chunks,
             worker_bytes: body.scratch_bytes.next_multiple_of(ALIGNMENT),
             counter,
         };

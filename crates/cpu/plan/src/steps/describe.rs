@@ -42,6 +42,7 @@ pub(super) fn nest(
         location: node.location.clone(),
         flops: iterations.saturating_mul(operations as u64),
         bytes: touched.fold(0, u64::saturating_add),
+        chunks: 1,
     }
 }
 
@@ -53,10 +54,11 @@ pub(super) fn banded(banded: &Banded) -> KernelInfo {
         location: first.location.clone(),
         flops: infos.clone().map(|info| info.flops).fold(0, u64::saturating_add),
         bytes: infos.map(|info| info.bytes).fold(0, u64::max),
+        chunks: banded.members[0].schedule.shared_chunks(),
     }
 }
 
-pub(super) fn routine(function: &Function, node: &Node, flops: u64) -> KernelInfo {
+pub(super) fn routine(function: &Function, node: &Node, flops: u64, chunks: usize) -> KernelInfo {
     let shape = |&value| function.ty(value).dims.iter().map(usize::to_string).collect::<Vec<_>>().join("x");
     let shapes: Vec<_> = node.operands.iter().map(shape).collect();
     let bytes = node
@@ -70,6 +72,7 @@ pub(super) fn routine(function: &Function, node: &Node, flops: u64) -> KernelInf
         location: node.location.clone(),
         flops,
         bytes,
+        chunks,
     }
 }
 

@@ -88,7 +88,8 @@ impl Steps<'_> {
             (operands.iter().map(start).collect(), self.temporary(routine.scratch_bytes));
         let results = results.iter().map(|result| lowered.storage(result.base)).chain([scratch]).collect();
         let rows = Rows::of_node(lowered, piece.node, &mut self.planner.row_axes);
-        let info = describe::routine(lowered.function, lowered.node(piece.node), routine.flops);
+        let info =
+            describe::routine(lowered.function, lowered.node(piece.node), routine.flops, routine.chunks);
         self.kernel(
             &[piece],
             KernelCode::Routine { routine: routine.clone(), operands, results, rows },

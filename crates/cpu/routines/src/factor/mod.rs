@@ -196,7 +196,7 @@ impl Factorisation {
         }
     }
 
-    fn sharing(&self) -> Sharing {
+    pub(crate) fn sharing(&self) -> Sharing {
         let vectors = self.multiplications(self.pitch()) / (self.machine.vector_bytes / self.scalar.bytes());
         let items = self.batch * self.strips();
         Sharing::new(self.machine, items, items as f64 * (vectors as Cycles + ROW_CYCLES * self.rows as f64))

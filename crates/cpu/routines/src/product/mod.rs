@@ -33,6 +33,8 @@ use form::ProductForm;
 use staging::Staging;
 pub(crate) use tile::Tile;
 
+use crate::sharing::Sharing;
+
 /// `out[Σ i·out] = Σ lhs[Σ i·lhs] · rhs[Σ i·rhs]`, with one index `i` for each axis.
 ///
 /// The axes that are not summed must reach each element of the output exactly once.
@@ -70,6 +72,10 @@ impl BlockedProduct {
     pub fn emit(&self, module: &ModuleBuilder) -> Vec<Job> {
         let finish = self.staging.iter().map(|staging| staging.emit(module));
         std::iter::once(driver::emit(self, module)).chain(finish).collect()
+    }
+
+    pub(crate) fn sharing(&self) -> Sharing {
+        self.blocking.sharing
     }
 
     fn staged_bytes(&self) -> usize {

@@ -133,7 +133,7 @@ impl RowSort {
         ((self.list_length() + counting::OVERREAD) * records::BYTES).next_multiple_of(self.machine.line_bytes)
     }
 
-    fn sharing(&self) -> Sharing {
+    pub(crate) fn sharing(&self) -> Sharing {
         let filtered = self.length - self.list_length();
         let row = self.list_length() as f64 * ORDER_CYCLES + filtered as f64 * FILTER_CYCLES;
         Sharing::new(self.machine, self.rows, self.rows as f64 * row)

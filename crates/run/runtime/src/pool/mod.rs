@@ -1,15 +1,18 @@
 //! Fork-join over a fixed set of threads.
 
+mod stopwatch;
 mod team;
 
 use std::env;
 use std::ffi::c_void;
-use std::sync::Arc;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use wootz_abi::{Task, WORKER_SLOTS};
 
+pub use stopwatch::JobTimes;
 use team::{Job, Team};
 
 use crate::system::Cores;
@@ -25,6 +28,7 @@ pub struct ThreadPool {
     cores: Cores,
     /// Null, or from `Arc::into_raw`. A team that `fork` robbed of its threads is replaced and leaked.
     team: AtomicPtr<Team>,
+    times: Option<Mutex<JobTimes>>,
 }
 
 impl ThreadPool {
@@ -34,7 +38,20 @@ impl ThreadPool {
             threads: threads.clamp(1, WORKER_SLOTS),
             cores: Cores::of_process(),
             team: AtomicPtr::default(),
+            times: None,
         }
+    }
+
+    /// A pool of one thread that times its jobs.
+    pub fn stopwatch() -> Self {
+        let mut pool = Self::new(1);
+        pool.times = Some(Mutex::default());
+        pool
+    }
+
+    /// What a [`stopwatch`](Self::stopwatch) has timed since the last call.
+    pub fn take_job_times(&self) -> JobTimes {
+        self.times.as_ref().map(|times| std::mem::take(&mut *crate::lock(times))).unwrap_or_default()
     }
 
     /// `WOOTZ_THREADS`, or else as many as the process's affinity and its cgroup's quota allow.
@@ -65,7 +82,11 @@ impl ThreadPool {
         unsafe {
             let pool = &*pool.cast::<Self>();
             if !(chunks.min(pool.threads) > 1 && pool.team().try_run(Job { task, arguments }, chunks)) {
+                let timed = pool.times.as_ref().map(|times| (times, Instant::now()));
                 (0..chunks).for_each(|chunk| task(arguments, chunk, 0));
+                if let Some((times, start)) = timed {
+                    crate::lock(times).add(chunks, start.elapsed());
+                }
             }
         }
     }
