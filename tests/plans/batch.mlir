@@ -88,18 +88,19 @@ func.func private @dynamic_index_in_dim(%arg0: tensor<50x100000xf32>, %arg1: ten
   return %1 : tensor<100000xf32>
 }
 // stage: buffers
-// | memory       size       bytes
-// | parameters   390.6 KiB  400000
-// | donated      0 B        0
-// | results      390.6 KiB  400000
-// | constants    0 B        0
-// | scratch      200.3 KiB  205120
-// | peak memory  981.6 KiB  1005120
-// | block 0: the entry; 200.3 KiB of scratch, with 200.3 KiB in use at step 0
+// | memory          size       bytes
+// | parameters      390.6 KiB  400000
+// | donated         0 B        0
+// | results         390.6 KiB  400000
+// | constants       0 B        0
+// | scratch         6.6 KiB    6720
+// | peak memory     787.8 KiB  806720
+// | further thread  6.2 KiB    6400
+// | block 0: the entry; 320 B of scratch, with 320 B in use at step 0
 // | value  type                size       place        steps
 // | %0     tensor<100000xf32>  390.6 KiB  parameter 0  0 to 0
 // | %1     tensor<100000xf32>  390.6 KiB  result 0     0 to 0
-// | t2     temporary           200.3 KiB  scratch + 0  0 to 0
+// | t2     temporary           320 B      scratch + 0  0 to 0
 // | block 1: band of step 0 in block 0; 6.2 KiB of scratch, with 6.2 KiB in use at step 1
 // | value  type                 size       place        steps
 // | %1     tensor<100000xf32>   390.6 KiB  parameter 1  1 to 2

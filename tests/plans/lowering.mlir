@@ -153,13 +153,14 @@ func.func @main(%arg0: tensor<1000xf32>) -> (tensor<1000xf32>) {
 // |         for 1000 by 16 lanes; one thread
 // |         1000 rows; each touches its own of %8 and any of %1
 // stage: buffers
-// | memory       size      bytes
-// | parameters   3.9 KiB   4000
-// | donated      0 B       0
-// | results      3.9 KiB   4000
-// | constants    0 B       0
-// | scratch      3.9 KiB   4032
-// | peak memory  11.8 KiB  12032
+// | memory          size      bytes
+// | parameters      3.9 KiB   4000
+// | donated         0 B       0
+// | results         3.9 KiB   4000
+// | constants       0 B       0
+// | scratch         3.9 KiB   4032
+// | peak memory     11.8 KiB  12032
+// | further thread  0 B       0
 // | block 0: the entry; 3.9 KiB of scratch, with 3.9 KiB in use at step 1
 // | value  type              size     place        steps
 // | %0     tensor<1000xf32>  3.9 KiB  parameter 0  0 to 0

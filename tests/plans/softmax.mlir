@@ -16,7 +16,7 @@ func.func @main(%arg0: tensor<4096x512xf32>) -> (tensor<4096x512xf32>) {
 // | block 0: the entry
 // |    0  kernel 0: 3 loops from reduce over 4096x512
 // |         in 128 bands: for 4096, fold 512 by 32 lanes, then for 4096, fold 512 by 32 lanes, then for 4096, for 512 by 16 lanes; 128 chunks for the threads
-// |         reads %0; writes %9, t10
+// |         reads %0; writes %9
 // |         | %2 = "stablehlo.reduce"(%0, %1) ({
 // |         |     ^bb0(%r1_0: tensor<f32>, %r1_1: tensor<f32>):
 // |         |       %r1_2 = stablehlo.maximum %r1_0, %r1_1 : tensor<f32>
@@ -38,15 +38,15 @@ func.func @main(%arg0: tensor<4096x512xf32>) -> (tensor<4096x512xf32>) {
 // |         in 128 bands: for 4096, fold 512 by 32 lanes, then for 4096, fold 512 by 32 lanes, then for 4096, for 512 by 16 lanes; 128 chunks for the threads
 // |         4096 rows; each touches its own of %0, %2, %5, %7, %9
 // stage: buffers
-// | memory       size      bytes
-// | parameters   8.0 MiB   8388608
-// | donated      0 B       0
-// | results      8.0 MiB   8388608
-// | constants    0 B       0
-// | scratch      2.0 MiB   2111488
-// | peak memory  18.0 MiB  18888704
-// | block 0: the entry; 2.0 MiB of scratch, with 2.0 MiB in use at step 0
+// | memory          size      bytes
+// | parameters      8.0 MiB   8388608
+// | donated         0 B       0
+// | results         8.0 MiB   8388608
+// | constants       0 B       0
+// | scratch         64.4 KiB  65984
+// | peak memory     16.1 MiB  16843200
+// | further thread  64.4 KiB  65984
+// | block 0: the entry; no scratch
 // | value  type                  size     place        steps
 // | %0     tensor<4096x512xf32>  8.0 MiB  parameter 0  0 to 0
 // | %9     tensor<4096x512xf32>  8.0 MiB  result 0     0 to 0
-// | t10    temporary             2.0 MiB  scratch + 0  0 to 0

@@ -12,18 +12,18 @@ func.func @main(%arg0: tensor<1024x512xf32>) -> (tensor<1024x512xf32>) {
 // |         in 32 bands: for 1024, fold 512 by 32 lanes, then for 1024, for 512 by 16 lanes; 32 chunks for the threads
 // |         1024 rows; each touches its own of %0, %2, %4
 // stage: buffers
-// | memory       size     bytes
-// | parameters   2.0 MiB  2097152
-// | donated      0 B      0
-// | results      2.0 MiB  2097152
-// | constants    0 B      0
-// | scratch      6.0 KiB  6144
-// | peak memory  4.0 MiB  4200448
-// | block 0: the entry; 6.0 KiB of scratch, with 6.0 KiB in use at step 0
+// | memory          size     bytes
+// | parameters      2.0 MiB  2097152
+// | donated         0 B      0
+// | results         2.0 MiB  2097152
+// | constants       0 B      0
+// | scratch         192 B    192
+// | peak memory     4.0 MiB  4194496
+// | further thread  192 B    192
+// | block 0: the entry; no scratch
 // | value  type                  size     place        steps
 // | %0     tensor<1024x512xf32>  2.0 MiB  parameter 0  0 to 0
 // | %4     tensor<1024x512xf32>  2.0 MiB  result 0     0 to 0
-// | t5     temporary             6.0 KiB  scratch + 0  0 to 0
 
 // -----
 
@@ -113,18 +113,18 @@ func.func @main(%arg0: tensor<1024x512xf32>) -> (tensor<1024x512xf32>) {
   return %2 : tensor<1024x512xf32>
 }
 // stage: buffers
-// | memory       size     bytes
-// | parameters   0 B      0
-// | donated      2.0 MiB  2097152
-// | results      0 B      0
-// | constants    0 B      0
-// | scratch      6.0 KiB  6144
-// | peak memory  2.0 MiB  2103296
-// | block 0: the entry; 6.0 KiB of scratch, with 6.0 KiB in use at step 0
+// | memory          size     bytes
+// | parameters      0 B      0
+// | donated         2.0 MiB  2097152
+// | results         0 B      0
+// | constants       0 B      0
+// | scratch         192 B    192
+// | peak memory     2.0 MiB  2097344
+// | further thread  192 B    192
+// | block 0: the entry; no scratch
 // | value  type                  size     place        steps
 // | %0     tensor<1024x512xf32>  2.0 MiB  parameter 0  0 to 0
 // | %4     tensor<1024x512xf32>  2.0 MiB  parameter 0  0 to 0
-// | t5     temporary             6.0 KiB  scratch + 0  0 to 0
 
 // -----
 

@@ -2,7 +2,7 @@
 //!
 //! A program is one function, an [`Entry`]. It is given a table with one pointer for each of the
 //! program's [`Allocation`]s, in order. Buffers are row-major, and need only the alignment of their
-//! element type, except scratch, which is on an [`ALIGNMENT`] boundary. No buffer that the program
+//! element type, except scratch and workspaces, which are on an [`ALIGNMENT`] boundary. No buffer that the program
 //! writes overlaps another.
 
 #![forbid(unsafe_code)]
@@ -12,8 +12,8 @@ use std::sync::atomic::AtomicU32;
 
 pub const ALIGNMENT: usize = 64;
 
-/// The most threads that work on one job. Scratch has room for this many.
-pub const WORKER_SLOTS: usize = 32;
+/// The most threads that work on one job.
+pub const MOST_WORKERS: usize = 128;
 
 /// The most that a program takes of any thread's stack, not counting the host's functions that it calls. One
 /// whose frames are larger keeps them in scratch.
@@ -25,8 +25,8 @@ pub type Entry = unsafe extern "C" fn(options: *const RunOptions, table: *const 
 /// Does one chunk of a job. Two chunks that run at once have different `worker`s.
 pub type Task = unsafe extern "C" fn(arguments: *const *mut u8, chunk: usize, worker: usize);
 
-/// Runs `task` on each of `0..chunks`, in any order, with `worker < min(chunks, WORKER_SLOTS)`, and
-/// returns when all are done.
+/// Runs `task` on each of `0..chunks`, in any order, and returns when all are done. `worker` is below `chunks`,
+/// and below the number of threads for which the host sized the [`Role::Workspaces`].
 pub type ParallelFor =
     unsafe extern "C" fn(pool: *const c_void, task: Task, arguments: *const *mut u8, chunks: usize);
 
@@ -91,7 +91,18 @@ impl Status {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Allocation {
     pub role: Role,
+    /// What is enough for any number of threads.
     pub bytes: usize,
+}
+
+impl Allocation {
+    /// What is enough for a run on so many threads.
+    pub fn bytes_for(self, threads: usize) -> usize {
+        match self.role {
+            Role::Workspaces { worker_bytes } => self.bytes.min(worker_bytes.saturating_mul(threads)),
+            _ => self.bytes,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,4 +119,15 @@ pub enum Role {
     /// Only read: the program's constant with this number.
     Constant(usize),
     Scratch,
+    /// Scratch that a job's workers divide among themselves. None takes more than `worker_bytes`.
+    Workspaces {
+        worker_bytes: usize,
+    },
+}
+
+impl Role {
+    /// Whether it holds nothing before a run or after it.
+    pub fn is_temporary(self) -> bool {
+        matches!(self, Self::Scratch | Self::Workspaces { .. })
+    }
 }

@@ -47,6 +47,7 @@ impl Bindings {
                 Role::Result(result) => bindings.results[result] = Some(at(entry)),
                 Role::Constant(constant) => bindings.first_constant = entry - constant,
                 Role::Scratch => bindings.scratch = at(entry),
+                Role::Workspaces { .. } => {}
             }
         }
         bindings

@@ -5,7 +5,7 @@
 
 use std::mem::offset_of;
 
-use wootz_abi::{ALIGNMENT, Allocation, Role, RunOptions, STACK_BYTES, WORKER_SLOTS};
+use wootz_abi::{ALIGNMENT, Allocation, MOST_WORKERS, Role, RunOptions, STACK_BYTES};
 use wootz_vir::{Builder, Effort, FunctionId, Job, Machine, Module, ModuleBuilder, Scalar, StackUse, Ty, V};
 
 use crate::memory::{pointer_at, store_pointers};
@@ -27,16 +27,15 @@ struct Context {
     options: RunOptions,
     host_options: *const RunOptions,
     thread_stack: *mut u8,
-    /// The top of the entry's stack. Those of the workers follow it.
-    top: *mut u8,
+    worker_stacks: *mut u8,
 }
 
 /// The entry that keeps a program within [`STACK_BYTES`], unless it is within them as it is. Scratch grows by the
-/// stacks.
+/// entry's stack, and those of the workers are one more allocation.
 pub fn entry_in_scratch(
     machine: Machine,
     needs: StackUse,
-    allocations: &mut [Allocation],
+    allocations: &mut Vec<Allocation>,
 ) -> Option<(Module, FunctionId)> {
     if needs.entry <= STACK_BYTES {
         return None;
@@ -45,7 +44,12 @@ pub fn entry_in_scratch(
     let worker_bytes = if needs.task + SWITCH_BYTES > STACK_BYTES { stack_bytes(needs.task) } else { 0 };
     let scratch = allocations.iter().position(|each| each.role == Role::Scratch).expect("there is scratch");
     let top = allocations[scratch].bytes.next_multiple_of(ALIGNMENT) + stack_bytes(needs.entry);
-    allocations[scratch].bytes = top + WORKER_SLOTS * worker_bytes;
+    allocations[scratch].bytes = top;
+    let worker_stacks = (worker_bytes > 0).then(|| {
+        allocations
+            .push(Allocation { role: Role::Workspaces { worker_bytes }, bytes: MOST_WORKERS * worker_bytes });
+        allocations.len() - 1
+    });
 
     let module = ModuleBuilder::new(machine);
     let enter = module.define("enter", Effort::Quick, &[POINTER; 3], |b, parameters| {
@@ -78,7 +82,9 @@ pub fn entry_in_scratch(
         }
         let top = at(pointer_at(table, scratch), top);
         at(context, offset_of!(Context, host_options)).store(options);
-        at(context, offset_of!(Context, top)).store(top);
+        if let Some(entry) = worker_stacks {
+            at(context, offset_of!(Context, worker_stacks)).store(pointer_at(table, entry));
+        }
         b.call_on_stack(top, enter, &[context, table])
     });
     Some((module.finish(), entry))
@@ -121,7 +127,7 @@ fn parallel_for(module: &ModuleBuilder, worker_bytes: usize) -> FunctionId {
         let (mut task, mut arguments) = (x[0], x[1]);
         if worker_bytes > 0 {
             let job = b.stack_slot(3 * 8);
-            store_pointers(job, [task, arguments, field(context, offset_of!(Context, top))]);
+            store_pointers(job, [task, arguments, field(context, offset_of!(Context, worker_stacks))]);
             (task, arguments) = (b.function_address(on_worker_stack(module, worker_bytes)), job);
         }
         let options = field(context, offset_of!(Context, host_options));

@@ -12,6 +12,12 @@ pub use isa::Isa;
 /// The one unit of cost. A simple operation on one register counts as one.
 pub type Cycles = f64;
 
+/// Few pools have more threads.
+const COMMON_THREADS: usize = 32;
+/// How many times the least work a chunk must have, if only a pool of more than those could use it. Every pool pays
+/// for a finer cut, and a large one takes longer to fork.
+const RARE_CHUNK_FACTOR: f64 = 4.0;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Machine {
     pub isa: Isa,
@@ -55,7 +61,7 @@ impl Machine {
             first_cache_ways: 8,
             far_bytes_per_cycle: 2,
             fork_cycles: 3_000,
-            most_threads: wootz_abi::WORKER_SLOTS,
+            most_threads: wootz_abi::MOST_WORKERS,
         };
         let modern = Self { has_fma: true, has_rounding: true, has_half_conversion: true, ..sse2 };
         match isa {
@@ -117,6 +123,11 @@ impl Machine {
         10.0 * self.fork_cycles as Cycles
     }
 
+    /// How many threads it is worth some loss on one thread to keep busy.
+    pub fn common_threads(self) -> usize {
+        self.most_threads.min(COMMON_THREADS)
+    }
+
     /// Two for each thread, so that one that starts late does not hold up the rest.
     pub fn most_chunks(self) -> usize {
         if self.most_threads == 1 { 1 } else { 2 * self.most_threads }
@@ -125,12 +136,14 @@ impl Machine {
     /// Into how many chunks to cut `work`, if it can be cut anywhere. A power of two divides evenly among the
     /// common numbers of threads.
     pub fn chunks(self, work: Cycles) -> usize {
-        let worthwhile = ((work / self.chunk_cycles()) as usize).clamp(1, self.most_chunks());
+        let least_sized = work / self.chunk_cycles();
+        let common = (least_sized as usize).min(2 * COMMON_THREADS);
+        let worthwhile = common.max((least_sized / RARE_CHUNK_FACTOR) as usize).clamp(1, self.most_chunks());
         1 << worthwhile.ilog2()
     }
 
-    /// How many of a job's `chunks` can run at once, and so need scratch of their own.
+    /// How many of a job's `chunks` can run at once, and so need a workspace of their own.
     pub fn workers(self, chunks: usize) -> usize {
-        chunks.min(wootz_abi::WORKER_SLOTS)
+        chunks.min(wootz_abi::MOST_WORKERS)
     }
 }

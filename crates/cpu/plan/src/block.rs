@@ -167,14 +167,22 @@ pub enum Step {
     Poll,
 }
 
+/// Memory of which each worker of a step has a part to itself.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Workspaces {
+    pub worker_bytes: usize,
+    /// That of a step with one worker. Steps with more take turns on the run's, which the host sizes by its threads.
+    pub storage: Option<Storage>,
+}
+
 /// How a batch's bands are shared among threads.
 #[derive(Debug)]
 pub struct Sharing {
     pub bands: usize,
     pub height: usize,
     pub chunks: usize,
-    /// Scratch holds the chunks' statuses, and then this much for each worker.
-    pub worker_bytes: usize,
+    /// The frame's scratch holds the chunks' statuses, and these hold the body's.
+    pub workspaces: Workspaces,
     /// Its number in the profile, which counts the whole batch as one kernel.
     pub counter: usize,
 }
@@ -205,6 +213,7 @@ pub enum KernelCode {
         routine: Routine,
         operands: Vec<Start>,
         results: Vec<Storage>,
+        workspaces: Workspaces,
         rows: Option<Rows>,
     },
 }
@@ -246,11 +255,16 @@ impl Step {
             Self::Kernel(kernel) => match &kernel.code {
                 KernelCode::Nest(scheduled) => scheduled.nest.stored(),
                 KernelCode::Banded(banded) => banded.stored(),
-                KernelCode::Routine { results, .. } => results.clone(),
+                KernelCode::Routine { results, workspaces, .. } => {
+                    results.iter().copied().chain(workspaces.storage).collect()
+                }
             },
             Self::Copy { to, .. } => vec![*to],
             Self::While { frame, spares, .. } => [&owned(frame), &spares[..]].concat(),
-            Self::Case { frame, .. } | Self::Call { frame, .. } | Self::Batch { frame, .. } => owned(frame),
+            Self::Case { frame, .. } | Self::Call { frame, .. } => owned(frame),
+            Self::Batch { frame, sharing, .. } => {
+                owned(frame).into_iter().chain(sharing.workspaces.storage).collect()
+            }
             Self::Host { results, .. } => results.clone(),
             Self::Check { .. } | Self::Poll => Vec::new(),
         }

@@ -106,7 +106,7 @@ fn plan_by(planner: &mut Planner, function: &Computation, options: &Options) -> 
         }
     }
     let most = buffers::most_scratch(options.machine);
-    if entry.scratch_bytes >= most {
+    if entry.scratch_bytes.saturating_add(planner.workspaces.bytes) >= most {
         return Err(Error::new(format!(
             "the program needs more than 2^{} bytes of working memory",
             most.ilog2()
@@ -120,6 +120,7 @@ fn plan_by(planner: &mut Planner, function: &Computation, options: &Options) -> 
             .map(|(index, literal)| Allocation { role: Role::Constant(index), bytes: literal.ty().bytes() }),
     );
     allocations.push(Allocation { role: Role::Scratch, bytes: entry.scratch_bytes });
+    allocations.extend(planner.workspaces.allocation());
     Ok(Plan {
         machine: options.machine,
         entry,

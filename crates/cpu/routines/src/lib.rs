@@ -1,7 +1,8 @@
 //! Products, factorisations and sorts, written once in the vector IR.
 //!
 //! A [`Routine`] is code for an op that takes whole buffers. How it works depends on the shapes and the machine
-//! alone. Its jobs' arguments are the operands, the results and then scratch, and no two of them overlap.
+//! alone. Its jobs' arguments are the operands, the results, the scratch that all workers share, and their
+//! workspaces. No two of them overlap.
 
 #![forbid(unsafe_code)]
 
@@ -20,8 +21,10 @@ pub type CallScalars = for<'b> fn(&Computation, &[V<'b>]) -> V<'b>;
 pub struct Routine {
     family: Family,
     pub scratch_bytes: usize,
+    /// For each worker.
+    pub workspace_bytes: usize,
     pub flops: u64,
-    /// Those of its main job.
+    /// Those of its main job, which no other job with workspaces exceeds.
     pub chunks: usize,
 }
 
@@ -37,35 +40,29 @@ impl Routine {
     pub fn of_op(op: &Op, operands: &[TensorType], machine: Machine) -> Option<Self> {
         if let Op::Sort { .. } | Op::TopK { .. } = op {
             let schedule = sort::schedule(op, operands, machine);
-            let (scratch_bytes, comparator) = (schedule.scratch_bytes(), op.computations().pop().cloned());
-            let chunks = schedule.sharing().chunks;
-            return Some(Self {
-                family: Family::Sort { schedule, comparator },
-                scratch_bytes,
-                flops: 0,
-                chunks,
-            });
+            let (workspace_bytes, chunks) = (schedule.workspace_bytes(), schedule.sharing().chunks);
+            let family = Family::Sort { schedule, comparator: op.computations().pop().cloned() };
+            return Some(Self { family, scratch_bytes: 0, workspace_bytes, flops: 0, chunks });
         }
         let schedule = factor::schedule(op, operands, machine)?;
-        let (scratch_bytes, flops) = (schedule.scratch_bytes(), schedule.flops());
         Some(Self {
+            scratch_bytes: 0,
+            workspace_bytes: schedule.workspace_bytes(),
+            flops: schedule.flops(),
             chunks: schedule.sharing().chunks,
             family: Family::Factor(schedule),
-            scratch_bytes,
-            flops,
         })
     }
 
     /// `None` if a plain loop nest is as quick.
     pub fn of_contraction(contraction: &product::Contraction, machine: Machine) -> Option<Self> {
         let schedule = Box::new(product::schedule(contraction, machine)?);
-        let flops =
-            contraction.axes.iter().fold(2u64, |flops, axis| flops.saturating_mul(axis.extent as u64));
         Some(Self {
             scratch_bytes: schedule.scratch_bytes(),
+            workspace_bytes: schedule.workspace_bytes(),
+            flops: contraction.axes.iter().fold(2u64, |flops, axis| flops.saturating_mul(axis.extent as u64)),
             chunks: schedule.sharing().chunks,
             family: Family::Product(schedule),
-            flops,
         })
     }
 

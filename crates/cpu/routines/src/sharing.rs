@@ -9,18 +9,16 @@ use wootz_vir::{Cycles, Effort, Job, Machine, ModuleBuilder, Scalar, V};
 pub struct Sharing {
     pub items: usize,
     pub chunks: usize,
-    /// Each has a *workspace* in scratch, which no other thread touches.
-    pub workers: usize,
 }
 
 impl Sharing {
     /// `work` is that of all the items.
     pub fn new(machine: Machine, items: usize, work: Cycles) -> Self {
-        let chunks = machine.chunks(work).min(items);
-        Self { items, chunks, workers: machine.workers(chunks) }
+        Self { items, chunks: machine.chunks(work).min(items) }
     }
 
-    /// The job that runs `body(item, arguments, workspace)`. The last of its `count` arguments is the scratch.
+    /// The job that runs `body(item, arguments, workspace)`. The last of its `count` arguments holds each
+    /// worker's *workspace*, which no other thread touches.
     pub fn job(
         self,
         module: &ModuleBuilder,

@@ -37,13 +37,17 @@ fn check(op: &Op, operands: &[Literal]) {
             (schedule(op, &types(operands), machine).unwrap(), ModuleBuilder::new(machine));
         let job = routine.emit(&module);
         let jit = Jit::new(module, &[job]);
-        let sizes = expected.iter().map(|result| result.bytes().len()).chain([routine.scratch_bytes()]);
+        let workers = machine.workers(job.chunks);
+        let sizes = expected
+            .iter()
+            .map(|result| result.bytes().len())
+            .chain([0, workers * routine.workspace_bytes()]);
         let mut buffers = Vec::from_iter(sizes.map(|bytes| vec![0xff_u8; bytes + 2 * GUARD]));
         let inputs = operands.iter().map(|operand| operand.bytes().as_ptr().cast_mut());
         let arguments = Vec::from_iter(inputs.chain(buffers.iter_mut().map(|x| x[GUARD..].as_mut_ptr())));
         for chunk in (0..job.chunks).rev() {
             // SAFETY: the buffers have the sizes that the routine was scheduled for.
-            unsafe { jit.task(0)(arguments.as_ptr(), chunk, chunk % machine.workers(job.chunks)) };
+            unsafe { jit.task(0)(arguments.as_ptr(), chunk, chunk % workers) };
         }
 
         let mut guards = buffers.iter().flat_map(|x| x[..GUARD].iter().chain(&x[x.len() - GUARD..]));

@@ -62,7 +62,8 @@ fn generated(machine: Machine, op: &Op, operands: &[Literal], less: &Less) -> Op
     let jit = Some(Jit::new(module, &jobs)).filter(Jit::runs_here)?;
 
     let results = result_types(op, operands);
-    let sizes = results.iter().map(TensorType::bytes).chain([schedule.scratch_bytes()]);
+    let workers = machine.workers(jobs[0].chunks);
+    let sizes = results.iter().map(TensorType::bytes).chain([0, workers * schedule.workspace_bytes()]);
     let mut buffers: Vec<_> = sizes.map(|bytes| vec![0xa5_u8; bytes + 2 * GUARD]).collect();
     let inputs = operands.iter().map(|operand| operand.bytes().as_ptr().cast_mut());
     let arguments: Vec<_> =
@@ -70,7 +71,7 @@ fn generated(machine: Machine, op: &Op, operands: &[Literal], less: &Less) -> Op
     for (index, job) in jobs.iter().enumerate() {
         for chunk in (0..job.chunks).rev() {
             // SAFETY: the buffers have the sizes that the schedule was made for.
-            unsafe { jit.task(index)(arguments.as_ptr(), chunk, chunk % wootz_abi::WORKER_SLOTS) };
+            unsafe { jit.task(index)(arguments.as_ptr(), chunk, chunk % workers) };
         }
     }
     for buffer in &buffers {

@@ -97,10 +97,12 @@ pub fn scratch_use(block: &Block, buffers: &[BufferRow]) -> String {
     }
 }
 
-/// The memory of one run by its purpose, and last the sum.
-pub fn totals(plan: &Plan) -> [(&'static str, usize); 6] {
-    let mut totals = ["parameters", "donated", "results", "constants", "scratch", "peak memory"]
-        .map(|name| (name, 0usize));
+/// The memory of a run on one thread by its purpose, then the sum, and the most that each further thread adds.
+pub fn totals(plan: &Plan) -> [(&'static str, usize); 7] {
+    const PEAK: usize = 5;
+    let mut totals =
+        ["parameters", "donated", "results", "constants", "scratch", "peak memory", "further thread"]
+            .map(|name| (name, 0usize));
     for allocation in &plan.interface.allocations {
         let purpose = match allocation.role {
             Role::Parameter(_) => 0,
@@ -108,9 +110,13 @@ pub fn totals(plan: &Plan) -> [(&'static str, usize); 6] {
             Role::Result(_) => 2,
             Role::Constant(_) => 3,
             Role::Scratch => 4,
+            Role::Workspaces { worker_bytes } => {
+                totals[PEAK + 1].1 += worker_bytes;
+                4
+            }
         };
-        for row in [purpose, totals.len() - 1] {
-            totals[row].1 = totals[row].1.saturating_add(allocation.bytes);
+        for row in [purpose, PEAK] {
+            totals[row].1 = totals[row].1.saturating_add(allocation.bytes_for(1));
         }
     }
     totals

@@ -84,9 +84,11 @@ fn memory_statistics(program: &PjrtExecutable, args: &mut c::Executable_GetCompi
     let sum = |counts: fn(Role) -> bool| {
         let counted =
             program.native().manifest().allocations.iter().filter(|allocation| counts(allocation.role));
-        counted.fold(0i64, |sum, allocation| sum.saturating_add_unsigned(allocation.bytes as u64))
+        counted.fold(0i64, |sum, allocation| {
+            sum.saturating_add_unsigned(allocation.bytes_for(program.sites.threads()) as u64)
+        })
     };
-    let (all, scratch) = (sum(|_| true), sum(|role| role == Role::Scratch));
+    let (all, scratch) = (sum(|_| true), sum(Role::is_temporary));
     args.generated_code_size_in_bytes =
         program.native().image().len() as i64 + sum(|role| matches!(role, Role::Constant(_)));
     args.argument_size_in_bytes = sum(|role| matches!(role, Role::Parameter(_) | Role::Donated { .. }));

@@ -101,6 +101,11 @@ impl Sites {
         Ok(Self { sites, threads, may_call_back })
     }
 
+    /// Those of the client's pool.
+    pub(crate) fn threads(&self) -> usize {
+        self.threads
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.sites.is_empty()
     }

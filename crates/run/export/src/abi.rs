@@ -1,5 +1,8 @@
 //! The layouts and numbers of `include/common.h` and `include/linked.h` that the glue relies on. They can never change.
 
+/// `WOOTZ_MAX_WORKERS`. A library does not know its threads, so its scratch has room for this many.
+pub const MAX_WORKERS: usize = 32;
+
 /// A pointer or a `size_t`. Every target has 64 bits.
 type Word = u64;
 

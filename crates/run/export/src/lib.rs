@@ -75,6 +75,8 @@ struct LibraryDescription {
     buffers: Vec<TableEntry>,
     /// Where among the library's data each constant is.
     constants: Vec<usize>,
+    /// Where in scratch each allocation of workspaces is.
+    workspaces: Vec<usize>,
     /// One for each host call.
     sites: Vec<HostSite>,
     /// What each status from the first check's on means.
@@ -119,7 +121,8 @@ impl CLibrary {
         let kernels = profiled.map(|kernel| located(&kernel.location, &kernel.name)).collect();
 
         let mut pool = DataPool::new();
-        let buffers = buffers(&program.signature, &interface, &mut pool);
+        let (workspaces, scratch_bytes) = lay_out_scratch(&interface);
+        let buffers = buffers(&program.signature, &interface, scratch_bytes, &mut pool);
         let constants = interface.constants.iter().map(|value| pool.add(value.bytes(), wootz_abi::ALIGNMENT));
         let (signature, constants) = (program.signature, constants.collect());
         let stack_bytes = glue::stack_bytes(&interface);
@@ -128,6 +131,7 @@ impl CLibrary {
             signature,
             buffers,
             constants,
+            workspaces,
             sites,
             failures,
             kernels,
@@ -174,13 +178,30 @@ impl CLibrary {
     }
 }
 
-fn buffers(signature: &CSignature, interface: &Interface, pool: &mut DataPool) -> Vec<TableEntry> {
+/// The caller's scratch holds the image's, and then its workspaces. Returns where those start, and the whole size.
+fn lay_out_scratch(interface: &Interface) -> (Vec<usize>, usize) {
+    let (mut starts, mut end) = (Vec::new(), 0usize);
+    for allocation in interface.allocations.iter().filter(|allocation| allocation.role.is_temporary()) {
+        let start = end.next_multiple_of(wootz_abi::ALIGNMENT);
+        starts.extend((allocation.role != Role::Scratch).then_some(start));
+        end = start + allocation.bytes_for(abi::MAX_WORKERS);
+    }
+    (starts, end)
+}
+
+fn buffers(
+    signature: &CSignature,
+    interface: &Interface,
+    scratch_bytes: usize,
+    pool: &mut DataPool,
+) -> Vec<TableEntry> {
     let expected = (0..signature.arguments.len() + usize::from(signature.takes_entropy))
         .map(Role::Parameter)
         .chain((0..signature.results.len()).map(Role::Result))
         .chain((0..interface.constants.len()).map(Role::Constant))
         .chain([Role::Scratch]);
     let roles = interface.allocations.iter().map(|allocation| allocation.role);
+    let roles = roles.take_while(|role| !matches!(role, Role::Workspaces { .. }));
     assert!(roles.eq(expected), "the glue fills the image's table in this order");
 
     let describe = |allocation: &wootz_abi::Allocation| {
@@ -196,8 +217,8 @@ fn buffers(signature: &CSignature, interface: &Interface, pool: &mut DataPool) -
             Role::Result(index) => {
                 (signature.results[index].name.clone(), signature.results[index].ty.clone(), None)
             }
-            Role::Scratch => (None, TensorType::new(ElementType::U8, &[allocation.bytes]), None),
-            Role::Constant(_) | Role::Donated { .. } => return None,
+            Role::Scratch => (None, TensorType::new(ElementType::U8, &[scratch_bytes]), None),
+            Role::Constant(_) | Role::Donated { .. } | Role::Workspaces { .. } => return None,
         };
         let initial = initial.map(|literal| pool.add(literal.bytes(), wootz_abi::ALIGNMENT));
         Some(TableEntry { role: allocation.role, ty, name, initial })

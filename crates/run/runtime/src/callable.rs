@@ -113,7 +113,8 @@ pub struct Callable {
     allocations: Vec<Allocation>,
     parameters: Vec<BufferSlot>,
     results: Vec<BufferSlot>,
-    scratch: Vec<BufferSlot>,
+    /// The positions of what lasts for one run.
+    scratch: Vec<usize>,
     constants: Vec<(usize, Buffer)>,
     host_calls: Vec<HostCallSizes>,
     counters: usize,
@@ -164,7 +165,7 @@ impl Callable {
                     results.push((result, slot(Some(parameter))));
                 }
                 Role::Constant(constant) => placed.push((position, constants[constant].clone())),
-                Role::Scratch => scratch.push(slot(None)),
+                Role::Scratch | Role::Workspaces { .. } => scratch.push(position),
             }
         }
         Self {
@@ -201,7 +202,7 @@ impl Callable {
         let mut table = SmallVec::<[*mut u8; 32]>::from_elem(ptr::null_mut(), self.allocations.len());
         let mut results = SmallVec::<[Option<Buffer>; 8]>::from_elem(None, self.results.len());
         let mut held = SmallVec::<[Buffer; 8]>::new();
-        let mut scratch = SmallVec::<[AlignedMemory; 1]>::new();
+        let mut scratch = SmallVec::<[AlignedMemory; 2]>::new();
 
         let mut arguments = arguments.map(Into::into);
         if arguments.len() != self.parameters.len() {
@@ -224,9 +225,10 @@ impl Callable {
             // SAFETY: a run that succeeds has written it, and after one that fails it is dropped unread.
             table[slot.position] = result.insert(unsafe { Buffer::uninitialised(slot.bytes)? }).as_ptr();
         }
-        for slot in &self.scratch {
-            let block = AlignedMemory::new(slot.bytes)?;
-            table[slot.position] = block.start().as_ptr();
+        let threads = services.pool.map_or(1, ThreadPool::threads);
+        for &position in &self.scratch {
+            let block = AlignedMemory::new(self.allocations[position].bytes_for(threads))?;
+            table[position] = block.start().as_ptr();
             scratch.push(block);
         }
         for (position, constant) in &self.constants {
@@ -240,7 +242,7 @@ impl Callable {
 
     /// # Safety
     ///
-    /// `table` must be a buffer table for this program.
+    /// `table` must be a buffer table for this program, on the threads of the services' pool.
     unsafe fn call(
         &self,
         table: &[*mut u8],

@@ -7,7 +7,7 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::LazyLock;
 
-use wootz_abi::{ALIGNMENT, Allocation, Entry, Role, RunOptions, Task, WORKER_SLOTS};
+use wootz_abi::{ALIGNMENT, Allocation, Entry, MOST_WORKERS, Role, RunOptions, Task};
 
 use crate::system::{Access, Pages, page_bytes};
 
@@ -42,7 +42,7 @@ impl Guard {
         table: &[*mut u8],
         allocations: &[Allocation],
     ) -> u32 {
-        // SAFETY: each buffer of the table has its allocation's size, and so has its copy.
+        // SAFETY: each copy has its allocation's full size, and so has each buffer that is copied.
         unsafe {
             let copies = table.iter().zip(allocations).map(|(&buffer, &kind)| self.copy(buffer, kind));
             let (_maps, copies): (Vec<_>, Vec<_>) = copies.unzip();
@@ -60,10 +60,10 @@ impl Guard {
     ///
     /// # Safety
     ///
-    /// `buffer` has `bytes` bytes.
+    /// `buffer` has `bytes` bytes, unless it is temporary.
     unsafe fn copy(self, buffer: *const u8, Allocation { role, bytes }: Allocation) -> (Pages, *mut u8) {
         let page = page_bytes();
-        let length = if role == Role::Scratch { bytes.next_multiple_of(ALIGNMENT) } else { bytes };
+        let length = if role.is_temporary() { bytes.next_multiple_of(ALIGNMENT) } else { bytes };
         let end = page + length.next_multiple_of(page);
         let mut pages = Pages::small(end + page).expect("a test has memory for guarded buffers");
         let whole = pages.start().as_ptr();
@@ -71,7 +71,7 @@ impl Guard {
         let start = unsafe {
             whole.add(page).write_bytes(0xff, end - page);
             let start = whole.add(if self == Self::Before { page } else { end - length });
-            if !matches!(role, Role::Result(_) | Role::Scratch) {
+            if !matches!(role, Role::Result(_)) && !role.is_temporary() {
                 ptr::copy_nonoverlapping(buffer, start, bytes);
             }
             start
@@ -88,5 +88,5 @@ impl Guard {
 /// A schedule that the pool seldom makes: the last chunk first, and every worker's scratch in use.
 unsafe extern "C" fn backwards(_: *const c_void, task: Task, arguments: *const *mut u8, chunks: usize) {
     // SAFETY: generated code passes a job's own task and arguments.
-    (0..chunks).rev().for_each(|chunk| unsafe { task(arguments, chunk, chunk % WORKER_SLOTS) });
+    (0..chunks).rev().for_each(|chunk| unsafe { task(arguments, chunk, chunk % MOST_WORKERS) });
 }

@@ -15,5 +15,6 @@ mod saving;
 mod spectra;
 mod stack;
 mod stages;
+mod threads;
 
 wootz_jit::report_unsupported_isas!();

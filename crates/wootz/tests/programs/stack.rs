@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use wootz_abi::{Role, STACK_BYTES};
+use wootz_abi::STACK_BYTES;
 use wootz_engine::{Connections, Invocation};
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::ElementType::I64;
@@ -69,9 +69,9 @@ fn check(dims: &[usize], body: impl for<'b> Fn(Tensor<'b>) -> Tensor<'b>) -> usi
         .manifest()
         .allocations
         .iter()
-        .find(|each| each.role == Role::Scratch)
-        .unwrap()
-        .bytes
+        .filter(|each| each.role.is_temporary())
+        .map(|each| each.bytes)
+        .sum()
 }
 
 /// `count` values that are all live at once: each is made from the last, and they are used last first.
@@ -117,5 +117,5 @@ fn a_task_with_a_large_frame() {
         let zero = x.builder().constant(Literal::from_integer(I64, 0));
         x.builder().apply(Op::Reduce { axes: [0][..].into(), combiner: combiner.clone() }, &[x, zero])
     });
-    assert!(scratch > wootz_abi::WORKER_SLOTS * STACK_BYTES, "each worker has a stack");
+    assert!(scratch > wootz_abi::MOST_WORKERS * STACK_BYTES, "each worker has a stack");
 }

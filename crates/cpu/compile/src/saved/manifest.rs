@@ -96,7 +96,7 @@ impl Encodes<artifact::FunctionInfo> for FunctionInfo {
 struct Allocation {
     #[prost(uint64, tag = "1")]
     bytes: u64,
-    #[prost(oneof = "Role", tags = "2, 3, 4, 5, 6")]
+    #[prost(oneof = "Role", tags = "2, 3, 4, 5, 6, 7")]
     role: Option<Role>,
 }
 
@@ -112,6 +112,8 @@ enum Role {
     Constant(u64),
     #[prost(message, tag = "6")]
     Scratch(()),
+    #[prost(uint64, tag = "7")]
+    Workspaces(u64),
 }
 
 impl Encodes<abi::Allocation> for Allocation {
@@ -122,6 +124,7 @@ impl Encodes<abi::Allocation> for Allocation {
             abi::Role::Donated { parameter, result } => Role::Donated(Encodes::of(&(parameter, result))),
             abi::Role::Constant(number) => Role::Constant(Encodes::of(&number)),
             abi::Role::Scratch => Role::Scratch(()),
+            abi::Role::Workspaces { worker_bytes } => Role::Workspaces(Encodes::of(&worker_bytes)),
         };
         Self { bytes: Encodes::of(&allocation.bytes), role: Some(role) }
     }
@@ -135,6 +138,7 @@ impl Encodes<abi::Allocation> for Allocation {
             }
             Role::Constant(number) => abi::Role::Constant(number.read()?),
             Role::Scratch(()) => abi::Role::Scratch,
+            Role::Workspaces(worker_bytes) => abi::Role::Workspaces { worker_bytes: worker_bytes.read()? },
         };
         Ok(abi::Allocation { role, bytes: self.bytes.read()? })
     }

@@ -27,7 +27,9 @@ impl<'b> Emitter<'_, 'b> {
 
         let statuses = address(frame.scratch);
         statuses.offset(WORD * chunks).store(builder.bits(Scalar::I32, chunks as u64));
-        let arguments = self.host.array(&[&buffers[..], &[statuses, self.host.options, self.table]].concat());
+        let workspaces = self.workspaces(sharing.workspaces, address);
+        let arguments =
+            self.host.array(&[&buffers[..], &[statuses, workspaces, self.host.options, self.table]].concat());
         self.measured(sharing.counter, || {
             self.host.run(Job { task, chunks: sharing.chunks }, arguments, true)
         });
@@ -59,13 +61,13 @@ impl<'b> Emitter<'_, 'b> {
         })
     }
 
-    /// Its arguments are the body's `buffers`, the batch's scratch, the run's options and the buffer table.
+    /// Its arguments are the body's `buffers`, the statuses, the workspaces, the run's options and the buffer table.
     fn task(&self, bands: FunctionId, buffers: usize, sharing: &Sharing) -> FunctionId {
         self.builder.module().define("batch", Effort::Quick, &Job::PARAMETERS, |builder, parameters| {
             let &[arguments, chunk, worker] = parameters else { unreachable!("a task has three parameters") };
-            let [statuses, options, table] = [0, 1, 2].map(|index| pointer_at(arguments, buffers + index));
-            let scratch =
-                statuses.offset(worker * sharing.worker_bytes as i64 + sharing.status_bytes() as i64);
+            let [statuses, workspaces, options, table] =
+                [0, 1, 2, 3].map(|index| pointer_at(arguments, buffers + index));
+            let scratch = workspaces.offset(worker * sharing.workspaces.worker_bytes as i64);
             let own = builder.stack_slot(POINTER_BYTES * (buffers + 1));
             store_pointers(own, (0..buffers).map(|index| pointer_at(arguments, index)).chain([scratch]));
 

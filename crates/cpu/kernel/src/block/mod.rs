@@ -6,10 +6,12 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use wootz_abi::Status;
+use wootz_abi::{Role, Status};
 use wootz_ir::Computation;
 use wootz_maths::Linkage;
-use wootz_plan::{Block, Frame, Kernel, KernelCode, Plan, ScheduledNest, Step, Storage, Straight};
+use wootz_plan::{
+    Block, Frame, Kernel, KernelCode, Plan, ScheduledNest, Step, Storage, Straight, Workspaces,
+};
 use wootz_vir::{Builder, Effort, FunctionId, Job, ModuleBuilder, Scalar, Ty, V};
 
 use crate::frame::{Address, Bindings, Root};
@@ -29,11 +31,15 @@ const POINTER: Ty = Ty { scalar: Scalar::Ptr, lanes: 1 };
 /// What the functions of a module share.
 struct Shared {
     profile: bool,
+    /// Their entry in the buffer table.
+    workspaces: Option<usize>,
     callees: RefCell<FxHashMap<*const Block, FunctionId>>,
 }
 
 pub fn entry(module: &ModuleBuilder, plan: &Plan, profile: bool) -> FunctionId {
-    let shared = Shared { profile, callees: RefCell::default() };
+    let workspaces =
+        plan.interface.allocations.iter().position(|each| matches!(each.role, Role::Workspaces { .. }));
+    let shared = Shared { profile, workspaces, callees: RefCell::default() };
     module.define("entry", Effort::Quick, &[POINTER; 2], |_, parameters| {
         let emitter =
             Emitter::new(&shared, [parameters[0], parameters[1], parameters[1]], Effort::Quick, &[]);
@@ -120,6 +126,12 @@ impl<'p, 'b> Emitter<'p, 'b> {
             Root::Rotating(index) => self.rotating.borrow()[index],
         };
         root.offset(address.offset as i64)
+    }
+
+    fn workspaces(&self, workspaces: Workspaces, address: &dyn Fn(Storage) -> V<'b>) -> V<'b> {
+        let of_the_run =
+            || pointer_at(self.table, self.shared.workspaces.expect("the plan has room for them"));
+        workspaces.storage.map_or_else(of_the_run, address)
     }
 
     /// Takes and returns what travels in registers.
@@ -315,16 +327,19 @@ impl<'p, 'b> Emitter<'p, 'b> {
             KernelCode::Banded(banded) => {
                 let storages = [banded.stored(), banded.loaded()].concat();
                 let job = bands::job(module, banded, &storages, block);
-                (vec![job], storages.into_iter().map(address).collect(), banded.is_parallel())
+                let workspaces = banded.workspaces.map(|workspaces| self.workspaces(workspaces, address));
+                (
+                    vec![job],
+                    storages.into_iter().map(address).chain(workspaces).collect(),
+                    banded.is_parallel(),
+                )
             }
-            KernelCode::Routine { routine, operands, results, .. } => {
+            KernelCode::Routine { routine, operands, results, workspaces, .. } => {
                 let operands =
                     operands.iter().map(|start| address(start.storage).offset(start.offset as i64));
-                (
-                    routine.emit(module, compare),
-                    operands.chain(results.iter().copied().map(address)).collect(),
-                    true,
-                )
+                let results =
+                    results.iter().copied().map(address).chain([self.workspaces(*workspaces, address)]);
+                (routine.emit(module, compare), operands.chain(results).collect(), true)
             }
         };
         let launch = || {

@@ -26,7 +26,7 @@ pub(super) fn best_axis(
         .into_iter()
         .rev()
         .filter(suits)
-        .max_by_key(|axis| axis.extent.min(options.machine.most_threads))
+        .max_by_key(|axis| axis.extent.min(options.machine.common_threads()))
 }
 
 pub(super) fn around(

@@ -2,7 +2,7 @@
 
 use wootz_ir::analysis::Range;
 
-use crate::{Atom, Banded, Block, Expr, Exprs, Index, ScheduledNest, Storage};
+use crate::{Atom, Banded, Block, Expr, Exprs, Index, ScheduledNest, Storage, Workspaces};
 
 /// The first and last bands may differ from the rest, so this many are looked at from each end.
 const AT_EACH_END: usize = 3;
@@ -57,9 +57,11 @@ pub(super) fn audit(block: &Block, banded: &Banded) -> Result<(), String> {
         }
         end = local.offset + local.band_bytes;
     }
-    let workers = if banded.is_parallel() { count.min(wootz_abi::WORKER_SLOTS) } else { 1 };
-    let scratch_bytes = banded.scratch.map_or(0, |scratch| block.bytes[scratch]);
-    if end > banded.worker_bytes || workers.saturating_mul(banded.worker_bytes) > scratch_bytes {
+    let workers = if banded.is_parallel() { count } else { 1 };
+    let Workspaces { worker_bytes, storage } = banded.workspaces.unwrap_or_default();
+    if end > worker_bytes
+        || storage.is_some_and(|own| workers.saturating_mul(worker_bytes) > block.bytes[own])
+    {
         return Err("has too little scratch for its workers".into());
     }
     Ok(())
@@ -144,7 +146,7 @@ mod tests {
             ),
             (audited(|banded| banded.members[1].schedule.chunk_extents[0] *= 2), "what band"),
             (audited(|banded| banded.locals[0].band_bytes /= 2), "outside its band"),
-            (audited(|banded| banded.worker_bytes *= 2), "too little scratch"),
+            (audited(|banded| banded.workspaces.as_mut().unwrap().worker_bytes = 1), "too little scratch"),
         ];
         for (outcome, words) in faults {
             assert!(outcome.as_ref().is_err_and(|fault| fault.contains(words)), "{outcome:?} for `{words}`");

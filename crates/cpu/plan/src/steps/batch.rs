@@ -37,11 +37,10 @@ impl Steps<'_> {
             bands: batch.bands(),
             height: batch.height,
             chunks,
-            worker_bytes: body.scratch_bytes.next_multiple_of(ALIGNMENT),
+            workspaces: self.workspaces(body.scratch_bytes.next_multiple_of(ALIGNMENT), chunks),
             counter,
         };
-        let workers = machine.workers(sharing.chunks).saturating_mul(sharing.worker_bytes);
-        let scratch = self.temporary(workers.saturating_add(sharing.status_bytes()));
+        let scratch = self.temporary(sharing.status_bytes());
         let results = Vec::from_iter(lowered.storages(&node.results).into_iter().map(Some));
         let operands = lowered.storages(&node.operands).into_iter().map(Some);
         let parameters = results.iter().copied().chain(operands).chain([None]).collect();

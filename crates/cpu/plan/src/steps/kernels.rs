@@ -60,22 +60,25 @@ impl Steps<'_> {
         self.kernel(pieces, KernelCode::Banded(banded), info);
     }
 
-    /// Gives each banded kernel scratch for the storages that no other step touches, and that are not `results`.
+    /// Gives each banded kernel workspaces for the storages that no other step touches, and that are not `results`.
     pub(super) fn localise_bands(&mut self, results: &[Located]) {
         let mut users = FxHashMap::<Storage, usize>::default();
         let touched = self.steps.iter().flat_map(|(_, accesses)| accesses.touched());
         touched
             .chain(results.iter().map(|result| result.storage))
             .for_each(|storage| *users.entry(storage).or_default() += 1);
-        for (step, accesses) in &mut self.steps {
+        let mut steps = std::mem::take(&mut self.steps);
+        for (step, accesses) in &mut steps {
             if let Step::Kernel(kernel) = step
                 && let KernelCode::Banded(banded) = &mut kernel.code
             {
                 let bytes = banded.localise(self.lowered.setting.machine, |storage| users[&storage] == 1);
-                banded.scratch = (bytes > 0).then(|| Storage::new(append(&mut self.bytes, bytes)));
+                let chunks = banded.members[0].schedule.shared_chunks();
+                banded.workspaces = (bytes > 0).then(|| self.workspaces(bytes, chunks));
                 (accesses.writes, accesses.overwritable) = (banded.stored(), banded.overwritable());
             }
         }
+        self.steps = steps;
     }
 
     pub(super) fn routine(&mut self, piece: Piece, RoutineCall { routine, operands, results }: &RoutineCall) {
@@ -87,12 +90,13 @@ impl Steps<'_> {
         let (operands, scratch) =
             (operands.iter().map(start).collect(), self.temporary(routine.scratch_bytes));
         let results = results.iter().map(|result| lowered.storage(result.base)).chain([scratch]).collect();
+        let workspaces = self.workspaces(routine.workspace_bytes, routine.chunks);
         let rows = Rows::of_node(lowered, piece.node, &mut self.planner.row_axes);
         let info =
             describe::routine(lowered.function, lowered.node(piece.node), routine.flops, routine.chunks);
         self.kernel(
             &[piece],
-            KernelCode::Routine { routine: routine.clone(), operands, results, rows },
+            KernelCode::Routine { routine: routine.clone(), operands, results, workspaces, rows },
             info,
         );
     }

@@ -14,6 +14,7 @@ mod describe;
 mod kernels;
 pub(crate) mod polls;
 mod probe;
+mod workspaces;
 
 use std::rc::Rc;
 
@@ -23,6 +24,7 @@ use wootz_ir::{Computation, Definition, Literal, Op, Value};
 
 pub(crate) use self::boundary::Boundary;
 pub use self::probe::Probe;
+use self::workspaces::SharedWorkspaces;
 use crate::buffers::{self, Accesses, Contract, Given, Located, Succession};
 use crate::fusion::{self, Fusion, Group, Work};
 use crate::lowering::{Lowered, Lowering, Placement};
@@ -38,6 +40,7 @@ pub(crate) struct Planner {
     pub probes: Option<Vec<Probe>>,
     /// If so, only the entry knows whether it is safe to stop.
     pub has_donations: bool,
+    pub workspaces: SharedWorkspaces,
     constants: FxHashMap<Literal, usize>,
     /// Inside a batch, the machine has one core.
     callees: FxHashMap<(Computation, wootz_vir::Machine), Rc<Block>>,

@@ -4,7 +4,7 @@ use super::Rows;
 use crate::buffers::Succession;
 use crate::nest::distinct;
 use crate::setting::Setting;
-use crate::{Nest, ScheduledNest, Storage};
+use crate::{Nest, ScheduledNest, Storage, Workspaces};
 use wootz_vir::{Cycles, Machine};
 
 /// A member may narrow its vectors to suit the bands if it then takes no more than this share of the work.
@@ -38,7 +38,7 @@ impl Bands {
         let mut bands =
             Self { rows, height, cycles: members.iter().map(|member| member.schedule.cycles).sum() };
         // Taller bands may be needed to fill the vectors, but the threads must still have enough of them.
-        while bands.count() >= (chunks / 2).max(2) {
+        while bands.count() >= (chunks / 2).min(setting.machine.common_threads()).max(2) {
             if members.iter().all(|member| bands.lanes(member).is_some()) {
                 return Some(bands);
             }
@@ -76,10 +76,9 @@ pub struct Banded {
     pub members: Vec<ScheduledNest>,
     pub rows: Rows,
     height: usize,
-    /// The storages that nothing else uses, which are in a worker's part of `scratch` instead.
+    /// The storages that nothing else uses, which are in a worker's workspace instead.
     pub locals: Vec<Local>,
-    pub scratch: Option<Storage>,
-    pub worker_bytes: usize,
+    pub workspaces: Option<Workspaces>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -100,14 +99,7 @@ impl Banded {
             (schedule.lanes, schedule.is_parallel) =
                 (lanes.expect("the bands suit every member"), is_parallel);
         }
-        Self {
-            members,
-            rows: bands.rows,
-            height: bands.height,
-            locals: Vec::new(),
-            scratch: None,
-            worker_bytes: 0,
-        }
+        Self { members, rows: bands.rows, height: bands.height, locals: Vec::new(), workspaces: None }
     }
 
     pub fn bands(&self) -> usize {
@@ -129,7 +121,7 @@ impl Banded {
         self.of_members(Nest::stored)
             .into_iter()
             .filter(|storage| !is_local(storage))
-            .chain(self.scratch)
+            .chain(self.workspaces.and_then(|workspaces| workspaces.storage))
             .collect()
     }
 
@@ -154,17 +146,18 @@ impl Banded {
         Succession::all(&self.loaded(), &self.stored()).filter(may_overwrite).collect()
     }
 
-    /// Makes locals of what it stores and `is_private` to it, and returns the bytes of scratch that they take.
+    /// Makes locals of what it stores and `is_private` to it, and returns the bytes that they take for each worker.
     pub(crate) fn localise(&mut self, machine: Machine, is_private: impl Fn(Storage) -> bool) -> usize {
+        let mut worker_bytes = 0usize;
         for storage in self.stored().into_iter().filter(|&storage| is_private(storage)) {
             if let Some(span) = self.rows.span(storage) {
                 let band_bytes = span / self.rows.count * self.height;
-                self.locals.push(Local { storage, offset: self.worker_bytes, band_bytes });
+                self.locals.push(Local { storage, offset: worker_bytes, band_bytes });
                 // An odd number of cache lines keeps equal positions in different sets.
                 let lines = band_bytes.div_ceil(machine.line_bytes) | 1;
-                self.worker_bytes = self.worker_bytes.saturating_add(lines * machine.line_bytes);
+                worker_bytes = worker_bytes.saturating_add(lines * machine.line_bytes);
             }
         }
-        self.worker_bytes.saturating_mul(if self.is_parallel() { machine.workers(self.bands()) } else { 1 })
+        worker_bytes
     }
 }

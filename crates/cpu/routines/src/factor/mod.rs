@@ -71,15 +71,11 @@ pub fn schedule(op: &Op, operands: &[TensorType], machine: Machine) -> Option<Fa
 }
 
 impl Factorisation {
-    pub fn scratch_bytes(&self) -> usize {
-        self.sharing().workers.saturating_mul(self.workspace_bytes())
-    }
-
     pub fn flops(&self) -> u64 {
         (self.batch as u64).saturating_mul(2 * self.multiplications(self.columns) as u64)
     }
 
-    /// The job's arguments are the operands, the results and the scratch. No two overlap.
+    /// The job's arguments are the operands, the results, unused scratch and the workspaces. No two overlap.
     pub fn emit(&self, module: &ModuleBuilder) -> Job {
         let (name, results) = match self.op {
             FactorOp::Cholesky => ("cholesky", 1),
@@ -88,7 +84,7 @@ impl Factorisation {
             FactorOp::Solve(_) => ("triangular_solve", 1),
             FactorOp::Multiply { .. } => ("householder", 1),
         };
-        let layout = [self.operands + results + 1, self.workspace_bytes()];
+        let layout = [self.operands + results + 2, self.workspace_bytes()];
         self.sharing()
             .job(module, name, Effort::Full, layout, |item, x, space| self.emit_item(item, x, space))
     }
@@ -179,7 +175,7 @@ impl Factorisation {
         self.machine.line_bytes / self.scalar.bytes()
     }
 
-    fn workspace_bytes(&self) -> usize {
+    pub fn workspace_bytes(&self) -> usize {
         let reflects = matches!(self.op, FactorOp::Qr | FactorOp::Multiply { .. });
         let panel = if reflects { Reflections::elements(self.lanes(), self.rows, self.pitch()) } else { 0 };
         (self.rows.next_multiple_of(ROWS) * self.pitch() + panel) * self.scalar.bytes()

@@ -180,7 +180,7 @@ impl Blocking {
         form.pack_rhs.map_or(0, |_| self.packed_bytes(form, self.columns.size(), form.run(), form.tile.lanes))
     }
 
-    /// A worker's scratch holds a packed block of `rhs`, then one of `lhs`.
+    /// A workspace holds a packed block of `rhs`, then one of `lhs`.
     pub fn worker_bytes(&self, form: &ProductForm) -> usize {
         let lhs = |packing: Movement| {
             self.packed_bytes(form, self.rows.size(), form.rows[0].extent, packing.lanes())

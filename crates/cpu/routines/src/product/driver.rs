@@ -17,11 +17,10 @@ pub fn emit(product: &BlockedProduct, module: &ModuleBuilder) -> Job {
     let (scalar, tables, burst) = (form.scalar, Tables { form, blocking }, blocking.burst(form));
     let multiply = form.tile.routine(module, scalar, burst);
     let effort = if blocking.has_busy_driver() { Effort::Full } else { Effort::Quick };
-    let layout = [4, blocking.worker_bytes(form)];
-    blocking.sharing.job(module, "contraction", effort, layout, |item, buffers, workspace| {
-        let (b, &[lhs, rhs, out, scratch]) = (item.builder(), buffers) else { unreachable!() };
+    let layout = [5, blocking.worker_bytes(form)];
+    blocking.sharing.job(module, "contraction", effort, layout, |item, buffers, packed_rhs| {
+        let (b, &[lhs, rhs, out, scratch, _]) = (item.builder(), buffers) else { unreachable!() };
         let [lhs, rhs] = if form.swapped { [rhs, lhs] } else { [lhs, rhs] };
-        let packed_rhs = workspace.offset(product.staged_bytes() as i64);
         let packed_lhs = packed_rhs.offset(blocking.packed_rhs_bytes(form) as i64);
 
         let counts = [blocking.columns.blocks(), blocking.row_groups, blocking.parts, volume(&form.batch)];

@@ -63,12 +63,17 @@ pub fn schedule(contraction: &Contraction, machine: Machine) -> Option<BlockedPr
 }
 
 impl BlockedProduct {
-    /// Scratch holds the staged output, if there is one, and then each worker's packed blocks.
+    /// Scratch holds the staged output, if there is one.
     pub fn scratch_bytes(&self) -> usize {
-        self.staged_bytes() + self.blocking.sharing.workers * self.blocking.worker_bytes(&self.form)
+        self.staging.as_ref().map_or(0, Staging::bytes)
     }
 
-    /// The jobs to run, in order. Their arguments are `lhs`, `rhs`, `out` and scratch.
+    /// A workspace holds packed blocks.
+    pub fn workspace_bytes(&self) -> usize {
+        self.blocking.worker_bytes(&self.form)
+    }
+
+    /// The jobs to run, in order. Their arguments are `lhs`, `rhs`, `out`, scratch and the workspaces.
     pub fn emit(&self, module: &ModuleBuilder) -> Vec<Job> {
         let finish = self.staging.iter().map(|staging| staging.emit(module));
         std::iter::once(driver::emit(self, module)).chain(finish).collect()
@@ -76,9 +81,5 @@ impl BlockedProduct {
 
     pub(crate) fn sharing(&self) -> Sharing {
         self.blocking.sharing
-    }
-
-    fn staged_bytes(&self) -> usize {
-        self.staging.as_ref().map_or(0, Staging::bytes)
     }
 }

@@ -67,15 +67,15 @@ pub fn schedule(op: &Op, operands: &[TensorType], machine: Machine) -> RowSort {
 }
 
 impl RowSort {
-    pub fn scratch_bytes(&self) -> usize {
-        self.sharing().workers.saturating_mul(2 * self.list_bytes())
+    pub fn workspace_bytes(&self) -> usize {
+        2 * self.list_bytes()
     }
 
-    /// The job's arguments are the operands, the results and the scratch. No two overlap.
+    /// The job's arguments are the operands, the results, unused scratch and the workspaces. No two overlap.
     pub fn emit(&self, module: &ModuleBuilder, less: &Less<'_>) -> Job {
         let name = if matches!(self.method, SortMethod::TopK { .. }) { "top_k" } else { "sort" };
         let (operands, results) = (self.scalars.len(), self.result_scalars());
-        let layout = [operands + results.len() + 1, 2 * self.list_bytes()];
+        let layout = [operands + results.len() + 2, self.workspace_bytes()];
         self.sharing().job(module, name, Effort::Full, layout, |row, buffers, workspace| {
             let lists = [0, self.list_bytes()].map(|at| Records::at(workspace.offset(at as i64)));
             let results = rows_at(&buffers[operands..], &results, row * self.result_length() as i64);

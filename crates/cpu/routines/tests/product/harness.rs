@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use memmap2::MmapMut;
-use wootz_abi::WORKER_SLOTS;
+use wootz_abi::MOST_WORKERS;
 use wootz_jit::Jit;
 use wootz_routines::product::{Axis, BlockedProduct, Contraction, schedule};
 use wootz_vir::{Job, Machine, ModuleBuilder, Scalar};
@@ -101,18 +101,20 @@ impl Case {
             buffer.bytes().copy_from_slice(&array.encoded(self.scalar));
         }
         let mut scratch = Guarded::new(schedule.scratch_bytes(), at_end);
+        let mut workspaces =
+            Guarded::new(jobs[numbers.start].chunks.min(MOST_WORKERS) * schedule.workspace_bytes(), at_end);
         let origin = |(buffer, array): (&mut Guarded, &Array)| {
             buffer.bytes().as_mut_ptr().wrapping_add(array.origin as usize * size)
         };
         let mut arguments: Vec<_> = buffers.iter_mut().zip(&self.arrays).map(origin).collect();
-        arguments.push(scratch.bytes().as_mut_ptr());
+        arguments.extend([&mut scratch, &mut workspaces].map(|buffer| buffer.bytes().as_mut_ptr()));
 
         let mut rng = Rng::with_seed(at_end.into());
         for number in numbers {
             let mut chunks: Vec<_> = (0..jobs[number].chunks).collect();
             rng.shuffle(&mut chunks);
             for &chunk in &chunks {
-                let worker = rng.usize(..chunks.len().min(WORKER_SLOTS));
+                let worker = rng.usize(..chunks.len().min(MOST_WORKERS));
                 // SAFETY: each buffer spans what its strides reach, and scratch has the size asked for.
                 unsafe { jit.task(number)(arguments.as_ptr(), chunk, worker) };
             }

@@ -83,7 +83,7 @@ impl Glue<'_> {
     }
 
     /// Where an entry of the caller's table is in the image's, which also has entropy after the arguments, and
-    /// the constants before scratch.
+    /// the constants before scratch, and workspaces after it.
     pub(super) fn position(&self, index: usize) -> usize {
         let (signature, constants) = (&self.description.signature, self.description.constants.len());
         let entropy = usize::from(signature.takes_entropy && index >= signature.arguments.len());
@@ -95,7 +95,8 @@ impl Glue<'_> {
             (buffers.builder(), &self.description.signature, &self.description.constants);
         let (arguments, results) = (signature.arguments.len(), signature.results.len());
         let last = self.position(arguments + results);
-        let table = b.stack_slot(8 * (last + 1));
+        let workspaces = &self.description.workspaces;
+        let table = b.stack_slot(8 * (last + 1 + workspaces.len()));
         for (first, count) in [(0, arguments), (arguments, results)] {
             let (from, to) = (at(buffers, 8 * first), at(table, 8 * self.position(first)));
             for_each(b, count, |index| word(to, index).store(word(from, index).load(Scalar::Ptr)));
@@ -108,7 +109,9 @@ impl Glue<'_> {
         for_each(b, constants.len(), |index| {
             word(to, index).store(symbol(b, POOL).offset(word(offsets, index).load(Scalar::I64)));
         });
-        at(table, 8 * last).store(scratch);
+        for (position, &start) in (last..).zip([&0].into_iter().chain(workspaces)) {
+            at(table, 8 * position).store(at(scratch, start));
+        }
         table
     }
 

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use wootz_abi::{Task, WORKER_SLOTS};
+use wootz_abi::{MOST_WORKERS, Task};
 
 pub use stopwatch::JobTimes;
 use team::{Job, Team};
@@ -32,10 +32,10 @@ pub struct ThreadPool {
 }
 
 impl ThreadPool {
-    /// `threads` counts the caller, and is brought within `1..=WORKER_SLOTS`.
+    /// `threads` counts the caller, and is brought within `1..=MOST_WORKERS`.
     pub fn new(threads: usize) -> Self {
         Self {
-            threads: threads.clamp(1, WORKER_SLOTS),
+            threads: threads.clamp(1, MOST_WORKERS),
             cores: Cores::of_process(),
             team: AtomicPtr::default(),
             times: None,

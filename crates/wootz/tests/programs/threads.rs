@@ -1,0 +1,85 @@
+//! Programs whose workers have workspaces, on pools of any size.
+
+use wootz_abi::{MOST_WORKERS, Role};
+use wootz_engine::{Connections, Executable};
+use wootz_ir::{Computation, Literal, TensorType};
+use wootz_runtime::ThreadPool;
+
+use crate::native;
+
+/// `X` in the body stands for the type of the parameter `%x`, and of the result `%y`.
+fn program(ty: &str, body: &str) -> Computation {
+    let text = format!("func.func @main(%x: X) -> X {{\n{body}\nreturn %y : X\n}}")
+        .replace('X', &format!("tensor<{ty}>"));
+    wootz_stablehlo::parse("threads.mlir", text.as_bytes()).unwrap().specialize("main", &[]).unwrap()
+}
+
+/// Small whole numbers, with which every sum is exact.
+fn argument(ty: &TensorType) -> Literal {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let numbers = (0..ty.count()).map(|_| rng.i32(-99..99));
+    match ty.element.is_float() {
+        true => Literal::from_slice(&ty.dims, &Vec::from_iter(numbers.map(|number| number as f32))),
+        false => Literal::from_slice(&ty.dims, &Vec::from_iter(numbers)),
+    }
+    .unwrap()
+}
+
+/// Runs it on each pool, and returns the code and the result that they agree on.
+fn on_any_pool(function: &Computation, input: &[Literal]) -> (Executable, Vec<Literal>) {
+    let code = native::compile(function, &native::options()).unwrap();
+    let alone = code.run_literals(input, Connections::default()).unwrap();
+    for threads in [3, 48, MOST_WORKERS] {
+        let pool = ThreadPool::new(threads);
+        assert_eq!(pool.threads(), threads);
+        for _ in 0..3 {
+            let shared =
+                code.run_literals(input, Connections { pool: Some(&pool), ..Connections::default() });
+            assert!(shared.unwrap() == alone, "{threads} threads give other bits");
+        }
+    }
+    (code, alone)
+}
+
+fn most_chunks(code: &Executable) -> usize {
+    code.native().unwrap().manifest().kernels.iter().map(|kernel| kernel.chunks).max().unwrap()
+}
+
+/// Checks that it keeps a large pool busy, and that a small one pays only for its own threads.
+fn check_workspaces(function: &Computation) {
+    let (code, _) = on_any_pool(function, &[argument(function.ty(function.parameters()[0]))]);
+    let workers = most_chunks(&code).min(MOST_WORKERS);
+    assert!(workers > 32, "there is work for {workers}");
+    let allocations = &code.native().unwrap().manifest().allocations;
+    let workspaces = allocations.iter().find(|each| matches!(each.role, Role::Workspaces { .. })).unwrap();
+    assert_eq!(workspaces.bytes_for(2) * workers / 2, workspaces.bytes);
+}
+
+const SORT: &str = r#"%y = "stablehlo.sort"(%x) <{dimension = -1 : i64, is_stable = true}> ({
+    ^bb0(%a: tensor<i32>, %b: tensor<i32>):
+      %less = stablehlo.compare LT, %a, %b : (tensor<i32>, tensor<i32>) -> tensor<i1>
+      stablehlo.return %less : tensor<i1>
+    }) : (X) -> X"#;
+
+#[test]
+fn sorts_of_rows() {
+    check_workspaces(&program("512x1000xi32", SORT));
+}
+
+#[test]
+fn products() {
+    check_workspaces(&program(
+        "1024x1024xf32",
+        "%y = stablehlo.dot_general %x, %x, contracting_dims = [1] x [1] : (X, X) -> X",
+    ));
+}
+
+#[test]
+fn bands() {
+    let body = "%zero = stablehlo.constant dense<0.0> : tensor<f32>
+        %e = stablehlo.sine %x : X
+        %sum = stablehlo.reduce(%e init: %zero) applies stablehlo.add across dimensions = [1] : (X, tensor<f32>) -> tensor<8192xf32>
+        %wide = stablehlo.broadcast_in_dim %sum, dims = [0] : (tensor<8192xf32>) -> X
+        %y = stablehlo.divide %e, %wide : X";
+    check_workspaces(&program("8192x1024xf32", body));
+}
