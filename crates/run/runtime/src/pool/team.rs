@@ -1,18 +1,23 @@
 //! The threads of a pool, and how they share a job.
 //!
-//! A job's chunks are dealt out in equal runs, one for each member, the caller being member 0. A member
-//! works through its own run from the front, and then takes from the back of the others. So the same
-//! chunks go to the same thread from job to job, and nobody waits for a thread that has not begun.
+//! A job's chunks are dealt out in equal runs, one for each member, the caller being member 0. No more members
+//! take part than there are chunks. Dealing spreads along a tree, as waking does: one who holds the runs of several
+//! members hands half of them on, until only its own is left. So a job starts in logarithmic time.
+//!
+//! A member works through its own run from the front, and then takes from the back of whatever the others hold,
+//! dealt or not. So the same chunks go to the same thread from job to job, and nobody waits for a thread that has
+//! not begun.
 //!
 //! A chunk is claimed *before* the job is read. The caller waits for every claimed chunk, so a member
-//! that comes late finds either nothing or a chunk of whatever job is current.
+//! that comes late finds either nothing or a chunk of the job that is current.
 
 use std::cell::UnsafeCell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
-use wootz_abi::Task;
+use smallvec::SmallVec;
+use wootz_abi::{MOST_WORKERS, Task};
 
 use crate::sleeper::{Patience, Sleeper};
 use crate::system::{Cores, Process};
@@ -28,21 +33,41 @@ pub(super) struct Job {
 struct Unclaimed {
     start: usize,
     end: usize,
+    /// For how many members they are: the one that holds them, and those after it.
+    heirs: usize,
     /// How many members may work on the job.
     members: usize,
+    /// The job's number, modulo `TAGS`. It keeps a member that is still searching for chunks of the last job from
+    /// starting on one of this job's while its heirs wait to be dealt theirs.
+    tag: usize,
 }
 
+const _: () = assert!(MOST_WORKERS <= u8::MAX as usize);
+
 impl Unclaimed {
-    const BITS: u32 = 28;
+    const BITS: u32 = 23;
+    const TAGS: usize = 4;
     const MOST_CHUNKS: usize = (1 << Self::BITS) - 1;
 
     fn pack(self) -> u64 {
-        (self.start | self.end << Self::BITS | self.members << (2 * Self::BITS)) as u64
+        let chunks = self.start | self.end << Self::BITS | self.tag << (2 * Self::BITS);
+        (chunks | self.heirs << 48 | self.members << 56) as u64
     }
 
     fn unpack(word: u64) -> Self {
-        let field = |number: u32| (word >> (number * Self::BITS)) as usize & Self::MOST_CHUNKS;
-        Self { start: field(0), end: field(1), members: field(2) }
+        let [start, end, tag] =
+            [0, 1, 2].map(|field| (word >> (field * Self::BITS)) as usize & Self::MOST_CHUNKS);
+        let [.., heirs, members] = word.to_le_bytes().map(usize::from);
+        Self { start, end, heirs, members, tag: tag % Self::TAGS }
+    }
+
+    /// Gives up the share of the later half of the heirs. If there is a chunk, it keeps one.
+    fn split_off(&mut self) -> Self {
+        let kept = self.heirs.div_ceil(2);
+        let middle = self.start + ((self.end - self.start) * kept).div_ceil(self.heirs);
+        let later = Self { start: middle, heirs: self.heirs - kept, ..*self };
+        (self.end, self.heirs) = (middle, kept);
+        later
     }
 }
 
@@ -67,20 +92,16 @@ struct Inbox {
 #[derive(Default)]
 struct Current {
     job: UnsafeCell<Option<Job>>,
+    number: AtomicUsize,
     unfinished: AtomicUsize,
-}
-
-#[derive(Default)]
-struct Turn {
-    is_taken: AtomicBool,
-    jobs: AtomicUsize,
 }
 
 pub(super) struct Team {
     pub process: Process,
     members: Box<[Member]>,
     is_stopped: AtomicBool,
-    turn: Apart<Turn>,
+    /// Whoever sets it has the turn.
+    is_busy: Apart<AtomicBool>,
     current: Apart<Current>,
 }
 
@@ -96,7 +117,7 @@ impl Team {
             process: Process::current(),
             members: (0..members).map(|_| Member::default()).collect(),
             is_stopped: AtomicBool::new(false),
-            turn: Apart::default(),
+            is_busy: Apart::default(),
             current: Apart::default(),
         }
     }
@@ -122,31 +143,24 @@ impl Team {
     ///
     /// The task may be called with its arguments as [`wootz_abi::ParallelFor`] says.
     pub unsafe fn try_run(&self, job: Job, chunks: usize) -> bool {
-        let (turn, current) = (&self.turn.0, &self.current.0);
-        if chunks > Unclaimed::MOST_CHUNKS || turn.is_taken.swap(true, Acquire) {
+        let current = &self.current.0;
+        if chunks > Unclaimed::MOST_CHUNKS || self.is_busy.0.swap(true, Acquire) {
             return false;
         }
-        let job_number = turn.jobs.load(Relaxed).wrapping_add(1);
-        turn.jobs.store(job_number, Relaxed);
         // SAFETY: this thread has the turn, and no chunk is out.
         unsafe { current.job.get().write(Some(job)) };
+        let number = current.number.load(Relaxed).wrapping_add(1);
+        current.number.store(number, Relaxed);
         current.unfinished.store(chunks, Relaxed);
 
         let members = chunks.min(self.members.len());
-        let boundary = |member: usize| (chunks * member).div_ceil(members);
-        // Last first, so that a member never wakes another whose run is not yet there.
-        for member in (0..members).rev() {
-            let inbox = &self.members[member].inbox.0;
-            inbox.run.store(
-                Unclaimed { start: boundary(member), end: boundary(member + 1), members }.pack(),
-                Release,
-            );
-            inbox.job_number.store(job_number, Release);
-        }
-        if !self.work(0) {
+        let whole =
+            Unclaimed { start: 0, end: chunks, heirs: members, members, tag: number % Unclaimed::TAGS };
+        self.deal(0, whole);
+        if !self.work(0, whole) {
             self.members[0].sleeper.0.wait_until(Patience::Spins, || current.unfinished.load(Acquire) == 0);
         }
-        turn.is_taken.store(false, Release);
+        self.is_busy.0.store(false, Release);
         true
     }
 
@@ -161,22 +175,43 @@ impl Team {
                 return;
             }
             seen = inbox.0.job_number.load(Acquire);
-            if self.work(member) {
+            let take_whole = |word| {
+                let run = Unclaimed::unpack(word);
+                (run.heirs > 1 && run.start < run.end).then(|| Unclaimed { end: run.start, ..run }.pack())
+            };
+            let taken = inbox.0.run.fetch_update(Acquire, Relaxed, take_whole);
+            let run = Unclaimed::unpack(taken.unwrap_or_else(|word| word));
+            if taken.is_ok() {
+                self.deal(member, run);
+            }
+            if self.work(member, run) {
                 self.members[0].sleeper.0.wake();
             }
         }
     }
 
-    /// Does chunks until none is left to claim, and tells whether that finished the job.
-    fn work(&self, member: usize) -> bool {
-        let members = Unclaimed::unpack(self.members[member].inbox.0.run.load(Relaxed)).members;
-        // Waking is slow, so it spreads along a binary tree.
-        for child in 2 * member + 1..members.min(2 * member + 3) {
-            self.members[child].sleeper.0.wake();
+    /// Hands on what of `run` is for other members. The dealer has a chunk in hand until its last store, so the job
+    /// cannot end, and the next be dealt, before that.
+    fn deal(&self, dealer: usize, mut run: Unclaimed) {
+        let job_number = self.current.0.number.load(Relaxed);
+        let mut handed_to = SmallVec::<[&Member; 8]>::new();
+        while run.heirs > 1 {
+            let later = run.split_off();
+            let heir = &self.members[dealer + run.heirs];
+            heir.inbox.0.run.store(later.pack(), Release);
+            heir.inbox.0.job_number.store(job_number, Release);
+            handed_to.push(heir);
         }
-        let mut done = 0;
-        for owner in (member..members).chain(0..member) {
-            while let Some(chunk) = self.claim(member, owner) {
+        self.members[dealer].inbox.0.run.store(run.pack(), Release);
+        handed_to.into_iter().for_each(|heir| heir.sleeper.0.wake());
+    }
+
+    /// Does chunks of a run's job until none is left to claim, and tells whether that finished it.
+    fn work(&self, member: usize, Unclaimed { members, tag, .. }: Unclaimed) -> bool {
+        // Each run is reported at once, so that the end of a job does not wait for a search through all the inboxes.
+        (member..members).chain(0..member).any(|owner| {
+            let mut done = 0;
+            while let Some(chunk) = self.claim(member, owner, tag) {
                 // SAFETY: the job stays current until this chunk is reported, and the claim has checked
                 // that `member` is a worker number that the job allows.
                 unsafe {
@@ -185,15 +220,15 @@ impl Team {
                 }
                 done += 1;
             }
-        }
-        done > 0 && self.current.0.unfinished.fetch_sub(done, AcqRel) == done
+            done > 0 && self.current.0.unfinished.fetch_sub(done, AcqRel) == done
+        })
     }
 
-    fn claim(&self, member: usize, owner: usize) -> Option<usize> {
+    fn claim(&self, member: usize, owner: usize, tag: usize) -> Option<usize> {
         let mut chunk = 0;
         let claimed = self.members[owner].inbox.0.run.fetch_update(Acquire, Relaxed, |word| {
             let mut run = Unclaimed::unpack(word);
-            if run.start == run.end || member >= run.members {
+            if run.start == run.end || member >= run.members || run.tag != tag {
                 return None;
             }
             if member == owner {

@@ -52,6 +52,15 @@ fn each_chunk_runs_once() {
 }
 
 #[test]
+fn a_large_pool_uses_all_its_threads_or_one_for_each_chunk() {
+    for threads in [3, 48, 128] {
+        let pool = ThreadPool::new(threads);
+        assert!(meet(&pool, 2 * threads).iter().all(Option::is_some));
+        (0..300).for_each(|job| check_job(&pool, job * 37 % 301));
+    }
+}
+
+#[test]
 fn parked_threads_wake_and_start_on_their_own_runs() {
     let pool = ThreadPool::new(5);
     let rounds = [(); 8].map(|()| {
