@@ -40,9 +40,13 @@ impl Routine {
     pub fn of_op(op: &Op, operands: &[TensorType], machine: Machine) -> Option<Self> {
         if let Op::Sort { .. } | Op::TopK { .. } = op {
             let schedule = sort::schedule(op, operands, machine);
-            let (workspace_bytes, chunks) = (schedule.workspace_bytes(), schedule.sharing().chunks);
-            let family = Family::Sort { schedule, comparator: op.computations().pop().cloned() };
-            return Some(Self { family, scratch_bytes: 0, workspace_bytes, flops: 0, chunks });
+            return Some(Self {
+                scratch_bytes: schedule.scratch_bytes(),
+                workspace_bytes: schedule.workspace_bytes(),
+                flops: 0,
+                chunks: schedule.chunks(),
+                family: Family::Sort { schedule, comparator: op.computations().pop().cloned() },
+            });
         }
         let schedule = factor::schedule(op, operands, machine)?;
         Some(Self {
@@ -80,9 +84,9 @@ impl Routine {
         match &self.family {
             Family::Product(schedule) => schedule.emit(module),
             Family::Factor(schedule) => vec![schedule.emit(module)],
-            Family::Sort { schedule, comparator } => vec![schedule.emit(module, &|elements| {
+            Family::Sort { schedule, comparator } => schedule.emit(module, &|elements| {
                 call(comparator.as_ref().expect("only a sort with a comparator calls one"), elements)
-            })],
+            }),
         }
     }
 }

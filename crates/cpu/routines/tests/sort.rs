@@ -58,12 +58,15 @@ fn generated(machine: Machine, op: &Op, operands: &[Literal], less: &Less) -> Op
     let types: Vec<_> = operands.iter().map(|operand| operand.ty().clone()).collect();
     let schedule = wootz_routines::sort::schedule(op, &types, machine);
     let module = ModuleBuilder::new(machine);
-    let jobs = [schedule.emit(&module, less)];
+    let jobs = schedule.emit(&module, less);
     let jit = Some(Jit::new(module, &jobs)).filter(Jit::runs_here)?;
 
     let results = result_types(op, operands);
-    let workers = machine.workers(jobs[0].chunks);
-    let sizes = results.iter().map(TensorType::bytes).chain([0, workers * schedule.workspace_bytes()]);
+    let workers = machine.workers(schedule.chunks());
+    let sizes = results
+        .iter()
+        .map(TensorType::bytes)
+        .chain([schedule.scratch_bytes(), workers * schedule.workspace_bytes()]);
     let mut buffers: Vec<_> = sizes.map(|bytes| vec![0xa5_u8; bytes + 2 * GUARD]).collect();
     let inputs = operands.iter().map(|operand| operand.bytes().as_ptr().cast_mut());
     let arguments: Vec<_> =
@@ -145,6 +148,30 @@ fn each_method_sorts_at_its_edges() {
                 "{length} are not sorted by {method}"
             );
             check_keyed(machines[index % machines.len()], &op, &operands);
+        }
+    }
+}
+
+#[test]
+fn threads_share_long_rows() {
+    let (real, invented) = (Machine::host(), Machine::invented(Machine::host().isa));
+    let small = [I8, U16, I32, U32, F64, I64, U64].map(|element| (invented, element, 2, 6201));
+    for (index, (machine, element, rows, length)) in
+        small.into_iter().chain([(real, F32, 1, 66_001)]).enumerate()
+    {
+        // Each type has random keys and two of the other patterns.
+        let patterns = [0, 1 + index % 6, 1 + (index + 3) % 6].map(|pattern| PATTERNS[pattern]);
+        for pattern in patterns.into_iter().take(if machine == real { 1 } else { patterns.len() }) {
+            let first_rows = |literal: Literal| {
+                let ty = literal.ty().with_dims(&[rows, length]);
+                Literal::from_bytes(ty.clone(), &literal.bytes()[..ty.bytes()]).unwrap()
+            };
+            let operands =
+                [filled(element, length, |at| pattern(at as u64)), positions(length)].map(first_rows);
+            let op = plain_sort(&operands, [Direction::Lt, Direction::Gt][index % 2], [0, 1]);
+            let types = operands.each_ref().map(|operand| operand.ty().clone());
+            assert!(wootz_routines::sort::schedule(&op, &types, machine).chunks() > rows);
+            check_keyed(machine, &op, &operands);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Orders that are those of an integer made from an element's bits.
 
 use wootz_ir::{Definition, Direction, ElementKind, ElementType, Function, Op};
-use wootz_vir::{Scalar, V};
+use wootz_vir::{Cast, Scalar, V};
 
 #[derive(Clone, Copy, Debug)]
 pub struct SortKey {
@@ -42,15 +42,30 @@ impl SortKey {
         in_memory(self.element).bits()
     }
 
+    /// How many of them a record's word holds.
+    pub fn word_bits(self) -> u32 {
+        self.bits().min(32)
+    }
+
     /// Signed integers as wide as `elements`, that are less for those which come first.
     pub fn rank<'b>(self, elements: V<'b>) -> V<'b> {
-        let (bits, top) = (elements.to_bits(), i64::from(self.bits()) - 1);
-        let ascending = match self.element.kind() {
+        let ascending = self.flip(elements.to_bits());
+        if self.descending { !ascending } else { ascending }
+    }
+
+    /// The element, as it is in memory, that has a rank.
+    pub fn element_of<'b>(self, rank: V<'b>) -> V<'b> {
+        self.flip(if self.descending { !rank } else { rank }).cast(Cast::Bits, in_memory(self.element))
+    }
+
+    /// Turns an element's bits into a signed integer that ascends with it, and back.
+    fn flip<'b>(self, bits: V<'b>) -> V<'b> {
+        let top = i64::from(self.bits()) - 1;
+        match self.element.kind() {
             ElementKind::Float => bits ^ ((bits >> top) & !(-1 << top)),
             ElementKind::Signed => bits,
             _ => bits ^ (-1 << top),
-        };
-        if self.descending { !ascending } else { ascending }
+        }
     }
 }
 

@@ -16,24 +16,22 @@ pub fn sort<'b>(
     most: usize,
     position: impl FnOnce(V<'b>) -> V<'b>,
 ) -> Records<'b> {
-    let bits = key.bits().min(32);
-    each(count.like(0)..count, |at| {
-        let position = position(at);
-        let rank = key.rank(row.get(position)).cast(Cast::Unsigned, Scalar::I64);
-        lists[0]
-            .set(at, (rank.shr_unsigned(i64::from(key.bits() - bits)) << i64::from(64 - bits)) | position);
-    });
-    let sorted = sort_words(lists, count, most, bits);
-    if key.bits() > 32 {
-        let spare = Records::at(sorted.start.eq(lists[0].start).select(lists[1].start, lists[0].start));
-        break_ties(key, row, [sorted, spare], count, most);
+    each(count.like(0)..count, |at| lists[0].set(at, record(key, row, position(at))));
+    let sorted = sort_words(lists, count, most, key.word_bits());
+    if key.bits() > key.word_bits() {
+        break_ties(key, row, [sorted, sorted.other_of(lists)], count, most);
     }
     sorted
 }
 
+pub fn record<'b>(key: SortKey, row: RowView<'b>, position: V<'b>) -> V<'b> {
+    let (rank, bits) = (key.rank(row.get(position)).cast(Cast::Unsigned, Scalar::I64), key.word_bits());
+    (rank.shr_unsigned(i64::from(key.bits() - bits)) << i64::from(64 - bits)) | position
+}
+
 /// Sorts each run of equal high words by the keys' low halves. Most wide keys have either few ties, or
 /// high words that are all alike and cost no radix pass, so this is about twice as quick as going upwards.
-fn break_ties<'b>(
+pub fn break_ties<'b>(
     key: SortKey,
     row: RowView<'b>,
     [sorted, spare]: [Records<'b>; 2],

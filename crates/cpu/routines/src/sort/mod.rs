@@ -5,13 +5,14 @@
 //!
 //! | Op | Method |
 //! | --- | --- |
-//! | `Sort` by one plain comparison of integers, or of floats in total order | counting or radix |
+//! | `Sort` by one plain comparison of integers, or of floats in total order | counting or radix; threads share the passes over a few long rows |
 //! | any other `Sort` | merging |
 //! | `TopK` of 8- to 64-bit integers, `f32` or `f64` | a filter by the `k`-th best so far |
 
 mod counting;
 mod key;
 mod keyed;
+mod long_row;
 mod merge;
 mod radix;
 mod records;
@@ -22,6 +23,7 @@ use wootz_vir::{Cast, Cycles, Effort, Job, Machine, ModuleBuilder, Scalar, V};
 
 use crate::sharing::Sharing;
 use crate::sort::key::SortKey;
+use crate::sort::long_row::LongRow;
 use crate::sort::records::{Records, RowView, each};
 
 /// What it costs to put one element in its place, and to hold one against the bar of a selection.
@@ -42,6 +44,7 @@ enum SortMethod {
 pub struct RowSort {
     machine: Machine,
     method: SortMethod,
+    long_row: Option<LongRow>,
     /// How each operand's elements are loaded.
     scalars: Vec<Scalar>,
     rows: usize,
@@ -63,24 +66,45 @@ pub fn schedule(op: &Op, operands: &[TensorType], machine: Machine) -> RowSort {
         _ => panic!("{op:?} is no sort"),
     };
     let scalars = operands.iter().map(|operand| key::in_memory(operand.element)).collect();
-    RowSort { machine, method, scalars, rows: operands[0].count() / length, length }
+    let rows = operands[0].count() / length;
+    let long_row =
+        if let SortMethod::Keyed(key) = method { LongRow::choose(key, rows, length, machine) } else { None };
+    RowSort { machine, method, long_row, scalars, rows, length }
 }
 
 impl RowSort {
-    pub fn workspace_bytes(&self) -> usize {
-        2 * self.list_bytes()
+    pub fn scratch_bytes(&self) -> usize {
+        self.long_row.map_or(0, |long_row| long_row.scratch_bytes(self))
     }
 
-    /// The job's arguments are the operands, the results, unused scratch and the workspaces. No two overlap.
-    pub fn emit(&self, module: &ModuleBuilder, less: &Less<'_>) -> Job {
+    pub fn workspace_bytes(&self) -> usize {
+        if self.long_row.is_some() { 0 } else { 2 * self.list_bytes() }
+    }
+
+    pub fn chunks(&self) -> usize {
+        self.long_row.map_or_else(|| self.sharing().chunks, |long_row| self.rows * long_row.parts)
+    }
+
+    /// The jobs' arguments are the operands, the results, scratch and the workspaces. No two overlap.
+    pub fn emit(&self, module: &ModuleBuilder, less: &Less<'_>) -> Vec<Job> {
+        if let Some(long_row) = self.long_row {
+            return long_row.emit(self, module);
+        }
         let name = if matches!(self.method, SortMethod::TopK { .. }) { "top_k" } else { "sort" };
-        let (operands, results) = (self.scalars.len(), self.result_scalars());
-        let layout = [operands + results.len() + 2, self.workspace_bytes()];
-        self.sharing().job(module, name, Effort::Full, layout, |row, buffers, workspace| {
+        let layout = [self.scalars.len() + self.result_scalars().len() + 2, self.workspace_bytes()];
+        vec![self.sharing().job(module, name, Effort::Full, layout, |row, buffers, workspace| {
             let lists = [0, self.list_bytes()].map(|at| Records::at(workspace.offset(at as i64)));
-            let results = rows_at(&buffers[operands..], &results, row * self.result_length() as i64);
-            self.emit_row(&rows_at(buffers, &self.scalars, row * self.length as i64), &results, lists, less);
-        })
+            let [operands, results] = self.operands_and_results(buffers, row);
+            self.emit_row(&operands, &results, lists, less);
+        })]
+    }
+
+    fn operands_and_results<'b>(&self, buffers: &[V<'b>], row: V<'b>) -> [Vec<RowView<'b>>; 2] {
+        let results = &buffers[self.scalars.len()..];
+        [
+            rows_at(buffers, &self.scalars, row * self.length as i64),
+            rows_at(results, &self.result_scalars(), row * self.result_length() as i64),
+        ]
     }
 
     fn emit_row<'b>(
@@ -133,7 +157,7 @@ impl RowSort {
         ((self.list_length() + counting::OVERREAD) * records::BYTES).next_multiple_of(self.machine.line_bytes)
     }
 
-    pub(crate) fn sharing(&self) -> Sharing {
+    fn sharing(&self) -> Sharing {
         let filtered = self.length - self.list_length();
         let row = self.list_length() as f64 * ORDER_CYCLES + filtered as f64 * FILTER_CYCLES;
         Sharing::new(self.machine, self.rows, self.rows as f64 * row)

@@ -1,19 +1,15 @@
 //! Sorts a long list by one digit of its words after another, least significant first.
 
-use wootz_vir::{Cast, Scalar, V};
+use wootz_vir::{Cast, Machine, Scalar, V};
 
 use crate::sharing;
-use crate::sort::records::{Records, RowView, each};
+use crate::sort::records::{Records, RowView, in_fours};
 
 /// Sorts `count` records of the first list, at least one and about `most`, by the top `bits` of their
 /// words. Returns the list that they end up in.
 pub fn sort<'b>(lists: [Records<'b>; 2], count: V<'b>, most: usize, bits: u32) -> Records<'b> {
     let b = count.builder();
-    // Three digits of 11 bits save a pass, if the list is no shorter than their tables and those fit the cache.
-    let is_wide =
-        bits == 32 && most >= 1 << 11 && (3 * size_of::<u32>()) << 11 <= b.machine().first_cache_bytes;
-    let width = if is_wide { 11 } else { 8 };
-    let digits = Digits { width, count: (i64::from(bits) + width - 1) / width };
+    let digits @ Digits { width, .. } = Digits::choose(b.machine(), most, bits);
     let parameters = [Scalar::Ptr, Scalar::Ptr, Scalar::I64].map(Into::into);
     let routine = b.module().shared(&format!("radix_sort_{}x{width}", digits.count), &parameters, |_, x| {
         vec![digits.sort([Records::at(x[0]), Records::at(x[1])], x[2]).start]
@@ -22,18 +18,27 @@ pub fn sort<'b>(lists: [Records<'b>; 2], count: V<'b>, most: usize, bits: u32) -
 }
 
 /// The top `count` fields of a record, each of `width` bits. Digit 0 is the lowest.
-#[derive(Clone, Copy)]
-struct Digits {
+#[derive(Clone, Copy, Debug)]
+pub struct Digits {
     width: i64,
-    count: i64,
+    pub count: i64,
 }
 
 impl Digits {
-    fn values(self) -> i64 {
+    /// For about `most` records, whose words have so many `bits`.
+    pub fn choose(machine: Machine, most: usize, bits: u32) -> Self {
+        // Three digits of 11 bits save a pass, if the list is no shorter than their tables and those fit the cache.
+        let is_wide =
+            bits == 32 && most >= 1 << 11 && (3 * size_of::<u32>()) << 11 <= machine.first_cache_bytes;
+        let width = if is_wide { 11 } else { 8 };
+        Self { width, count: (i64::from(bits) + width - 1) / width }
+    }
+
+    pub fn values(self) -> i64 {
         1 << self.width
     }
 
-    fn of<'b>(self, record: V<'b>, digit: V<'b>) -> V<'b> {
+    pub fn of<'b>(self, record: V<'b>, digit: V<'b>) -> V<'b> {
         record.shr_unsigned(digit * self.width + (64 - self.count * self.width)) & (self.values() - 1)
     }
 
@@ -47,7 +52,7 @@ impl Digits {
         in_groups(lists[0], count, |records| {
             for &record in records {
                 for digit in (0..self.count).map(|digit| b.index(digit)) {
-                    bump(table(digit), self.of(record, digit));
+                    table(digit).bump(self.of(record, digit));
                 }
             }
         });
@@ -61,7 +66,7 @@ impl Digits {
                     self.counts_to_starts(table, digit);
                     in_groups(source, count, |records| {
                         let places: Vec<_> =
-                            records.iter().map(|&record| bump(table, self.of(record, digit))).collect();
+                            records.iter().map(|&record| table.bump(self.of(record, digit))).collect();
                         places
                             .into_iter()
                             .zip(records)
@@ -75,7 +80,7 @@ impl Digits {
         Records::at(lists[0])
     }
 
-    fn counts_to_starts<'b>(self, table: RowView<'b>, digit: V<'b>) {
+    pub fn counts_to_starts<'b>(self, table: RowView<'b>, digit: V<'b>) {
         let b = digit.builder();
         // The top digit has the sign, so its upper half comes first.
         let sign = digit.eq(self.count - 1).select(b.index(self.values() / 2), 0);
@@ -87,20 +92,8 @@ impl Digits {
     }
 }
 
-/// Adds one to a counter, and returns what it was.
-fn bump<'b>(table: RowView<'b>, at: V<'b>) -> V<'b> {
-    let old = table.get(at);
-    table.set(at, old + 1);
-    old.cast(Cast::Unsigned, Scalar::I64)
-}
-
-/// Loads records a few at a time. A load may have to wait until the addresses of earlier stores are known,
-/// and here those come from loads, so that going one by one would make a single chain of them all.
 fn in_groups<'b>(list: Records<'b>, count: V<'b>, body: impl Fn(&[V<'b>])) {
-    const GROUP: i64 = 4;
-    let b = count.builder();
-    each(b.index(0)..count.shr_unsigned(i64::from(GROUP.ilog2())), |group| {
-        body(&Vec::from_iter((0..GROUP).map(|at| list.from(group * GROUP).get(b.index(at)))));
+    in_fours(count.like(0)..count, |positions| {
+        body(&Vec::from_iter(positions.iter().map(|&at| list.get(at))))
     });
-    each((count & -GROUP)..count, |at| body(&[list.get(at)]));
 }

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use wootz_vir::{Cast, Scalar, V};
 
+use crate::sharing;
+
 pub const BYTES: usize = 8;
 
 /// Positions must leave bit 31 clear, since a radix digit may reach down to it.
@@ -28,6 +30,13 @@ impl<'b> RowView<'b> {
     pub fn set(self, at: V<'b>, value: V<'b>) {
         self.address(at).store(value);
     }
+
+    /// Adds one to a counter, and returns what it was.
+    pub fn bump(self, at: V<'b>) -> V<'b> {
+        let old = self.get(at);
+        self.set(at, old + 1);
+        old.cast(Cast::Unsigned, Scalar::I64)
+    }
 }
 
 /// A list of `I64`s that each stand for one element of a row. The low half is its position. In a sort by
@@ -40,6 +49,11 @@ pub struct Records<'b> {
 impl<'b> Records<'b> {
     pub fn at(start: V<'b>) -> Self {
         Self { start }
+    }
+
+    /// The one of two lists that this is not.
+    pub fn other_of(self, [first, second]: [Self; 2]) -> Self {
+        Self::at(self.start.eq(first.start).select(second.start, first.start))
     }
 
     /// The records from `at` on.
@@ -77,6 +91,17 @@ pub fn fold<'b>(
 ) -> Vec<V<'b>> {
     let b = range.start.builder();
     b.branch(range.start.lt(range.end), || b.counted(range, 1, initial, body), || initial.to_vec())
+}
+
+/// Runs `body` on a few indices at a time, so that it can load for all before it stores. A load may have to wait until
+/// the addresses of earlier stores are known, and where those come from loads, going one by one would make a single
+/// chain of them all.
+pub fn in_fours<'b>(range: Range<V<'b>>, body: impl Fn(&[V<'b>])) {
+    let (b, rest) = (range.start.builder(), range.start + ((range.end - range.start) & -4));
+    b.when(range.start.lt(rest), || {
+        sharing::each(range.start..rest, 4, |first| body(&[0, 1, 2, 3].map(|at| first + at)))
+    });
+    each(rest..range.end, |at| body(&[at]));
 }
 
 pub fn each<'b>(range: Range<V<'b>>, body: impl FnOnce(V<'b>)) {
