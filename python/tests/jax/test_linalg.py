@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import jax.scipy.linalg
 import numpy as np
 import pytest
-from backends import LONG, check, normal
+from backends import LONG, check, finish, normal, start
 
 # Functions by the arguments that they take, which are made from a matrix and a vector.
 NUMPY = {
@@ -54,3 +54,20 @@ def test_every_function(name, dtype):
     matrix = normal(4, 4, dtype=dtype) + np.diag(dtype([3, 4, 5, 6]))
     with jax.enable_x64():
         check(functions, matrix, normal(4, dtype=dtype), ulps=500)
+
+
+def test_threads_share_a_batch_of_lapack_calls_and_change_no_bit():
+    script = """
+        import jax, jax.numpy as jnp, numpy as np
+        batch = np.random.default_rng(0).normal(size=(7, 43, 6, 6)).astype(np.float32)
+        batch[3, 5, 2, 2] = np.nan
+        for function, given in [(jnp.linalg.eigh, batch), (jnp.linalg.svd, batch[:3, :, :4]), (jnp.linalg.eig, batch[4:])]:
+            whole = jax.jit(function)(given)
+            assert whole[0].devices().pop().client.platform_version.lower().count("wootz")
+            single = jax.jit(function)
+            for index in np.ndindex(given.shape[:2]):
+                for part, alone in zip(whole, single(given[index])):
+                    np.testing.assert_array_equal(np.asarray(part)[index], alone)
+    """
+    for threads in ("1", "5"):
+        finish(start(script, WOOTZ_JAX="1", WOOTZ_THREADS=threads))

@@ -159,7 +159,7 @@ fn run(
     context: Option<&RunContext>,
     connections: Connections<'_>,
 ) -> Result<Vec<Array>> {
-    let mut handler = loaded.program.sites.handler(context, device.ordinal);
+    let mut handler = loaded.program.sites.handler(context, device.ordinal, connections.pool);
     let Connections { pool, cancel, peer, .. } = connections;
     let connections =
         Connections { pool, cancel, peer, handler: Some(&mut handler), ..Connections::default() };

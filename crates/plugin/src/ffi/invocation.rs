@@ -10,8 +10,10 @@ use wootz_engine::Invocation;
 use wootz_ir::{self as ir, TensorType};
 use wootz_pjrt::c;
 use wootz_pjrt::ffi::{self, ArgType, DataType, ExecutionStage};
+use wootz_runtime::ThreadPool;
 
 use super::attributes::Encoded;
+use super::lapack::Batch;
 use super::tasks::Tasks;
 use super::{Handlers, RunContext, error, host};
 use crate::error::{Error, Result};
@@ -22,6 +24,7 @@ pub struct ForeignFunction {
     attributes: Encoded,
     /// What the function made when the program was loaded.
     states: States,
+    batch: Option<Batch>,
     _op: Arc<ir::CustomCall>,
 }
 
@@ -79,6 +82,7 @@ impl ForeignFunction {
             stages,
             attributes: Encoded::new(&op.attributes),
             states: States::default(),
+            batch: Batch::of(op, operands),
             _op: op.clone(),
         };
         let run = CallingRun { id: 0, device: 0, threads, context: None };
@@ -91,7 +95,12 @@ impl ForeignFunction {
         ForeignCall { run, tasks, attrs, lasting_states: &self.states, states: States::default() }
     }
 
-    pub fn call(&self, call: &mut Invocation<'_, '_>, run: CallingRun<'_>) -> Result<()> {
+    pub fn call(
+        &self,
+        call: &mut Invocation<'_, '_>,
+        run: CallingRun<'_>,
+        pool: Option<&ThreadPool>,
+    ) -> Result<()> {
         let Invocation { op, operand_types, operands, results } = call;
         let addresses = operands.iter().map(|bytes| bytes.as_ptr().cast_mut());
         let addresses = addresses.chain(results.iter_mut().map(|bytes| bytes.as_mut_ptr()));
@@ -113,11 +122,48 @@ impl ForeignFunction {
             buffers[operand].data = buffers[operands.len() + result].data;
         }
 
+        match self.batch.as_ref().zip(pool) {
+            Some((batch, pool)) => self.call_in_shares(batch, &buffers, operands.len(), run, pool),
+            None => self.call_on(&buffers, operands.len(), run),
+        }
+    }
+
+    /// Each matrix is done just as one call would do it. The first share that fails gives the error.
+    fn call_in_shares(
+        &self,
+        batch: &Batch,
+        buffers: &[ffi::Buffer],
+        operands: usize,
+        CallingRun { id, device, .. }: CallingRun<'_>,
+        pool: &ThreadPool,
+    ) -> Result<()> {
+        struct Whole<'a>(&'a ForeignFunction, &'a [ffi::Buffer]);
+        // SAFETY: LAPACK's handlers keep no state, and each share reads and writes its own part of each buffer.
+        unsafe impl Sync for Whole<'_> {}
+
+        let (whole, chunks) = (&Whole(self, buffers), if pool.threads() > 1 { batch.chunks } else { 1 });
+        let outcomes = Vec::from_iter((0..chunks).map(|_| OnceLock::new()));
+        pool.for_each(chunks, &|chunk| {
+            let &Whole(function, buffers) = std::convert::identity(whole);
+            let slices = Vec::from_iter(batch.slices(batch.share(chunk, chunks)));
+            let share = buffers.iter().zip(&slices).map(|(buffer, (start, dims))| ffi::Buffer {
+                data: buffer.data.wrapping_add(*start),
+                rank: dims.len() as i64,
+                dims: dims.as_ptr().cast(),
+                ..*buffer
+            });
+            let run = CallingRun { id, device, threads: 1, context: None };
+            outcomes[chunk].get_or_init(|| function.call_on(&Vec::from_iter(share), operands, run));
+        });
+        outcomes.into_iter().filter_map(OnceLock::into_inner).collect()
+    }
+
+    fn call_on(&self, buffers: &[ffi::Buffer], operands: usize, run: CallingRun<'_>) -> Result<()> {
         let (invocation, Handlers { prepare, initialize, execute, .. }) =
             (self.foreign_call(run), self.stages);
-        invocation.stage(prepare, ExecutionStage::PREPARE, &buffers, operands.len())?;
-        invocation.stage(initialize, ExecutionStage::INITIALIZE, &buffers, operands.len())?;
-        invocation.stage(Some(execute), ExecutionStage::EXECUTE, &buffers, operands.len())
+        invocation.stage(prepare, ExecutionStage::PREPARE, buffers, operands)?;
+        invocation.stage(initialize, ExecutionStage::INITIALIZE, buffers, operands)?;
+        invocation.stage(Some(execute), ExecutionStage::EXECUTE, buffers, operands)
     }
 }
 

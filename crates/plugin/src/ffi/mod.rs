@@ -6,6 +6,7 @@ mod attributes;
 mod error;
 mod host;
 mod invocation;
+mod lapack;
 mod registry;
 mod tasks;
 
@@ -120,6 +121,7 @@ impl Sites {
         &self,
         context: Option<&RunContext>,
         device: i32,
+        pool: Option<&wootz_runtime::ThreadPool>,
     ) -> impl FnMut(&mut Invocation<'_, '_>) -> Result<(), HostError> {
         static RUNS: AtomicI64 = AtomicI64::new(1);
         let mut id = None;
@@ -127,7 +129,7 @@ impl Sites {
             CallSite::Native(function) => function(call, context),
             CallSite::Foreign(foreign) => {
                 let id = *id.get_or_insert_with(|| RUNS.fetch_add(1, Relaxed));
-                Ok(foreign.call(call, CallingRun { id, device, threads: self.threads, context })?)
+                Ok(foreign.call(call, CallingRun { id, device, threads: self.threads, context }, pool)?)
             }
         }
     }

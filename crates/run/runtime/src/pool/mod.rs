@@ -3,18 +3,19 @@
 mod stopwatch;
 mod team;
 
-use std::env;
 use std::ffi::c_void;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
+use std::{env, ptr};
 
 use wootz_abi::{MOST_WORKERS, Task};
 
 pub use stopwatch::JobTimes;
 use team::{Job, Team};
 
+use crate::float_mode::FloatMode;
 use crate::system::Cores;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -65,6 +66,19 @@ impl ThreadPool {
 
     pub fn threads(&self) -> usize {
         self.threads
+    }
+
+    /// Runs `body` on each of `0..chunks`, in the standard floating-point mode. If it panics, the process ends.
+    pub fn for_each<F: Fn(usize) + Sync>(&self, chunks: usize, body: &F) {
+        unsafe extern "C" fn task<F: Fn(usize)>(body: *const *mut u8, chunk: usize, _: usize) {
+            // SAFETY: the pointer is to `for_each`'s closure.
+            unsafe { (*body.cast::<F>())(chunk) }
+        }
+        let _mode = FloatMode::STANDARD.enter();
+        // SAFETY: the closure is `Sync`, and outlives the job.
+        unsafe {
+            Self::parallel_for(ptr::from_ref(self).cast(), task::<F>, ptr::from_ref(body).cast(), chunks)
+        }
     }
 
     /// An [`abi::ParallelFor`](wootz_abi::ParallelFor).
