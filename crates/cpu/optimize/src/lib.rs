@@ -11,6 +11,7 @@ mod copy;
 mod core_ops;
 mod dead_code;
 mod expand;
+mod histogram;
 mod hoist;
 mod inline;
 mod merge_exchanges;
@@ -45,6 +46,7 @@ pub const PIPELINE: &[Pass] = &[
     Pass::new("empty", expand::empty::run),
     // From here on, only core ops remain.
     Pass::with_options("simplify", simplify::run),
+    Pass::with_options("histogram", histogram::run),
     Pass::new("unroll", unroll::run),
     Pass::with_options("hoist", hoist::run),
     Pass::with_options("simplify", simplify::run),

@@ -1,8 +1,9 @@
-//! Programs whose workers have workspaces, on pools of any size.
+//! Work that threads share, on pools of any size.
 
 use wootz_abi::{MOST_WORKERS, Role};
 use wootz_engine::{Connections, Executable};
-use wootz_ir::{Computation, Literal, TensorType};
+use wootz_interpret::{NoHost, evaluate};
+use wootz_ir::{BinaryOp, Builder, Computation, ElementType, IndexingAxes, Literal, Op, Tensor, TensorType};
 use wootz_runtime::ThreadPool;
 
 use crate::native;
@@ -82,4 +83,46 @@ fn bands() {
         %wide = stablehlo.broadcast_in_dim %sum, dims = [0] : (tensor<8192xf32>) -> X
         %y = stablehlo.divide %e, %wide : X";
     check_workspaces(&program("8192x1024xf32", body));
+}
+
+/// Checks it against the interpreter too, and returns into how many chunks it is cut.
+fn check_values(function: &Computation) -> usize {
+    let input = [argument(function.ty(function.parameters()[0]))];
+    let (code, found) = on_any_pool(function, &input);
+    assert!(found == evaluate(function, &input, &mut NoHost).unwrap());
+    most_chunks(&code)
+}
+
+#[test]
+fn one_long_sort() {
+    assert!(check_values(&program("100003xi32", SORT)) > 1);
+}
+
+/// Scatters into 60 elements, which the argument's elements often miss. `operands` makes the tensor and the updates.
+fn scatter_chunks(op: BinaryOp, element: ElementType, operands: impl Fn(Tensor) -> [Tensor; 2]) -> usize {
+    let function =
+        Builder::function("main", &[TensorType::new(ElementType::I32, &[531, 101])], |builder, x| {
+            let [tensor, updates] = operands(x[0].reverse(&[1]).convert(element));
+            let combiner = Builder::combiner(op, element).unwrap();
+            let scatter = Op::Scatter { axes: IndexingAxes::of_vector(2), combiner };
+            vec![builder.apply(scatter, &[tensor.at(0, 0).slice_axis(0, 0..60), x[0], updates])]
+        });
+    check_values(&function.unwrap())
+}
+
+#[test]
+fn a_scatter_is_shared_if_its_order_cannot_matter() {
+    use BinaryOp::*;
+    use ElementType::*;
+    for (op, element) in
+        [(Add, I32), (Multiply, I64), (Maximum, I16), (Minimum, U32), (And, I32), (Xor, I32), (Maximum, F32)]
+    {
+        assert!(scatter_chunks(op, element, |x| [x, x]) > 1, "{op:?} of {element}");
+    }
+    assert!(scatter_chunks(Add, F32, |x| [x.full_like(0.0), x.full_like(1.0)]) > 1);
+
+    assert_eq!(scatter_chunks(Subtract, I32, |x| [x, x]), 1);
+    assert_eq!(scatter_chunks(Add, F32, |x| [x, x * 0.1]), 1);
+    assert_eq!(scatter_chunks(Add, F32, |x| [x.full_like(0.0), x.full_like(0.1)]), 1);
+    assert_eq!(scatter_chunks(Add, F32, |x| [x.full_like(16_777_200.0), x.full_like(1.0)]), 1);
 }
