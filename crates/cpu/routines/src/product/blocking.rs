@@ -44,6 +44,7 @@ pub struct Blocking {
     /// Each part of the depth sums into its own copy of the output.
     pub parts: usize,
     pub sharing: Sharing,
+    /// Those of the longest item.
     item_cycles: Cycles,
 }
 
@@ -138,14 +139,19 @@ impl Blocking {
 
     /// One division must serve every pool, so this adds up the times on one thread, on two, on four and so on.
     fn cost(&self, form: &ProductForm) -> Cycles {
-        let (machine, [m, n, _], Sharing { items, chunks, .. }) = (form.machine, form.sizes(), self.sharing);
+        let (machine, [m, n, k], Sharing { items, chunks, .. }) = (form.machine, form.sizes(), self.sharing);
         let total = Movement::Sum { lanes: form.tile.lanes, parts: self.parts, stride: 0 };
         let totalling = (volume(&form.batch) * m * n) as f64 * total.cycles();
+        // Where the blocks do not divide evenly, most items have one fewer than the longest.
+        let share =
+            |cut: &BlockCut, shares: usize, all: usize| (cut.blocks() * cut.size()).div_ceil(shares).min(all);
+        let (rows, depth) = (share(&self.rows, self.row_groups, m), share(&self.depth, self.parts, k));
+        let mean = form.product_cycles([rows, self.columns.size(), depth]);
         let time = |threads: usize| {
             let finish =
                 machine.fork_cycles as Cycles + totalling / threads.min(machine.chunks(totalling)) as f64;
-            (chunks.div_ceil(threads) * items.div_ceil(chunks)) as f64 * self.item_cycles
-                + if self.parts > 1 { finish } else { 0.0 }
+            let most_items = (chunks.div_ceil(threads) * items).div_ceil(chunks);
+            (most_items - 1) as f64 * mean + self.item_cycles + if self.parts > 1 { finish } else { 0.0 }
         };
         powers(machine.most_threads).map(time).sum()
     }
