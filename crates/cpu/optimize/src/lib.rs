@@ -14,6 +14,7 @@ mod expand;
 mod histogram;
 mod hoist;
 mod inline;
+mod long_scan;
 mod merge_exchanges;
 mod pass;
 pub mod portable;
@@ -47,6 +48,7 @@ pub const PIPELINE: &[Pass] = &[
     // From here on, only core ops remain.
     Pass::with_options("simplify", simplify::run),
     Pass::with_options("histogram", histogram::run),
+    Pass::with_options("long-scan", long_scan::run),
     Pass::new("unroll", unroll::run),
     Pass::with_options("hoist", hoist::run),
     Pass::with_options("simplify", simplify::run),

@@ -126,3 +126,36 @@ fn a_scatter_is_shared_if_its_order_cannot_matter() {
     assert_eq!(scatter_chunks(Add, F32, |x| [x.full_like(0.0), x.full_like(0.1)]), 1);
     assert_eq!(scatter_chunks(Add, F32, |x| [x.full_like(16_777_200.0), x.full_like(1.0)]), 1);
 }
+
+fn running_sum(length: usize, reverse: bool) -> Computation {
+    let sum = Builder::function("main", &[TensorType::new(ElementType::F32, &[1, length])], |builder, x| {
+        let combiner = Builder::combiner(BinaryOp::Add, ElementType::F32).unwrap();
+        vec![builder.apply(Op::Scan { axis: 1, reverse, combiner }, &[x[0], x[0].scalar_like(5.0)])]
+    });
+    sum.unwrap()
+}
+
+#[test]
+fn one_long_running_sum() {
+    let is_shared = native::options().machine.vector_bytes >= 32;
+    for (length, reverse) in [(1 << 15, false), (45_001, true)] {
+        assert_eq!(check_values(&running_sum(length, reverse)) > 1, is_shared);
+    }
+}
+
+#[test]
+fn a_shared_running_sum_is_accurate_and_never_falls() {
+    // Most terms are too small to move the sum, so any difference in rounding between two parts would show.
+    let mut rng = fastrand::Rng::with_seed(1);
+    let terms =
+        Vec::from_iter((0..1_000_003).map(|_| if rng.u8(..) < 8 { rng.f32() } else { 1e-7 * rng.f32() }));
+    let input = [Literal::from_slice(&[1, terms.len()], &terms).unwrap()];
+    let (_, found) = on_any_pool(&running_sum(terms.len(), false), &input);
+    let sums = found[0].as_slice::<f32>().unwrap();
+    assert!(sums.is_sorted());
+    let mut exact = 5.0;
+    for (&term, &sum) in terms.iter().zip(sums) {
+        exact += f64::from(term);
+        assert!((f64::from(sum) - exact).abs() <= 8.0 * f64::from(f32::EPSILON) * exact, "{sum} for {exact}");
+    }
+}
