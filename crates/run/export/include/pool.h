@@ -41,6 +41,13 @@ static inline void wootz_pool_work_(wootz_pool *pool) {
   }
 }
 
+/* Waking spreads along a tree: the job's n-th thread, from 0, wakes two more if there are chunks for them. */
+static inline void wootz_pool_wake_(wootz_pool *pool, size_t n) {
+  for (size_t next = 2 * n + 1; next <= 2 * n + 2 && next < pool->chunks && next <= pool->num_helpers; next++) {
+    pthread_cond_signal(&pool->posted);
+  }
+}
+
 static inline void *wootz_pool_help_(void *context) {
   wootz_pool *pool = (wootz_pool *)context;
   size_t seen = 0;
@@ -51,8 +58,9 @@ static inline void *wootz_pool_help_(void *context) {
     seen = pool->posts;
     is_stopping = pool->is_stopping;
     if (pool->is_open) {
-      __atomic_fetch_add(&pool->inside, 1, __ATOMIC_RELAXED);
+      size_t n = __atomic_add_fetch(&pool->inside, 1, __ATOMIC_RELAXED);
       pthread_mutex_unlock(&pool->lock);
+      wootz_pool_wake_(pool, n);
       wootz_pool_work_(pool);
       pthread_mutex_lock(&pool->lock);
       if (__atomic_sub_fetch(&pool->inside, 1, __ATOMIC_RELAXED) == 0) pthread_cond_signal(&pool->left);
@@ -77,7 +85,7 @@ static inline void wootz_pool_run(void *context, wootz_task task, void *const *a
   pool->is_open = 1;
   __atomic_fetch_add(&pool->posts, 1, __ATOMIC_RELAXED);
   pthread_mutex_unlock(&pool->lock);
-  pthread_cond_broadcast(&pool->posted);
+  wootz_pool_wake_(pool, 0);
 
   wootz_pool_work_(pool);
   wootz_pool_spin_(&pool->inside, 0, 0);
