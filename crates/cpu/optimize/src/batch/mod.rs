@@ -40,6 +40,8 @@ struct Rowwise {
     rows: usize,
     /// How many elements of each row lie apart in operands and results, whose rows are not their outermost axis.
     copied: usize,
+    /// Whether the rows are the last axis of the first loop's largest state.
+    are_innermost: bool,
     operands: Vec<Value>,
     outputs: Vec<Output>,
 }

@@ -3,10 +3,11 @@
 //! The reverse pass of a gradient is such a follower, so what the forward pass saves for it lives only for a band.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wootz_ir::analysis::{RowAxes, RowAxis};
+use wootz_ir::analysis::{RowAxes, RowAxis, uses};
 use wootz_ir::{Computation, Function, Node, Op, Result, Tensor, TensorType, Value};
 
 use super::cut::Cutter;
+use super::shape::FEW_ELEMENTS;
 use super::{Layout, Origin, Output, RowBuilder, Rowwise};
 use crate::Options;
 use crate::search::any_node;
@@ -41,6 +42,9 @@ pub(super) fn around(
         return Ok(None);
     }
 
+    let states = function.nodes()[seed].results.iter().map(|&state| function.ty(state)).zip(&first.results);
+    let largest = states.max_by_key(|(ty, _)| ty.bytes());
+    let are_innermost = largest.is_some_and(|(ty, &axis)| ty.rank() > 1 && axis == Some(ty.rank() - 1));
     let rows = first.extent;
     let (mut members, mut waiting) = (Vec::<(usize, RowAxis)>::new(), Vec::new());
     // The row axis of each value that a member makes, and the values that come later than the batch.
@@ -110,7 +114,17 @@ pub(super) fn around(
     let copied = copier.copied + outputs.iter().map(written).sum::<usize>();
     let (body, operands) = inner.finish(&results)?;
     let members = members.into_iter().map(|(position, _)| position).collect();
-    Ok(Some(Rowwise { members, waiting, body, origin: Origin::Rows, rows, copied, operands, outputs }))
+    Ok(Some(Rowwise {
+        members,
+        waiting,
+        body,
+        origin: Origin::Rows,
+        rows,
+        copied,
+        are_innermost,
+        operands,
+        outputs,
+    }))
 }
 
 /// Whether a node is, or runs, work that is quicker on many rows at once: a product with weights that do not stay in
@@ -156,9 +170,18 @@ impl<'b> Copier<'b, '_> {
         }
         let outside = self.inner.outside;
         let Some(along) = axis else { return Ok(self.inner.whole(value)) };
-        // A row of a view is a view of a row, so the whole view need never be stored.
-        if let Some(node) =
-            outside.producer(value).filter(|node| node.op.is_view() || matches!(node.op, Op::Iota { .. }))
+        // A row of a view is a view of a row, so the whole view need never be stored. Nor need a few elements of each
+        // row that nothing else wants.
+        let is_private = || {
+            outside.ty(value).count() <= FEW_ELEMENTS * outside.ty(value).dims[along]
+                && uses(outside, value) == 1
+        };
+        let is_remade = |node: &&Node| {
+            node.op.is_view()
+                || matches!(node.op, Op::Iota { .. })
+                || node.op.is_elementwise() && is_private()
+        };
+        if let Some(node) = outside.producer(value).filter(is_remade)
             && let Some(found) =
                 self.cutter.axes.of(outside, node).into_iter().find(|found| found.results == [axis])
         {

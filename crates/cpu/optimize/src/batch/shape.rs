@@ -9,9 +9,9 @@ use crate::search::find_node;
 
 /// Up to this many operations on elements, a function is worth compiling for so many vectors at once, which then hide
 /// each other's latency.
-const VECTORS_BY_OPS: [(usize, usize); 2] = [(120, 4), (500, 2)];
+const VECTORS_BY_OPS: [(usize, usize); 2] = [(120, 4), (800, 2)];
 /// A loop over tensors of no more elements keeps them in registers as it is.
-const FEW_ELEMENTS: usize = 16;
+pub(super) const FEW_ELEMENTS: usize = 16;
 /// A band copies its part of a tensor that the plain loop would stream through. Each such element needs this much
 /// other work, or the copy costs more than the band gains.
 const CYCLES_FOR_EACH_COPIED: f64 = 24.0;
@@ -108,7 +108,11 @@ pub(super) fn heights(rowwise: &Rowwise, machine: Machine, estimates: &mut Estim
     let survey = Survey::of(&rowwise.body, rowwise.origin, lanes, estimates);
     let is_in_registers =
         rowwise.origin == Origin::Rows && rows.saturating_mul(survey.largest) <= FEW_ELEMENTS * element_bytes;
+    // Rows that are in the lanes already gain only if their band stays in registers, or stops early.
+    let is_as_good =
+        rowwise.are_innermost && survey.largest > FEW_ELEMENTS * element_bytes && !survey.has_uneven_loops;
     if is_in_registers
+        || is_as_good
         || survey.largest.max(survey.weights) > machine.block_bytes()
         || row_cycles < CYCLES_FOR_EACH_COPIED * rowwise.copied as f64
     {

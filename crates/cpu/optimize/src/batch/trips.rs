@@ -67,6 +67,7 @@ pub(super) fn independent(function: &Function, position: usize) -> Result<Option
         origin: Origin::Trips,
         rows,
         copied: 0,
+        are_innermost: false,
         operands,
         outputs,
     }))

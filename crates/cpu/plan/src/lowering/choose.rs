@@ -101,14 +101,19 @@ impl Lowered<'_> {
         // A reader computes every part at every position, and the loads that it drops have missed their rows.
         let share = |part: Value| self.function.ty(part).count() as f64 / whole.count() as f64;
         // A copy is a plain stream, so it costs about as little beyond the caches as within them.
-        let (choices, copy) = (node.operands.len() as Cycles, machine.round_trip_cycles(0));
+        let copy = machine.round_trip_cycles(0);
+        let nested = |&part: &Value| match self.function.producer(part).map(|node| &node.op) {
+            Some(Op::Concatenate { .. }) => expenses.cycles(part),
+            _ => 0.0,
+        };
+        let choices = node.operands.len() as Cycles + node.operands.iter().map(nested).sum::<Cycles>();
         let dropped_work: Cycles =
             node.operands.iter().map(|&part| (1.0 - share(part)) * expenses.passed_on(part)).sum();
         let dropped_loads =
             2.0 * copy * (1.0 - node.operands.iter().map(|&part| share(part)).fold(0.0, f64::max));
         let edges = EDGE_CYCLES * choices / whole.bytes().div_ceil(machine.vector_bytes) as f64;
         if choices + dropped_work + dropped_loads + edges < copy {
-            Lowering::Formula(choices)
+            Lowering::Formula(node.operands.len() as Cycles)
         } else {
             Lowering::Parts
         }
