@@ -121,6 +121,14 @@ impl Function {
         }
     }
 
+    /// For each value, how many operands and results of the function it is.
+    pub fn use_counts(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.value_count()];
+        let operands = self.nodes.iter().flat_map(|node| &node.operands);
+        operands.chain(&self.results).for_each(|value| counts[value.index()] += 1);
+        counts
+    }
+
     /// Walks through the nodes with a `T` for each value: from `arguments`, `visit` makes those of each node's
     /// results from those of its operands. Gives those of the function's results.
     pub fn replay<T: Clone, R: IntoIterator<Item = T>, E>(

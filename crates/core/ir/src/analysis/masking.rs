@@ -26,7 +26,7 @@ impl Masking {
     pub fn of(condition: &Function, body: &Function) -> Option<Self> {
         let verdicts = conjuncts(condition, condition.results()[0]);
         let any = verdicts.iter().find_map(|&verdict| reduction_by(condition, verdict, BinaryOp::Or))?;
-        if condition.has_effects() || uses(condition, condition.nodes()[any].results[0]) > 1 {
+        if condition.has_effects() || condition.use_counts()[condition.nodes()[any].results[0].index()] > 1 {
             return None;
         }
         let mut numbering = FxHashMap::default();
@@ -64,12 +64,6 @@ pub(super) fn reduction_by(function: &Function, value: Value, op: BinaryOp) -> O
     };
     let is_identity = super::constant(function, initial)?.min == i128::from(op == BinaryOp::And);
     (is_identity && combiner.as_binary() == Some(op)).then_some(node)
-}
-
-/// How many operands and results of the function it is.
-pub fn uses(function: &Function, value: Value) -> usize {
-    let operands = function.nodes().iter().flat_map(|node| &node.operands);
-    operands.chain(function.results()).filter(|&&used| used == value).count()
 }
 
 /// The booleans that must all hold if `value` does.

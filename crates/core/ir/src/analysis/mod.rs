@@ -9,7 +9,7 @@ mod stacking;
 
 pub use cost::{Estimates, GUESSED_TRIPS, commonest_bytes};
 pub use counter::{Loop, constant, trip_count};
-pub use masking::{Masking, uses};
+pub use masking::Masking;
 pub use range::{Range, opposite};
 pub use rows::{RowAxes, RowAxis};
 pub use stacking::{Stacked, stacked_outputs};

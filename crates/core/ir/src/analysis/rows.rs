@@ -12,7 +12,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::masking::{Masking, reduction_by, uses};
+use super::masking::{Masking, reduction_by};
 use crate::{
     BinaryOp, Computation, Function, IndexingAxes, Node, Op, PadAxis, Value, WindowAxis, matching_runs,
 };
@@ -87,7 +87,7 @@ impl RowAxes {
         let Op::While { condition, body } = &node.op else { return None };
         let masking = Masking::of(condition, body)?;
         // A trip that changes no row must do nothing else either.
-        let is_unseen = |&slot: &usize| uses(function, node.results[slot]) == 0;
+        let is_unseen = |&slot: &usize| function.use_counts()[node.results[slot].index()] == 0;
         (masking.unmasked.iter().all(is_unseen) && !body.has_effects()).then_some(masking)
     }
 
@@ -112,8 +112,9 @@ impl RowAxes {
         }
         let mut classes = Classes::new(function.values().map(|value| function.ty(value).rank()));
         // That all rows pass a check is that each does.
+        let uses = function.use_counts();
         let checks = function.nodes().iter().filter(|node| matches!(node.op, Op::Check { .. }));
-        let checked = checks.map(|check| check.operands[0]).filter(|&verdict| uses(function, verdict) == 1);
+        let checked = checks.map(|check| check.operands[0]).filter(|&verdict| uses[verdict.index()] == 1);
         let verdicts = FxHashSet::from_iter(
             checked.filter_map(|verdict| reduction_by(function, verdict, BinaryOp::And)),
         );

@@ -19,7 +19,7 @@ pub fn stacked_outputs(function: &Function, node: &Node) -> Vec<Stacked> {
     let Some(known) = Loop::of(function, &node.op, node.operands.iter().copied()) else { return Vec::new() };
     let Loop { condition, body, .. } = known;
     let Some(trips) = known.trip_count() else { return Vec::new() };
-    let [tested, used] = [condition, body].map(use_counts);
+    let [tested, used] = [condition, body].map(Function::use_counts);
 
     let stacked = |slot: usize| {
         let (old, new) = (body.parameters()[slot], body.results()[slot]);
@@ -39,13 +39,6 @@ pub fn stacked_outputs(function: &Function, node: &Node) -> Vec<Stacked> {
         })
     };
     (0..node.results.len()).filter_map(stacked).collect()
-}
-
-fn use_counts(function: &Function) -> Vec<usize> {
-    let mut counts = vec![0; function.value_count()];
-    let operands = function.nodes().iter().flat_map(|node| &node.operands);
-    operands.chain(function.results()).for_each(|value| counts[value.index()] += 1);
-    counts
 }
 
 /// The values of `index`, if it takes every one between two ends: it is a counter, or a constant minus a counter.

@@ -98,8 +98,8 @@ impl Fission {
             put_off.extend(reached.iter().map(|&slot| body.parameters()[slot]));
             own = reached;
         }
-        let is_tested =
-            |&slot: &usize| wootz_ir::analysis::uses(known.condition, known.condition.parameters()[slot]) > 0;
+        let tests = known.condition.use_counts();
+        let is_tested = |&slot: &usize| tests[known.condition.parameters()[slot].index()] > 0;
         if own.is_empty() || own.iter().any(is_tested) {
             return None;
         }

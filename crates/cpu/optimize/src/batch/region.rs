@@ -3,7 +3,7 @@
 //! The reverse pass of a gradient is such a follower, so what the forward pass saves for it lives only for a band.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wootz_ir::analysis::{RowAxes, RowAxis, uses};
+use wootz_ir::analysis::{RowAxes, RowAxis};
 use wootz_ir::{Computation, Function, Node, Op, Result, Tensor, TensorType, Value};
 
 use super::cut::Cutter;
@@ -95,8 +95,13 @@ pub(super) fn around(
     }
 
     let inner = RowBuilder::new(function);
-    let mut copier =
-        Copier { inner: &inner, cutter: Cutter::new(axes, height), known: FxHashMap::default(), copied: 0 };
+    let mut copier = Copier {
+        inner: &inner,
+        cutter: Cutter::new(axes, height),
+        known: FxHashMap::default(),
+        copied: 0,
+        uses: function.use_counts(),
+    };
     for (position, axis) in &members {
         copier.node(&function.nodes()[*position], axis)?;
     }
@@ -152,6 +157,7 @@ struct Copier<'b, 'a> {
     /// By the outer value, and the axis on which only a band of it is wanted.
     known: FxHashMap<(Value, Option<usize>), Tensor<'b>>,
     copied: usize,
+    uses: Vec<usize>,
 }
 
 impl<'b> Copier<'b, '_> {
@@ -174,7 +180,7 @@ impl<'b> Copier<'b, '_> {
         // row that nothing else wants.
         let is_private = || {
             outside.ty(value).count() <= FEW_ELEMENTS * outside.ty(value).dims[along]
-                && uses(outside, value) == 1
+                && self.uses[value.index()] == 1
         };
         let is_remade = |node: &&Node| {
             node.op.is_view()

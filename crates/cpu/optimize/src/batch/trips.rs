@@ -36,7 +36,8 @@ pub(super) fn independent(function: &Function, position: usize) -> Result<Option
         Some(update) if update.op == Op::DynamicUpdateSlice => update.operands[1],
         _ => body.results()[slot],
     };
-    let is_used = |&slot: &usize| wootz_ir::analysis::uses(function, node.results[slot]) > 0;
+    let uses = function.use_counts();
+    let is_used = |&slot: &usize| uses[node.results[slot].index()] > 0;
     let used = Vec::from_iter((0..states).filter(is_used));
     let arguments = Vec::from_iter(node.operands.iter().enumerate().map(argument));
     let parts = body.replay_for(
