@@ -38,7 +38,9 @@ def save(work: registry.Workload, folder: Path) -> None:
 def profile(name: str, folder: Path, opts: argparse.Namespace) -> subprocess.CompletedProcess[str]:
     files = [folder / f"{name}.mlir", "--input", folder / f"{name}.inputs.npz"]
     command = [opts.command, "bench", *files, "--profile", "--json", "--seconds", str(opts.seconds)]
-    return subprocess.run(command, env=os.environ | {"WOOTZ_THREADS": "1"}, capture_output=True, text=True, check=False)
+    return subprocess.run(
+        command, env=os.environ | {"WOOTZ_THREADS": "1"}, capture_output=True, text=True, check=False
+    )
 
 
 def slowest_kernels(report: dict[str, Any]) -> list[str]:
@@ -54,7 +56,9 @@ def slowest_kernels(report: dict[str, Any]) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=["fusion", "dense", "batches"], help="classes or workloads")
+    parser.add_argument(
+        "names", nargs="*", default=["fusion", "dense", "batches"], help="classes or workloads"
+    )
     parser.add_argument("--command", default=os.environ.get("WOOTZ_COMMAND", "wootz"))
     parser.add_argument("--seconds", type=float, default=0.5, help="how long each timing runs")
     parser.add_argument("--floor", type=float, default=10)
@@ -64,7 +68,9 @@ def main() -> None:
     jax.config.update("jax_threefry_partitionable", True)  # the default differs by version
 
     suites = [registry.load(HERE / suite) for suite in ("workloads", "applications")]
-    chosen = [work for suite in suites for work in suite.values() if {work.name, work.group} & set(opts.names)]
+    chosen = [
+        work for suite in suites for work in suite.values() if {work.name, work.group} & set(opts.names)
+    ]
     if not chosen:
         parser.error("no class or workload has such a name")
     print(f"{'':<26}{'class':<9}{'work ms':>10}{'path ms':>10}{'16 cores':>10}{'64 cores':>10}")
@@ -83,7 +89,9 @@ def main() -> None:
                 continue
             report = json.loads(done.stdout)
             times = "".join(f"{report[field] * 1e3:10.3f}" for field in ("work_s", "longest_path_s"))
-            print(label + times + "".join(f"{gain:10.1f}" for gain in report["speed_up"].values()), flush=True)
+            print(
+                label + times + "".join(f"{gain:10.1f}" for gain in report["speed_up"].values()), flush=True
+            )
             if report["speed_up"][str(CORES)] < opts.floor:
                 print(*slowest_kernels(report), sep="\n")
 

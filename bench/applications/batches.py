@@ -20,9 +20,12 @@ def predator_and_prey() -> Callable[[Array, Array], Array]:
         return jnp.stack([rates[0] * y[0] - rates[1] * meetings, rates[2] * meetings - rates[3] * y[1]])
 
     def solve(rates: Array, start: Array) -> Array:
-        saveat, controller = diffrax.SaveAt(ts=np.linspace(0, 10, 10)), diffrax.PIDController(rtol=1e-7, atol=1e-9)
+        saveat = diffrax.SaveAt(ts=np.linspace(0, 10, 10))
+        controller = diffrax.PIDController(rtol=1e-7, atol=1e-9)
         term, solver = diffrax.ODETerm(field), diffrax.Tsit5()
-        return diffrax.diffeqsolve(term, solver, 0, 10, 0.01, start, rates, saveat=saveat, stepsize_controller=controller).ys
+        return diffrax.diffeqsolve(
+            term, solver, 0, 10, 0.01, start, rates, saveat=saveat, stepsize_controller=controller
+        ).ys
 
     return solve
 
@@ -41,12 +44,13 @@ def diffrax_ensemble_grad(rng: Rng) -> Program:
     def loss(rates: Array, start: Array, data: Array) -> Array:
         return jnp.mean((solve(rates, start) - data) ** 2)
 
-    return jax.vmap(jax.grad(loss)), (rng.uniform(0.5, 3, (250, 4)), rng.uniform(1, 2, (250, 2)), rng.uniform(1, 3, (250, 10, 2)))
+    rates, starts = rng.uniform(0.5, 3, (250, 4)), rng.uniform(1, 2, (250, 2))
+    return jax.vmap(jax.grad(loss)), (rates, starts, rng.uniform(1, 3, (250, 10, 2)))
 
 
 @workload(tol=1e-5, x64=True, requires=("numpyro",))
 def nuts_chains(rng: Rng) -> Program:
-    """64 chains of 30 NUTS samples of a regression with 4 features and 50 observations, at a fixed step size."""
+    """64 chains of 30 NUTS samples of a regression with 4 features and 50 observations."""
     import numpyro
     import numpyro.distributions as dist
     from numpyro.infer import MCMC, NUTS
@@ -57,7 +61,9 @@ def nuts_chains(rng: Rng) -> Program:
 
     def sample(key: Array, *data: Array) -> dict[str, Array]:
         kernel = NUTS(model, step_size=0.03, adapt_step_size=False, adapt_mass_matrix=False)
-        chains = MCMC(kernel, num_warmup=0, num_samples=30, num_chains=64, chain_method="vectorized", progress_bar=False)
+        chains = MCMC(
+            kernel, num_warmup=0, num_samples=30, num_chains=64, chain_method="vectorized", progress_bar=False
+        )
         chains.run(key, *data)
         return chains.get_samples()
 
@@ -81,12 +87,13 @@ def kalman_bank(rng: Rng) -> Program:
         return -lax.scan(step, (jnp.zeros(4), jnp.eye(4)), ys)[1].sum()
 
     a, h = 0.9 * np.linalg.qr(rng.normal(size=(4, 4)))[0], rng.normal(size=(2, 4))
-    return jax.vmap(likelihood, (None, None, 0, 0)), (a, h, rng.uniform(0.2, 1, 501), rng.normal(size=(501, 200, 2)))
+    noises, tracks = rng.uniform(0.2, 1, 501), rng.normal(size=(501, 200, 2))
+    return jax.vmap(likelihood, (None, None, 0, 0)), (a, h, noises, tracks)
 
 
 @workload(tol=1e-3)
 def barrier_option(rng: Rng) -> Program:
-    """The price of a knock-out option: `lax.map` over 3,000 seeds, each of whose paths ends when it hits the barrier."""
+    """A knock-out option: `lax.map` over 3,000 seeds, each of whose paths ends when it hits the barrier."""
 
     def payoff(key: Array) -> Array:
         def step(state):
@@ -104,7 +111,7 @@ def barrier_option(rng: Rng) -> Program:
 
 @workload(tol=1e-3)
 def control_gradients(rng: Rng) -> Program:
-    """For each of 2,047 cars, the gradient of the cost of 100 steps with respect to its own steering and throttle."""
+    """For each of 2,047 cars, the gradient of the cost of 100 steps by its own steering and throttle."""
 
     def cost(controls: Array, start: Array) -> Array:
         def step(state, control):

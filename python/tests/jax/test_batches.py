@@ -15,7 +15,9 @@ def halvings(y):
     """A loop whose length depends on the data, inside a scan."""
 
     def step(y, _):
-        y, count = lax.while_loop(lambda s: jnp.abs(s[0]).max() > 1, lambda s: (s[0] * 0.75, s[1] + 1), (y, 0))
+        y, count = lax.while_loop(
+            lambda s: jnp.abs(s[0]).max() > 1, lambda s: (s[0] * 0.75, s[1] + 1), (y, 0)
+        )
         return 3 * y[::-1] - y * y + 0.5, count
 
     return lax.scan(step, y, length=20)
@@ -23,7 +25,9 @@ def halvings(y):
 
 def branches(y):
     def step(i, y):
-        return lax.switch((y[0] * 2).astype(int), [jnp.sin, lambda y: y.at[i % 3].add(-0.7), lambda y: y / 3], y)
+        return lax.switch(
+            (y[0] * 2).astype(int), [jnp.sin, lambda y: y.at[i % 3].add(-0.7), lambda y: y / 3], y
+        )
 
     return lax.fori_loop(0, 30, step, y)
 
@@ -39,7 +43,9 @@ def draws(y):
 def is_a_batch(function, *args):
     command = [os.environ["WOOTZ_COMMAND"], "explain", "-"]
     text = jax.jit(function).lower(*args).as_text()
-    return "batch of" in subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
+    return (
+        "batch of" in subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
+    )
 
 
 @pytest.mark.parametrize("each", [halvings, branches, rollout, jax.grad(lambda y: rollout(y)[-1]), draws])

@@ -28,12 +28,16 @@ pytestmark = [
 def explain(text, stage):
     command = [os.environ["WOOTZ_COMMAND"], "explain", "-", "--stage", stage]
     environment = {**os.environ, "WOOTZ_ISA": "avx2"}
-    return subprocess.run(command, input=text, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return subprocess.run(
+        command, input=text, env=environment, stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
 
 
 def summary(text):
     """Each different kernel or copy once, with how many there are, and the scratch memory."""
-    steps = re.findall(r"^ +\d+  (?:kernel \d+: (.*)\n +(.*)|(copy of .*))", explain(text, "schedule"), re.MULTILINE)
+    steps = re.findall(
+        r"^ +\d+  (?:kernel \d+: (.*)\n +(.*)|(copy of .*))", explain(text, "schedule"), re.MULTILINE
+    )
     counts = collections.Counter(copy or f"{name}: {loops}" for name, loops, copy in steps)
     lines = [f"{count} x {step}" for step, count in sorted(counts.items())]
     scratch = re.search(r"^scratch +(.*?)  ", explain(text, "buffers"), re.MULTILINE)[1]
