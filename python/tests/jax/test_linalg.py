@@ -61,7 +61,8 @@ def test_threads_share_a_batch_of_lapack_calls_and_change_no_bit():
         import jax, jax.numpy as jnp, numpy as np
         batch = np.random.default_rng(0).normal(size=(7, 43, 6, 6)).astype(np.float32)
         batch[3, 5, 2, 2] = np.nan
-        for function, given in [(jnp.linalg.eigh, batch), (jnp.linalg.svd, batch[:3, :, :4]), (jnp.linalg.eig, batch[4:])]:
+        cases = [(jnp.linalg.eigh, batch), (jnp.linalg.svd, batch[:3, :, :4]), (jnp.linalg.eig, batch[4:])]
+        for function, given in cases:
             whole = jax.jit(function)(given)
             assert whole[0].devices().pop().client.platform_version.lower().count("wootz")
             single = jax.jit(function)

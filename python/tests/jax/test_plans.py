@@ -1,6 +1,7 @@
-"""Each benchmark keeps its blessed plan, so that a change to the compiler shows every kernel that it alters."""
+"""Each benchmark keeps its blessed plan, so that a change shows every kernel that it alters."""
 
 import collections
+import importlib
 import os
 import re
 import subprocess
@@ -13,8 +14,7 @@ import pytest
 
 ROOT = Path(__file__).parents[3]
 sys.path.insert(0, str(ROOT / "bench"))
-
-import registry
+registry = importlib.import_module("registry")
 
 PROGRAMS = {**registry.load(ROOT / "bench/workloads"), **registry.load(ROOT / "bench/applications")}
 PINNED = f"\njax=={jax.__version__}\n" in (ROOT / "python/tests/requirements/jax.txt").read_text()
