@@ -40,6 +40,14 @@ def draws(y):
     return jax.random.gamma(jax.random.key(lax.bitcast_convert_type(y[0], jnp.int32)), 1 + y[1] ** 2)
 
 
+def spirals(y):
+    return lax.fori_loop(0, 30, lambda _, z: z * z / 4 + y[2], lax.complex(y[0], y[1]) / 4)
+
+
+def halves(y):
+    return lax.scan(lambda y, _: (y[::-1] * 0.75 + 1,) * 2, y.astype(jnp.bfloat16), length=20)[1]
+
+
 def is_a_batch(function, *args):
     command = [os.environ["WOOTZ_COMMAND"], "explain", "-"]
     text = jax.jit(function).lower(*args).as_text()
@@ -48,7 +56,7 @@ def is_a_batch(function, *args):
     )
 
 
-@pytest.mark.parametrize("each", [halvings, branches, rollout, jax.grad(lambda y: rollout(y)[-1]), draws])
+@pytest.mark.parametrize("each", [halvings, branches, rollout, jax.grad(lambda y: rollout(y)[-1]), draws, spirals, halves])
 @pytest.mark.parametrize("how", ["vmap", "map"])
 def test_each_row_has_the_bits_that_it_has_alone(each, how):
     ys = normal(531, 3)

@@ -60,9 +60,11 @@ pub(super) fn around(
             pairs().all(|(made, wanted)| made == wanted) && pairs().any(|(made, _)| made.is_some())
         };
         let follows = node.operands.iter().any(|x| made.contains_key(x));
+        // Complex numbers are put together last, and no core op moves them.
+        let is_real = node.results.iter().all(|&result| !function.ty(result).element.is_complex());
         let axis = match position {
             _ if position == seed => Some(first.clone()),
-            _ if follows && !is_late && !has_large_products(function, node, options) => {
+            _ if follows && is_real && !is_late && !has_large_products(function, node, options) => {
                 axes.of(function, node).into_iter().find(agrees)
             }
             _ => None,

@@ -73,6 +73,9 @@ pub fn batched(s: &mut Scope) -> Option<()> {
         results = if rng.bool() { masked(rng, results[0], 0) } else { counted(rng, results[0], 0) };
         results[0] = rowwise(rng, results[0], 2);
     }
+    if matches!(element, F32 | F64) && rng.bool() {
+        results.push(results[0].with_imag(results[0]));
+    }
     s.keep_all(Op::Barrier, &results)
 }
 
