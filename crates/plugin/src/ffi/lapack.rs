@@ -9,7 +9,7 @@ use wootz_ir::{CustomCall, Dims, TensorType};
 const ROUTINES: &[&str] =
     &["gees", "geev", "gehrd", "geqp3", "gesdd", "gesvd", "heevd", "hetrd", "syevd", "sytrd"];
 /// OpenBLAS gives larger matrices to threads of its own, which several callers would fight over.
-const LONGEST_SIDE: usize = 128;
+const LONGEST_SIDE: usize = 32;
 /// OpenBLAS has a fixed number of buffers for all its callers and threads.
 const MOST_CHUNKS: usize = 32;
 /// About the least that any of them takes, for each element of a matrix.
