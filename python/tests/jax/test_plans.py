@@ -51,5 +51,6 @@ def test_the_plan_is_the_blessed_one(name):
         function, arguments = program.build(np.random.default_rng(0))
         plan = summary(jax.jit(function).lower(*arguments).as_text())
     if "WOOTZ_BLESS" in os.environ:
+        blessed.parent.mkdir(exist_ok=True)
         blessed.write_text(plan)
     assert plan == blessed.read_text(), "if the new plan is right, run `make bless`"

@@ -64,7 +64,7 @@ fn real_factorisations_in_steps() {
 #[test]
 fn complex_factorisations_in_nested_panels() {
     let kernels = check(&[450, 450], 1e-14, |x| cholesky_and_solve(x.convert(ElementType::C128)));
-    assert_kernels(&kernels, &["dot of 96x64, 96x96", "dot of 64x8, 64x96", "dot of 96x64, 64x70"]);
+    assert_kernels(&kernels, &["dot of 96x64, 96x96", "dot of 32x8, 32x96", "dot of 96x64, 64x70"]);
     let products = ["dot of 96x64, 64x96", "over 8x512"];
     let lu = check(&[450, 460], 1e-12, |x| x.builder().apply_many(Op::Lu, &[x.with_imag(x * x)]).unwrap());
     assert_kernels(&lu, &products);

@@ -92,12 +92,13 @@ impl<'o> Batcher<'o> {
         if let Some(new) = self.done.get(&(old.clone(), is_in_loop)) {
             return Ok(new.clone());
         }
-        let (mut current, mut position) = (self.split(old)?, 0);
-        while position < current.nodes().len() {
-            match self.batch_from(&current, position, is_in_loop)? {
-                Some((rowwise, batch)) => current = replaced(&current, &rowwise, batch)?,
-                None => position += 1,
-            }
+        let mut current = self.batched(old, is_in_loop)?;
+        // A loop that is split and then no batch after all would only have more to do.
+        if let Some(split) = self.split(old)?
+            && let split = self.batched(&split, is_in_loop)?
+            && self.cycles_in_loops(&split) < self.cycles_in_loops(&current)
+        {
+            current = split;
         }
         let is_open = |op: &Op| op.is_control_flow() && !matches!(op, Op::Batch(_));
         if current.nodes().iter().any(|node| is_open(&node.op)) {
@@ -112,7 +113,25 @@ impl<'o> Batcher<'o> {
         Ok(self.done.entry((old.clone(), is_in_loop)).or_insert(current).clone())
     }
 
-    fn split(&mut self, function: &Computation) -> Result<Computation> {
+    /// With batches in place of its own loops, where they gain.
+    fn batched(&mut self, function: &Computation, is_in_loop: bool) -> Result<Computation> {
+        let (mut current, mut position) = (function.clone(), 0);
+        while position < current.nodes().len() {
+            match self.batch_from(&current, position, is_in_loop)? {
+                Some((rowwise, batch)) => current = replaced(&current, &rowwise, batch)?,
+                None => position += 1,
+            }
+        }
+        Ok(current)
+    }
+
+    fn cycles_in_loops(&mut self, function: &Function) -> f64 {
+        let loops = function.nodes().iter().filter(|node| matches!(node.op, Op::While { .. }));
+        loops.map(|node| self.estimates.of_node(function, node)).sum()
+    }
+
+    /// `None` if no loop can be split.
+    fn split(&mut self, function: &Computation) -> Result<Option<Computation>> {
         let mut fissions = FxHashMap::default();
         for (position, node) in function.nodes().iter().enumerate() {
             fissions.extend(
@@ -120,13 +139,13 @@ impl<'o> Batcher<'o> {
             );
         }
         if fissions.is_empty() {
-            return Ok(function.clone());
+            return Ok(None);
         }
         let split = rewritten(function, |builder, position, op, operands| match fissions.get(&position) {
             Some(fission) => fission.apply(builder, op, operands),
             None => builder.apply_many(op.clone(), operands),
         })?;
-        simplify::run(&split, self.options)
+        simplify::run(&split, self.options).map(Some)
     }
 
     /// The batch that starts with the node at `position`, if that is a loop which gains by it.
@@ -157,6 +176,15 @@ impl<'o> Batcher<'o> {
         function: &Computation,
         mut rowwise: Rowwise,
     ) -> Result<Option<(Rowwise, Batch)>> {
+        // Control flow may pass empty tensors on, but no core op can cut them or give them lanes.
+        let has_empty = |function: &Function| function.values().any(|value| function.ty(value).bytes() == 0);
+        if has_empty(&rowwise.body)
+            || any_node(&rowwise.body, |_, node| {
+                node.op.computations().into_iter().any(|nested| has_empty(nested))
+            })
+        {
+            return Ok(None);
+        }
         let (machine, rows) = (self.options.machine, rowwise.rows);
         let heights = shape::heights(&rowwise, machine, &mut self.estimates);
         let axes = Dims::from_iter(rowwise.outputs.iter().map(|output| match output.layout {

@@ -42,7 +42,7 @@ fn all_values(program: &RandomProgram) -> Vec<Literal> {
     evaluate(&showing.unwrap(), &program.arguments, &mut effects::Record::default()).unwrap()
 }
 
-/// All but the first row of each result, where the operands' first rows may be replaced by their last.
+/// All but the first row of each result that is used, where the operands' first rows may be replaced by their last.
 fn later_rows(
     function: &Function,
     node: &Node,
@@ -64,6 +64,10 @@ fn later_rows(
             }
         }
         let results = builder.apply_many(node.op.clone(), &x)?.into_iter().zip(&axis.results);
+        let uses = function.use_counts();
+        let results = results
+            .zip(&node.results)
+            .filter_map(|(pair, result)| (uses[result.index()] > 0).then_some(pair));
         Ok(results.map(|(result, along)| along.map_or(result, |along| rest(result, along))).collect())
     });
     evaluate(&cut.unwrap(), operands, &mut NoHost).ok()
