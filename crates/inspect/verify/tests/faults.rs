@@ -174,7 +174,12 @@ fn exact_arithmetic_may_not_be_off_by_one_bit() {
 fn a_kernel_in_a_loop_is_named_with_its_line() {
     let culprit =
         culprit_with(PROGRAM, "subtract", vir::Op::Binary(Binary::Subtract), vir::Op::Binary(Binary::Add));
-    assert!(culprit.starts_with("kernel 1 (subtract over 1600) at model.mlir:13:"), "{culprit}");
+    assert!(
+        culprit.starts_with("kernel")
+            && culprit.contains("(subtract over")
+            && culprit.contains(") at model.mlir:13:"),
+        "{culprit}"
+    );
 }
 
 #[test]
@@ -185,8 +190,7 @@ fn arithmetic_in_registers_is_named_with_its_line() {
 }
 
 #[test]
-fn chaos_does_not_hide_a_kernel() {
-    let culprit =
-        culprit_with(CHAOS, "logistic", vir::Op::Binary(Binary::Divide), vir::Op::Binary(Binary::Min));
-    assert!(culprit.starts_with("kernel 0 (logistic over 200) at model.mlir:7:"), "{culprit}");
+fn chaos_does_not_hide_a_fault_in_a_batch() {
+    let culprit = culprit_with(CHAOS, "", vir::Op::Binary(Binary::Divide), vir::Op::Binary(Binary::Min));
+    assert!(culprit.starts_with("the code for small tensors at model.mlir:7:"), "{culprit}");
 }

@@ -125,7 +125,8 @@ fn only_cancelling_a_run_spoils_a_variable() {
         let [x, y] = b.while_loop(
             [own.read(I32)?, held.read(I32)?],
             |b, _| b.scalar(true),
-            |_, [x, y]| [x + 1, y + 1],
+            // Were its elements independent, a batch would leave the state alone until the end.
+            |_, [x, y]| [x + x.sum(&[0]), y + y.sum(&[0])],
         );
         own.assign(x).and(held.assign(y)).map(|()| vec![])
     })

@@ -20,16 +20,15 @@ impl Steps<'_> {
 
         let scalar_cycles = self.planner.estimates.of_node(lowered.function, node);
         let lanes = (machine.vector_bytes / commonest_bytes(&batch.body)).max(1);
-        let chunks = machine.chunks(scalar_cycles / lanes as f64).min(batch.bands());
+        // Probes call the host, which only the caller's thread may do.
+        let most_chunks = if self.planner.probes.is_some() { 1 } else { batch.bands() };
+        let chunks = machine.chunks(scalar_cycles / lanes as f64).min(most_chunks);
         let info = KernelInfo {
             name: format!("batch of {} rows", batch.rows),
             ..describe::routine(lowered.function, node, scalar_cycles as u64, chunks)
         };
         let counter = append(&mut self.planner.interface.kernels, info);
-        // Probes run on the host, one at a time.
-        let probes = self.planner.probes.take();
         let body = self.planner.block(&writer, &boundary, lowered.setting.inside_batch(batch));
-        self.planner.probes = probes;
         let copies_a_result = |step: &Step| matches!(step, Step::Copy { to, .. } if matches!(body.places[*to], Place::Parameter(_)));
         assert!(!body.steps.iter().any(copies_a_result), "each result is only updated, and so in place");
 
