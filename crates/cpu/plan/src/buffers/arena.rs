@@ -10,10 +10,11 @@ pub(crate) fn most_scratch(machine: Machine) -> usize {
     1 << (8 * machine.pointer_bytes - 2)
 }
 
-/// Buffers whose sizes are multiples of a cache way would compete for the same sets if laid end to end.
+/// Buffers whose sizes are multiples of a quarter of a cache way would start in a few sets if laid end to end, and a
+/// loop that goes through many of them at once would find no room there.
 pub(super) fn padded(bytes: usize, machine: Machine) -> usize {
     let aligned = bytes.min(most_scratch(machine)).next_multiple_of(ALIGNMENT);
-    if aligned > 0 && aligned.is_multiple_of(machine.cache_way_bytes()) {
+    if aligned > 0 && aligned.is_multiple_of(machine.cache_way_bytes() / 4) {
         aligned + 5 * ALIGNMENT
     } else {
         aligned
