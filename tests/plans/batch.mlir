@@ -22,6 +22,17 @@ func.func @main(%arg0: tensor<1001xf32>) -> (tensor<1001xf32>) {
   return %0 : tensor<1001xf32>
 }
 // stage: schedule
+// | block 0: the entry
+// |    0  kernel 0: batch of 1001 rows
+// |         in 32 bands of 32; 8 chunks for the threads
+// | block 1: band of step 0 in block 0
+// |    0  small tensors in registers
+// |    1  loop
+// |    2  small tensors in registers
+// | block 2: condition of step 1 in block 1
+// |    0  small tensors in registers
+// | block 3: body of step 1 in block 1
+// |    0  small tensors in registers
 
 // -----
 
@@ -77,6 +88,30 @@ func.func private @dynamic_index_in_dim(%arg0: tensor<50x100000xf32>, %arg1: ten
   return %1 : tensor<100000xf32>
 }
 // stage: buffers
+// | memory          size       bytes
+// | parameters      390.6 KiB  400000
+// | donated         0 B        0
+// | results         390.6 KiB  400000
+// | constants       0 B        0
+// | scratch         6.6 KiB    6720
+// | peak memory     787.8 KiB  806720
+// | further thread  6.2 KiB    6400
+// | block 0: the entry; 320 B of scratch, with 320 B in use at step 0
+// | value  type                size       place        steps
+// | %0     tensor<100000xf32>  390.6 KiB  parameter 0  0 to 0
+// | %1     tensor<100000xf32>  390.6 KiB  result 0     0 to 0
+// | t2     temporary           320 B      scratch + 0  0 to 0
+// | block 1: band of step 0 in block 0; 6.2 KiB of scratch, with 6.2 KiB in use at step 1
+// | value  type                 size       place        steps
+// | %1     tensor<100000xf32>   390.6 KiB  parameter 1  1 to 2
+// | %14    tensor<50x1x32xf32>  6.2 KiB    scratch + 0  1 to 2
+// | %19    tensor<100000xf32>   390.6 KiB  parameter 0  3 to 3
+// | block 3: body of step 1 in block 1; no scratch
+// | value  type                 size     place        steps
+// | %9     tensor<50x1x32xf32>  6.2 KiB  parameter 2  0 to 0
+// | block 5: body of step 2 in block 1; no scratch
+// | value  type                 size     place        steps
+// | %2     tensor<50x1x32xf32>  6.2 KiB  parameter 2  0 to 0
 
 // -----
 
@@ -120,6 +155,17 @@ func.func private @dynamic_update_index_in_dim(%arg0: tensor<1001xf32>, %arg1: t
   return %1 : tensor<1001xf32>
 }
 // stage: schedule
+// | block 0: the entry
+// |    0  kernel 0: batch of 1001 rows
+// |         in 32 bands of 32; 8 chunks for the threads
+// | block 1: band of step 0 in block 0
+// |    0  small tensors in registers
+// |    1  loop
+// |    2  small tensors in registers
+// | block 2: condition of step 1 in block 1
+// |    0  small tensors in registers
+// | block 3: body of step 1 in block 1
+// |    0  small tensors in registers
 
 // -----
 
@@ -146,6 +192,30 @@ func.func @main(%arg0: tensor<1001xf32>) -> (tensor<1001xf32>, tensor<f32>) {
   return %0#1, %0#2 : tensor<1001xf32>, tensor<f32>
 }
 // stage: schedule
+// | block 0: the entry
+// |    0  kernel 0: batch of 1001 rows
+// |         in 32 bands of 32; 4 chunks for the threads
+// |    1  loop
+// |    2  small tensors in registers
+// | block 1: band of step 0 in block 0
+// |    0  small tensors in registers
+// |    1  loop
+// |         32 rows; each touches its own of %9, %12, %14, %15
+// |    2  small tensors in registers
+// |    3  kernel 1: update_slice over 50x32
+// |         for 50, for 32 by 16 lanes; one thread
+// |         50 rows; each touches its own of %15, %19 and any of %7
+// | block 2: condition of step 1 in block 0
+// |    0  small tensors in registers
+// | block 3: body of step 1 in block 0
+// |    0  small tensors in registers
+// |    1  kernel 2: reduce over 1001
+// |         fold 1001 by 32 lanes; one thread
+// |    2  small tensors in registers
+// | block 4: condition of step 1 in block 1
+// |    0  small tensors in registers
+// | block 5: body of step 1 in block 1
+// |    0  small tensors in registers
 
 // -----
 
@@ -170,3 +240,22 @@ func.func @main(%arg0: tensor<40x4000xf32>) -> (tensor<40x4000xf32>) {
   return %0#1 : tensor<40x4000xf32>
 }
 // stage: schedule
+// | block 0: the entry
+// |    0  kernel 0: batch of 40 rows
+// |         in 40 bands of 1; 32 chunks for the threads
+// | block 1: band of step 0 in block 0
+// |    0  small tensors in registers
+// |    1  kernel 1: slice over 4000
+// |         for 4000 by 16 lanes; one thread
+// |         4000 rows; each touches its own of %9 and any of %1, %6
+// |    2  loop
+// |    3  kernel 3: update_slice over 4000
+// |         for 4000 by 16 lanes; one thread
+// |         4000 rows; each touches its own of %11 and any of %6, %13
+// | block 2: condition of step 2 in block 1
+// |    0  small tensors in registers
+// | block 3: body of step 2 in block 1
+// |    0  small tensors in registers
+// |    1  kernel 2: minimum over 4000
+// |         for 4000 by 16 lanes; one thread
+// |         4000 rows; each touches its own of %8 and any of %1

@@ -167,40 +167,27 @@ func.func @main(%arg0: tensor<32x256xf32>, %arg1: tensor<256x256xf32>) -> (tenso
 }
 // stage: schedule
 // | block 0: the entry
-// |    0  kernel 0: dot of 32x128, 128x128
+// |    0  kernel 0: dot of 32x256, 256x256
 // |         a blocked matrix product
 // |         32 rows; each touches its own of %0, %2 and any of %1
-// |    1  kernel 1: select over 4096
-// |         for 4096 by 16 lanes; one thread
-// |         4096 rows; each touches its own of %2, %10
-// |    2  kernel 2: sort of 32x128, 32x128
+// |    1  kernel 1: select over 8192
+// |         for 8192 by 16 lanes; one thread
+// |         8192 rows; each touches its own of %2, %10
+// |    2  kernel 2: sort of 32x256, 32x256
 // |         a sort of rows
 // |         32 rows; each touches its own of %2, %10, %11, %12
-// |    3  kernel 3: batch of 32 rows
-// |         in 2 bands of 16; 2 chunks for the threads
-// | block 1: band of step 3 in block 0
-// |    0  small tensors in registers
-// |    1  kernel 4: transpose over 128x16
-// |         for 16 by 8 lanes, for 128; one thread
-// |         128 rows; each touches its own of %12 and any of %1, %8
-// |    2  kernel 5: transpose over 128x16
-// |         for 16 by 8 lanes, for 128; one thread
-// |         128 rows; each touches its own of %15 and any of %3, %8
 // |    3  loop
-// |         16 rows; each touches its own of %12, %15, %18 and any of %2
-// |    4  kernel 8: update_slice over 16x128
-// |         for 16, for 128 by 8 lanes; one thread
-// |         16 rows; each touches any of %8, %18, %22
-// | block 2: condition of step 3 in block 1
+// |         32 rows; each touches its own of %0, %11, %15 and any of %1
+// | block 1: condition of step 3 in block 0
 // |    0  small tensors in registers
-// | block 3: body of step 3 in block 1
+// | block 2: body of step 3 in block 0
 // |    0  small tensors in registers
-// |    1  kernel 6: dot of 1x128x16, 128x128
+// |    1  kernel 3: dot of 32x256, 256x256
 // |         a blocked matrix product
-// |         128 rows; each touches its own of %2, %7 and any of %1
-// |    2  kernel 7: minimum over 2048
-// |         for 2048 by 16 lanes; one thread
-// |         2048 rows; each touches its own of %3, %7, %8
+// |         32 rows; each touches its own of %1, %6 and any of %2
+// |    2  kernel 4: minimum over 8192
+// |         for 8192 by 16 lanes; one thread
+// |         8192 rows; each touches its own of %3, %6, %7
 
 // -----
 
@@ -236,12 +223,32 @@ func.func @main(%arg0: tensor<32x24xf32>) -> (tensor<32x24xf32>) {
 // | block 1: condition of step 1 in block 0
 // |    0  small tensors in registers
 // | block 2: body of step 1 in block 0
-// |    0  kernel 0: reduce over 32x24
+// |    0  small tensors in registers
+// |    1  kernel 0: reduce over 32x24
 // |         for 32, fold 24 by 8 lanes; one thread
-// |         32 rows; each touches its own of %1, %4
-// |    1  kernel 1: reduce over 32x24
+// |         32 rows; each touches its own of %1, %6
+// |    2  kernel 1: reduce over 32x24
 // |         for 24 by 8 lanes, fold 32; one thread
-// |    2  kernel 2: minimum over 32x24
+// |    3  kernel 2: minimum over 32x24
 // |         for 32, for 24 by 8 lanes; one thread
-// |         32 rows; each touches its own of %1, %2, %4, %10 and any of %7
-// |    3  small tensors in registers
+// |         32 rows; each touches its own of %1, %2, %6, %12 and any of %9
+
+// -----
+
+// Two sums, each too small to share, go to a thread each.
+func.func @main(%x: tensor<12000xf32>, %y: tensor<11000xf32>) -> (tensor<f32>, tensor<f32>) {
+  %zero = stablehlo.constant dense<0.0> : tensor<f32>
+  %a = stablehlo.tanh %x : tensor<12000xf32>
+  %b = stablehlo.tanh %y : tensor<11000xf32>
+  %s = stablehlo.reduce(%a init: %zero) applies stablehlo.add across dimensions = [0] : (tensor<12000xf32>, tensor<f32>) -> tensor<f32>
+  %t = stablehlo.reduce(%b init: %zero) applies stablehlo.add across dimensions = [0] : (tensor<11000xf32>, tensor<f32>) -> tensor<f32>
+  return %s, %t : tensor<f32>, tensor<f32>
+}
+// stage: schedule
+// | block 0: the entry
+// |    0  kernel 0: reduce over 12000 beside 1 more
+// |         fold 12000 by 8 lanes, beside fold 11000 by 8 lanes; 2 chunks for the threads
+// |    1  kernel 1: reduce over 3
+// |         fold 3 by 3 lanes; one thread
+// |    2  kernel 2: reduce over 3
+// |         fold 3 by 3 lanes; one thread

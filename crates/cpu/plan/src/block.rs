@@ -10,7 +10,7 @@ use wootz_ir::{Computation, Literal, Value};
 use wootz_routines::Routine;
 use wootz_vir::Machine;
 
-use crate::{Banded, Rows, ScheduledNest, Straight};
+use crate::{Abreast, Banded, Rows, ScheduledNest, Straight};
 
 #[derive(Debug)]
 pub struct Plan {
@@ -208,6 +208,7 @@ pub struct Kernel {
 pub enum KernelCode {
     Nest(ScheduledNest),
     Banded(Banded),
+    Abreast(Abreast),
     /// The last of the results is scratch.
     Routine {
         routine: Routine,
@@ -234,6 +235,7 @@ impl Step {
             Self::Kernel(kernel) => match &kernel.code {
                 KernelCode::Nest(scheduled) => scheduled.nest.loaded(),
                 KernelCode::Banded(banded) => banded.loaded(),
+                KernelCode::Abreast(abreast) => abreast.loaded(),
                 KernelCode::Routine { operands, .. } => operands.iter().map(|start| start.storage).collect(),
             },
             Self::Copy { from, .. } => vec![*from],
@@ -255,6 +257,7 @@ impl Step {
             Self::Kernel(kernel) => match &kernel.code {
                 KernelCode::Nest(scheduled) => scheduled.nest.stored(),
                 KernelCode::Banded(banded) => banded.stored(),
+                KernelCode::Abreast(abreast) => abreast.stored(),
                 KernelCode::Routine { results, workspaces, .. } => {
                     results.iter().copied().chain(workspaces.storage).collect()
                 }
@@ -278,6 +281,7 @@ impl Step {
                     rows.as_ref()
                 }
                 KernelCode::Banded(banded) => Some(&banded.rows),
+                KernelCode::Abreast(_) => None,
             },
             Self::While { frame, .. } | Self::Case { frame, .. } | Self::Call { frame, .. } => {
                 frame.rows.as_ref()

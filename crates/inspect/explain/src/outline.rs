@@ -205,6 +205,10 @@ fn describe(plan: &Plan, block: &Block, step: &Step) -> Row {
                         sharing(banded.bands(), banded.is_parallel())
                     )
                 }
+                KernelCode::Abreast(abreast) => {
+                    let members = Vec::from_iter(abreast.members.iter().map(loops)).join(", beside ");
+                    format!("{members}; {}", sharing(abreast.chunks, true))
+                }
                 KernelCode::Routine { routine, .. } => routine.kind().into(),
             };
             Row {

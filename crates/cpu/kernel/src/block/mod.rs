@@ -19,7 +19,7 @@ use crate::launch::Host;
 use crate::memory::{from_memory, pointer_at};
 use crate::registers::{Layout, Packed, Registers, layouts, pack, vectors};
 use crate::straight::{self, Surroundings};
-use crate::{arithmetic, bands, nest};
+use crate::{abreast, arithmetic, bands, nest};
 
 /// Code that runs fewer times than this is compiled as quickly as can be.
 const HOT_REPEATS: u64 = 8;
@@ -333,6 +333,10 @@ impl<'p, 'b> Emitter<'p, 'b> {
                     storages.into_iter().map(address).chain(workspaces).collect(),
                     banded.is_parallel(),
                 )
+            }
+            KernelCode::Abreast(kernel) => {
+                let storages = kernel.members.iter().flat_map(|member| member.nest.storages());
+                (vec![abreast::job(module, kernel, block)], storages.map(address).collect(), true)
             }
             KernelCode::Routine { routine, operands, results, workspaces, .. } => {
                 let operands =

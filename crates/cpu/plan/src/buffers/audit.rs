@@ -83,6 +83,13 @@ impl Memory<'_> {
     fn expect(&self, storage: Storage, value: Storage) -> Result<(), String> {
         match self.contents.get(&self.start(storage)) {
             Some(&held) if held == value => Ok(()),
+            // Equal constants have one place.
+            Some(&held)
+                if self.block.places[held] == self.block.places[value]
+                    && matches!(self.block.places[held], Place::Constant(_)) =>
+            {
+                Ok(())
+            }
             held => Err(format!("finds {held:?} where it needs {value:?}")),
         }
     }
@@ -117,10 +124,17 @@ impl Memory<'_> {
             }
             return self.write(to, value);
         }
-        if let Step::Kernel(kernel) = step
-            && let KernelCode::Banded(banded) = &kernel.code
-        {
-            bands::audit(self.block, banded)?;
+        match step {
+            Step::Kernel(kernel) if let KernelCode::Banded(banded) = &kernel.code => {
+                bands::audit(self.block, banded)?
+            }
+            Step::Kernel(kernel)
+                if matches!(kernel.code, KernelCode::Abreast(_))
+                    && reads.iter().any(|read| writes.contains(read)) =>
+            {
+                return Err("reads what it writes at the same time".into());
+            }
+            _ => {}
         }
         for &read in reads.iter().filter(|read| !writes.contains(read)) {
             self.expect(read, read)?;
@@ -154,6 +168,13 @@ impl Memory<'_> {
             Step::Kernel(kernel) if self.start(read) == self.start(written) => match &kernel.code {
                 KernelCode::Nest(scheduled) => self.iterations_keep_apart(&scheduled.nest, read, written),
                 KernelCode::Banded(banded) => self.members_keep_apart(banded, read, written),
+                KernelCode::Abreast(abreast) => {
+                    let touches =
+                        |nest: &&Nest| nest.loaded().contains(&read) || nest.stored().contains(&written);
+                    let nests =
+                        Vec::from_iter(abreast.members.iter().map(|member| &member.nest).filter(touches));
+                    matches!(nests[..], [nest] if self.iterations_keep_apart(nest, read, written))
+                }
                 KernelCode::Routine { .. } => false,
             },
             _ => false,

@@ -61,6 +61,10 @@ impl Graph {
         [[a, b], [b, a]].iter().all(|&[from, to]| self.vertices[from].successors.get(&to) != Some(&false))
     }
 
+    pub fn are_neighbours(&self, a: usize, b: usize) -> bool {
+        self.vertices[a].successors.contains_key(&b) || self.vertices[a].predecessors.contains(&b)
+    }
+
     /// Merges `other` into `kept`, unless a path leads from one to the other through a third.
     pub fn merge(&mut self, kept: usize, other: usize) -> bool {
         let (first, second) =

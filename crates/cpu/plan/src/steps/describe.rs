@@ -6,7 +6,7 @@ use wootz_ir::{Definition, Function, Node, Op};
 
 use crate::fusion::{Piece, Work};
 use crate::lowering::{Lowered, Lowering, Placement};
-use crate::{Banded, Combine, Expr, KernelInfo, Nest, Storage};
+use crate::{Abreast, Banded, Combine, Expr, KernelInfo, Nest, Storage};
 
 pub(super) fn nest(
     lowered: &Lowered,
@@ -55,6 +55,17 @@ pub(super) fn banded(banded: &Banded) -> KernelInfo {
         flops: infos.clone().map(|info| info.flops).fold(0, u64::saturating_add),
         bytes: infos.map(|info| info.bytes).fold(0, u64::max),
         chunks: banded.members[0].schedule.shared_chunks(),
+    }
+}
+
+pub(super) fn abreast(abreast: &Abreast) -> KernelInfo {
+    let (first, infos) = (&abreast.members[0].info, abreast.members.iter().map(|member| &member.info));
+    KernelInfo {
+        name: format!("{} beside {} more", first.name, abreast.members.len() - 1),
+        location: first.location.clone(),
+        flops: infos.clone().map(|info| info.flops).fold(0, u64::saturating_add),
+        bytes: infos.map(|info| info.bytes).fold(0, u64::saturating_add),
+        chunks: abreast.chunks,
     }
 }
 

@@ -1,4 +1,4 @@
-//! The steps that launch kernels: nests, alone or in bands, and routines.
+//! The steps that launch kernels: nests, alone, in bands or side by side, and routines.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wootz_ir::Value;
@@ -7,7 +7,9 @@ use super::{Steps, append, describe};
 use crate::buffers::{Accesses, Located};
 use crate::fusion::{Group, Piece};
 use crate::lowering::{RoutineCall, Strided};
-use crate::{Banded, Kernel, KernelCode, KernelInfo, Nest, Rows, ScheduledNest, Start, Step, Storage};
+use crate::{
+    Abreast, Banded, Kernel, KernelCode, KernelInfo, Nest, Rows, ScheduledNest, Start, Step, Storage,
+};
 
 impl Steps<'_> {
     fn kernel(&mut self, pieces: &[Piece], code: KernelCode, info: KernelInfo) -> &mut Accesses {
@@ -38,8 +40,8 @@ impl Steps<'_> {
         )
     }
 
-    /// A nest whose reductions leave partial results writes them to temporaries, for further nests to finish.
-    pub(super) fn nest(&mut self, pieces: &[Piece], mut scheduled: ScheduledNest) {
+    /// A nest whose reductions leave partial results writes them to temporaries. Gives the nests that finish them.
+    fn leave_partials(&mut self, pieces: &[Piece], scheduled: &mut ScheduledNest) -> Vec<ScheduledNest> {
         let (count, nest, mut finishing) =
             (scheduled.schedule.partials(&scheduled.nest), &mut scheduled.nest, Vec::new());
         for reduction in (0..nest.reductions.len()).filter(|_| count > 1) {
@@ -50,9 +52,31 @@ impl Steps<'_> {
             }
             finishing.push(nest.combining_partials(&nest.reductions[reduction], count, &results));
         }
+        finishing.into_iter().rev().map(|nest| self.scheduled(pieces, nest)).collect()
+    }
+
+    pub(super) fn nest(&mut self, pieces: &[Piece], mut scheduled: ScheduledNest) {
+        let finishing = self.leave_partials(pieces, &mut scheduled);
         let (info, overwritable) = (scheduled.info.clone(), std::mem::take(&mut scheduled.overwritable));
         self.kernel(pieces, KernelCode::Nest(scheduled), info).overwritable = overwritable;
-        finishing.into_iter().rev().for_each(|nest| self.nest(pieces, self.scheduled(pieces, nest)));
+        finishing.into_iter().for_each(|nest| self.nest(pieces, nest));
+    }
+
+    /// Independent nests go side by side if together they are worth a fork, and otherwise in turn.
+    pub(super) fn abreast(&mut self, mut members: Vec<(&[Piece], ScheduledNest)>) {
+        let machine = self.lowered.setting.machine;
+        if machine.chunks(members.iter().map(|(_, member)| member.schedule.cycles).sum()) == 1 {
+            return members.into_iter().for_each(|(pieces, member)| self.nest(pieces, member));
+        }
+        let finishing =
+            Vec::from_iter(members.iter_mut().map(|(pieces, member)| self.leave_partials(pieces, member)));
+        let (pieces, members): (Vec<_>, _) = members.into_iter().unzip();
+        let abreast = Abreast::new(members, machine);
+        let (info, overwritable) = (describe::abreast(&abreast), abreast.overwritable());
+        self.kernel(&pieces.concat(), KernelCode::Abreast(abreast), info).overwritable = overwritable;
+        for (pieces, nests) in pieces.into_iter().zip(finishing) {
+            nests.into_iter().for_each(|nest| self.nest(pieces, nest));
+        }
     }
 
     pub(super) fn banded(&mut self, pieces: &[Piece], banded: Banded) {

@@ -127,9 +127,12 @@ impl Steps<'_> {
         let mut nests = FxHashMap::from_iter(groups.iter().enumerate().filter_map(scheduled));
         let is_in_place =
             |vertex: usize| groups[vertex].pieces.iter().any(|piece| piece.is_in_place(lowered));
-        let tileable =
-            nests.iter().filter(|&(&vertex, _)| !is_in_place(vertex)).map(|(&vertex, nest)| (vertex, nest));
-        let mut tiled = tiling::tile(&mut graph, &tileable.collect(), lowered.setting);
+        let mut movable = FxHashMap::from_iter(
+            nests.iter().filter(|&(&vertex, _)| !is_in_place(vertex)).map(|(&vertex, nest)| (vertex, nest)),
+        );
+        let mut tiled = tiling::tile(&mut graph, &movable, lowered.setting);
+        tiled.values().flat_map(|tiled| &tiled.members).for_each(|member| _ = movable.remove(member));
+        let abreast = tiling::abreast::gather(&mut graph, &movable, lowered.setting.machine);
 
         for vertex in graph.order() {
             let (pieces, first_step) = (&groups[vertex].pieces, self.steps.len());
@@ -138,6 +141,9 @@ impl Steps<'_> {
                     Vec::from_iter(members.iter().flat_map(|&member| groups[member].pieces.iter().copied()));
                 let members = members.iter().filter_map(|member| nests.remove(member)).collect();
                 self.banded(&pieces, Banded::new(members, bands));
+            } else if let Some(members) = abreast.get(&vertex) {
+                let member = |vertex: &usize| Some((&groups[*vertex].pieces[..], nests.remove(vertex)?));
+                self.abreast(members.iter().filter_map(member).collect());
             } else if let Some(nest) = nests.remove(&vertex) {
                 self.nest(pieces, nest);
             } else {

@@ -11,6 +11,7 @@
 //! Each piece of work says which [`Rows`] it touches. Where two agree on all that either writes and the other
 //! touches, no band depends on another. What only they use then takes one band of memory for each thread.
 
+pub(crate) mod abreast;
 mod banded;
 mod rows;
 
