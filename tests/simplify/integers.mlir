@@ -45,3 +45,15 @@ func.func @main() -> (tensor<500x500xui32>, tensor<500x500xui32>) {
   %high = stablehlo.convert %2 : (tensor<500x500xui64>) -> tensor<500x500xui32>
   return %low, %high : tensor<500x500xui32>, tensor<500x500xui32>
 }
+
+// -----
+
+// passes: simplify
+// rules: truth-of-boolean
+// run: @main([true, false]) == [true, false]
+// CHECK-NOT: stablehlo
+func.func @main(%p: tensor<2xi1>) -> tensor<2xi1> {
+  %never = stablehlo.constant dense<false> : tensor<2xi1>
+  %q = stablehlo.compare NE, %p, %never : (tensor<2xi1>, tensor<2xi1>) -> tensor<2xi1>
+  return %q : tensor<2xi1>
+}

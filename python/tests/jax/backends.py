@@ -52,6 +52,14 @@ def check(fn, *args, ulps=16, jit=True):
     assert_agree(on("cpu", fn, *args), on("xla_cpu", fn, *args), ulps)
 
 
+def has_a_batch(function, *args):
+    """Whether some of its work is compiled to run a band of rows at a time."""
+    command, text = [os.environ["WOOTZ_COMMAND"], "explain", "-"], jax.jit(function).lower(*args).as_text()
+    return (
+        "batch of" in subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
+    )
+
+
 def start(script, **environment):
     """A variable that is given as None is left out."""
     variables = {name: value for name, value in (os.environ | environment).items() if value is not None}

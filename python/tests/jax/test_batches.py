@@ -1,13 +1,11 @@
 """Loops under `vmap` and `lax.map` run a band of rows at a time, and give what each row gives alone."""
 
-import os
-import subprocess
-
+import diffrax
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from backends import check, normal
+from backends import check, has_a_batch, normal, on
 from jax import lax
 
 
@@ -48,20 +46,14 @@ def halves(y):
     return lax.scan(lambda y, _: (y[::-1] * 0.75 + 1,) * 2, y.astype(jnp.bfloat16), length=20)[1]
 
 
-def is_a_batch(function, *args):
-    command = [os.environ["WOOTZ_COMMAND"], "explain", "-"]
-    text = jax.jit(function).lower(*args).as_text()
-    return (
-        "batch of" in subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
-    )
-
-
-@pytest.mark.parametrize("each", [halvings, branches, rollout, jax.grad(lambda y: rollout(y)[-1]), draws, spirals, halves])
+@pytest.mark.parametrize(
+    "each", [halvings, branches, rollout, jax.grad(lambda y: rollout(y)[-1]), draws, spirals, halves]
+)
 @pytest.mark.parametrize("how", ["vmap", "map"])
 def test_each_row_has_the_bits_that_it_has_alone(each, how):
     ys = normal(531, 3)
     together = jax.vmap(each) if how == "vmap" else lambda ys: lax.map(each, ys)
-    assert is_a_batch(together, ys)
+    assert has_a_batch(together, ys)
     alone = [jax.tree.leaves(results) for results in map(jax.jit(each), ys)]
     for found, expected in zip(jax.tree.leaves(jax.jit(together)(ys)), zip(*alone), strict=True):
         np.testing.assert_array_equal(found, np.stack(expected))
@@ -69,7 +61,7 @@ def test_each_row_has_the_bits_that_it_has_alone(each, how):
 
 def test_the_gradient_of_a_parameter_that_all_rows_share():
     gradient = jax.grad(lambda gain, ys: jax.vmap(rollout, (0, None))(ys, gain).mean())
-    assert is_a_batch(gradient, np.float32(0.9), normal(531, 3))
+    assert has_a_batch(gradient, np.float32(0.9), normal(531, 3))
     check(gradient, np.float32(0.9), normal(531, 3), ulps=64)
 
 
@@ -83,3 +75,30 @@ def test_trips_with_callbacks_keep_their_order():
     jax.block_until_ready(jax.jit(lambda xs: lax.map(each, xs))(np.arange(200)))
     jax.effects_barrier()
     assert seen == list(range(200))
+
+
+@pytest.mark.parametrize("first_step", [0.01, 5.0])
+def test_an_ensemble_of_adaptive_solves(first_step):
+    """With a first step that is too long, some rows ask for their first stage again."""
+
+    def solve(rate, start):
+        term = diffrax.ODETerm(lambda _, y, rate: jnp.stack([y[1], -rate * jnp.sin(y[0])]))
+        controller, saveat = diffrax.PIDController(1e-4, 1e-6), diffrax.SaveAt(ts=np.linspace(0, 5, 7))
+        solution = diffrax.diffeqsolve(
+            term,
+            diffrax.Tsit5(),
+            0,
+            5,
+            first_step,
+            start,
+            rate,
+            saveat=saveat,
+            stepsize_controller=controller,
+        )
+        return solution.ys
+
+    rates, starts = 1 + normal(203) ** 2, normal(203, 2) / 2
+    found, expected = (
+        on(platform, jax.jit(jax.vmap(solve)), rates, starts)[0] for platform in ("cpu", "xla_cpu")
+    )
+    np.testing.assert_allclose(found, expected, atol=2e-3)

@@ -3,6 +3,7 @@
 use crate::{BinaryOp, Definition, Direction, Function, Node, Op, Value};
 
 use super::Range;
+use super::masking::conjuncts;
 
 /// How many times the body of `node`, a `While` of `function`, runs, if a counter with constant ends
 /// decides it.
@@ -29,9 +30,16 @@ impl<'a> Loop<'a> {
         self.trips()?.as_point().map(|trips| trips as u64)
     }
 
-    /// Bounds on the number of trips, if the condition compares a counter that cannot wrap with a limit.
+    /// Bounds on the number of trips, if the condition requires a counter that cannot wrap to be within a limit.
     pub fn trips(&self) -> Option<Range> {
-        let test = self.condition.producer(self.condition.results()[0])?;
+        let tests = conjuncts(self.condition, self.condition.results()[0]);
+        let each = Vec::from_iter(tests.into_iter().map(|test| self.trips_passing(test)));
+        let max = each.iter().flatten().map(|trips| trips.max).min()?;
+        Some(Range { min: each.iter().map(|trips| trips.map_or(0, |trips| trips.min)).min()?, max })
+    }
+
+    fn trips_passing(&self, test: Value) -> Option<Range> {
+        let test = self.condition.producer(test)?;
         let Op::Compare { direction, .. } = test.op else { return None };
         [0, 1].into_iter().find_map(|side| {
             let Definition::Parameter(slot) = self.condition.definition(test.operands[side]) else {

@@ -10,7 +10,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::{BinaryOp, Definition, Function, Op, Value};
+use super::Loop;
+use super::idle::Idle;
+use crate::{BinaryOp, Definition, Function, Node, Op, Value};
 
 pub struct Masking {
     /// The position in the condition of the `any`.
@@ -35,6 +37,10 @@ impl Masking {
         let required =
             FxHashSet::from_iter(conjuncts(condition, predicate).iter().map(|part| tested[part.index()]));
 
+        let is_false = |parts: &[Value]| {
+            required.iter().all(|&number| parts.iter().any(|part| computed[part.index()] == number))
+        };
+        let idle = Idle { function: body, is_false: &is_false };
         let mut masking = Self { any, next: body.results().to_vec(), unmasked: Vec::new() };
         for (slot, (&old, &new)) in body.parameters().iter().zip(body.results()).enumerate() {
             let select = body.producer(new).filter(|node| node.op == Op::Select && node.operands[2] == old);
@@ -45,7 +51,7 @@ impl Masking {
                 Some(select) if mask == required => masking.next[slot] = select.operands[1],
                 // A flag that is itself the predicate, and can only be cleared.
                 _ if required == FxHashSet::from_iter([slot]) && conjuncts(body, new).contains(&old) => {}
-                _ if old == new || mask.is_superset(&required) => {}
+                _ if idle.keeps(new, old) => {}
                 _ => masking.unmasked.push(slot),
             }
         }
@@ -54,8 +60,54 @@ impl Masking {
     }
 }
 
+/// A loop that goes on while any row passes a test, and changes only the rows whose flag is set.
+///
+/// ```text
+/// while any(p(x)) and i < n:
+///     x = select(flag, f(x), x); flag &= q(x); i += 1
+/// ```
+pub struct Flagged {
+    /// In the condition: `p(x)`, and whether any holds.
+    pub test: Value,
+    pub any: Value,
+    /// Parts of the state. Nothing needs the last values of the counters.
+    pub flag: usize,
+    pub counters: Vec<usize>,
+}
+
+impl Flagged {
+    pub fn of(function: &Function, node: &Node) -> Option<Self> {
+        let known =
+            Loop::of(function, &node.op, node.operands.iter().copied()).filter(|_| !node.op.has_effects())?;
+        let Loop { condition, body, .. } = known;
+        let verdicts = conjuncts(condition, condition.results()[0]);
+        let any =
+            verdicts.into_iter().find(|&verdict| reduction_by(condition, verdict, BinaryOp::Or).is_some())?;
+        let test = condition.producer(any)?.operands[0];
+        if condition.ty(test).rank() != 1 || condition.use_counts()[any.index()] > 1 {
+            return None;
+        }
+        let slots = || body.parameters().iter().copied().zip(body.results().iter().copied()).enumerate();
+        let is_flag = |&(_, (old, new)): &(usize, _)| {
+            body.ty(old) == condition.ty(test) && conjuncts(body, new).contains(&old)
+        };
+        let (flag, (mask, _)) = slots().find(is_flag)?;
+        let (idle, uses) =
+            (Idle { function: body, is_false: &|parts| parts.contains(&mask) }, function.use_counts());
+        let counters = Vec::from_iter(
+            slots().filter(|&(slot, (old, new))| slot != flag && !idle.keeps(new, old)).map(|(slot, _)| slot),
+        );
+        let is_counter = |&slot: &usize| {
+            known.step(slot).is_some()
+                && body.ty(body.results()[slot]).rank() == 0
+                && uses[node.results[slot].index()] == 0
+        };
+        counters.iter().all(is_counter).then_some(Self { test, any, flag, counters })
+    }
+}
+
 /// The position of the node that makes `value`, if that is a reduction of booleans by `op` from its identity.
-pub(super) fn reduction_by(function: &Function, value: Value, op: BinaryOp) -> Option<usize> {
+pub fn reduction_by(function: &Function, value: Value, op: BinaryOp) -> Option<usize> {
     let Definition::Result { node, .. } = function.definition(value) else { return None };
     let (Op::Reduce { combiner, .. }, &[_, initial]) =
         (&function.nodes()[node].op, &function.nodes()[node].operands[..])
@@ -67,7 +119,7 @@ pub(super) fn reduction_by(function: &Function, value: Value, op: BinaryOp) -> O
 }
 
 /// The booleans that must all hold if `value` does.
-fn conjuncts(function: &Function, value: Value) -> Vec<Value> {
+pub(super) fn conjuncts(function: &Function, value: Value) -> Vec<Value> {
     let (mut pending, mut seen, mut found) = (vec![value], FxHashSet::default(), Vec::new());
     while let Some(value) = pending.pop() {
         match function.producer(value) {
@@ -79,7 +131,7 @@ fn conjuncts(function: &Function, value: Value) -> Vec<Value> {
     found
 }
 
-fn behind_views(function: &Function, mut value: Value) -> Value {
+pub(super) fn behind_views(function: &Function, mut value: Value) -> Value {
     while let Some(node) = function.producer(value)
         && matches!(node.op, Op::Broadcast { .. } | Op::Reshape { .. })
     {

@@ -2,6 +2,7 @@
 
 mod cost;
 mod counter;
+mod idle;
 mod masking;
 mod range;
 mod rows;
@@ -9,7 +10,7 @@ mod stacking;
 
 pub use cost::{Estimates, GUESSED_TRIPS, commonest_bytes};
 pub use counter::{Loop, constant, trip_count};
-pub use masking::Masking;
+pub use masking::{Flagged, Masking, reduction_by};
 pub use range::{Range, opposite};
 pub use rows::{RowAxes, RowAxis};
-pub use stacking::{Stacked, stacked_outputs};
+pub use stacking::{Stacked, stacked_inputs, stacked_outputs};

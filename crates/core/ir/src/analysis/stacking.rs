@@ -1,20 +1,35 @@
-//! Finds the loop state in which a scan stacks its outputs, whose first value nobody sees.
+//! Finds the tensors that a scan goes through a row at a time: its inputs, and the state in which it stacks its outputs.
 
 use crate::{BinaryOp, Definition, Function, Node, Op, Value};
 
 use super::Range;
 use super::{Loop, constant};
 
-/// A part of a loop's state that it never reads, and writes whole, a row at a time.
+/// An operand of a loop, all of which it reads or writes, a row at a time.
 #[derive(Clone, Copy)]
 pub struct Stacked {
     pub slot: usize,
     pub axis: usize,
-    /// Whether the last row is written first.
+    /// Whether the last row comes first.
     pub is_reversed: bool,
+    /// In the body.
+    pub row: Value,
 }
 
-/// Those of `node`, if it is a `While` of `function`.
+/// The reads of invariants by `node`, if it is a `While` of `function`.
+pub fn stacked_inputs(function: &Function, node: &Node) -> Vec<Stacked> {
+    let Some(known) = Loop::of(function, &node.op, node.operands.iter().copied()) else { return Vec::new() };
+    let Some(trips) = known.trip_count() else { return Vec::new() };
+    let stacked = |read: &Node| {
+        let (Op::DynamicSlice { .. }, Some(&whole)) = (&read.op, read.operands.first()) else { return None };
+        let Definition::Parameter(slot) = known.body.definition(whole) else { return None };
+        swept(&known, trips, slot, read.results[0], &read.operands[1..])
+            .filter(|_| slot >= node.results.len())
+    };
+    known.body.nodes().iter().filter_map(stacked).collect()
+}
+
+/// The state that `node` never reads, so that nobody sees its first value, if it is a `While` of `function`.
 pub fn stacked_outputs(function: &Function, node: &Node) -> Vec<Stacked> {
     let Some(known) = Loop::of(function, &node.op, node.operands.iter().copied()) else { return Vec::new() };
     let Loop { condition, body, .. } = known;
@@ -24,21 +39,23 @@ pub fn stacked_outputs(function: &Function, node: &Node) -> Vec<Stacked> {
     let stacked = |slot: usize| {
         let (old, new) = (body.parameters()[slot], body.results()[slot]);
         let update = body.producer(new).filter(|update| update.op == Op::DynamicUpdateSlice)?;
-        let [whole, row] = [old, update.operands[1]].map(|value| &body.ty(value).dims);
-        // On an axis that the row fills, any start is clamped to 0.
-        let [axis] = Vec::from_iter((0..whole.len()).filter(|&axis| row[axis] != whole[axis]))[..] else {
-            return None;
-        };
-        let (rows, is_reversed) = visited(&known, update.operands[2 + axis], trips)?;
         let uses = (tested[condition.parameters()[slot].index()], used[old.index()], used[new.index()]);
-        let is_whole = row[axis] == 1 && rows.contains(Range { min: 0, max: whole[axis] as i128 - 1 });
-        (update.operands[0] == old && uses == (0, 1, 1) && is_whole).then_some(Stacked {
-            slot,
-            axis,
-            is_reversed,
-        })
+        swept(&known, trips, slot, update.operands[1], &update.operands[2..])
+            .filter(|_| update.operands[0] == old && uses == (0, 1, 1))
     };
     (0..node.results.len()).filter_map(stacked).collect()
+}
+
+/// If `row`, at `starts`, is each row of the operand in `slot` in turn.
+fn swept(known: &Loop, trips: u64, slot: usize, row: Value, starts: &[Value]) -> Option<Stacked> {
+    let [whole, part] = [known.body.parameters()[slot], row].map(|value| &known.body.ty(value).dims);
+    // On an axis that the row fills, any start is clamped to 0.
+    let [axis] = Vec::from_iter((0..whole.len()).filter(|&axis| part[axis] != whole[axis]))[..] else {
+        return None;
+    };
+    let (rows, is_reversed) = visited(known, starts[axis], trips)?;
+    let is_whole = part[axis] == 1 && rows.contains(Range { min: 0, max: whole[axis] as i128 - 1 });
+    is_whole.then_some(Stacked { slot, axis, is_reversed, row })
 }
 
 /// The values of `index`, if it takes every one between two ends: it is a counter, or a constant minus a counter.

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use wootz_ir::analysis::{Masking, RowAxes, RowAxis};
 use wootz_ir::{
     Builder, Computation, ElementType, Function, Node, Op, Result, SliceAxis, Tensor, TensorType, Value,
+    index_type,
 };
 
 pub(super) struct Cutter<'a> {
@@ -15,6 +16,11 @@ pub(super) struct Cutter<'a> {
 impl<'a> Cutter<'a> {
     pub fn new(axes: &'a mut RowAxes, height: usize) -> Self {
         Self { axes, height, done: FxHashMap::default() }
+    }
+
+    /// `row` is the number of the first of some neighbours, or a vector of the numbers of any rows.
+    pub fn band<'b>(&self, x: Tensor<'b>, axis: usize, row: Tensor<'b>) -> Tensor<'b> {
+        if row.rank() == 0 { x.read_range(axis, row, self.height) } else { x.take(axis, row) }
     }
 
     /// `operands` are cut already.
@@ -34,14 +40,17 @@ impl<'a> Cutter<'a> {
         }
         let Some(&Some(along)) = axis.results.first() else { return builder.apply_many(op, operands) };
         match &mut op {
-            Op::Constant(_) => return Ok(vec![builder.apply(op, &[]).read_range(along, row, height)]),
+            Op::Constant(_) => return Ok(vec![self.band(builder.apply(op, &[]), along, row)]),
             Op::Iota { ty, axis } => {
-                ty.dims[along] = height;
+                let extent = std::mem::replace(&mut ty.dims[along], height);
                 if *axis == along {
-                    let within = if height == 1 {
-                        row.splat(&ty.dims)
-                    } else {
-                        row.splat(&ty.dims) + builder.iota(row.element(), &ty.dims, along)
+                    // Narrow lanes are quicker, and an integer wraps to the same value before the sum as after it.
+                    let row =
+                        row.convert(if ty.element.is_integer() { ty.element } else { index_type(extent) });
+                    let within = match row.rank() {
+                        0 if height == 1 => row.splat(&ty.dims),
+                        0 => row.splat(&ty.dims) + builder.iota(row.element(), &ty.dims, along),
+                        _ => row.broadcast(&ty.dims, &[along]),
                     };
                     return Ok(vec![within.convert(ty.element)]);
                 }

@@ -8,32 +8,46 @@
 //!
 //! `region` and `trips` each find such work, and give it as a function of one row. `lanes` makes of that a function of
 //! a band, in which each row has a vector lane. Rows that fill vectors by themselves stay where they are, and only gain
-//! the threads and the cache; `shape` says which. `fission` first frees the loops that a sum over their rows holds back.
+//! the threads and the cache; `shape` says which. The other modules each make rows of work that has none as it stands:
+//!
+//! | Module | What it takes on |
+//! | --- | --- |
+//! | `fission` | a loop that a sum over its rows holds back |
+//! | `votes` | a loop whose rows agree to be independent |
+//! | `serial` | a loop whose trips wait for each other, but not in all that they do |
+//! | `squares` | a product that is too large to keep, and all that follows from it |
+//! | `buckets` | a scatter of rows |
 
+mod buckets;
+mod copier;
 mod cut;
+mod edit;
 mod fission;
 mod lanes;
 mod lanes_control;
 mod lanes_dot;
 mod region;
+mod serial;
 mod shape;
+mod squares;
 mod trips;
+mod votes;
 
 use rustc_hash::FxHashMap;
 use wootz_ir::analysis::{Estimates, RowAxes, commonest_bytes};
-use wootz_ir::{Batch, Builder, Computation, Dims, ElementType, Function, Op, Result, Tensor, Value};
+use wootz_ir::{Batch, Computation, Dims, Function, Node, Op, Result};
 
-use self::fission::Fission;
+use self::edit::{Region, rewritten, with_functions};
 use self::lanes::Lanes;
 use self::shape::Survey;
 use crate::search::any_node;
-use crate::{Options, dead_code, hoist, simplify};
+use crate::{Options, dead_code, hoist, simplify, unroll};
 
 /// Nodes of a function that can run one row at a time.
 struct Rowwise {
-    /// Their positions, and those of the later nodes that have to wait for them.
-    members: Vec<usize>,
-    waiting: Vec<usize>,
+    region: Region,
+    /// Of each of its results.
+    layouts: Vec<Layout>,
     /// Takes the operands whole, and then the number of a row. Each result has that row, or a band from there on.
     body: Computation,
     origin: Origin,
@@ -42,15 +56,6 @@ struct Rowwise {
     copied: usize,
     /// Whether the rows are the last axis of the first loop's largest state.
     are_innermost: bool,
-    operands: Vec<Value>,
-    outputs: Vec<Output>,
-}
-
-/// A value that the members leave for others.
-#[derive(Clone, Copy)]
-struct Output {
-    value: Value,
-    layout: Layout,
 }
 
 #[derive(Clone, Copy)]
@@ -65,12 +70,48 @@ enum Layout {
     Uniform,
 }
 
-pub fn run(function: &Computation, options: &Options) -> Result<Computation> {
-    if !any_node(function, |_, node| matches!(node.op, Op::While { .. })) {
-        return Ok(function.clone());
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    /// The rows of a loop that worked on all of them at once.
+    Rows,
+    /// The trips of a loop that did one at a time.
+    Trips,
+}
+
+impl Rowwise {
+    /// `function`, with `batch` in place of the region.
+    fn replaced(&self, function: &Function, batch: Batch) -> Result<Computation> {
+        self.region.replaced(function, |builder, operands| {
+            let results = builder.apply_many(Op::Batch(Box::new(batch)), operands)?;
+            let laid_out = results.into_iter().zip(&self.layouts).map(|(rows, layout)| match *layout {
+                Layout::Rows { .. } => rows,
+                Layout::ReversedRows { axis } => rows.reverse(&[axis]),
+                Layout::Uniform => rows.at(0, self.rows - 1),
+            });
+            Ok(laid_out.collect())
+        })
     }
-    let batched = Batcher::new(options).function(function, false)?;
-    if batched == *function { Ok(batched) } else { dead_code::run(&batched) }
+}
+
+pub fn run(function: &Computation, options: &Options) -> Result<Computation> {
+    let (mut batcher, mut current) = (Batcher::new(options), function.clone());
+    if any_node(function, |_, node| matches!(node.op, Op::While { .. })) {
+        current = batcher.function(&current, false)?;
+    }
+    if any_node(&current, |function, node| {
+        squares::inflation(function, node, false, options.machine).is_some()
+    }) {
+        current = batcher.without_squares(&current, false)?;
+    }
+    if any_node(&current, |function, node| buckets::bands(function, node, options.machine).is_some()) {
+        current = batcher.with_buckets(&current)?;
+    }
+    if current == *function { Ok(current) } else { dead_code::run(&current) }
+}
+
+/// Whether an op runs functions that may still be changed.
+fn is_open(op: &Op) -> bool {
+    op.is_control_flow() && !matches!(op, Op::Batch(_))
 }
 
 struct Batcher<'o> {
@@ -94,23 +135,28 @@ impl<'o> Batcher<'o> {
         }
         let mut current = self.batched(old, is_in_loop)?;
         // A loop that is split and then no batch after all would only have more to do.
-        if let Some(split) = self.split(old)?
-            && let split = self.batched(&split, is_in_loop)?
+        if let split = rewritten(old, |node| self.split(old, node))?
+            && split != *old
+            && let split = self.batched(&simplify::run(&split, self.options)?, is_in_loop)?
             && self.cycles_in_loops(&split) < self.cycles_in_loops(&current)
         {
             current = split;
         }
-        let is_open = |op: &Op| op.is_control_flow() && !matches!(op, Op::Batch(_));
-        if current.nodes().iter().any(|node| is_open(&node.op)) {
-            current = rewritten(&current, |builder, _, op, operands| {
-                let is_in_loop = is_in_loop || matches!(op, Op::While { .. });
-                let nested = |nested: &Computation| {
-                    if is_open(op) { self.function(nested, is_in_loop) } else { Ok(nested.clone()) }
-                };
-                builder.apply_many(op.map_computations(nested)?, operands)
-            })?;
+        let new = rewritten(&current, |node| self.within(&current, node, is_in_loop))?;
+        Ok(self.done.entry((old.clone(), is_in_loop)).or_insert(new).clone())
+    }
+
+    /// What to put in place of a node that is no batch as a whole.
+    fn within(&mut self, function: &Function, node: &Node, is_in_loop: bool) -> Result<Option<Computation>> {
+        let is_loop = matches!(node.op, Op::While { .. });
+        if is_loop && let Some(found) = self.by_agreement(function, node)? {
+            return Ok(Some(found));
         }
-        Ok(self.done.entry((old.clone(), is_in_loop)).or_insert(current).clone())
+        let inside = |nested: &Computation| self.function(nested, is_in_loop || is_loop);
+        match is_open(&node.op).then(|| with_functions(function, node, inside)).transpose()?.flatten() {
+            None if is_loop => self.serial(function, node),
+            changed => Ok(changed),
+        }
     }
 
     /// With batches in place of its own loops, where they gain.
@@ -118,7 +164,7 @@ impl<'o> Batcher<'o> {
         let (mut current, mut position) = (function.clone(), 0);
         while position < current.nodes().len() {
             match self.batch_from(&current, position, is_in_loop)? {
-                Some((rowwise, batch)) => current = replaced(&current, &rowwise, batch)?,
+                Some((rowwise, batch)) => current = rowwise.replaced(&current, batch)?,
                 None => position += 1,
             }
         }
@@ -128,24 +174,6 @@ impl<'o> Batcher<'o> {
     fn cycles_in_loops(&mut self, function: &Function) -> f64 {
         let loops = function.nodes().iter().filter(|node| matches!(node.op, Op::While { .. }));
         loops.map(|node| self.estimates.of_node(function, node)).sum()
-    }
-
-    /// `None` if no loop can be split.
-    fn split(&mut self, function: &Computation) -> Result<Option<Computation>> {
-        let mut fissions = FxHashMap::default();
-        for (position, node) in function.nodes().iter().enumerate() {
-            fissions.extend(
-                Fission::of(function, node, &mut self.axes, self.options)?.map(|fission| (position, fission)),
-            );
-        }
-        if fissions.is_empty() {
-            return Ok(None);
-        }
-        let split = rewritten(function, |builder, position, op, operands| match fissions.get(&position) {
-            Some(fission) => fission.apply(builder, op, operands),
-            None => builder.apply_many(op.clone(), operands),
-        })?;
-        simplify::run(&split, self.options).map(Some)
     }
 
     /// The batch that starts with the node at `position`, if that is a loop which gains by it.
@@ -176,39 +204,67 @@ impl<'o> Batcher<'o> {
         function: &Computation,
         mut rowwise: Rowwise,
     ) -> Result<Option<(Rowwise, Batch)>> {
-        // Control flow may pass empty tensors on, but no core op can cut them or give them lanes.
-        let has_empty = |function: &Function| function.values().any(|value| function.ty(value).bytes() == 0);
-        if has_empty(&rowwise.body)
-            || any_node(&rowwise.body, |_, node| {
-                node.op.computations().into_iter().any(|nested| has_empty(nested))
-            })
-        {
+        if has_empty_tensors(&rowwise.body) {
             return Ok(None);
         }
         let (machine, rows) = (self.options.machine, rowwise.rows);
         let heights = shape::heights(&rowwise, machine, &mut self.estimates);
-        let axes = Dims::from_iter(rowwise.outputs.iter().map(|output| match output.layout {
+        let axes = Dims::from_iter(rowwise.layouts.iter().map(|layout| match *layout {
             Layout::Rows { axis } | Layout::ReversedRows { axis } => axis,
             Layout::Uniform => 0,
         }));
         if let Some(height) = heights.in_lanes
-            && let row = simplify::run(&rowwise.body, self.options)?
-            && let Some(band) = Lanes::new(height, rows, commonest_bytes(&rowwise.body), machine.has_fma).band(&row, &axes)?
-            && let band = self.tidied(&band)?
-            // A masked loop goes through all of its state, which may be far more than one trip used to.
-            && Survey::of(&band, rowwise.origin, height, &mut self.estimates).largest <= shape::most_bytes(machine)
+            && let Some(batch) = self.in_lanes(&rowwise.body, rowwise.origin, rows, height, &axes)?
         {
-            return Ok(Some((rowwise, Batch { body: band, rows, height, axes, has_lanes: true })));
+            return Ok(Some((rowwise, batch)));
         }
         // A band in place gains only a thread, which the rows of a band have already.
         let Some(height) = heights.in_place.filter(|_| !self.is_in_batch) else { return Ok(None) };
         if height > 1 {
-            let taller = region::around(function, rowwise.members[0], height, &mut self.axes, self.options)?;
+            let taller =
+                region::around(function, rowwise.region.members[0], height, &mut self.axes, self.options)?;
             rowwise = taller.expect("the region does not depend on the height");
         }
         let mut inside = Batcher { is_in_batch: true, ..Batcher::new(self.options) };
         let body = inside.function(&self.tidied(&rowwise.body)?, true)?;
         Ok(Some((rowwise, Batch { body, rows, height, axes, has_lanes: false })))
+    }
+
+    /// The batch of a function of one row, unless that cannot be done in lanes.
+    fn in_lanes(
+        &mut self,
+        row: &Computation,
+        origin: Origin,
+        rows: usize,
+        height: usize,
+        axes: &[usize],
+    ) -> Result<Option<Batch>> {
+        let (machine, element_bytes) = (self.options.machine, commonest_bytes(row));
+        let mut row = simplify::run(row, self.options)?;
+        // What was large is now small, so more short loops can be written out.
+        if let unrolled = unroll::run(&row)?
+            && unrolled != row
+        {
+            row = simplify::run(&unrolled, self.options)?;
+        }
+        let Some(band) = Lanes::new(height, rows, element_bytes, machine.has_fma).band(&row, axes)? else {
+            return Ok(None);
+        };
+        let body = self.tidied(&band)?;
+        // A masked loop goes through all of its state, which may be far more than one trip used to.
+        let fits =
+            Survey::of(&body, origin, height, &mut self.estimates).largest <= shape::most_bytes(machine);
+        Ok(fits.then(|| Batch { body, rows, height, axes: axes.into(), has_lanes: true }))
+    }
+
+    /// The same for work that is known to gain by it.
+    fn trips_in_lanes(&mut self, row: &Computation, rows: usize, axes: &[usize]) -> Result<Option<Batch>> {
+        let lanes = shape::lanes(row, self.options.machine);
+        let height = Survey::of(row, Origin::Trips, lanes, &mut self.estimates).height(rows, lanes);
+        if rows < height || has_empty_tensors(row) {
+            return Ok(None);
+        }
+        self.in_lanes(row, Origin::Trips, rows, height, axes)
     }
 
     fn tidied(&self, function: &Computation) -> Result<Computation> {
@@ -218,116 +274,9 @@ impl<'o> Batcher<'o> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Origin {
-    /// The rows of a loop that worked on all of them at once.
-    Rows,
-    /// The trips of a loop that did one at a time.
-    Trips,
-}
-
-/// A copy of `function`, in which `replace` builds each node from its position, its op and its operands.
-fn rewritten(
-    function: &Function,
-    mut replace: impl for<'b> FnMut(&'b Builder, usize, &Op, &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>>,
-) -> Result<Computation> {
-    let mut positions = 0..;
-    Builder::try_function(function.name(), &function.types(function.parameters()), |builder, parameters| {
-        function.replay(parameters.iter().copied(), |node, operands| {
-            builder.set_location(node.location.clone());
-            replace(builder, positions.next().expect("it never ends"), &node.op, operands)
-        })
-    })
-}
-
-/// `function`, with `batch` in place of the members.
-fn replaced(function: &Function, rowwise: &Rowwise, batch: Batch) -> Result<Computation> {
-    Builder::try_function(function.name(), &function.types(function.parameters()), |builder, parameters| {
-        let mut copies =
-            FxHashMap::from_iter(function.parameters().iter().copied().zip(parameters.iter().copied()));
-        let is_early = |position: &usize| {
-            rowwise.members.binary_search(position).or(rowwise.waiting.binary_search(position)).is_err()
-        };
-        for position in (0..function.nodes().len()).filter(is_early) {
-            copy(builder, function, position, &mut copies)?;
-        }
-        builder.set_location(function.nodes()[rowwise.members[0]].location.clone());
-        let operands = Vec::from_iter(rowwise.operands.iter().map(|operand| copies[operand]));
-        for (output, rows) in
-            rowwise.outputs.iter().zip(builder.apply_many(Op::Batch(Box::new(batch)), &operands)?)
-        {
-            let value = match output.layout {
-                Layout::Rows { .. } => rows,
-                Layout::ReversedRows { axis } => rows.reverse(&[axis]),
-                Layout::Uniform => rows.at(0, rowwise.rows - 1),
-            };
-            copies.insert(output.value, value);
-        }
-        rowwise.waiting.iter().try_for_each(|&position| copy(builder, function, position, &mut copies))?;
-        Ok(function.results().iter().map(|result| copies[result]).collect())
-    })
-}
-
-fn copy<'b>(
-    builder: &'b Builder,
-    function: &Function,
-    position: usize,
-    copies: &mut FxHashMap<Value, Tensor<'b>>,
-) -> Result<()> {
-    let node = &function.nodes()[position];
-    builder.set_location(node.location.clone());
-    let operands = Vec::from_iter(node.operands.iter().map(|operand| copies[operand]));
-    copies.extend(node.results.iter().copied().zip(builder.apply_many(node.op.clone(), &operands)?));
-    Ok(())
-}
-
-/// A function of one row, as it is built. What it needs from outside becomes its parameters.
-struct RowBuilder<'f> {
-    outside: &'f Function,
-    builder: Builder,
-    operands: std::cell::RefCell<Vec<(Value, Value)>>,
-}
-
-impl<'f> RowBuilder<'f> {
-    fn new(outside: &'f Function) -> Self {
-        let builder = Builder::new("row");
-        builder.parameter(wootz_ir::TensorType::scalar(ElementType::I64));
-        Self { outside, builder, operands: Default::default() }
-    }
-
-    fn row(&self) -> Tensor<'_> {
-        let row = self.builder.so_far().parameters()[0];
-        self.builder.tensor(row)
-    }
-
-    /// A value from outside. What costs nothing to make again is made here, where loops can see what it is.
-    fn whole(&self, value: Value) -> Tensor<'_> {
-        if let Some(node) = self.outside.producer(value)
-            && (node.op.is_view() || matches!(node.op, Op::Constant(_) | Op::Iota { .. }))
-        {
-            let operands = Vec::from_iter(node.operands.iter().map(|&operand| self.whole(operand)));
-            return self.builder.apply(node.op.clone(), &operands);
-        }
-        let mut operands = self.operands.borrow_mut();
-        let known = operands.iter().find(|&&(outer, _)| outer == value).map(|&(_, inner)| inner);
-        self.builder.tensor(known.unwrap_or_else(|| {
-            let inner = self.builder.parameter(self.outside.ty(value).clone()).value();
-            operands.push((value, inner));
-            inner
-        }))
-    }
-
-    /// The function, with the row's number last, and its other operands.
-    fn finish(self, results: &[Value]) -> Result<(Computation, Vec<Value>)> {
-        self.builder.status()?;
-        let function = self.builder.finish(results)?;
-        let mut types = function.types(function.parameters());
-        types.rotate_left(1);
-        let reordered = Builder::try_function("row", &types, |builder, parameters| {
-            let mut arguments = parameters.to_vec();
-            arguments.rotate_right(1);
-            builder.expand(&function, &arguments)
-        })?;
-        Ok((reordered, self.operands.into_inner().into_iter().map(|(outer, _)| outer).collect()))
-    }
+/// Control flow may pass them on, but no core op can cut them or give them lanes.
+fn has_empty_tensors(function: &Computation) -> bool {
+    let has_any = |function: &Function| function.values().any(|value| function.ty(value).bytes() == 0);
+    has_any(function)
+        || any_node(function, |_, node| node.op.computations().into_iter().any(|nested| has_any(nested)))
 }

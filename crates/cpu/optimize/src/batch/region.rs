@@ -4,11 +4,13 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wootz_ir::analysis::{RowAxes, RowAxis};
-use wootz_ir::{Computation, Function, Node, Op, Result, Tensor, TensorType, Value};
+use wootz_ir::{Computation, Function, Node, Op, Result, Value};
 
+use super::copier::{Copier, RowBuilder, apart};
 use super::cut::Cutter;
+use super::edit::Region;
 use super::shape::FEW_ELEMENTS;
-use super::{Layout, Origin, Output, RowBuilder, Rowwise};
+use super::{Layout, Origin, Rowwise};
 use crate::Options;
 use crate::search::any_node;
 
@@ -96,42 +98,42 @@ pub(super) fn around(
         return Ok(None);
     }
 
-    let inner = RowBuilder::new(function);
-    let mut copier = Copier {
-        inner: &inner,
-        cutter: Cutter::new(axes, height),
-        known: FxHashMap::default(),
-        copied: 0,
-        uses: function.use_counts(),
+    // A few elements of each row that nothing else wants need never be stored.
+    let uses = function.use_counts();
+    let is_private = |value: Value, axis: Option<usize>| {
+        let ty = function.ty(value);
+        axis.is_some_and(|along| ty.count() <= FEW_ELEMENTS * ty.dims[along])
+            && uses[value.index()] == 1
+            && function.producer(value).is_some_and(|node| node.op.is_elementwise())
     };
+    let inner = RowBuilder::new(function);
+    let mut copier = Copier::new(&inner, Cutter::new(axes, height), &is_private);
     for (position, axis) in &members {
         copier.node(&function.nodes()[*position], axis)?;
     }
-    let result = |output: &Output| match (output.layout, copier.known[&(output.value, made[&output.value])]) {
-        (Layout::Uniform, uniform) => {
-            let dims = [&[height], &uniform.dims()[..]].concat();
-            uniform.broadcast(&dims, &Vec::from_iter(1..dims.len())).value()
-        }
-        (_, row) => row.value(),
+    let result = |output: &Output| {
+        let found = copier.value(output.value, made[&output.value])?;
+        let dims = [&[height], &found.dims()[..]].concat();
+        let is_uniform = matches!(output.layout, Layout::Uniform);
+        Ok(if is_uniform { found.broadcast(&dims, &Vec::from_iter(1..dims.len())) } else { found }.value())
     };
-    let results = Vec::from_iter(outputs.iter().map(result));
+    let results = outputs.iter().map(result).collect::<Result<Vec<_>>>()?;
     let written = |output: &Output| {
         if let Layout::Rows { axis } = output.layout { apart(function.ty(output.value), axis) } else { 0 }
     };
     let copied = copier.copied + outputs.iter().map(written).sum::<usize>();
     let (body, operands) = inner.finish(&results)?;
     let members = members.into_iter().map(|(position, _)| position).collect();
-    Ok(Some(Rowwise {
-        members,
-        waiting,
-        body,
-        origin: Origin::Rows,
-        rows,
-        copied,
-        are_innermost,
-        operands,
-        outputs,
-    }))
+    let region =
+        Region { members, waiting, operands, results: outputs.iter().map(|output| output.value).collect() };
+    let layouts = outputs.iter().map(|output| output.layout).collect();
+    Ok(Some(Rowwise { region, layouts, body, origin: Origin::Rows, rows, copied, are_innermost }))
+}
+
+/// A value that the members leave for others.
+struct Output {
+    value: Value,
+    layout: Layout,
 }
 
 /// Whether a node is, or runs, work that is quicker on many rows at once: a product with weights that do not stay in
@@ -146,58 +148,4 @@ pub(super) fn has_large_products(function: &Function, node: &Node, options: &Opt
         op => matches!(op, Op::Convolution(_)),
     };
     is_large(function, node) || node.op.computations().into_iter().any(|nested| any_node(nested, is_large))
-}
-
-/// The elements in a row of a tensor, unless they lie together.
-fn apart(ty: &TensorType, axis: usize) -> usize {
-    if ty.dims[..axis].iter().all(|&dim| dim == 1) { 0 } else { ty.count() / ty.dims[axis] }
-}
-
-struct Copier<'b, 'a> {
-    inner: &'b RowBuilder<'b>,
-    cutter: Cutter<'a>,
-    /// By the outer value, and the axis on which only a band of it is wanted.
-    known: FxHashMap<(Value, Option<usize>), Tensor<'b>>,
-    copied: usize,
-    uses: Vec<usize>,
-}
-
-impl<'b> Copier<'b, '_> {
-    fn node(&mut self, node: &Node, axis: &RowAxis) -> Result<()> {
-        let operands =
-            node.operands.iter().zip(&axis.operands).map(|(&operand, &axis)| self.value(operand, axis));
-        let operands = operands.collect::<Result<Vec<_>>>()?;
-        let results = self.cutter.node(self.inner.outside, node, axis, &operands, self.inner.row())?;
-        self.known.extend(node.results.iter().copied().zip(axis.results.iter().copied()).zip(results));
-        Ok(())
-    }
-
-    fn value(&mut self, value: Value, axis: Option<usize>) -> Result<Tensor<'b>> {
-        if let Some(&known) = self.known.get(&(value, axis)) {
-            return Ok(known);
-        }
-        let outside = self.inner.outside;
-        let Some(along) = axis else { return Ok(self.inner.whole(value)) };
-        // A row of a view is a view of a row, so the whole view need never be stored. Nor need a few elements of each
-        // row that nothing else wants.
-        let is_private = || {
-            outside.ty(value).count() <= FEW_ELEMENTS * outside.ty(value).dims[along]
-                && self.uses[value.index()] == 1
-        };
-        let is_remade = |node: &&Node| {
-            node.op.is_view()
-                || matches!(node.op, Op::Iota { .. })
-                || node.op.is_elementwise() && is_private()
-        };
-        if let Some(node) = outside.producer(value).filter(is_remade)
-            && let Some(found) =
-                self.cutter.axes.of(outside, node).into_iter().find(|found| found.results == [axis])
-        {
-            self.node(node, &found)?;
-            return Ok(self.known[&(value, axis)]);
-        }
-        self.copied += apart(outside.ty(value), along);
-        let row = self.inner.whole(value).read_range(along, self.inner.row(), self.cutter.height);
-        Ok(*self.known.entry((value, axis)).or_insert(row))
-    }
 }

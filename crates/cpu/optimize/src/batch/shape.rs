@@ -48,6 +48,17 @@ impl Survey {
         survey
     }
 
+    /// That of a band in lanes, which may be more than there are rows.
+    pub fn height(&self, rows: usize, lanes: usize) -> usize {
+        let mut height = lanes
+            * VECTORS_BY_OPS.iter().find(|&&(most, _)| self.ops <= most).map_or(1, |&(_, vectors)| vectors);
+        // Two vectors gain about as much as two threads do, and four gain less.
+        while height > lanes && (rows < 2 * height || height > 2 * lanes && rows < 8 * height) {
+            height /= 2;
+        }
+        height
+    }
+
     fn add(
         &mut self,
         function: &Function,
@@ -101,10 +112,14 @@ pub(super) fn most_bytes(machine: Machine) -> usize {
     machine.block_bytes() / 4
 }
 
+/// How many rows of `function` fill a vector.
+pub(super) fn lanes(function: &Computation, machine: Machine) -> usize {
+    (machine.vector_bytes / commonest_bytes(function)).max(2)
+}
+
 pub(super) fn heights(rowwise: &Rowwise, machine: Machine, estimates: &mut Estimates) -> Heights {
     let (rows, element_bytes) = (rowwise.rows, commonest_bytes(&rowwise.body));
-    let (lanes, row_cycles) =
-        ((machine.vector_bytes / element_bytes).max(2), estimates.scalar_cycles(&rowwise.body));
+    let (lanes, row_cycles) = (lanes(&rowwise.body, machine), estimates.scalar_cycles(&rowwise.body));
     let survey = Survey::of(&rowwise.body, rowwise.origin, lanes, estimates);
     let is_in_registers =
         rowwise.origin == Origin::Rows && rows.saturating_mul(survey.largest) <= FEW_ELEMENTS * element_bytes;
@@ -119,12 +134,7 @@ pub(super) fn heights(rowwise: &Rowwise, machine: Machine, estimates: &mut Estim
         return Heights::default();
     }
 
-    let mut height = lanes
-        * VECTORS_BY_OPS.iter().find(|&&(most, _)| survey.ops <= most).map_or(1, |&(_, vectors)| vectors);
-    // Two vectors gain about as much as two threads do, and four gain less.
-    while height > lanes && (rows < 2 * height || height > 2 * lanes && rows < 8 * height) {
-        height /= 2;
-    }
+    let height = survey.height(rows, lanes);
     let is_narrow = 2.0 * survey.wide_cycles <= survey.cycles;
     // Rows that were masked already lose nothing in lanes.
     let suits_lanes = is_narrow || survey.has_uneven_loops && rowwise.origin == Origin::Rows;

@@ -3,7 +3,9 @@
 use wootz_ir::analysis::{Loop, stacked_outputs};
 use wootz_ir::{Function, Op, Result};
 
-use super::{Layout, Origin, Output, RowBuilder, Rowwise};
+use super::copier::RowBuilder;
+use super::edit::Region;
+use super::{Layout, Origin, Rowwise};
 
 pub(super) fn independent(function: &Function, position: usize) -> Result<Option<Rowwise>> {
     let node = &function.nodes()[position];
@@ -49,7 +51,7 @@ pub(super) fn independent(function: &Function, position: usize) -> Result<Option
         },
     )?;
 
-    let (mut results, mut outputs) = (Vec::new(), Vec::new());
+    let (mut results, mut layouts) = (Vec::new(), Vec::new());
     for (&slot, part) in used.iter().zip(parts) {
         let (result, layout) = match stacking(slot) {
             Some(output) if output.is_reversed => (part, Layout::ReversedRows { axis: output.axis }),
@@ -57,19 +59,11 @@ pub(super) fn independent(function: &Function, position: usize) -> Result<Option
             None => (part.reshape(&[1]), Layout::Uniform),
         };
         results.push(result.value());
-        outputs.push(Output { value: node.results[slot], layout });
+        layouts.push(layout);
     }
     let (body, operands) = inner.finish(&results)?;
     let waiting = (position + 1..function.nodes().len()).collect();
-    Ok(Some(Rowwise {
-        members: vec![position],
-        waiting,
-        body,
-        origin: Origin::Trips,
-        rows,
-        copied: 0,
-        are_innermost: false,
-        operands,
-        outputs,
-    }))
+    let results = used.iter().map(|&slot| node.results[slot]).collect();
+    let region = Region { members: vec![position], waiting, operands, results };
+    Ok(Some(Rowwise { region, layouts, body, origin: Origin::Trips, rows, copied: 0, are_innermost: false }))
 }

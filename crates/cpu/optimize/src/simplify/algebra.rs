@@ -28,6 +28,7 @@ pub const RULES: &[Rule] = &[
     Rule::exact("small-power", small_power),
     Rule::exact("parts-of-complex", parts_of_complex),
     Rule::exact("invert-comparison", invert_comparison),
+    Rule::exact("truth-of-boolean", truth_of_boolean),
     Rule::exact("decided-select", decided_select),
     Rule::exact("select-of-not", select_of_not),
     Rule::exact("nested-select", nested_select),
@@ -55,6 +56,14 @@ fn order_operands(cx: &mut Rewriter, expr: &Expr, ty: &TensorType) -> Option<Val
     };
     let key = |value| (cx.as_scalar_constant(value).is_some(), value);
     (key(y) < key(x) && !ty.element.is_complex()).then(|| cx.binary(op, y, x))
+}
+
+/// `p != false` → `p`
+fn truth_of_boolean(cx: &mut Rewriter, expr: &Expr, _: &TensorType) -> Option<Value> {
+    let (Op::Compare { direction: Direction::Ne, .. }, &[p, other]) = (&expr.op, &expr.operands[..]) else {
+        return None;
+    };
+    (cx.ty(p).element == Bool && cx.facts(other).range == Some(Range::point(0))).then_some(p)
 }
 
 /// `x + 0` → `x`, `x | ones` → `ones`, `max(x, y)` → `x` where ranges show it, and their like

@@ -80,7 +80,7 @@ pub fn batched(s: &mut Scope) -> Option<()> {
 }
 
 /// Whole numbers so small that all sums of their products are exact, and never a negative zero.
-fn small(x: Tensor) -> Tensor {
+pub fn small(x: Tensor) -> Tensor {
     (x.convert(I32) & 7).convert(x.element())
 }
 
@@ -127,7 +127,7 @@ fn masked<'b>(rng: &mut fastrand::Rng, x: Tensor<'b>, depth: usize) -> Vec<Tenso
 }
 
 /// A few steps on a matrix of small whole numbers, which give another of the same type.
-fn rowwise<'b>(rng: &mut fastrand::Rng, mut x: Tensor<'b>, depth: usize) -> Tensor<'b> {
+pub fn rowwise<'b>(rng: &mut fastrand::Rng, mut x: Tensor<'b>, depth: usize) -> Tensor<'b> {
     let (builder, element, dims) = (x.builder(), x.element(), x.dims());
     let (rows, width) = (dims[0], dims[1]);
     let combiner = |op| Builder::combiner(op, element).unwrap();

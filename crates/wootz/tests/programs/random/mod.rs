@@ -14,6 +14,7 @@ mod elementwise;
 mod emulated;
 mod indexing;
 mod linalg;
+mod made_rows;
 mod reductions;
 mod rows;
 mod scope;
@@ -120,11 +121,26 @@ fn optimised_programs_match_the_interpreter() {
 fn batched_programs_match_the_interpreter() {
     let batched = Cell::new(0);
     check_compiled(120, 30_000, scope::BATCHED_STEPS, |executable| {
-        let kernels = native::kernel_names(executable);
-        batched.set(batched.get() + usize::from(kernels.iter().any(|name| name.starts_with("batch of"))));
+        batched.set(batched.get() + usize::from(has_a_batch(executable)));
     });
     eprintln!("{} programs had a batch", batched.get());
     assert!(batched.get() > 0);
+}
+
+#[test]
+fn programs_with_made_rows_match_the_interpreter() {
+    for kind in 0..made_rows::KINDS.len() {
+        let batched = Cell::new(0);
+        check_compiled(32, 2000, &made_rows::KINDS[kind..=kind], |executable| {
+            batched.set(batched.get() + usize::from(has_a_batch(executable)));
+        });
+        eprintln!("{} programs of kind {kind} had a batch", batched.get());
+        assert!(batched.get() > 0);
+    }
+}
+
+fn has_a_batch(executable: &Executable) -> bool {
+    native::kernel_names(executable).iter().any(|name| name.starts_with("batch of"))
 }
 
 #[test]

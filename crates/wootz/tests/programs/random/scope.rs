@@ -13,7 +13,8 @@ use wootz_ir::{
 
 use super::data::{self, SMALL, one_of};
 use super::{
-    RandomProgram, batches, control_flow, effects, elementwise, indexing, linalg, reductions, views,
+    RandomProgram, batches, control_flow, effects, elementwise, indexing, linalg, made_rows, reductions,
+    views,
 };
 
 /// Adds nodes and keeps their results. `None` if the operands that it drew do not suit it.
@@ -67,6 +68,7 @@ pub const STEPS: Moves = &[
     (1, effects::any),
     (1, batches::uneven),
     (1, batches::any),
+    (1, made_rows::any),
 ];
 
 /// The loops' bodies are made of [`STEPS`].
