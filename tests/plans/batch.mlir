@@ -24,7 +24,7 @@ func.func @main(%arg0: tensor<1001xf32>) -> (tensor<1001xf32>) {
 // stage: schedule
 // | block 0: the entry
 // |    0  kernel 0: batch of 1001 rows
-// |         in 32 bands of 32; 8 chunks for the threads
+// |         in 32 bands of 32; 16 chunks for the threads
 // | block 1: band of step 0 in block 0
 // |    0  small tensors in registers
 // |    1  loop
@@ -157,7 +157,7 @@ func.func private @dynamic_update_index_in_dim(%arg0: tensor<1001xf32>, %arg1: t
 // stage: schedule
 // | block 0: the entry
 // |    0  kernel 0: batch of 1001 rows
-// |         in 32 bands of 32; 8 chunks for the threads
+// |         in 32 bands of 32; 16 chunks for the threads
 // | block 1: band of step 0 in block 0
 // |    0  small tensors in registers
 // |    1  loop
@@ -194,7 +194,7 @@ func.func @main(%arg0: tensor<1001xf32>) -> (tensor<1001xf32>, tensor<f32>) {
 // stage: schedule
 // | block 0: the entry
 // |    0  kernel 0: batch of 1001 rows
-// |         in 32 bands of 32; 4 chunks for the threads
+// |         in 32 bands of 32; 16 chunks for the threads
 // |    1  loop
 // |    2  small tensors in registers
 // | block 1: band of step 0 in block 0

@@ -8,7 +8,7 @@ func.func @main(%arg0: tensor<50000x3xf32>, %arg1: tensor<3xf32>) -> (tensor<500
 // stage: schedule
 // | block 0: the entry
 // |    0  kernel 0: multiply over 50000x3
-// |         for 3125, for 3 by 3 lanes; 4 chunks for the threads
+// |         for 3125, for 3 by 3 lanes; 16 chunks for the threads
 // |         3125 rows; each touches its own of %0, %3 and any of %1
 
 // -----
@@ -53,7 +53,7 @@ func.func @main(%arg0: tensor<100000xf32>) -> (tensor<100000xf32>) {
 // stage: schedule
 // | block 0: the entry
 // |    0  kernel 0: divide over 100000
-// |         for 100000 by 32 lanes; 2 chunks for the threads
+// |         for 100000 by 32 lanes; 4 chunks for the threads
 // |         100000 rows; each touches its own of %0, %2
 
 // -----

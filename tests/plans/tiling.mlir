@@ -95,10 +95,10 @@ func.func @main(%arg0: tensor<1024x512xf32>) -> (tensor<1024x512xf32>) {
 // stage: schedule
 // | block 0: the entry
 // |    0  kernel 0: reduce over 1024x512
-// |         for 1024, fold 512 by 32 lanes; 4 chunks for the threads
+// |         for 1024, fold 512 by 32 lanes; 16 chunks for the threads
 // |         1024 rows; each touches its own of %0, %2
 // |    1  kernel 1: multiply over 1024x512
-// |         for 1024, for 512 by 16 lanes; 8 chunks for the threads
+// |         for 1024, for 512 by 16 lanes; 16 chunks for the threads
 // |         1024 rows; each touches its own of %0, %5 and any of %2
 
 // -----

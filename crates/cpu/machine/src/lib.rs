@@ -14,6 +14,8 @@ pub type Cycles = f64;
 
 /// Few pools have more threads.
 const COMMON_THREADS: usize = 32;
+/// A job pays for its fork once, so one that is shared at all has its first chunks this much smaller than the least work.
+const FIRST_CHUNK_FACTOR: f64 = 0.3;
 /// How many times the least work a chunk must have, if only a pool of more than those could use it. Every pool pays
 /// for a finer cut, and a large one takes longer to fork.
 const RARE_CHUNK_FACTOR: f64 = 4.0;
@@ -137,9 +139,13 @@ impl Machine {
     /// common numbers of threads.
     pub fn chunks(self, work: Cycles) -> usize {
         let least_sized = work / self.chunk_cycles();
+        if least_sized < 2.0 {
+            return 1;
+        }
+        let first = ((least_sized / FIRST_CHUNK_FACTOR) as usize).min(COMMON_THREADS / 2);
         let common = (least_sized as usize).min(2 * COMMON_THREADS);
-        let worthwhile = common.max((least_sized / RARE_CHUNK_FACTOR) as usize).clamp(1, self.most_chunks());
-        1 << worthwhile.ilog2()
+        let rare = (least_sized / RARE_CHUNK_FACTOR) as usize;
+        1 << first.max(common).max(rare).min(self.most_chunks()).ilog2()
     }
 
     /// How many of a job's `chunks` can run at once, and so need a workspace of their own.

@@ -23,7 +23,7 @@ use crate::{dead_code, simplify};
 /// What it costs to load an index, check it and find its row, and then to update each vector.
 const INDEX_CYCLES: Cycles = 6.0;
 const VECTOR_CYCLES: Cycles = 4.0;
-/// With fewer, the threads that could share the columns gain as much.
+/// With fewer bands, or work for fewer chunks, the threads that could share the columns gain as much.
 const FEWEST_BANDS: usize = 8;
 /// A band's number is a byte, and the last stands for none.
 const MOST_BANDS: usize = 128;
@@ -54,7 +54,8 @@ pub(super) fn bands(function: &Function, node: &Node, machine: Machine) -> Optio
     let bands = machine.chunks(cycles).min(MOST_BANDS).min(x.dims[0] / 2).min(count / (4 * block(machine)));
     // Each band is copied in and out, where the plain scatter might have been in place.
     let is_dense = count >= if is_blank { x.dims[0] } else { 4 * x.dims[0] };
-    (bands >= FEWEST_BANDS.min(machine.most_threads).max(2) && is_dense).then_some(bands)
+    let fewest = FEWEST_BANDS.min(machine.most_threads).max(2);
+    (bands >= fewest && cycles >= fewest as Cycles * machine.chunk_cycles() && is_dense).then_some(bands)
 }
 
 fn block(machine: Machine) -> usize {
