@@ -68,6 +68,12 @@ pub(super) fn is_free(op: &Op) -> bool {
     op.is_view() || matches!(op, Op::Constant(_) | Op::Iota { .. })
 }
 
+/// Whether an op makes each element from a few others, so that a band can make its own.
+pub(super) fn is_cheap(op: &Op) -> bool {
+    op.is_elementwise()
+        || matches!(op, Op::Bitcast(_) | Op::Gather { .. } | Op::Pad(_) | Op::Concatenate { .. })
+}
+
 /// The elements in a row of a tensor, unless they lie together.
 pub(super) fn apart(ty: &TensorType, axis: usize) -> usize {
     if ty.dims[..axis].iter().all(|&dim| dim == 1) { 0 } else { ty.count() / ty.dims[axis] }

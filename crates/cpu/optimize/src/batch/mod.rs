@@ -149,7 +149,7 @@ impl<'o> Batcher<'o> {
     /// What to put in place of a node that is no batch as a whole.
     fn within(&mut self, function: &Function, node: &Node, is_in_loop: bool) -> Result<Option<Computation>> {
         let is_loop = matches!(node.op, Op::While { .. });
-        if is_loop && let Some(found) = self.by_agreement(function, node)? {
+        if is_loop && let Some(found) = self.by_agreement(function, node, is_in_loop)? {
             return Ok(Some(found));
         }
         let inside = |nested: &Computation| self.function(nested, is_in_loop || is_loop);

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wootz_ir::analysis::{RowAxes, RowAxis};
 use wootz_ir::{Computation, Function, Node, Op, Result, Value};
 
-use super::copier::{Copier, RowBuilder, apart};
+use super::copier::{Copier, RowBuilder, apart, is_cheap};
 use super::cut::Cutter;
 use super::edit::Region;
 use super::shape::FEW_ELEMENTS;
@@ -104,7 +104,7 @@ pub(super) fn around(
         let ty = function.ty(value);
         axis.is_some_and(|along| ty.count() <= FEW_ELEMENTS * ty.dims[along])
             && uses[value.index()] == 1
-            && function.producer(value).is_some_and(|node| node.op.is_elementwise())
+            && function.producer(value).is_some_and(|node| is_cheap(&node.op))
     };
     let inner = RowBuilder::new(function);
     let mut copier = Copier::new(&inner, Cutter::new(axes, height), &is_private);

@@ -14,7 +14,7 @@ const VECTORS_BY_OPS: [(usize, usize); 2] = [(120, 4), (800, 2)];
 pub(super) const FEW_ELEMENTS: usize = 16;
 /// A band copies its part of a tensor that the plain loop would stream through. Each such element needs this much
 /// other work, or the copy costs more than the band gains.
-const CYCLES_FOR_EACH_COPIED: f64 = 24.0;
+pub(super) const CYCLES_FOR_EACH_COPIED: f64 = 24.0;
 
 /// What the loops of a function of one row go through on every trip, or the function itself if it has none.
 #[derive(Default)]

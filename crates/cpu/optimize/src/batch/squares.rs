@@ -20,7 +20,7 @@ use wootz_ir::{
 use wootz_machine::Machine;
 
 use super::Batcher;
-use super::copier::{Copier, RowBuilder};
+use super::copier::{Copier, RowBuilder, is_cheap};
 use super::cut::Cutter;
 use super::edit::{Region, rewritten, with_functions};
 use super::serial::even_length;
@@ -216,11 +216,8 @@ impl Batcher<'_> {
     ) -> Result<(Computation, Vec<Value>)> {
         let machine = self.options.machine;
         let is_remade = |value: Value, _| {
-            let is_cheap = |node: &Node| match &node.op {
-                Op::Dot { .. } => inflation(function, node, true, machine).is_some(),
-                Op::Bitcast(_) | Op::Gather { .. } | Op::Pad(_) | Op::Concatenate { .. } => true,
-                op => op.is_elementwise(),
-            };
+            let is_cheap =
+                |node: &Node| is_cheap(&node.op) || inflation(function, node, true, machine).is_some();
             function.ty(value).count() > cut.linear
                 && (cut.is_follower(function, value) || function.producer(value).is_some_and(is_cheap))
         };

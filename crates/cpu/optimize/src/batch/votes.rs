@@ -21,12 +21,18 @@ use wootz_ir::{
 
 use super::Batcher;
 use super::edit::standing_for;
+use super::shape::CYCLES_FOR_EACH_COPIED;
 use crate::search::any_node;
 use crate::simplify;
 
 impl Batcher<'_> {
     /// What to put in place of the loop `node`, if it can be a batch for as long as its rows agree.
-    pub(super) fn by_agreement(&mut self, function: &Function, node: &Node) -> Result<Option<Computation>> {
+    pub(super) fn by_agreement(
+        &mut self,
+        function: &Function,
+        node: &Node,
+        is_in_loop: bool,
+    ) -> Result<Option<Computation>> {
         let Op::While { condition, body } = &node.op else { return Ok(None) };
         let Some(flagged) = Flagged::of(function, node) else { return Ok(None) };
         // A row that goes on under a wrong belief might never end.
@@ -35,6 +41,11 @@ impl Batcher<'_> {
                 .is_some_and(|known| known.trips().is_none())
         };
         if is_endless(function, node) || any_node(body, is_endless) || self.axes.needs_the_host(&node.op) {
+            return Ok(None);
+        }
+        // An inner loop of a solver often has one trip or none, and a batch copies its state however few there are.
+        let state: usize = node.results.iter().map(|&result| function.ty(result).count()).sum();
+        if is_in_loop && self.estimates.scalar_cycles(body) < CYCLES_FOR_EACH_COPIED * state as f64 {
             return Ok(None);
         }
         let votes = votes(body, &flagged);
