@@ -11,7 +11,8 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
-Built = tuple[Callable[..., Any], list[Any]]
+# A function, and the arguments for each of its calls in turn.
+Built = tuple[Callable[..., Any], *tuple[list[Any], ...]]
 
 
 def noise(rng: np.random.Generator, *shape: int) -> np.ndarray:
@@ -133,7 +134,83 @@ def launch(count: int, rng: np.random.Generator) -> Built:
     return increment, [np.float32(1)]
 
 
+def write_row(rng: np.random.Generator) -> Built:
+    """One row of a variable of 16 MB."""
+    table = tf.Variable(noise(rng, 4096, 1024))
+
+    def write(row: Any, values: Any) -> Any:
+        table.scatter_nd_update([[row]], values)
+        return table[row - 1, :8]
+
+    return write, *([np.int32(row), noise(rng, 1, 1024)] for row in range(1, 17))
+
+
+def sparse_update(rng: np.random.Generator) -> Built:
+    """A step of gradient descent on 256 rows of an embedding."""
+    table = tf.Variable(noise(rng, 500_000, 32))
+
+    def step(rows: Any, targets: Any) -> Any:
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean((tf.gather(table, rows) - targets) ** 2)
+        gradient = tape.gradient(loss, table)
+        table.scatter_sub(tf.IndexedSlices(100 * gradient.values, gradient.indices))
+        return loss
+
+    # The first batch comes twice, so that the checked results depend on an update.
+    batches = [[rng.integers(0, 500_000, 256, np.int32), noise(rng, 256, 32)] for _ in range(16)]
+    return step, batches[0], *batches
+
+
+def masked_loss(rng: np.random.Generator) -> Built:
+    """A training step whose labels say which rows count. There are more masks than a cache would hold."""
+    weights = tf.Variable(0.1 * noise(rng, 128, 10))
+
+    def step(x: Any, labels: Any) -> Any:
+        with tf.GradientTape() as tape:
+            kept = labels >= 0
+            logits = tf.boolean_mask(x @ weights, kept)
+            each = tf.nn.sparse_softmax_cross_entropy_with_logits(tf.boolean_mask(labels, kept), logits)
+            loss = tf.reduce_mean(each)
+        weights.assign_sub(0.1 * tape.gradient(loss, weights))
+        return loss
+
+    x = noise(rng, 256, 128)
+    return step, *([x, rng.integers(-3, 10, 256, np.int32)] for _ in range(200))
+
+
+def fit_convolutional(rng: np.random.Generator) -> tuple[keras.Model, np.ndarray]:
+    first = [layers.Conv2D(16, 3, activation="relu"), layers.MaxPooling2D(2)]
+    second = [layers.Conv2D(32, 3, activation="relu"), layers.MaxPooling2D(2)]
+    head = [layers.Flatten(), layers.Dropout(0.5), layers.Dense(10)]
+    return keras.Sequential([keras.Input((32, 32, 3)), *first, *second, *head]), pictures(rng, 1024, 32)
+
+
+def fit_recurrent(rng: np.random.Generator) -> tuple[keras.Model, np.ndarray]:
+    return keras.Sequential([keras.Input((40, 16)), layers.LSTM(64), layers.Dense(10)]), noise(
+        rng, 1024, 40, 16
+    )
+
+
+def fit_attention(rng: np.random.Generator) -> tuple[keras.Model, np.ndarray]:
+    tokens = keras.Input((64,), dtype="int32")
+    state = layers.Embedding(1000, 64)(tokens)
+    state = layers.LayerNormalization()(state + layers.MultiHeadAttention(4, 16)(state, state))
+    state = layers.LayerNormalization()(state + layers.Dense(64)(layers.Dense(128, "gelu")(state)))
+    model = keras.Model(tokens, layers.Dense(10)(layers.GlobalAveragePooling1D()(state)))
+    return model, rng.integers(0, 1000, (1024, 64), np.int32)
+
+
+def epoch(name: str, rng: np.random.Generator, jit_compile: bool) -> Callable[[], float]:
+    """Each call trains one of `MODELS` on 32 batches of 32, and gives the loss."""
+    model, x = MODELS[name](rng)
+    labels, loss = rng.integers(0, 10, len(x)), keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    model.compile("adam", loss, jit_compile=jit_compile)
+    return lambda: model.fit(x, labels, batch_size=32, shuffle=False, verbose=0).history["loss"][0]
+
+
+MODELS = {case.__name__: case for case in (fit_convolutional, fit_recurrent, fit_attention)}
 CASES: dict[str, Callable[[np.random.Generator], Built]] = {
     case.__name__: case
     for case in (mlp, convnet, lstm, attention, mobilenet_v2, resnet50, train_adam, train_resnet50)
+    + (write_row, sparse_update, masked_loss)
 } | {f"launch_{count}": functools.partial(launch, count) for count in (16, 128, 1024)}

@@ -1,7 +1,8 @@
 """Compares wootz.function with tf.function, both plain and with jit_compile=True.
 
 Each case runs on each side in a fresh process, and its results must be plain TensorFlow's. A first call
-includes tracing. Ratios above 1 are wins.
+includes tracing. Ratios above 1 are wins. The `fit` cases time an epoch of Keras, with `jit_compile=True`
+meaning Wootz on its side. A floor that is missed fails the run, unless it is a quick one.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import argparse
 import contextlib
 import functools
 import gc
+import itertools
 import json
 import multiprocessing
 import os
@@ -33,7 +35,13 @@ DEFAULT_CASES = {
     "resnet50": 2e-3,
     "train_adam": 1e-3,
 }
-OTHER_CASES = {"train_resnet50": 1e-3, "launch_16": 1e-6, "launch_128": 1e-6, "launch_1024": 1e-6}
+# Together, these must be so many times as fast as the faster of the other sides, in geometric mean.
+FIT_CASES, FIT_FLOOR = {"fit_convolutional": 1e-3, "fit_recurrent": 1e-3, "fit_attention": 1e-3}, 1.5
+# Each of these must be no slower than on XLA.
+LAUNCH_CASES = {"write_row": 1e-6, "sparse_update": 1e-5, "masked_loss": 1e-5} | {
+    f"launch_{count}": 1e-6 for count in (16, 128, 1024)
+}
+OTHER_CASES = {"train_resnet50": 1e-3}
 CHECKED_CALLS = 3
 TURNS = 8
 TURN_SECONDS = 0.25
@@ -57,21 +65,28 @@ def start(name: str, side: str) -> tuple[np.ndarray, float]:
     import keras
     import tensorflow as tf
 
-    from tensorflow_cases import CASES
+    from tensorflow_cases import CASES, MODELS, epoch
 
     if side == "wootz":
-        from wootz import function as decorate
+        import wootz
+
+        wootz.tensorflow.enable()
+        decorate = wootz.function
     else:
         decorate = functools.partial(tf.function, jit_compile=side == "xla")
     # Starting each compiler is a cost of the process, not of the case.
     decorate(lambda x: x * x + 1)(tf.ones(3))
 
     keras.utils.set_random_seed(0)
-    fn, arrays = CASES[name](np.random.default_rng(0))
-    compiled, arguments = decorate(fn), [tf.constant(array) for array in arrays]
+    if name in MODELS:
+        compiled, batches = epoch(name, np.random.default_rng(0), side != "plain"), [[]]
+    else:
+        fn, *batches = CASES[name](np.random.default_rng(0))
+        compiled = decorate(fn)
+    turns = itertools.cycle([[tf.constant(array) for array in batch] for batch in batches])
 
     def call() -> tuple[np.ndarray, float]:
-        began = time.perf_counter()
+        arguments, began = next(turns), time.perf_counter()
         result = np.asarray(compiled(*arguments))
         return result, time.perf_counter() - began
 
@@ -125,7 +140,7 @@ def ratios(times: dict[str, Times]) -> tuple[float, float]:
 
 def render(rows: dict[str, dict[str, Times]]) -> str:
     def line(label: str, steady: list[str], first: list[str]) -> str:
-        return f"{label:<16}" + "  |".join(
+        return f"{label:<18}" + "  |".join(
             "".join(f"{cell:>11}" for cell in half) for half in (steady, first)
         )
 
@@ -147,11 +162,26 @@ def render(rows: dict[str, dict[str, Times]]) -> str:
     return "\n".join([*lines, line("geomean", *means)])
 
 
+def floors(rows: dict[str, dict[str, Times]]) -> list[tuple[str, float, float]]:
+    """Each floor that the rows bear on: its name, the measured ratio, and the least allowed."""
+    found = [
+        (f"{name} vs xla", rows[name]["xla"]["steady"] / rows[name]["wootz"]["steady"], 1.0)
+        for name in LAUNCH_CASES
+        if name in rows
+    ]
+    if FIT_CASES.keys() <= rows.keys():
+        mean = statistics.geometric_mean(ratios(rows[name])[0] for name in FIT_CASES)
+        found.append(("fit vs faster", mean, FIT_FLOOR))
+    return found
+
+
 def main() -> int:
-    tolerances = DEFAULT_CASES | OTHER_CASES
+    tolerances = DEFAULT_CASES | FIT_CASES | LAUNCH_CASES | OTHER_CASES
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--only", nargs="+", choices=tolerances, default=list(DEFAULT_CASES), help="the cases to run")
+    floored = [*FIT_CASES, *LAUNCH_CASES]
+    add("--floors", dest="only", action="store_const", const=floored, help="run the cases that have floors")
     add("--json", type=Path, metavar="FILE", help="write every measurement here")
     add("--quick", action="store_true", help="checks results, and times roughly")
     opts = parser.parse_args()
@@ -169,7 +199,10 @@ def main() -> int:
         print(render(rows))
     if opts.json:
         opts.json.write_text(json.dumps(rows, indent=1))
-    return int(rows.keys() != set(opts.only))
+    judged = [] if opts.quick else floors(rows)
+    for label, ratio, floor in judged:
+        print(f"{label}: {ratio:.2f}x, {'above' if ratio >= floor else 'BELOW'} its floor of {floor}x")
+    return int(rows.keys() != set(opts.only) or any(ratio < floor for _, ratio, floor in judged))
 
 
 if __name__ == "__main__":

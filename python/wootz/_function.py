@@ -27,6 +27,7 @@ def function(
     *,
     input_signature: Sequence[Any] | None = None,
     autograph: bool = True,
+    jit_compile: bool | None = None,
     reduce_retracing: bool = False,
     fast_math: bool = False,
     device: str = "cpu",
@@ -38,6 +39,7 @@ def function(
     *,
     input_signature: Sequence[Any] | None = None,
     autograph: bool = True,
+    jit_compile: bool | None = None,
     reduce_retracing: bool = False,
     fast_math: bool = False,
     device: str = "cpu",
@@ -49,6 +51,7 @@ def function(
     *,
     input_signature: Sequence[Any] | None = None,
     autograph: bool = True,
+    jit_compile: bool | None = None,
     reduce_retracing: bool = False,
     fast_math: bool = False,
     device: str = "cpu",
@@ -56,9 +59,11 @@ def function(
     """Compiles a TensorFlow function with Wootz, in place of `tf.function(jit_compile=True)`.
 
     TensorFlow traces it, so `input_signature`, `autograph` and `reduce_retracing` mean what they do there.
+    `jit_compile` is there so that a decorator need only change its name; `False` gives a plain `tf.function`.
     `fast_math` allows rewrites of floating-point arithmetic that change its rounding or its special values.
     `device` is `cpu`, `tpu`, `cuda` or `pjrt:PATH`. Variables stay there until something else uses them.
     """
+    from wootz._tensorflow import hooks
     from wootz._tensorflow.function import wrap
 
     tracing = {
@@ -66,5 +71,15 @@ def function(
         "autograph": autograph,
         "reduce_retracing": reduce_retracing,
     }
-    decorate = functools.partial(wrap, tracing=tracing, device=open_device(device), fast_math=fast_math)
+    decorate: Callable[[Callable[..., Any]], Function]
+    if jit_compile is None or jit_compile:
+        hooks.install()
+        open_device(device)
+        decorate = functools.partial(wrap, tracing=tracing, device=device, fast_math=fast_math)
+    elif device == "cpu":
+        import tensorflow as tf
+
+        decorate = tf.function(jit_compile=False, **tracing)
+    else:
+        raise ValueError(f"a function on the device `{device}` must be compiled, but jit_compile is False")
     return decorate if func is None else decorate(func)

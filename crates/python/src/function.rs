@@ -1,4 +1,4 @@
-//! Functions and their variables, for `wootz.function` and `wootz.load`.
+//! The functions of `wootz.load`, and variables.
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -7,10 +7,8 @@ use pyo3::create_exception;
 use pyo3::exceptions::{PyException, PyMemoryError, PyOSError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::PyInt;
 use wootz::{
-    Argument, ArgumentKind, Client, CompileOptions, ErrorKind, FunctionOptions, Library, LoadOptions,
-    internal,
+    Argument, ArgumentKind, Client, CompileOptions, ErrorKind, FunctionOptions, LoadOptions, internal,
 };
 
 use crate::array::{Array, borrow, itemsize, public_name_of};
@@ -43,23 +41,27 @@ pub fn failure(error: impl Into<wootz::Error>) -> PyErr {
 }
 
 /// All of a process's functions share one pool of threads.
-fn client(device: &Device) -> wootz::Result<Client> {
+pub fn client(device: &wootz::Device) -> wootz::Result<Client> {
     static CLIENT: OnceLock<Client> = OnceLock::new();
     let client =
         CLIENT.get().map_or_else(|| Client::new().map(|client| CLIENT.get_or_init(|| client)), Ok)?;
-    Ok(client.clone().on(&device.0))
+    Ok(client.clone().on(device))
 }
 
-fn options(fast_math: bool) -> FunctionOptions {
+pub fn options(fast_math: bool) -> FunctionOptions {
     FunctionOptions::new().compile_options(CompileOptions::new().fast_math(fast_math))
+}
+
+/// A cache's hits, misses, evictions and entries.
+pub type Statistics = (u64, u64, u64, usize);
+
+pub fn statistics(function: &wootz::Function) -> Statistics {
+    let statistics = function.cache_statistics();
+    (statistics.hits, statistics.misses, statistics.evictions, statistics.entries)
 }
 
 /// A parameter's name, kind, dtype and shape.
 type Parameter = (String, &'static str, Option<&'static str>, Option<Vec<Option<usize>>>);
-
-/// The outputs of a call, and each variable that it changed: its position, and its new value unless it was
-/// given as a [`Variable`].
-type Launched = (Vec<Array>, Vec<(usize, Option<Array>)>);
 
 #[pyclass(frozen, module = "wootz._native")]
 struct Function {
@@ -104,23 +106,7 @@ impl Function {
         let load = config.into_iter().fold(load, LoadOptions::config);
         let load = signature.into_iter().fold(load, LoadOptions::signature);
         let load = function.into_iter().fold(load, LoadOptions::function);
-        py.detach(|| wootz::Function::load(&client(device)?, path, &load, &options(fast_math)))
-            .map(Self::new)
-            .map_err(failure)
-    }
-
-    /// A function of a binary FunctionDefLibrary, whose variables will be TensorFlow's.
-    #[staticmethod]
-    fn traced(
-        py: Python<'_>,
-        device: &Device,
-        library: &[u8],
-        name: &str,
-        fast_math: bool,
-    ) -> PyResult<Self> {
-        let options = options(fast_math);
-        let options = if device.is_cpu() { internal::never_in_place(options) } else { options };
-        py.detach(|| Library::parse(&client(device)?, name, library, &options)?.function(name))
+        py.detach(|| wootz::Function::load(&client(&device.0)?, path, &load, &options(fast_math)))
             .map(Self::new)
             .map_err(failure)
     }
@@ -158,22 +144,12 @@ impl Function {
         self.function.variables().map(|(name, variable)| (name, Variable(variable.clone()))).collect()
     }
 
-    /// Hits, misses, evictions and entries.
-    fn cache_statistics(&self) -> (u64, u64, u64, usize) {
-        let statistics = self.function.cache_statistics();
-        (statistics.hits, statistics.misses, statistics.evictions, statistics.entries)
+    fn cache_statistics(&self) -> Statistics {
+        statistics(&self.function)
     }
 
     fn explain_recompilation(&self) -> Option<String> {
         self.function.explain_recompilation()
-    }
-
-    fn rewind_random_ops(&self, py: Python<'_>) {
-        py.detach(|| internal::rewind_random_ops(&self.function));
-    }
-
-    fn successor(&self, py: Python<'_>) -> Option<Self> {
-        py.detach(|| internal::successor(&self.function)).map(Self::new)
     }
 
     /// Calls it with its own variables.
@@ -183,43 +159,10 @@ impl Function {
         let outputs = py.detach(|| self.call_with_own_variables(&inputs));
         Ok(outputs.map_err(failure)?.into_iter().map(Array::from).collect())
     }
-
-    /// Calls it with the values of variables that are kept elsewhere. Such a value may also be `None` if
-    /// there is none, a [`Variable`], or the position of an earlier argument that is the same variable.
-    fn launch(
-        &self,
-        py: Python<'_>,
-        values: Vec<Bound<'_, PyAny>>,
-        dtypes: Vec<PyBackedStr>,
-    ) -> PyResult<Launched> {
-        let (mut arguments, mut variables) = (Vec::<Argument>::new(), Vec::<Option<wootz::Variable>>::new());
-        // These outlive the call, so that their views are released with the GIL held.
-        let mut borrowed = Vec::new();
-        for ((value, dtype), is_resource) in values.iter().zip(&dtypes).zip(&self.is_resource) {
-            let mut array = || borrow(value, dtype).inspect(|array| borrowed.push(array.clone()));
-            let variable = match value.cast::<PyInt>() {
-                _ if !is_resource => None,
-                Ok(first) => variables.get(first.extract::<usize>()?).cloned().flatten(),
-                _ if let Ok(own) = value.cast::<Variable>() => Some(own.get().0.clone()),
-                _ if value.is_none() => Some(wootz::Variable::uninitialised()),
-                _ => Some(wootz::Variable::new(array()?)),
-            };
-            arguments.push(variable.as_ref().map_or_else(|| array().map(Argument::from), |v| Ok(v.into()))?);
-            variables.push(variable);
-        }
-        let (outputs, compilation) =
-            py.detach(|| internal::launch(&self.function, &arguments)).map_err(failure)?;
-        let updates = compilation.updates().iter().filter_map(|update| {
-            let variable = variables[update.argument].as_ref()?;
-            let value = (!values[update.argument].is_instance_of::<Variable>()).then(|| variable.read());
-            Some(value.transpose().map(|value| (update.argument, value.map(Array::from))).map_err(failure))
-        });
-        Ok((outputs.into_iter().map(Array::from).collect(), updates.collect::<PyResult<_>>()?))
-    }
 }
 
 #[pyclass(frozen, module = "wootz._native")]
-struct Variable(wootz::Variable);
+pub struct Variable(pub wootz::Variable);
 
 #[pymethods]
 impl Variable {

@@ -11,6 +11,7 @@ mod export;
 mod function;
 mod jax;
 mod startup;
+mod tensorflow;
 
 use pyo3::prelude::*;
 
@@ -24,5 +25,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     jax::register(module)?;
     export::register(module)?;
     function::register(module)?;
+    tensorflow::register(module)?;
     module.add_class::<device::Device>()
 }

@@ -8,7 +8,7 @@ use wootz_ir as ir;
 use wootz_runtime::ThreadPool;
 
 pub use crate::device::{build_for_device, staged};
-pub use crate::function::doors::{is_lost, launch, never_in_place, rewind_random_ops, successor};
+pub use crate::function::doors::{PreparedCall, evict_compilations, is_lost, prepare, rewind_random_ops};
 use crate::{Array, Client, CompileOptions, Computation};
 
 pub fn computation(computation: ir::Computation) -> Computation {

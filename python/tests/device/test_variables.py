@@ -1,6 +1,7 @@
 """Variables on a device: those of a loaded model, and TensorFlow's."""
 
 import concurrent.futures
+import functools
 import gc
 import weakref
 from pathlib import Path
@@ -83,6 +84,12 @@ READERS = {
     "a graph that captured it": lambda v: tf.function(lambda: v + 0).get_concrete_function(),
     "a graph that is given it": lambda v: lambda: tf.function(lambda given: given + 0)(v),
     "a graph that is traced now": lambda v: lambda: tf.function(lambda: v + 0)(),
+    "a pipeline": lambda v: tf.data.Dataset.range(1).map(lambda _: v + 0).get_single_element,
+    "a pipeline that is made now": lambda v: (
+        lambda: next(iter(tf.data.Dataset.range(1).map(lambda _: v + 0)))
+    ),
+    "its handle": lambda v: functools.partial(tf.raw_ops.ReadVariableOp, resource=v.handle, dtype=v.dtype),
+    "the result of an assignment": lambda v: v.assign(0.0).numpy,
     "a checkpoint": lambda v: lambda: saved_and_restored(v),
     "the cpu": lambda v: wootz.function(lambda: v + 0),
     "another device": lambda v: wootz.function(lambda: v + 0, device=f"pjrt:{XLA}:1"),
@@ -96,6 +103,34 @@ def test_whatever_reads_a_variable_sees_what_the_device_wrote(reader):
     for expected in (2, 4, 6):
         increment(), increment()
         assert float(read()) == expected
+
+
+def test_a_variable_travels_only_while_another_has_its_handle(device):
+    v = tf.Variable(0.0)
+    increment = wootz.function(lambda: (v.assign_add(1), None)[1], device=device)
+    increment()
+    assert moved(device, increment) == (0, 0, 0, 0)
+    handle = v.handle
+    assert moved(device, increment) == (1, 4, 1, 4)
+    tf.raw_ops.AssignAddVariableOp(resource=handle, value=10.0)
+    del handle
+    increment()
+    assert moved(device, increment) == (0, 0, 0, 0)
+    assert v.numpy() == 15
+
+
+def test_graphs_and_tapes_launch_on_the_device(device):
+    v = tf.Variable(1.0)
+    scale = wootz.function(lambda x: x * v.assign_add(1), device=device)
+    x = tf.constant(10.0)
+    outer = tf.function(lambda: scale(x))
+    assert float(scale(x)) == 20
+    # The variable comes back, and then goes both ways with the launch.
+    assert moved(device, outer) == (2, 8, 3, 12)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = scale(x)
+    assert (float(tape.gradient(y, x)), float(scale(x)), float(v)) == (4, 50, 5)
 
 
 def test_the_device_sees_what_the_host_wrote(device):

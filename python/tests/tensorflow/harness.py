@@ -94,6 +94,12 @@ def assert_close(actual, expected, rtol=None, atol=None, what="result"):
         )
 
 
+def calls(function):
+    """How often Wootz has run a `wootz.function`, or a gradient of it."""
+    statistics = function.cache_statistics()
+    return statistics.hits + statistics.misses
+
+
 class _Case:
     def __init__(self, fn, args, kwargs, variables):
         def tensor(leaf):

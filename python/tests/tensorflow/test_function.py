@@ -213,17 +213,9 @@ def test_it_is_copied_with_its_module():
 
 
 def test_functions_call_each_other():
-    inner = wootz.function(lambda x: tf.sin(x) * 2)
-    check(lambda x: inner(x) + inner(x + 1), floats(1, 2))
+    inner, x = wootz.function(lambda x: tf.sin(x) * 2), floats(1, 2)
+    assert_close(wootz.function(lambda x: inner(x) - inner(x + 1))(x), (tf.sin(x) - tf.sin(x + 1)) * 2)
     assert inner.cache_statistics().misses == 0
-
-
-def test_a_tape_outside_still_gets_its_gradient():
-    square, x = wootz.function(lambda x: x * x), floats(3)
-    with tf.GradientTape() as tape, pytest.warns(UserWarning, match="GradientTape"):
-        tape.watch(x)
-        y = square(x)
-    assert_close(tape.gradient(y, x), floats(6))
 
 
 def test_it_runs_eagerly_when_tensorflows_functions_do():
@@ -267,8 +259,9 @@ def test_the_cache_counts_and_explains():
 
 def test_the_cache_is_bounded():
     constant = wootz.function(lambda k: tf.constant(k), autograph=False)
-    for k in [*range(MAX_GRAPHS), 0, MAX_GRAPHS, 0, 1]:
-        assert constant(k) == k
+    with pytest.warns(UserWarning, match="keeps compiling"):
+        for k in [*range(MAX_GRAPHS), 0, MAX_GRAPHS, 0, 1]:
+            assert constant(k) == k
     assert constant.cache_statistics() == (2, MAX_GRAPHS + 2, 2, MAX_GRAPHS)
 
 

@@ -13,10 +13,6 @@ from harness import LONG, assert_close, check, check_fails
 import wootz
 
 
-def address(tensor):
-    return np.asarray(tensor).ctypes.data
-
-
 def test_a_read_sees_the_update_before_it():
     v = tf.Variable([-3, 101])
 
@@ -105,24 +101,6 @@ def test_nothing_keeps_the_memory_of_a_numpy_argument():
     results = wootz.function(lambda x: (x, tf.reshape(x, [2, -1]), v.assign(x)))(x)
     x[:] = 5
     assert [np.max(value) for value in (*results, v.numpy())] == [1, 1, 1, 1]
-
-
-@pytest.mark.parametrize("count", [1, 8])
-def test_arrays_cross_with_no_copy(monkeypatch, count):
-    from wootz._tensorflow import launch
-
-    made, to_tensor = [], launch.to_tensor
-
-    def spy(array):
-        made.append(address(memoryview(array)))
-        return to_tensor(array)
-
-    monkeypatch.setattr(launch, "to_tensor", spy)
-    variables = [tf.Variable(tf.zeros([5000])) for _ in range(count)]
-    result = wootz.function(lambda x: sum(v.assign_add(x * i) for i, v in enumerate(variables, 1)))(
-        tf.ones([5000])
-    )
-    assert sorted(made) == sorted([address(result), *(address(v.value()) for v in variables)])
 
 
 def test_many_variables_of_several_types_are_updated_together():

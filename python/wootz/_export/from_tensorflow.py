@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.ops.handle_data_util import get_resource_handle_data
 
 from wootz._arrays import laid_out
 from wootz._export.traced import Input, Traced
+from wootz._tensorflow import private
 from wootz._tensorflow.tracing import library_of
 
 
@@ -27,7 +27,10 @@ def trace(fn: Callable[..., Any], args: tuple[Any, ...]) -> Traced:
     inputs += [_captured(tensor, variables.get(id(tensor))) for tensor in concrete.captured_inputs]
 
     outputs = list(_paths(concrete.structured_outputs, "result"))
-    return Traced(*library_of(concrete), inputs, outputs if len(outputs) == len(concrete.outputs) else [])
+    library = library_of(concrete.inference_fn).SerializeToString()
+    return Traced(
+        library, concrete.name.decode(), inputs, outputs if len(outputs) == len(concrete.outputs) else []
+    )
 
 
 def _concrete(fn: Any, args: tuple[Any, ...]) -> Any:
@@ -59,7 +62,7 @@ def _paths(value: Any, path: str) -> Iterator[str]:
 
 def _argument(name: str, placeholder: Any) -> Input:
     dtype, shape = placeholder.dtype, placeholder.shape
-    if dtype == tf.resource and (held := get_resource_handle_data(placeholder).shape_and_type):
+    if dtype == tf.resource and (held := private.handle_data(placeholder).shape_and_type):
         dtype, shape = tf.as_dtype(held[0].dtype), tf.TensorShape(held[0].shape)
     return Input(name, dtype.name, None if shape.rank is None else shape.as_list())
 

@@ -1,23 +1,30 @@
-"""What `wootz.function` returns."""
+"""What `wootz.function` returns, and what it remembers of its graphs."""
 
 from __future__ import annotations
 
+import collections
 import copy
 import threading
 import warnings
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
-from tensorflow.python.eager.record import could_possibly_record
 
 from wootz import _native
+from wootz._device import open_device
 from wootz._function import CacheStatistics
-from wootz._tensorflow.launch import Graph
+from wootz._tensorflow import eager, private
+from wootz._tensorflow.launch import Launch, Role
+from wootz._tensorflow.substitution import launch_of
 from wootz._tensorflow.tracing import Description, Unrecognised, flat_arguments, leaf_order
 
 MAX_GRAPHS = 64
 MAX_SHORTCUTS = 1024
+# A function keeps recompiling if it does so this often within so many calls.
+CHURN_COMPILATIONS, CHURN_CALLS = 8, 32
+
+_GRAPHS = "_wootz_graphs"
 
 
 class InvalidArgumentError(_native.Error, tf.errors.InvalidArgumentError):  # type: ignore[misc]
@@ -30,87 +37,86 @@ class InvalidArgumentError(_native.Error, tf.errors.InvalidArgumentError):  # ty
         return type(self), (self.message,)
 
 
-class _Graphs:
-    """The compiled graphs of one `tf.function`, of which those used last are kept."""
+class _Shortcut(NamedTuple):
+    concrete: Any
+    launch: Launch
+    order: list[int] | None
 
-    def __init__(self, device: _native.Device, fast_math: bool) -> None:
-        self._device, self._fast_math = device, fast_math
-        self._lock = threading.Lock()
-        self._graphs: dict[Any, Graph] = {}
-        # Those that were dropped but have seeded random ops, which must not start again. They hold no code.
-        self._resting: dict[Any, Graph] = {}
-        self._clock = 0
-        self._shortcuts: dict[Hashable, tuple[Graph, list[int] | None]] = {}
-        self._dropped = CacheStatistics(0, 0, 0, 0)
 
-    def __deepcopy__(self, memo: object) -> _Graphs:
+class Graphs:
+    """The options of one `tf.function`, and its compiled graphs, of which those used last keep their code."""
+
+    def __init__(self, name: str, device: str = "cpu", fast_math: bool = False) -> None:
+        self._options = name, device, fast_math
+        self.name, self.device, self.fast_math = name, open_device(device), fast_math
+        self._lock = threading.RLock()
+        # In the order of their first compilations.
+        self._launches: dict[Launch, None] = {}
+        self._with_code: set[Launch] = set()
+        self._shortcuts: dict[Hashable, _Shortcut] = {}
+        # The number of calls so far at each of the last compilations, until the warning is given.
+        self._churn: collections.deque[int] | None = collections.deque(maxlen=CHURN_COMPILATIONS)
+
+    def __reduce__(self) -> tuple[Any, ...]:
         """A copy has the same options, and no graphs, since those belong to one function."""
-        return _Graphs(self._device, self._fast_math)
+        return Graphs, self._options
 
     def call(self, traced: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        graph, arguments = self._find(traced, args, kwargs)
-        self._clock += 1
-        graph.last_use = self._clock
-        return graph(arguments, (args, kwargs))
+        concrete, launch, arguments = self._find(traced, args, kwargs)
+        return concrete.function_type.pack_output(eager.call(launch, concrete, arguments, (args, kwargs)))
 
-    def _find(self, traced: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Graph, list[Any]]:
+    def _find(
+        self, traced: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Any, Launch, list[Any]]:
         try:
             call = Description(args, kwargs)
         except Unrecognised:
-            graph, order = self._graph(traced.get_concrete_function(*args, **kwargs)), None
+            (concrete, launch), order = _trace(traced, args, kwargs), None
         else:
-            graph, order = self._shortcuts.get(call.key) or self._add_shortcut(call.key, traced, args, kwargs)
+            if (shortcut := self._shortcuts.get(call.key)) is None:
+                concrete, launch = _trace(traced, args, kwargs)
+                shortcut = _Shortcut(concrete, launch, leaf_order(traced, concrete, args, kwargs))
+                if len(self._shortcuts) >= MAX_SHORTCUTS:
+                    self._shortcuts.clear()
+                self._shortcuts[call.key] = shortcut
+            concrete, launch, order = shortcut
         if order is None:
-            return graph, flat_arguments(traced, graph.concrete, args, kwargs)
-        return graph, [call.leaves[position] for position in order]
+            return concrete, launch, flat_arguments(traced, concrete, args, kwargs)
+        return concrete, launch, [call.leaves[position] for position in order]
 
-    def _add_shortcut(
-        self, key: Hashable, traced: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[Graph, list[int] | None]:
-        graph = self._graph(traced.get_concrete_function(*args, **kwargs))
-        shortcut = graph, leaf_order(traced, graph.concrete, args, kwargs)
-        if len(self._shortcuts) >= MAX_SHORTCUTS:
-            self._shortcuts.clear()
-        self._shortcuts[key] = shortcut
-        return shortcut
-
-    def _graph(self, concrete: Any) -> Graph:
+    def note_compilation(self, launch: Launch) -> None:
         with self._lock:
-            if concrete.name not in self._graphs:
-                graph = self._resting.pop(concrete.name, None) or Graph(
-                    concrete, self._device, self._fast_math
-                )
-                if len(self._graphs) == MAX_GRAPHS:
-                    self._drop_oldest()
-                self._graphs[concrete.name] = graph
-            return self._graphs[concrete.name]
-
-    def _drop_oldest(self) -> None:
-        oldest = min(self._graphs, key=lambda name: self._graphs[name].last_use)
-        graph = self._graphs.pop(oldest)
-        hits, misses, evictions, entries = graph.native.cache_statistics()
-        if (successor := graph.native.successor()) is not None:
-            graph.native, self._resting[oldest] = successor, graph
-        self._dropped = _total(self._dropped, (hits, misses, evictions + entries, 0))
-        self._shortcuts.clear()
+            self._launches[launch] = None
+            self._with_code.add(launch)
+            if len(self._with_code) > MAX_GRAPHS:
+                oldest = min(self._with_code, key=lambda other: other.native.last_use)
+                self._with_code.remove(oldest)
+                oldest.native.evict_compilations()
+            if self._churn is None or (cause := self._explain(launch)) is None:
+                return
+            self._churn.append(sum(self.statistics()[:2]))
+            if len(self._churn) < CHURN_COMPILATIONS or self._churn[-1] - self._churn[0] >= CHURN_CALLS:
+                return
+            self._churn = None
+        warnings.warn(f"Wootz keeps compiling `{self.name}` again, which is slow: {cause}", stacklevel=1)
 
     def statistics(self) -> CacheStatistics:
         with self._lock:
-            return _total(
-                self._dropped, *(graph.native.cache_statistics() for graph in self._graphs.values())
-            )
+            each = [launch.native.cache_statistics() for launch in self._launches]
+        return CacheStatistics(*map(sum, zip((0, 0, 0, 0), *each)))
 
     def explanation(self) -> str | None:
         with self._lock:
-            graphs = list(self._graphs.values())
-        if not graphs:
-            return None
-        latest = max(graphs, key=lambda graph: graph.last_use)
-        position = graphs.index(latest)
-        own = latest.native.explain_recompilation()
-        if own is not None or position == 0:
+            latest = max(self._launches, key=lambda launch: launch.native.last_use, default=None)
+            return None if latest is None else self._explain(latest)
+
+    def _explain(self, launch: Launch) -> str | None:
+        if (own := launch.native.explain_recompilation()) is not None or launch.role is not Role.CALL:
             return own
-        now, before = (graph.concrete.function_type.parameters for graph in (latest, graphs[position - 1]))
+        traces = [other for other in self._launches if other.role is Role.CALL]
+        if (position := traces.index(launch)) == 0:
+            return None
+        now, before = launch.parameters, traces[position - 1].parameters
 
         def constraint(parameters: Any, name: str) -> Any:
             return parameters[name].type_constraint if name in parameters else "absent"
@@ -123,35 +129,37 @@ class _Graphs:
         return "TensorFlow traced it again" + (": " + "; ".join(changes) if changes else "")
 
 
-def _total(*statistics: tuple[int, int, int, int]) -> CacheStatistics:
-    return CacheStatistics(*map(sum, zip(*statistics, strict=True)))
+def _trace(traced: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Launch]:
+    concrete = traced.get_concrete_function(*args, **kwargs)
+    launch = launch_of(concrete.inference_fn)
+    assert launch is not None, "a function that has `Graphs` is registered with a launch"
+    return concrete, launch
 
 
-class Function(tf.__internal__.function.Function):  # type: ignore[misc]
+def graphs_in(state: object) -> Graphs | None:
+    """Takes the `private.shared_state` of a function."""
+    return vars(state).get(_GRAPHS)
+
+
+def put_graphs(state: object, graphs: Graphs) -> Graphs:
+    """Gives those that it has from now on, which another thread may have put there first."""
+    kept: Graphs = vars(state).setdefault(_GRAPHS, graphs)
+    return kept
+
+
+class Function(private.Function):  # type: ignore[misc]
     """A `tf.function` that Wootz compiles and runs. To Keras and to SavedModels it is one like any other."""
 
-    _graphs: _Graphs
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if not tf.executing_eagerly() or tf.config.functions_run_eagerly():
-            return super().__call__(*args, **kwargs)
-        if could_possibly_record():
-            warnings.warn(
-                "a wootz.function is called under a GradientTape, so TensorFlow runs it; "
-                "move the tape inside the function",
-                stacklevel=2,
-            )
-            return super().__call__(*args, **kwargs)
-        try:
-            return self._graphs.call(self, args, kwargs)
-        except _native.Error as error:
-            raise InvalidArgumentError(str(error)) from None
+    @property
+    def _graphs(self) -> Graphs:
+        graphs: Graphs = vars(private.shared_state(self))[_GRAPHS]
+        return graphs
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         method = super().__get__(instance, owner)
         # TensorFlow makes a function of this class for each instance.
-        if isinstance(method, Function) and "_graphs" not in method.__dict__:
-            method.__dict__.setdefault("_graphs", copy.deepcopy(self._graphs))
+        if isinstance(method, Function) and graphs_in(private.shared_state(method)) is None:
+            put_graphs(private.shared_state(method), copy.copy(self._graphs))
         return method
 
     def cache_statistics(self) -> CacheStatistics:
@@ -163,11 +171,10 @@ class Function(tf.__internal__.function.Function):  # type: ignore[misc]
         return self._graphs.explanation()
 
 
-def wrap(
-    func: Callable[..., Any], tracing: dict[str, Any], device: _native.Device, fast_math: bool
-) -> Function:
-    # The flag only shapes the graph, whose loops and gradients then have static sizes.
-    function = Function(func, getattr(func, "__name__", "function"), jit_compile=True, **tracing)
-    function._graphs = _Graphs(device, fast_math)
-    tf.__internal__.decorator.make_decorator(func, function, "wootz.function")
+def wrap(func: Callable[..., Any], tracing: dict[str, Any], device: str, fast_math: bool) -> Function:
+    name = getattr(func, "__name__", "function")
+    # The flag gives the graph's loops and gradients static sizes, and is what a saved model keeps.
+    function = Function(func, name, jit_compile=True, **tracing)
+    put_graphs(private.shared_state(function), Graphs(name, device, fast_math))
+    private.make_decorator(func, function, "wootz.function")
     return function

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.eager.polymorphic_function.function_type_utils import bind_function_inputs
-from tensorflow.python.ops.handle_data_util import get_resource_handle_data
 
+from wootz import _native
 from wootz._arrays import laid_out
+from wootz._tensorflow import private
 from wootz._tensorflow.variables import handle_of
 
 _PLAIN = frozenset({bool, int, float, str, bytes, type(None)})
@@ -17,40 +17,38 @@ _PLAIN = frozenset({bool, int, float, str, bytes, type(None)})
 _PROTOCOLS = ("__tf_tracing_type__", "__tf_flatten__", "__attrs_attrs__", "__array__", "__wrapped__")
 
 
-def library_of(concrete: Any) -> tuple[bytes, str]:
-    """A binary FunctionDefLibrary with a concrete function and all that it calls, and its name there."""
-    library = concrete.graph.as_graph_def().library
-    name = concrete.function_def.signature.name
-    if all(function.signature.name != name for function in library.function):
-        library.function.append(concrete.function_def)
-    return library.SerializeToString(), name
+def library_of(function: Any) -> Any:
+    """A FunctionDefLibrary with an atomic function, and then all that it calls."""
+    found, unread = {}, [function]
+    while unread:
+        if (function := unread.pop()).name not in found:
+            found[function.name] = function.cached_definition
+            unread.extend(getattr(function, "children", ()))
+    return tf.compat.v1.GraphDef(library={"function": found.values()}).library
 
 
 def flat_arguments(traced: Any, concrete: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
     """The tensors and variable handles that `concrete` takes before its `captured_inputs`."""
     # The Python function's signature fills in the defaults, and the graph's converts the values.
-    given = bind_function_inputs(args, kwargs, traced.function_type, traced._default_values)
+    given = private.bind(traced, args, kwargs)
     signature = concrete.function_type
     flat: list[Any] = signature.unpack_inputs(signature.bind_with_defaults(given.args, given.kwargs, {}))
     return flat
 
 
-def input_dtypes(concrete: Any) -> list[Any]:
-    """The type of each input, and for a variable's handle that of its value, or `None` if that is unknown."""
-
-    def dtype(placeholder: Any) -> Any:
-        if placeholder.dtype != tf.resource:
-            return placeholder.dtype
-        # `concrete.variables` would not do, as it lacks those whose handles go straight to raw ops.
-        contents = get_resource_handle_data(placeholder).shape_and_type
-        if contents:
-            return tf.as_dtype(contents[0].dtype)
+def variable_spec(placeholder: Any) -> Any:
+    """The type and shape of what a handle's variable holds, or `None` if it is not known to hold numbers."""
+    # `concrete.variables` would not do, as it lacks those whose handles go straight to raw ops.
+    if contents := private.handle_data(placeholder).shape_and_type:
+        spec = tf.TensorSpec(contents[0].shape, contents[0].dtype) if len(contents) == 1 else None
+    else:
         # A bare handle says nothing, but the ops that read and assign it do.
-        return next(
-            (op.get_attr("dtype") for op in placeholder.consumers() if "dtype" in op.node_def.attr), None
-        )
-
-    return [dtype(placeholder) for placeholder in concrete.inputs]
+        dtypes = (op.get_attr("dtype") for op in placeholder.consumers() if "dtype" in op.node_def.attr)
+        spec = next((tf.TensorSpec(None, dtype) for dtype in dtypes), None)
+    try:
+        return spec if spec is not None and _native.itemsize(spec.dtype.name) else None
+    except _native.Error:
+        return None
 
 
 class Unrecognised(Exception):
@@ -66,6 +64,9 @@ class Description:
     __slots__ = ("key", "leaves", "_variables")
 
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        # A strategy has a function traced for each replica.
+        if tf.distribute.has_strategy():
+            raise Unrecognised
         self.leaves: list[Any] = []
         self._variables: dict[int, int] = {}
         self.key = (*map(self._describe, args), self._describe(kwargs) if kwargs else None)
@@ -84,7 +85,7 @@ class Description:
             return kind, *map(self._describe, value)
         if kind is dict:
             return kind, *value, *map(self._describe, value.values())
-        if isinstance(value, tf.Variable):
+        if isinstance(value, private.ResourceVariable):
             self.leaves.append(handle := handle_of(value))
             alias = self._variables.setdefault(id(handle), len(self._variables))
             return (
@@ -100,7 +101,8 @@ class Description:
 
 
 def _is_opaque(value: Any) -> bool:
-    return not tf.nest.is_nested(value) and not any(hasattr(value, name) for name in _PROTOCOLS)
+    is_plain = not tf.nest.is_nested(value) and not isinstance(value, tf.Variable)
+    return is_plain and not any(hasattr(value, name) for name in _PROTOCOLS)
 
 
 def leaf_order(traced: Any, concrete: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[int] | None:

@@ -1,25 +1,25 @@
-"""TensorFlow's variables: taking turns with them, and lending their values to a device.
+"""Lending the values of TensorFlow's variables to a device.
 
-A variable whose value is on a device has a `Loan`, and whatever needs it on the host recalls that first.
-TensorFlow reaches a value in two ways: through the variable's `_handle`, which we hide for the time of the
-loan, and through the handles that a traced function has captured. `_intercept` covers both.
+A variable whose value is on a device has a `Loan`, and whatever needs it on the host recalls that first. We
+notice a use through the variable, whose handle we hide for the time of the loan, and a call of a function
+that has captured the handle. A variable that can be reached in any other way is never lent (`exposure`).
 """
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import threading
 import weakref
-from collections.abc import Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.eager.polymorphic_function.concrete_function import ConcreteFunction
-from tensorflow.python.ops.resource_variable_ops import BaseResourceVariable
 
 from wootz import _native
 from wootz._arrays import to_numpy
+from wootz._tensorflow import exposure, private
+from wootz._tensorflow.private import HANDLE_FIELD
 
 _from_dlpack = tf.experimental.dlpack.from_dlpack
 
@@ -31,16 +31,18 @@ class _Reservations:
         self._taken: set[int] = set()
         self._changed = threading.Condition(threading.Lock())
 
-    def take(self, variables: Set[int]) -> None:
+    @contextlib.contextmanager
+    def of(self, variables: Set[int]) -> Iterator[None]:
         with self._changed:
             while not self._taken.isdisjoint(variables):
                 self._changed.wait()
             self._taken.update(variables)
-
-    def give_back(self, variables: Set[int]) -> None:
-        with self._changed:
-            self._taken.difference_update(variables)
-            self._changed.notify_all()
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._taken.difference_update(variables)
+                self._changed.notify_all()
 
 
 reservations = _Reservations()
@@ -63,7 +65,10 @@ class Loan:
 
 def handle_of(variable: Any) -> Any:
     """Its handle, with no recall."""
-    handle = vars(variable).get("_wootz_handle")
+    fields = vars(variable)
+    handle = fields.get(HANDLE_FIELD)
+    if handle is None:
+        handle = fields.get("_wootz_handle")
     return variable.handle if handle is None else handle
 
 
@@ -73,19 +78,32 @@ def loan_of(handle: Any) -> Loan | None:
     return loan
 
 
+def has_lent() -> bool:
+    return HANDLE_FIELD in vars(private.ResourceVariable)
+
+
 def can_lend(variable: object) -> bool:
-    return isinstance(variable, BaseResourceVariable) and "_handle" in vars(variable)
+    return isinstance(variable, private.ResourceVariable) and HANDLE_FIELD in vars(variable)
 
 
-def lend(variable: Any, value: Any, device: _native.Device) -> Loan:
-    """The variable must be reserved. `value` is the tensor that it holds."""
-    _intercept()
-    loan, fields = Loan(device, _native.Variable(), weakref.ref(variable)), vars(variable)
-    loan.value.assign(value, value.dtype.name)
-    fields["_wootz_handle"] = fields["_handle"]
-    fields["_handle"]._wootz_loan = loan
-    del fields["_handle"]
-    return loan
+def read(handle: Any, dtype: Any) -> Any:
+    """The value on the host, or `None` if it is uninitialised."""
+    is_initialised = tf.raw_ops.VarIsInitializedOp(resource=handle)
+    return tf.raw_ops.ReadVariableOp(resource=handle, dtype=dtype) if is_initialised else None
+
+
+def lend(variables: list[Any], device: _native.Device, lists: list[list[Any]]) -> None:
+    """Lends those that it can. They must be reserved. `lists` have the caller's references to handles."""
+    if not has_lent():
+        setattr(private.ResourceVariable, HANDLE_FIELD, _HiddenHandle())
+    for variable in exposure.unexposed(variables, lists):
+        fields = vars(variable)
+        if (value := read(fields[HANDLE_FIELD], variable.dtype)) is not None:
+            loan = Loan(device, _native.Variable(), weakref.ref(variable))
+            loan.value.assign(value, value.dtype.name)
+            fields["_wootz_handle"] = fields[HANDLE_FIELD]
+            fields[HANDLE_FIELD]._wootz_loan = loan
+            del fields[HANDLE_FIELD]
 
 
 def recall(handle: Any) -> None:
@@ -96,7 +114,7 @@ def recall(handle: Any) -> None:
         with tf.init_scope():
             tf.raw_ops.AssignVariableOp(resource=handle, value=to_tensor(value))
     if (owner := loan.owner()) is not None:
-        vars(owner)["_handle"] = handle
+        vars(owner)[HANDLE_FIELD] = handle
     handle._wootz_loan = None
     if loan.value.is_lost:
         raise _native.Error(
@@ -104,33 +122,17 @@ def recall(handle: Any) -> None:
         )
 
 
-def _reserve_and_recall(handle: Any) -> None:
-    reservations.take({id(handle)})
-    try:
-        recall(handle)
-    finally:
-        reservations.give_back({id(handle)})
+def recall_all(tensors: Iterable[Any]) -> None:
+    for handle in filter(loan_of, tensors) if has_lent() else ():
+        with reservations.of({id(handle)}):
+            recall(handle)
 
 
 class _HiddenHandle:
-    """Python turns to this only for a variable that has no `_handle` of its own."""
+    """Python turns to this only for a variable that has no handle among its own fields."""
 
     def __get__(self, variable: Any, owner: type) -> Any:
         if variable is None or (handle := vars(variable).get("_wootz_handle")) is None:
-            raise AttributeError("_handle")
-        _reserve_and_recall(handle)
+            raise AttributeError(HANDLE_FIELD)
+        recall_all([handle])
         return handle
-
-
-@functools.cache
-def _intercept() -> None:
-    call_flat = ConcreteFunction._call_flat
-
-    @functools.wraps(call_flat)
-    def recalling(self: Any, tensor_inputs: Any, captured_inputs: Any) -> Any:
-        for handle in filter(loan_of, captured_inputs):
-            _reserve_and_recall(handle)
-        return call_flat(self, tensor_inputs, captured_inputs)
-
-    ConcreteFunction._call_flat = recalling
-    BaseResourceVariable._handle = _HiddenHandle()

@@ -40,6 +40,7 @@ pub use program::{GraphFunction, UnsupportedOp};
 pub use saved_model::SavedModel;
 pub use single::single_op;
 pub use table::op_signatures;
+pub use types::element_numbered;
 
 /// Names for a message, the first few if there are many.
 fn listed(names: &[impl AsRef<str>]) -> String {

@@ -58,6 +58,11 @@ fn entry(data_type: DataType) -> (&'static str, Option<ElementType>) {
     entry.copied().unwrap_or(("unknown", None))
 }
 
+/// Our type for the `DataType` with this number, if there is one.
+pub fn element_numbered(data_type: i32) -> Option<ElementType> {
+    entry(data_type).1
+}
+
 pub(crate) fn type_name(data_type: DataType) -> &'static str {
     entry(data_type).0
 }

@@ -50,7 +50,7 @@ impl Buffer {
         lender: Option<Arc<dyn Send + Sync>>,
     ) -> Self {
         let header = block.start().cast();
-        // SAFETY: both callers' blocks are aligned and start with room for a header.
+        // SAFETY: every caller's block is aligned and starts with room for a header.
         unsafe {
             header.write(BufferHeader { holders: AtomicUsize::new(1), data, len, lender, _block: block })
         };
@@ -82,6 +82,16 @@ impl Buffer {
         let owner = Arc::new(owner);
         let bytes = NonNull::from((*owner).as_ref());
         Ok(Self::in_block(AlignedMemory::new(HEADER_BYTES)?, bytes.cast(), bytes.len(), Some(owner)))
+    }
+
+    /// A buffer over another library's memory, which a run may overwrite as it would ours.
+    ///
+    /// # Safety
+    ///
+    /// The bytes must be initialised and start on an [`ALIGNMENT`] boundary. They must outlive every holder, and
+    /// nothing else may touch them until then.
+    pub unsafe fn over(bytes: NonNull<[u8]>) -> Result<Self, OutOfMemory> {
+        Ok(Self::in_block(AlignedMemory::new(HEADER_BYTES)?, bytes.cast(), bytes.len(), None))
     }
 
     #[inline]

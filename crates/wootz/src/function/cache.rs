@@ -84,6 +84,13 @@ impl Cache {
         lock(&self.table).explanations.get(&function)?.clone()
     }
 
+    /// Evicts every compilation.
+    pub fn clear(&self) {
+        let mut table = lock(&self.table);
+        table.statistics.evictions += table.ready.len() as u64;
+        table.ready.clear();
+    }
+
     /// Never waits for a compilation.
     pub fn find(&self, key: &SignatureKey) -> Option<Compilation> {
         lock(&self.table).find(key)

@@ -11,7 +11,7 @@ use super::cache::SignatureKey;
 use super::compilation::{Compilation, Compiled};
 use super::device::Stored;
 use super::lower::{Lowered, lower};
-use super::random::Draw;
+use super::random::{Draw, replayed};
 use super::resource::{Parts, ResourceState};
 use crate::{Argument, Array, Error, Executable, Function, Result, RunOptions};
 
@@ -46,9 +46,16 @@ fn lock_resources(arguments: &[Argument]) -> Vec<Hold<'_>> {
     slots
 }
 
+/// A call that has locked its resources, and has the compilation for them as they are.
+pub struct PreparedCall<'a> {
+    function: &'a Function,
+    slots: Vec<Hold<'a>>,
+    /// What it will run.
+    pub compilation: Compilation,
+}
+
 impl Function {
-    /// Locks the resources, and gives the compilation for them as they are then.
-    pub(super) fn prepare<'a>(&self, arguments: &'a [Argument]) -> Result<(Vec<Hold<'a>>, Compilation)> {
+    pub(super) fn prepare<'a>(&'a self, arguments: &'a [Argument]) -> Result<PreparedCall<'a>> {
         self.check_count("argument", self.declared().len(), arguments.len())?;
         let mut made: Option<(Arc<SignatureKey>, Compilation)> = None;
         loop {
@@ -59,14 +66,16 @@ impl Function {
                 _ => self.0.cache.find(&key),
             };
             if let Some(compilation) = found {
-                return Ok((slots, compilation));
+                return Ok(PreparedCall { function: self, slots, compilation });
             }
             // Others may use the resources while we compile. But if that changed the signature once, it
             // might for ever, so the next time they wait.
             let (held, key) = (made.is_some().then_some(slots), Arc::new(key));
             let compile = || self.compile_signature(&key.signature);
             match (self.0.cache.find_or_compile(&key, self.declared(), compile), held) {
-                (Ok(compilation), Some(slots)) => return Ok((slots, compilation)),
+                (Ok(compilation), Some(slots)) => {
+                    return Ok(PreparedCall { function: self, slots, compilation });
+                }
                 (Ok(compilation), None) => made = Some((key, compilation)),
                 (Err(_), _) if self.has_found_constants(&key.signature) => {}
                 (Err(error), _) => return Err(error),
@@ -128,21 +137,23 @@ impl Function {
             Ok(Compilation(Arc::new(Compiled { lowered, executable })))
         })
     }
+}
 
-    /// The outputs, and what was run for them.
-    pub(super) fn launch(
-        &self,
-        arguments: &[Argument],
-        options: &RunOptions,
-    ) -> Result<(Vec<Array>, Compilation)> {
-        let (mut slots, compilation) = self.prepare(arguments)?;
+impl PreparedCall<'_> {
+    /// Gives the outputs. With `replay`, the random state starts with those words, and they become all of that
+    /// state. A later call that is given them draws the same numbers.
+    pub fn run(self, options: &RunOptions, replay: Option<&mut Vec<u64>>) -> Result<Vec<Array>> {
+        let Self { function, mut slots, compilation } = self;
         let Compiled { lowered, executable } = &*compilation.0;
         // Until the run starts, cancelling spoils nothing.
         options.cancel().map_or(Ok(()), |cancel| cancel.check()).map_err(Error::cancelled)?;
         snapshot(&mut slots, lowered, executable)?;
 
-        let mut draw = lowered.random_state.as_ref().map(|ty| self.0.streams.draw(ty));
+        let mut draw = lowered.random_state.as_ref().map(|ty| function.0.streams.draw(ty));
         let mut random_state = draw.as_mut().map(Draw::state).transpose()?;
+        if let (Some(state), Some(words)) = (&mut random_state, replay) {
+            *state = replayed(state, words)?;
+        }
         let mut operands = operands(&mut slots, lowered);
         if let Some(state) = &mut random_state {
             executable.admit(operands.len(), state)?;
@@ -168,7 +179,7 @@ impl Function {
             Some(constant) => Ok(constant.clone()),
             None => results.next().expect("an output that is not constant has a result").to_array(),
         });
-        Ok((outputs.collect::<Result<_>>()?, compilation))
+        outputs.collect()
     }
 }
 

@@ -55,8 +55,7 @@ pub(super) fn lower(
     let outputs = outputs.iter().map(|&value| lowering.output(value)).collect::<Result<_>>()?;
     let updates = lowering.updates(updates, states)?;
     lowering.results.extend(next_random_state.iter().copied().zip(random_state.clone()));
-    let (computation, inputs, donations) =
-        lowering.finish(&updates, random_state.clone(), is_native && options.in_place)?;
+    let (computation, inputs, donations) = lowering.finish(&updates, random_state.clone(), is_native)?;
     let takes_tuple = options.tuple_arguments;
     Ok(Lowered { computation, inputs, outputs, updates, donations, takes_tuple, random_state })
 }

@@ -153,7 +153,7 @@ impl Function {
     /// Like [`call`](Self::call), with feeds or a token. A call that is cancelled while it runs may spoil
     /// the resources that it was updating in place. Using one is then an error, until it is assigned.
     pub fn call_with(&self, arguments: &[Argument], options: &RunOptions) -> Result<Vec<Array>> {
-        Ok(self.launch(arguments, options)?.0)
+        self.prepare(arguments)?.run(options, None)
     }
 
     /// Calls it with arguments in any order. A resource that is left out is the function's own variable.
@@ -188,7 +188,7 @@ impl Function {
 
     /// What a call with these arguments would run. It is compiled now, unless the cache has it.
     pub fn compile(&self, arguments: &[Argument]) -> Result<Compilation> {
-        Ok(self.prepare(arguments)?.1)
+        Ok(self.prepare(arguments)?.compilation)
     }
 
     /// The counts of its cache, which a function from a [`Library`] shares with the rest of that library.

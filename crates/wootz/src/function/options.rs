@@ -19,8 +19,6 @@ pub struct FunctionOptions {
     pub(super) return_all_resources: bool,
     pub(super) representation: Option<Arc<Representation>>,
     pub(super) cores: BTreeMap<usize, usize>,
-    /// Whether updates may overwrite the old values. That costs a copy if those are never ours alone.
-    pub(super) in_place: bool,
 }
 
 impl FunctionOptions {
@@ -33,7 +31,6 @@ impl FunctionOptions {
             return_all_resources: false,
             representation: None,
             cores: BTreeMap::new(),
-            in_place: true,
         }
     }
 

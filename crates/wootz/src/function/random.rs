@@ -49,13 +49,17 @@ impl Streams {
         Draw { streams: self, seeded_ops, seeded: (seeded_ops > 0).then(|| lock(&self.seeded)) }
     }
 
-    pub fn have_moved(&self) -> bool {
-        !lock(&self.seeded).positions.is_empty()
-    }
-
     pub fn rewind(&self) {
         *lock(&self.seeded) = Seeded::default();
     }
+}
+
+/// A state like `fresh` that starts with `words`, to which the rest of it is added.
+pub(super) fn replayed(fresh: &Stored, words: &mut Vec<u64>) -> Result<Stored> {
+    let fresh = fresh.to_array()?;
+    let fresh = fresh.as_slice::<u64>()?;
+    words.extend(fresh.iter().skip(words.len()));
+    Array::new(&[fresh.len()], &words[..fresh.len()]).map(Stored::new)
 }
 
 impl Seeded {
