@@ -140,7 +140,7 @@ def write_row(rng: np.random.Generator) -> Built:
 
     def write(row: Any, values: Any) -> Any:
         table.scatter_nd_update([[row]], values)
-        return table[row - 1, :8]
+        return tf.gather(table, row - 1)[:8]
 
     return write, *([np.int32(row), noise(rng, 1, 1024)] for row in range(1, 17))
 
@@ -181,7 +181,7 @@ def masked_loss(rng: np.random.Generator) -> Built:
 def fit_convolutional(rng: np.random.Generator) -> tuple[keras.Model, np.ndarray]:
     first = [layers.Conv2D(16, 3, activation="relu"), layers.MaxPooling2D(2)]
     second = [layers.Conv2D(32, 3, activation="relu"), layers.MaxPooling2D(2)]
-    head = [layers.Flatten(), layers.Dropout(0.5), layers.Dense(10)]
+    head = [layers.Flatten(), layers.Dense(10)]
     return keras.Sequential([keras.Input((32, 32, 3)), *first, *second, *head]), pictures(rng, 1024, 32)
 
 

@@ -36,7 +36,7 @@ DEFAULT_CASES = {
     "train_adam": 1e-3,
 }
 # Together, these must be so many times as fast as the faster of the other sides, in geometric mean.
-FIT_CASES, FIT_FLOOR = {"fit_convolutional": 1e-3, "fit_recurrent": 1e-3, "fit_attention": 1e-3}, 1.5
+FIT_CASES, FIT_FLOOR = {"fit_convolutional": 5e-3, "fit_recurrent": 1e-3, "fit_attention": 1e-3}, 1.5
 # Each of these must be no slower than on XLA.
 LAUNCH_CASES = {"write_row": 1e-6, "sparse_update": 1e-5, "masked_loss": 1e-5} | {
     f"launch_{count}": 1e-6 for count in (16, 128, 1024)

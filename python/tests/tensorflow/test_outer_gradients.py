@@ -182,7 +182,10 @@ def test_the_backward_function_draws_what_the_forward_one_did(outer, seed):
 
 def test_a_check_fails_under_a_tape():
     f, x = wootz.function(lambda x, i: tf.gather(x, i)), tf.ones([3])
-    with tf.GradientTape() as tape, pytest.raises(wootz.Error, match="Gather"):
+    with (
+        tf.GradientTape() as tape,
+        pytest.raises(wootz.Error, match=r"\Anode `GatherV2`.* not in \[0, 3\)(\n  called by .*)*\Z"),
+    ):
         tape.watch(x)
         f(x, tf.constant(3))
 

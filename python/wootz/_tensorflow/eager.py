@@ -12,7 +12,13 @@ from wootz._tensorflow.variables import loan_of, reservations, to_tensor
 
 _ON_THIS_THREAD = "executor_type", "SINGLE_THREADED_EXECUTOR"
 # What TensorFlow puts around a kernel's message.
-_DECORATION = re.compile(r"\A(\{\{function_node \S+\}\} )+|\s*\[\[\{\{node .*\Z|\s*\[Op:\S+\].*\Z", re.DOTALL)
+_DECORATION = re.compile(
+    r"\A(\{\{function_node \S+\}\} )+|\A.*<stack traces unavailable>\n|\s*\[(\[\{\{|Op:).*\Z", re.DOTALL
+)
+
+
+def message_of(error: Any) -> str:
+    return _DECORATION.sub("", error.message)
 
 
 def call(launch: Launch, concrete: Any, arguments: list[Any], nest: object) -> list[Any]:
@@ -39,9 +45,9 @@ def _execute(launch: Launch, inputs: list[Any], given: int) -> list[Any]:
     try:
         return private.execute(launch.name, len(launch.signature.output_arg), inputs, attributes)
     except tf.errors.InvalidArgumentError as error:
-        raise _native.Error(_DECORATION.sub("", error.message)) from None
+        raise _native.Error(message_of(error)) from None
     except tf.errors.ResourceExhaustedError as error:
-        raise MemoryError(_DECORATION.sub("", error.message)) from None
+        raise MemoryError(message_of(error)) from None
 
 
 def _lend(launch: Launch, concrete: Any, inputs: list[Any], arguments: list[Any], nest: object) -> None:

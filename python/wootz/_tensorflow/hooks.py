@@ -20,7 +20,7 @@ from typing import Any
 import tensorflow as tf
 
 from wootz import _native
-from wootz._tensorflow import exposure, gradients, launch, private, substitution, variables
+from wootz._tensorflow import eager, exposure, gradients, launch, private, substitution, variables
 from wootz._tensorflow.function import Graphs, InvalidArgumentError, graphs_in, put_graphs
 from wootz._tensorflow.launch import Launch
 from wootz._tensorflow.marks import Mark, is_compiled, mark_of, put_mark
@@ -90,7 +90,7 @@ def _call(original: Original, function: Any, /, *args: Any, **kwargs: Any) -> An
     try:
         return original(function, *args, **kwargs)
     except tf.errors.InvalidArgumentError as error:
-        raise InvalidArgumentError(error.message) from None
+        raise InvalidArgumentError(eager.message_of(error)) from None
 
 
 def _clone(original: Original, function: Any, python_function: Any) -> Any:
