@@ -167,27 +167,22 @@ func.func @main(%arg0: tensor<32x256xf32>, %arg1: tensor<256x256xf32>) -> (tenso
 }
 // stage: schedule
 // | block 0: the entry
-// |    0  kernel 0: dot of 32x256, 256x256
-// |         a blocked matrix product
-// |         32 rows; each touches its own of %0, %2 and any of %1
-// |    1  kernel 1: select over 8192
-// |         for 8192 by 16 lanes; one thread
-// |         8192 rows; each touches its own of %2, %10
-// |    2  kernel 2: sort of 32x256, 32x256
+// |    0  kernel 0: dot of 32x256, 256x256 with an epilogue
+// |         a blocked matrix product; its epilogue by blocks: for 32, for 256 by 8 lanes
+// |    1  kernel 1: sort of 32x256, 32x256
 // |         a sort of rows
 // |         32 rows; each touches its own of %2, %10, %11, %12
+// |    2  kernel 2: transpose over 32x256x8
+// |         for 32, for 256, for 8 by 8 lanes; one thread
+// |         32 rows; each touches its own of %15 and any of %1
 // |    3  loop
-// |         32 rows; each touches its own of %0, %11, %15 and any of %1
+// |         32 rows; each touches its own of %0, %11, %17 and any of %15
 // | block 1: condition of step 3 in block 0
 // |    0  small tensors in registers
 // | block 2: body of step 3 in block 0
 // |    0  small tensors in registers
-// |    1  kernel 3: dot of 32x256, 256x256
-// |         a blocked matrix product
-// |         32 rows; each touches its own of %1, %6 and any of %2
-// |    2  kernel 4: minimum over 8192
-// |         for 8192 by 16 lanes; one thread
-// |         8192 rows; each touches its own of %3, %6, %7
+// |    1  kernel 3: dot of 32x256, 256x256 with an epilogue
+// |         a blocked matrix product; its epilogue by blocks: for 32, for 256 by 16 lanes
 
 // -----
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
-use wootz::{Array, CompileOptions, Executable, KernelProfile, RunOptions, internal};
+use wootz::{Array, CompileOptions, Device, Executable, KernelProfile, RunOptions, internal};
 use wootz_runtime::ThreadPool;
 
 use crate::model::{ModelChoice, PreparedCall};
@@ -50,6 +50,9 @@ pub fn bench(options: &Options, out: &mut dyn Write) -> Result<()> {
     let mut call = model.call(values)?;
     let uncached = internal::without_disk_cache(CompileOptions::new());
     let start = Instant::now();
+    if *client.device() == Device::cpu() {
+        call.pack_weights()?;
+    }
     let executable = call.compile(&client, uncached.clone())?;
     let compile = (loading + call.specializing + start.elapsed()).as_secs_f64();
 

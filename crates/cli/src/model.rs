@@ -11,6 +11,7 @@ use wootz::{Client, CompileOptions, Executable, internal};
 use wootz_engine::Array;
 use wootz_ir::{Computation, Literal, random};
 use wootz_model::Selection;
+use wootz_optimize::weights::pack_parameters;
 use wootz_source::{Argument, Donation, Kind, Opened, Parameter, Resource, Specialized};
 
 use crate::device::DeviceChoice;
@@ -107,6 +108,8 @@ pub struct PreparedCall {
     pub outputs: usize,
     /// The name of each variable that is assigned, and the result that is its value.
     pub variables: Vec<(String, usize)>,
+    /// The operands that are the model's own variables, and that it does not assign.
+    weights: Vec<usize>,
 }
 
 impl LoadedModel {
@@ -137,6 +140,12 @@ impl LoadedModel {
                 variables.push((self.parameters()[update.argument].name.clone(), result));
             }
         }
+        let is_weight = |&argument: &usize| {
+            self.parameters()[argument].initial.is_some()
+                && updates.iter().all(|update| update.argument != argument)
+        };
+        let weights =
+            (0..positions.len()).filter(is_weight).filter_map(|argument| positions[argument]).collect();
         let mut donors =
             Vec::from_iter(positions.into_iter().zip(donors).filter_map(|(at, donor)| Some((at?, donor))));
         if let Some(ty) = random_state {
@@ -150,6 +159,7 @@ impl LoadedModel {
             operands,
             outputs,
             variables,
+            weights,
         })
     }
 
@@ -204,6 +214,25 @@ impl PreparedCall {
             donations: self.donations.clone(),
             ..wootz_compile::Options::new(machine)
         })
+    }
+
+    /// Lays the weights out for this processor's products, as a loaded model does once for all its calls.
+    pub fn pack_weights(&mut self) -> Result<()> {
+        if self.weights.is_empty() {
+            return Ok(());
+        }
+        let (computation, machine) =
+            (wootz_compile::simplify(&self.computation, false)?, self.compiler_options()?.machine);
+        let (computation, packings) =
+            pack_parameters(&computation, machine, |operand| self.weights.contains(&operand))?;
+        for (operand, packing) in self.operands.iter_mut().zip(packings) {
+            if let Some(packing) = packing {
+                let packed =
+                    Literal::build(packing.ty.clone(), |bytes| packing.apply(operand.bytes(), bytes))?;
+                (*operand, self.computation) = (Array::from_literal(&packed)?, computation.clone());
+            }
+        }
+        Ok(())
     }
 
     pub fn take_operands(&mut self) -> Vec<wootz::Array> {

@@ -11,7 +11,11 @@ use wootz_ir::{Computation, ElementType, Literal};
 const RUNNER: &str = include_str!("runner.c");
 
 /// A folder with a program that loads a library and makes its plain call.
-pub struct Emulator(TempDir);
+pub struct Emulator {
+    folder: TempDir,
+    built_for: &'static str,
+    runs_on: &'static str,
+}
 
 impl Emulator {
     pub fn new() -> Result<Self> {
@@ -19,14 +23,19 @@ impl Emulator {
         fs::write(folder.path().join("runner.c"), RUNNER)?;
         let flags = ["-Wall", "-Wextra", "-Werror", "runner.c", "-o", "runner"];
         output(Command::new("aarch64-linux-gnu-gcc").args(flags).current_dir(&folder))?;
-        Ok(Self(folder))
+        Ok(Self { folder, built_for: "baseline", runs_on: "cortex-a53" })
+    }
+
+    /// Builds for one processor, by Wootz's name for it, and runs on another, by qemu's.
+    pub fn of(self, built_for: &'static str, runs_on: &'static str) -> Self {
+        Self { built_for, runs_on, ..self }
     }
 
     /// The function must call nothing of the host.
     pub fn run(&self, function: &Computation, arguments: &[Literal]) -> Result<Vec<Literal>> {
-        let folder = tempfile::tempdir_in(&self.0)?;
+        let folder = tempfile::tempdir_in(&self.folder)?;
         let export = Export::computation("f", &internal::computation(function.clone()));
-        let exported = export.target("aarch64-linux-gnu").write(&folder)?;
+        let exported = export.target("aarch64-linux-gnu").cpu(self.built_for).write(&folder)?;
         let header = fs::read_to_string(exported.header)?;
         let scratch = header.lines().find_map(|line| line.strip_prefix("#define F_SCRATCH_BYTES "));
 
@@ -36,7 +45,7 @@ impl Emulator {
         let arguments = Vec::from_iter(arguments.iter().map(Literal::bytes)).concat();
         fs::write(folder.path().join("arguments"), &arguments)?;
         let mut qemu = Command::new("qemu-aarch64");
-        qemu.args(["-cpu", "cortex-a53", "-L", "/usr/aarch64-linux-gnu", "../runner"])
+        qemu.args(["-cpu", self.runs_on, "-L", "/usr/aarch64-linux-gnu", "../runner"])
             .args(sizes)
             .args(scratch);
         let written = output(qemu.current_dir(&folder))?;

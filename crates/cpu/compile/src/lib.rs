@@ -28,7 +28,7 @@ pub use crate::back_end::{BackEnd, Tuning};
 pub use crate::options::{Options, check_donations, machine_of_process};
 pub use crate::saved::{restore, save};
 pub use crate::stages::{PassRun, Stage, Stages, optimize, simplify};
-pub use wootz_machine::{Isa, Machine};
+pub use wootz_machine::{Extensions, Isa, Machine};
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
@@ -40,7 +40,7 @@ pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("WOOTZ_BUIL
 
 /// Compiles for this process. To be watched, the compiler has to run, so a watcher bypasses the disk cache.
 pub fn compile(computation: &Computation, options: &Options, watcher: Option<&Watcher>) -> Result<Artifact> {
-    options::check_runs_here(options.machine.isa)?;
+    options::check_runs_here(options.machine)?;
     let afresh = || {
         let generate = || generate(computation, options, BackEnd::Llvm, watcher);
         let (image, interface) = beside_warming_up(options.machine, generate)?;
@@ -78,7 +78,7 @@ pub unsafe fn assemble(
     entry: FunctionId,
     options: &Options,
 ) -> Result<Artifact> {
-    options::check_runs_here(options.machine.isa)?;
+    options::check_runs_here(options.machine)?;
     let mut interface = plan.interface;
     let image = BackEnd::Llvm.image(module, entry, &mut interface)?;
     // SAFETY: the caller vouches for the code, and its instruction set was checked above.
@@ -113,7 +113,7 @@ unsafe fn artifact(
     });
     let function = |Symbol { name, offset, size }| FunctionInfo { name, offset, size };
     let manifest = Manifest {
-        instruction_set: options::name(options.machine.isa),
+        instruction_set: options::name(options.machine),
         entry: image.entry,
         functions: image.functions.into_iter().map(function).collect(),
         is_random: taken.count() > parameters.len(),

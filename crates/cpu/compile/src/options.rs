@@ -1,7 +1,7 @@
 //! The choices that compiling leaves to its caller.
 
 use wootz_ir::{Computation, Failure};
-use wootz_machine::{Isa, Machine};
+use wootz_machine::{Extensions, Isa, Machine};
 
 use crate::Result;
 
@@ -48,29 +48,43 @@ impl Options {
 }
 
 /// The machine of the instruction set that is `wanted`, or else that `WOOTZ_ISA` names, or else of the best.
+/// A level that is asked for has no extensions, so that it gives the same bits everywhere.
 pub fn machine_of_process(wanted: Option<Isa>) -> Result<Machine> {
     let Some(isa) = wanted.map(Ok).or_else(isa_of_environment).transpose()? else {
         return Ok(Machine::host());
     };
-    check_runs_here(isa).map(|()| Machine::of(isa))
+    check_runs_here(Machine::of(isa)).map(|()| Machine::of(isa))
 }
 
 fn isa_of_environment() -> Option<Result<Isa>> {
     let setting = std::env::var_os("WOOTZ_ISA").filter(|setting| !setting.is_empty())?;
     let known = [Isa::Sse2, Isa::Avx2, Isa::Avx512, Isa::Neon];
-    let found = known.into_iter().find(|&isa| setting.eq_ignore_ascii_case(name(isa)));
+    let found = known.into_iter().find(|&isa| setting.eq_ignore_ascii_case(name(Machine::of(isa))));
     let message = || format!("WOOTZ_ISA must be sse2, avx2, avx512 or neon, but is `{}`", setting.display());
     Some(found.ok_or_else(|| Failure::invalid_argument(message())))
 }
 
-pub(crate) fn name(isa: Isa) -> String {
-    format!("{isa:?}")
+pub(crate) fn name(machine: Machine) -> String {
+    machine.extension_names().fold(format!("{:?}", machine.isa), |name, extension| name + "+" + extension)
 }
 
-pub(crate) fn check_runs_here(isa: Isa) -> Result<()> {
-    match Isa::available().contains(&isa) {
+/// Whether this processor runs the machine of that [`name`].
+pub(crate) fn runs_named(named: &str) -> bool {
+    let extensions = [
+        Extensions::NONE,
+        Extensions::BYTES,
+        Extensions { byte_dot: false, bf16_dot: true },
+        Extensions::ALL,
+    ];
+    let mut machines =
+        Isa::available().into_iter().flat_map(|isa| extensions.map(|each| Machine::of(isa).with(each)));
+    machines.any(|machine| machine.runs_here() && name(machine) == named)
+}
+
+pub(crate) fn check_runs_here(machine: Machine) -> Result<()> {
+    match machine.runs_here() {
         true => Ok(()),
-        false => Err(Failure::unsupported(format!("this processor does not run {isa:?}"))),
+        false => Err(Failure::unsupported(format!("this processor does not run {}", name(machine)))),
     }
 }
 

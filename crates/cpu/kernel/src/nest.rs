@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use wootz_ir::{BinaryOp, Computation, Op};
 use wootz_maths::Linkage;
 use wootz_plan::{
-    AxisRole, Block, Combine, ExprId, Nest, Reduction, Runs, ScalarOp, Schedule, ScheduledNest,
+    AxisRole, Block, Combine, ExprId, Nest, Reduction, Runs, ScalarOp, Schedule, ScheduledNest, Storage,
+    WindowNest,
 };
-use wootz_vir::{Cycles, Effort, FunctionId, Job, ModuleBuilder, V};
+use wootz_vir::{Cycles, Effort, FunctionId, Job, ModuleBuilder, Scalar, V};
 
 use crate::iteration::{Iteration, Scope};
 use crate::memory::pointer_at;
@@ -20,33 +22,42 @@ const HOT: Cycles = 100_000.0;
 
 /// Defines the task that does one chunk of a nest. Its arguments are the nest's storages.
 pub fn task(module: &ModuleBuilder, scheduled: &ScheduledNest, block: &Block) -> FunctionId {
-    let ScheduledNest { info, nest, schedule, .. } = scheduled;
-    let stored = Vec::from_iter(nest.stored().iter().map(|&storage| block.places[storage]));
-    let in_place = nest.loaded().iter().any(|&storage| stored.contains(&block.places[storage]));
-    let work = schedule.cycles * block.repeats as f64;
-    let effort = if work < COLD { Effort::Quick } else { Effort::Full };
-    module.define(&info.name, effort, &Job::PARAMETERS, |builder, parameters| {
-        let bases = nest
-            .storages()
-            .into_iter()
-            .enumerate()
-            .map(|(index, storage)| (storage, pointer_at(parameters[0], index)));
-        let linkage = if work < HOT { Linkage::Shared } else { Linkage::Inline };
-        let body = nest.body();
-        let scope = Scope {
-            builder,
-            exprs: &nest.exprs,
-            schedule,
-            runs: Runs::of(nest, &body),
-            bases: bases.collect(),
-            stored: nest.stored(),
-            linkage,
-        };
-        let (ranges, partial) = ranges(nest, schedule, parameters[1]);
-        let loops = Loops { scope, nest, body, ranges, partial, in_place };
-        loops.run_from(0, &vec![builder.index(0); nest.roles.len()], 1, &[]);
+    let ScheduledNest { info, nest, .. } = scheduled;
+    module.define(&info.name, effort(scheduled, block), &Job::PARAMETERS, |_, parameters| {
+        let bases = addresses(parameters[0], nest.storages()).collect();
+        Loops::new(scheduled, block, bases, parameters[1]).run();
         Vec::new()
     })
+}
+
+/// Defines the function that a product calls to fill or to empty a window.
+pub fn for_window(module: &ModuleBuilder, window: &WindowNest, block: &Block) -> FunctionId {
+    let WindowNest { scheduled, storage, bounds } = window;
+    let types = [vec![Scalar::Ptr.into(); 2], vec![Scalar::I64.into(); 2 * bounds.len()]].concat();
+    module.define(&scheduled.info.name, effort(scheduled, block), &types, |builder, parameters| {
+        let bases = addresses(parameters[0], window.arguments()).chain([(*storage, parameters[1])]).collect();
+        let mut loops = Loops::new(scheduled, block, bases, builder.index(0));
+        for (bound, ends) in bounds.iter().zip(parameters[2..].chunks(2)) {
+            loops.ranges[bound.axis] = ends[0] * bound.scale as i64..ends[1] * bound.scale as i64;
+        }
+        let bounds_vectors = bounds.iter().any(|bound| Some(bound.axis) == scheduled.schedule.vector_axis);
+        loops.given_vectors =
+            bounds_vectors.then(|| if window.repeats_lanes() { Given::Any } else { Given::Whole });
+        loops.run();
+        Vec::new()
+    })
+}
+
+fn work(scheduled: &ScheduledNest, block: &Block) -> Cycles {
+    scheduled.schedule.cycles * block.repeats as f64
+}
+
+fn effort(scheduled: &ScheduledNest, block: &Block) -> Effort {
+    if work(scheduled, block) < COLD { Effort::Quick } else { Effort::Full }
+}
+
+fn addresses(array: V<'_>, storages: Vec<Storage>) -> impl Iterator<Item = (Storage, V<'_>)> {
+    storages.into_iter().enumerate().map(move |(index, storage)| (storage, pointer_at(array, index)))
 }
 
 /// The range of each axis that `chunk` does, and the number of the partial result that it leaves.
@@ -79,9 +90,52 @@ struct Loops<'s, 'b> {
     partial: V<'b>,
     /// Whether any buffer is both loaded and stored.
     in_place: bool,
+    /// Only if the caller gives the range of the vector axis.
+    given_vectors: Option<Given>,
 }
 
-impl<'b> Loops<'_, 'b> {
+/// How long a range is that a caller gives.
+#[derive(Clone, Copy, PartialEq)]
+enum Given {
+    /// Whole vectors.
+    Whole,
+    /// At least one vector.
+    Any,
+}
+
+impl<'s, 'b> Loops<'s, 'b> {
+    fn new(
+        scheduled: &'s ScheduledNest,
+        block: &Block,
+        bases: FxHashMap<Storage, V<'b>>,
+        chunk: V<'b>,
+    ) -> Self {
+        let ScheduledNest { nest, schedule, .. } = scheduled;
+        let places = |storages: Vec<Storage>| {
+            storages
+                .into_iter()
+                .filter(|&storage| block.bytes[storage] > 0)
+                .map(|storage| block.places[storage])
+        };
+        let stored = Vec::from_iter(places(nest.stored()));
+        let in_place = places(nest.loaded()).any(|place| stored.contains(&place));
+        let linkage = if work(scheduled, block) < HOT { Linkage::Shared } else { Linkage::Inline };
+        let (builder, body) = (chunk.builder(), nest.body());
+        let runs = Runs::of(nest, &body);
+        let scope =
+            Scope { builder, exprs: &nest.exprs, schedule, runs, bases, stored: nest.stored(), linkage };
+        let (ranges, partial) = ranges(nest, schedule, chunk);
+        Self { scope, nest, body, ranges, partial, in_place, given_vectors: None }
+    }
+
+    fn run(&self) {
+        // An axis of which a call does one position has no loop.
+        let first = |(axis, range): (usize, &Range<V<'b>>)| {
+            if self.scope.schedule.order.contains(&axis) { self.scope.builder.index(0) } else { range.start }
+        };
+        self.run_from(0, &Vec::from_iter(self.ranges.iter().enumerate().map(first)), 1, &[]);
+    }
+
     /// Runs the loops from position `depth` of the order inwards, on `lanes` lanes, with the counters of
     /// those outside. Takes and returns the accumulators.
     fn run_from(&self, depth: usize, counters: &[V<'b>], lanes: usize, state: &[V<'b>]) -> Vec<V<'b>> {
@@ -130,6 +184,12 @@ impl<'b> Loops<'_, 'b> {
         }
 
         let (extent, lanes) = (self.nest.exprs.extents()[axis] as i64, schedule.lanes);
+        if let Some(given) = self.given_vectors {
+            let last = range.end - lanes as i64;
+            return builder.counted(range, lanes as i64, state, |counter, state| {
+                inner(if given == Given::Any { counter.min(last) } else { counter }, lanes, state)
+            });
+        }
         let left_over = extent % lanes as i64;
         let is_last = range.end.eq(extent - left_over);
         if left_over > 0 && self.nest.roles[axis] == AxisRole::Parallel && !self.in_place {

@@ -177,6 +177,7 @@ impl<'c> FunctionLowering<'_, 'c> {
             &Op::Unary(op) => self.unary(op, result_type().scalar, x[0])?,
             &Op::Binary(op) => self.binary(op, result_type().scalar, x[0], x[1])?,
             Op::Fma => self.lanewise_intrinsic("llvm.fma", x)?,
+            &Op::Dot(dot) => self.dot(dot, x[0], [x[1], x[2]])?,
             &Op::Compare(condition) => self.compare(condition, operand_type(0).scalar, x[0], x[1])?,
             Op::Select => self.select(x[0], x[1], x[2])?,
             &Op::Cast(cast) => self.cast(cast, x[0], operand_type(0), result_type())?,

@@ -8,12 +8,12 @@ use inkwell::module::Module;
 use inkwell::targets::{
     CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple,
 };
-use wootz_vir::{Effort, Isa};
+use wootz_vir::{Effort, Extensions, Isa, Machine};
 
 use crate::{Error, Result, Tuning};
 
 struct Configured {
-    key: (Isa, Effort),
+    key: (Isa, Extensions, Effort),
     machine: TargetMachine,
     tuning: String,
 }
@@ -27,11 +27,12 @@ static IDLE: Mutex<Vec<Configured>> = Mutex::new(Vec::new());
 pub struct Generator(Option<Configured>);
 
 impl Generator {
-    pub fn borrow(isa: Isa, level: Effort) -> Result<Self> {
+    pub fn borrow(machine: Machine, level: Effort) -> Result<Self> {
+        let key = (machine.isa, machine.extensions, level);
         let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = idle.iter().position(|known| known.key == (isa, level)).map(|at| idle.swap_remove(at));
+        let known = idle.iter().position(|known| known.key == key).map(|at| idle.swap_remove(at));
         drop(idle);
-        Ok(Self(Some(known.map_or_else(|| configure(isa, level), Ok)?)))
+        Ok(Self(Some(known.map_or_else(|| configure(machine, level), Ok)?)))
     }
 
     fn get(&self) -> &Configured {
@@ -63,7 +64,8 @@ impl Drop for Generator {
     }
 }
 
-fn configure(isa: Isa, level: Effort) -> Result<Configured> {
+fn configure(target: Machine, level: Effort) -> Result<Configured> {
+    let Machine { isa, extensions, .. } = target;
     static REGISTER: Once = Once::new();
     REGISTER.call_once(|| {
         let parts = InitializationConfig { asm_parser: false, disassembler: false, ..Default::default() };
@@ -78,6 +80,8 @@ fn configure(isa: Isa, level: Effort) -> Result<Configured> {
         // Apple's and Android's systems keep x18 for themselves.
         Isa::Neon => ("aarch64-unknown-linux-gnu", "generic", "+neon,+reserve-x18"),
     };
+    let added = target.extension_names().map(|name| format!("+{name}"));
+    let features = Vec::from_iter(features.split_terminator(',').map(String::from).chain(added)).join(",");
     let optimization = match level {
         Effort::Quick => OptimizationLevel::None,
         Effort::Full => OptimizationLevel::Less,
@@ -85,15 +89,15 @@ fn configure(isa: Isa, level: Effort) -> Result<Configured> {
     let triple = TargetTriple::create(triple);
     let machine = Target::from_triple(&triple)
         .map_err(|message| Error::Llvm(message.to_string()))?
-        .create_target_machine(&triple, processor, features, optimization, RelocMode::PIC, CodeModel::Small)
+        .create_target_machine(&triple, processor, &features, optimization, RelocMode::PIC, CodeModel::Small)
         .ok_or_else(|| Error::Llvm(format!("it has no target machine for {isa:?}")))?;
     // Calls cross between levels, and only with one selector are odd vectors sure to be passed alike.
     // SAFETY: the pointer is that of a live target machine, which nothing else uses yet.
     unsafe { LLVMSetTargetMachineGlobalISel(machine.as_mut_ptr(), 0) };
 
-    let is_host = isa == wootz_vir::Machine::host().isa;
+    let is_host = isa == Machine::host().isa;
     let tuning = if is_host { host_processor() } else { "generic".into() };
-    Ok(Configured { key: (isa, level), machine, tuning })
+    Ok(Configured { key: (isa, extensions, level), machine, tuning })
 }
 
 /// The name of the processor that code for this process is tuned for.

@@ -4,6 +4,7 @@
 //! have nothing writable and refer only to each other. The entry is their one symbol that is not hidden.
 
 mod copy;
+mod dot;
 mod function;
 mod generator;
 mod lanewise;
@@ -117,7 +118,7 @@ pub fn warm_up(machine: Machine) -> Result<()> {
 pub fn llvm_ir(module: &Module, entry: FunctionId) -> Result<String> {
     let program = LinkedModule::new(module, entry);
     let print = |unit: &Unit| {
-        let (context, generator) = (Context::create(), Generator::borrow(module.machine.isa, unit.level)?);
+        let (context, generator) = (Context::create(), Generator::borrow(module.machine, unit.level)?);
         Ok(unit::lower(&context, &generator, &program, unit)?.to_string())
     };
     program.units(1).iter().map(print).collect()
@@ -135,8 +136,7 @@ fn emit(
     unit: &Unit,
     file_type: FileType,
 ) -> Result<(Vec<u8>, Vec<stack::StackFrame>)> {
-    let (context, generator) =
-        (Context::create(), Generator::borrow(program.module.machine.isa, unit.level)?);
+    let (context, generator) = (Context::create(), Generator::borrow(program.module.machine, unit.level)?);
     let module = unit::lower(&context, &generator, program, unit)?;
     stack::with_frames(&context, || generator.emit(&module, file_type))
 }

@@ -1,12 +1,15 @@
 //! What the compiler knows of a processor: one table for each level, one unit of cost, and one rule for chunks.
 //!
-//! The tables are fixed, never probed, so a program gives the same bits on every processor of a level. Only a
-//! back end may ask which [`Isa`] a machine has; all other code asks for a size or a capability.
+//! The tables are fixed, never probed, so a program gives the same bits on every processor of a level, but for
+//! what [`Dot::Bf16`] rounds. Only a back end may ask which [`Isa`] and [`Extensions`] a machine has;
+//! all other code asks for a size or a capability.
 
 #![forbid(unsafe_code)]
 
+mod dot;
 mod isa;
 
+pub use dot::{ByteSigns, Dot, Extensions};
 pub use isa::Isa;
 
 /// The one unit of cost. A simple operation on one register counts as one.
@@ -23,6 +26,7 @@ const RARE_CHUNK_FACTOR: f64 = 4.0;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Machine {
     pub isa: Isa,
+    pub extensions: Extensions,
     pub vector_bytes: usize,
     pub vector_registers: usize,
     pub pointer_bytes: usize,
@@ -32,6 +36,10 @@ pub struct Machine {
     pub has_rounding: bool,
     /// Whether `f16` can be converted to and from `f32`.
     pub has_half_conversion: bool,
+    /// These three say which kinds of [`Dot`] it has.
+    pub has_i16_dot: bool,
+    pub byte_dot: Option<ByteSigns>,
+    pub has_bf16_dot: bool,
     pub line_bytes: usize,
     /// Each core has these two caches to itself.
     pub first_cache_bytes: usize,
@@ -51,12 +59,16 @@ impl Machine {
     pub const fn of(isa: Isa) -> Self {
         let sse2 = Self {
             isa,
+            extensions: Extensions::NONE,
             vector_bytes: 16,
             vector_registers: 16,
             pointer_bytes: 8,
             has_fma: false,
             has_rounding: false,
             has_half_conversion: false,
+            has_i16_dot: true,
+            byte_dot: None,
+            has_bf16_dot: false,
             line_bytes: 64,
             first_cache_bytes: 32 << 10,
             second_cache_bytes: 512 << 10,
@@ -70,12 +82,21 @@ impl Machine {
             Isa::Sse2 => sse2,
             Isa::Avx2 => Self { vector_bytes: 32, ..modern },
             Isa::Avx512 => Self { vector_bytes: 64, vector_registers: 32, ..modern },
-            Isa::Neon => Self { vector_registers: 32, ..modern },
+            Isa::Neon => Self { vector_registers: 32, has_i16_dot: false, ..modern },
         }
     }
 
     pub fn host() -> Self {
-        Self::of(Isa::available()[0])
+        let isa = Isa::available()[0];
+        Self::of(isa).with(Extensions::available(isa))
+    }
+
+    /// Whether this processor has all its instructions.
+    pub fn runs_here(self) -> bool {
+        let (needed, had) = (self.extensions, Extensions::available(self.isa));
+        Isa::available().contains(&self.isa)
+            && needed.byte_dot <= had.byte_dot
+            && needed.bf16_dot <= had.bf16_dot
     }
 
     /// A processor that does not exist, with which tests find code that assumes the real ones' sizes. Its
@@ -85,6 +106,9 @@ impl Machine {
             vector_bytes: 8,
             vector_registers: 12,
             pointer_bytes: 4,
+            has_i16_dot: true,
+            byte_dot: Some(ByteSigns::Mixed),
+            has_bf16_dot: true,
             line_bytes: 32,
             first_cache_bytes: 1 << 10,
             second_cache_bytes: 8 << 10,

@@ -5,11 +5,12 @@
 
 use rustc_hash::FxHashMap;
 use wootz_ir::analysis::Loop;
-use wootz_ir::{Builder, Computation, Dims, Function, Node, Op, Result, Tensor, Value, Values, inverse};
+use wootz_ir::{Builder, Computation, Function, Node, Op, Result, Tensor, Value, Values};
 
 use crate::Options;
 use crate::copy::{Copies, declare};
 use crate::rebuild::rebuild_if;
+use crate::weights::{Layout, is_constant};
 
 /// Fewer trips do not repay a transposed copy.
 const MANY_TRIPS: u64 = 4;
@@ -46,11 +47,11 @@ enum Class {
     Remade(usize),
 }
 
-/// A value to compute before the loop, and the order in which to store its axes.
+/// A value to compute before the loop, and how to store it.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Hoisted {
     value: Value,
-    layout: Dims,
+    layout: Layout,
 }
 
 /// A loop's condition or body.
@@ -88,7 +89,7 @@ impl<'f> Region<'f> {
         let mut needed = vec![false; function.value_count()];
         for (index, &value) in function.results().iter().enumerate() {
             if region.classes[value.index()] == Class::Stored && function.producer(value).is_some() {
-                let layout = (0..function.ty(value).rank()).collect();
+                let layout = Layout::plain(function.ty(value));
                 region.replace((function.nodes().len(), index), Hoisted { value, layout });
             } else {
                 needed[value.index()] = true;
@@ -144,8 +145,8 @@ impl<'f> Region<'f> {
         }
     }
 
-    /// If an operand of `node` should come from before the loop, the order in which to store its axes.
-    fn layout(&self, node: &Node, index: usize, trips: Option<u64>) -> Option<Dims> {
+    /// If an operand of `node` should come from before the loop, how to store it.
+    fn layout(&self, node: &Node, index: usize, trips: Option<u64>) -> Option<Layout> {
         let value = node.operands[index];
         let (ty, producer) = (self.function.ty(value), self.function.producer(value));
         let is_stored = match self.classes[value.index()] {
@@ -160,11 +161,20 @@ impl<'f> Region<'f> {
         // A smaller operand stays in the nearest cache, where its layout hardly matters.
         let is_large = ty.count() * size_of::<f32>() >= self.options.machine.first_cache_bytes / 16;
         let pays = !inflates && is_large && trips.is_none_or(|trips| trips >= MANY_TRIPS);
+        if let Some(strips) =
+            Layout::of_weights(self.function, node, index, self.options.machine).filter(|_| pays)
+        {
+            // A constant is packed sooner still, as it is compiled.
+            return (!is_constant(self.function, value)).then_some(strips);
+        }
         let axis =
             self.vector_axis(node, index).filter(|&axis| pays && ty.dims[axis] >= self.options.lanes());
         match axis.filter(|&axis| !self.is_contiguous(value, axis)) {
-            Some(axis) => Some((0..ty.rank()).filter(|&other| other != axis).chain([axis]).collect()),
-            None => is_stored.then(|| (0..ty.rank()).collect()),
+            Some(axis) => {
+                let order = (0..ty.rank()).filter(|&other| other != axis).chain([axis]).collect();
+                Some(Layout { order, ..Layout::plain(ty) })
+            }
+            None => is_stored.then(|| Layout::plain(ty)),
         }
     }
 
@@ -210,8 +220,7 @@ impl<'f> Region<'f> {
         for node in self.function.nodes().iter().filter(is_invariant) {
             copies.copy(outer, node)?;
         }
-        let stored =
-            |hoisted: &Hoisted| outer.tensor(copies.get(&[hoisted.value])[0]).transpose(&hoisted.layout);
+        let stored = |hoisted: &Hoisted| hoisted.layout.stored(outer.tensor(copies.get(&[hoisted.value])[0]));
         Ok(self.hoisted.iter().map(stored).collect())
     }
 
@@ -219,10 +228,9 @@ impl<'f> Region<'f> {
     fn with_captures(&self, operands: &[Tensor], first: usize) -> Result<Computation> {
         let builder = Builder::new(self.function.name());
         let parameters = declare(&builder, &operands.iter().map(|operand| operand.ty()).collect::<Vec<_>>());
-        let views =
-            self.hoisted.iter().zip(&parameters[first..]).map(|(hoisted, &capture)| {
-                builder.tensor(capture).transpose(&inverse(&hoisted.layout)).value()
-            });
+        let views = self.hoisted.iter().zip(&parameters[first..]).map(|(hoisted, &capture)| {
+            hoisted.layout.viewed(builder.tensor(capture), &self.function.ty(hoisted.value).dims).value()
+        });
         let views: Vec<_> = views.collect();
         let mut copies = Copies::with_arguments(self.function, &parameters);
         let operands = |copies: &Copies, position: usize, old: &[Value]| -> Values {

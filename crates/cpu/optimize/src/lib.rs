@@ -22,6 +22,7 @@ pub mod rebuild;
 mod search;
 pub mod simplify;
 mod unroll;
+pub mod weights;
 
 pub use pass::{Options, Pass, optimize, run_passes};
 pub use search::any_node;
@@ -38,7 +39,7 @@ pub const PIPELINE: &[Pass] = &[
     Pass::new("window", expand::window::run),
     Pass::new("scalar-functions", expand::scalar_functions::run),
     Pass::new("sort", expand::sort::run),
-    Pass::new("contraction", expand::contraction::run),
+    Pass::with_options("contraction", expand::contraction::run),
     // Element types and special functions.
     Pass::new("complex", expand::complex::run),
     Pass::new("special", expand::special::run),
@@ -54,6 +55,7 @@ pub const PIPELINE: &[Pass] = &[
     Pass::with_options("simplify", simplify::run),
     // No other pass needs to know of batches.
     Pass::with_options("batch", batch::run),
+    Pass::with_options("weights", weights::run),
     Pass::new("merge-exchanges", merge_exchanges::run),
     Pass::new("check-core", core_ops::run),
 ];

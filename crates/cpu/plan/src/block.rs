@@ -10,7 +10,7 @@ use wootz_ir::{Computation, Literal, Value};
 use wootz_routines::Routine;
 use wootz_vir::Machine;
 
-use crate::{Abreast, Banded, Rows, ScheduledNest, Straight};
+use crate::{Abreast, Banded, Rows, ScheduledNest, Straight, WindowNest};
 
 #[derive(Debug)]
 pub struct Plan {
@@ -214,6 +214,8 @@ pub enum KernelCode {
         routine: Routine,
         operands: Vec<Start>,
         results: Vec<Storage>,
+        /// For a product's operands and its result, where a nest takes the place of the buffer.
+        windows: Box<[Option<WindowNest>; 3]>,
         workspaces: Workspaces,
         rows: Option<Rows>,
     },
@@ -236,7 +238,10 @@ impl Step {
                 KernelCode::Nest(scheduled) => scheduled.nest.loaded(),
                 KernelCode::Banded(banded) => banded.loaded(),
                 KernelCode::Abreast(abreast) => abreast.loaded(),
-                KernelCode::Routine { operands, .. } => operands.iter().map(|start| start.storage).collect(),
+                KernelCode::Routine { operands, windows, .. } => {
+                    let loaded = windows.iter().flatten().flat_map(|window| window.scheduled.nest.loaded());
+                    operands.iter().map(|start| start.storage).chain(loaded).collect()
+                }
             },
             Self::Copy { from, .. } => vec![*from],
             Self::While { initial: code, frame, .. } | Self::Case { arguments: code, frame, .. } => {
@@ -258,8 +263,9 @@ impl Step {
                 KernelCode::Nest(scheduled) => scheduled.nest.stored(),
                 KernelCode::Banded(banded) => banded.stored(),
                 KernelCode::Abreast(abreast) => abreast.stored(),
-                KernelCode::Routine { results, workspaces, .. } => {
-                    results.iter().copied().chain(workspaces.storage).collect()
+                KernelCode::Routine { results, windows, workspaces, .. } => {
+                    let stored = windows.iter().flatten().flat_map(|window| window.scheduled.nest.stored());
+                    results.iter().copied().chain(stored).chain(workspaces.storage).collect()
                 }
             },
             Self::Copy { to, .. } => vec![*to],

@@ -7,7 +7,8 @@
 //! 2. `fusion` groups the work that can share loops.
 //! 3. `nest` composes each group's index maps into expressions for single elements.
 //! 4. `schedule` chooses each nest's loop order, vectors, register tiles and chunks.
-//! 5. `tiling` lets neighbouring kernels take turns on a few rows, and small independent ones run side by side.
+//! 5. `tiling` lets neighbouring kernels take turns on a few rows, and small independent ones run side by side. A
+//!    product takes in the nest that follows it.
 //! 6. `steps` puts it all in order, with the blocks of loops and branches, and polls for cancelling.
 //! 7. `buffers` places every storage, and in builds with assertions audits its own work.
 //!
@@ -34,8 +35,10 @@ pub use block::*;
 use buffers::Succession;
 pub use expr::{Atom, AxisSet, Expr, ExprId, Exprs, Index, ScalarOp, Term};
 pub use lowering::Combine;
-pub use nest::{AxisRole, Destination, Nest, Output, Packing, Reduction, SmallTensor, Store, Straight};
-pub use schedule::{Access, InRun, Runs, Schedule, ScheduledNest};
+pub use nest::{
+    AxisRole, Bounded, Destination, Nest, Output, Packing, Reduction, SmallTensor, Store, Straight,
+};
+pub use schedule::{Access, InRun, Runs, Schedule, ScheduledNest, WindowNest};
 pub use steps::Probe;
 use steps::{Boundary, Planner, polls};
 pub use tiling::abreast::Abreast;

@@ -12,7 +12,7 @@ mod sharing;
 pub mod sort;
 
 use wootz_ir::{Computation, Op, TensorType};
-use wootz_vir::{Job, Machine, ModuleBuilder, V};
+use wootz_vir::{FunctionId, Job, Machine, ModuleBuilder, V};
 
 /// Emits a function of scalars, given its arguments as they are in memory, and gives its one result.
 pub type CallScalars = for<'b> fn(&Computation, &[V<'b>]) -> V<'b>;
@@ -61,10 +61,12 @@ impl Routine {
     /// `None` if a plain loop nest is as quick.
     pub fn of_contraction(contraction: &product::Contraction, machine: Machine) -> Option<Self> {
         let schedule = Box::new(product::schedule(contraction, machine)?);
+        let each =
+            if schedule.is_halved() { 1 } else { 2 } * contraction.dot.map_or(1, |dot| dot.terms() as u64);
         Some(Self {
             scratch_bytes: schedule.scratch_bytes(),
             workspace_bytes: schedule.workspace_bytes(),
-            flops: contraction.axes.iter().fold(2u64, |flops, axis| flops.saturating_mul(axis.extent as u64)),
+            flops: contraction.axes.iter().fold(each, |flops, axis| flops.saturating_mul(axis.extent as u64)),
             chunks: schedule.sharing().chunks,
             family: Family::Product(schedule),
         })
@@ -73,16 +75,29 @@ impl Routine {
     /// What kind of routine it is, for people.
     pub fn kind(&self) -> &'static str {
         match self.family {
+            Family::Product(ref schedule) if schedule.is_halved() => {
+                "half of a blocked matrix product, mirrored"
+            }
             Family::Product(_) => "a blocked matrix product",
             Family::Factor(_) => "a factorisation in the cache",
             Family::Sort { .. } => "a sort of rows",
         }
     }
 
-    /// The jobs to run, in order.
-    pub fn emit(&self, module: &ModuleBuilder, call: CallScalars) -> Vec<Job> {
+    /// Only a product has any.
+    pub fn windows(&self) -> product::ForWindows<&product::Window> {
+        if let Family::Product(schedule) = &self.family { schedule.windows() } else { [None; 3] }
+    }
+
+    /// The jobs to run, in order, given a function for each of its windows.
+    pub fn emit(
+        &self,
+        module: &ModuleBuilder,
+        call: CallScalars,
+        functions: product::ForWindows<FunctionId>,
+    ) -> Vec<Job> {
         match &self.family {
-            Family::Product(schedule) => schedule.emit(module),
+            Family::Product(schedule) => schedule.emit(module, functions),
             Family::Factor(schedule) => vec![schedule.emit(module)],
             Family::Sort { schedule, comparator } => schedule.emit(module, &|elements| {
                 call(comparator.as_ref().expect("only a sort with a comparator calls one"), elements)

@@ -69,8 +69,12 @@ pub fn for_share<'b>(count: usize, share: V<'b>, shares: usize, body: impl FnOnc
     if count == shares {
         return body(share, share);
     }
-    let [first, end] = [share, share + 1].map(|share| divide(share * count as i64, shares));
+    let [first, end] = [share, share + 1].map(|share| first_of_share(count, share, shares));
     each(first..end, 1, |number| body(number, first));
+}
+
+pub fn first_of_share(count: usize, share: V<'_>, shares: usize) -> V<'_> {
+    divide(share * count as i64, shares)
 }
 
 /// A loop with no state over a range that is not empty.

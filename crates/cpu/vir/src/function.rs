@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{DataId, FunctionId, Ty};
+use crate::{DataId, Dot, FunctionId, Ty};
 
 /// An index into [`Function::values`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -64,6 +64,8 @@ pub enum Op {
     Unary(Unary),
     Binary(Binary),
     Fma,
+    /// Operands: the sums, and two `I32` vectors of as many lanes.
+    Dot(Dot),
     Compare(Condition),
     /// Operands: a `Bool` scalar or one for each lane, the value if true, the value if false.
     Select,

@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 mod builder;
+mod dot;
 mod function;
 mod module;
 mod outline;
@@ -22,4 +23,4 @@ pub use module::{DataId, FunctionId, Job, Module, ModuleBuilder, StackUse};
 pub use transpose::transposed_depth;
 pub use types::{Scalar, Ty};
 pub use value::{Operand, V};
-pub use wootz_machine::{Cycles, Isa, Machine};
+pub use wootz_machine::{Cycles, Dot, Extensions, Isa, Machine};

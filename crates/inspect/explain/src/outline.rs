@@ -209,7 +209,15 @@ fn describe(plan: &Plan, block: &Block, step: &Step) -> Row {
                     let members = Vec::from_iter(abreast.members.iter().map(loops)).join(", beside ");
                     format!("{members}; {}", sharing(abreast.chunks, true))
                 }
-                KernelCode::Routine { routine, .. } => routine.kind().into(),
+                KernelCode::Routine { routine, windows, .. } => {
+                    let roles =
+                        ["its left operand", "its right operand", "its epilogue"].into_iter().zip(&**windows);
+                    let nests =
+                        roles.filter_map(|(role, window)| Some((role, loops(&window.as_ref()?.scheduled))));
+                    nests.fold(routine.kind().into(), |text: String, (role, loops)| {
+                        format!("{text}; {role} by blocks: {loops}")
+                    })
+                }
             };
             Row {
                 kernel: Some(kernel.counter),

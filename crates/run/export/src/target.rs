@@ -2,29 +2,38 @@
 
 use wootz_ir::Failure;
 use wootz_llvm::Tuning;
-use wootz_vir::{Isa, Machine};
+use wootz_vir::{Extensions, Isa, Machine};
 
 use crate::Result;
 
-/// The names that compilers know x86-64 processors by, under the best level that each runs. A `*` is any ending.
-const X86_PROCESSORS: &[(Isa, &str)] = &[
-    (
-        Isa::Avx512,
-        "v4 x86-64-v4 skylake-avx512 skx cascadelake cooperlake cannonlake icelake-* tigerlake rocketlake \
-         sapphirerapids emeraldrapids graniterapids znver4 znver5",
-    ),
-    (
-        Isa::Avx2,
-        "v3 x86-64-v3 haswell core-avx2 broadwell skylake alderlake raptorlake meteorlake znver1 znver2 znver3",
-    ),
+/// The names that compilers know x86-64 processors by, under the best level that each runs. A `*` is any ending,
+/// and the first match counts.
+const X86_PROCESSORS: &[(Isa, Extensions, &str)] = &[
+    (Isa::Avx512, Extensions::ALL, "cooperlake sapphirerapids emeraldrapids graniterapids znver4 znver5"),
+    (Isa::Avx512, Extensions::BYTES, "cascadelake icelake-* tigerlake rocketlake"),
+    (Isa::Avx512, Extensions::NONE, "v4 x86-64-v4 skylake-avx512 skx cannonlake"),
+    (Isa::Avx2, Extensions::BYTES, "alderlake raptorlake meteorlake"),
+    (Isa::Avx2, Extensions::NONE, "v3 x86-64-v3 haswell core-avx2 broadwell skylake znver1 znver2 znver3"),
     (
         Isa::Sse2,
+        Extensions::NONE,
         "baseline generic x86-64 x86-64-v1 x86-64-v2 k8 core2 corei7 corei7-avx core-avx-i nehalem westmere \
          sandybridge ivybridge atom silvermont goldmont tremont",
     ),
 ];
-const ARM_PROCESSORS: &[(Isa, &str)] =
-    &[(Isa::Neon, "baseline generic armv8* armv9* cortex-a* cortex-x* neoverse-*")];
+const ARM_PROCESSORS: &[(Isa, Extensions, &str)] = &[
+    (
+        Isa::Neon,
+        Extensions::ALL,
+        "armv8.6-a neoverse-v1 neoverse-v2 neoverse-n2 cortex-a510 cortex-a710 cortex-x2",
+    ),
+    (
+        Isa::Neon,
+        Extensions::BYTES,
+        "armv8.4-a armv8.5-a neoverse-n1 cortex-a55 cortex-a75 cortex-a76 cortex-a77 cortex-a78 cortex-x1",
+    ),
+    (Isa::Neon, Extensions::NONE, "baseline generic armv8* armv9* cortex-a* cortex-x* neoverse-*"),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Processor {
@@ -53,15 +62,18 @@ impl Processor {
             };
         }
         let matches = |name: &str| name.strip_suffix('*').map_or(name == cpu, |start| cpu.starts_with(start));
-        match known.iter().find(|(_, names)| names.split_whitespace().any(matches)) {
-            Some(&(isa, _)) => Ok(Self { machine: Machine::of(isa), tuning: Tuning::Generic }),
+        match known.iter().find(|(.., names)| names.split_whitespace().any(matches)) {
+            Some(&(isa, extensions, _)) => {
+                Ok(Self { machine: Machine::of(isa).with(extensions), tuning: Tuning::Generic })
+            }
             None => Err(Failure::invalid_argument(format!(
                 "`{cpu}` is not a CPU of the target: choose {choices}"
             ))),
         }
     }
 
-    /// After LLVM's list of features to add and to take away, such as `+avx2,+fma`. Only a whole level counts.
+    /// After LLVM's list of features to add and to take away, such as `+avx2,+fma`. Only a whole level counts,
+    /// and its extensions.
     pub fn with_features(self, features: &str) -> Self {
         const V3: &[&str] = &["avx2", "fma"];
         const V4: &[&str] = &["avx512f", "avx512bw", "avx512dq", "avx512vl"];
@@ -77,7 +89,10 @@ impl Processor {
             Isa::Sse2 if !adds(V3) => Isa::Sse2,
             _ => Isa::Avx2,
         };
-        Self { machine: Machine::of(isa), ..self }
+        let had = Vec::from_iter(self.machine.extension_names());
+        let [byte_dot, bf16_dot] = Extensions::names(isa)
+            .map(|name| name.is_some_and(|name| (had.contains(&name) || has('+', name)) && !has('-', name)));
+        Self { machine: Machine::of(isa).with(Extensions { byte_dot, bf16_dot }), ..self }
     }
 
     fn is_arm(self) -> bool {
@@ -89,13 +104,14 @@ impl Processor {
         Machine::of(if self.is_arm() { Isa::Neon } else { Isa::Sse2 })
     }
 
-    pub(crate) fn name(self) -> &'static str {
-        match self.machine.isa {
+    pub(crate) fn name(self) -> String {
+        let level = match self.machine.isa {
             Isa::Sse2 => "x86-64",
             Isa::Avx2 => "x86-64-v3",
             Isa::Avx512 => "x86-64-v4",
             Isa::Neon => "AArch64",
-        }
+        };
+        self.machine.extension_names().fold(level.into(), |name, extension| name + "+" + extension)
     }
 
     /// The usual name of the C compiler that links for it.
@@ -128,6 +144,20 @@ mod tests {
 
     fn isa(triple: &str, cpu: Option<&str>, features: &str) -> Option<Isa> {
         Some(Processor::choose(Some(triple), cpu).ok()?.with_features(features).machine.isa)
+    }
+
+    #[test]
+    fn processors_and_features_choose_extensions() {
+        let name = |triple, cpu, features| {
+            Processor::choose(Some(triple), cpu).unwrap().with_features(features).name()
+        };
+        assert_eq!(name("x86_64", None, ""), "x86-64-v3");
+        assert_eq!(name("x86_64", None, "+avxvnni,+avx512bf16"), "x86-64-v3+avxvnni");
+        assert_eq!(name("x86_64", Some("znver4"), ""), "x86-64-v4+avx512vnni+avx512bf16");
+        assert_eq!(name("x86_64", Some("znver4"), "-avx512bf16"), "x86-64-v4+avx512vnni");
+        assert_eq!(name("x86_64", Some("icelake-server"), "-avx512f"), "x86-64-v3");
+        assert_eq!(name("aarch64", Some("cortex-a53"), ""), "AArch64");
+        assert_eq!(name("aarch64", Some("neoverse-n1"), "+bf16"), "AArch64+dotprod+bf16");
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use wootz_optimize::weights::Packing;
 use wootz_source::Resource;
 use wootz_stablehlo::CallingConvention;
 
@@ -21,6 +22,8 @@ pub struct Compilation(pub(super) Arc<Compiled>);
 pub(super) struct Compiled {
     pub lowered: Lowered,
     pub executable: Executable,
+    /// For each input, the layout in which the executable takes it, if that is not its own.
+    pub packings: Vec<Option<Packing>>,
 }
 
 /// A parameter of the computation. Constants have none, nor has anything that the function does not use.

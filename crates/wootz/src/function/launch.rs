@@ -13,7 +13,7 @@ use super::device::Stored;
 use super::lower::{Lowered, lower};
 use super::random::{Draw, replayed};
 use super::resource::{Parts, ResourceState};
-use crate::{Argument, Array, Error, Executable, Function, Result, RunOptions};
+use crate::{Argument, Array, Error, Function, Result, RunOptions};
 
 /// A call's hold on one argument.
 pub(super) enum Hold<'a> {
@@ -133,8 +133,9 @@ impl Function {
             let lowered = lower(&*self.0.source, signature, &self.0.options)?;
             let mut options = self.0.options.compile.clone();
             options.donations.clone_from(&lowered.donations);
-            let executable = self.0.client.compile_with(&lowered.computation, &options)?;
-            Ok(Compilation(Arc::new(Compiled { lowered, executable })))
+            let (computation, packings) = self.with_packed_weights(&lowered, signature)?;
+            let executable = self.0.client.compile_with(&computation, &options)?;
+            Ok(Compilation(Arc::new(Compiled { lowered, executable, packings })))
         })
     }
 }
@@ -144,10 +145,10 @@ impl PreparedCall<'_> {
     /// state. A later call that is given them draws the same numbers.
     pub fn run(self, options: &RunOptions, replay: Option<&mut Vec<u64>>) -> Result<Vec<Array>> {
         let Self { function, mut slots, compilation } = self;
-        let Compiled { lowered, executable } = &*compilation.0;
+        let Compiled { lowered, executable, .. } = &*compilation.0;
         // Until the run starts, cancelling spoils nothing.
         options.cancel().map_or(Ok(()), |cancel| cancel.check()).map_err(Error::cancelled)?;
-        snapshot(&mut slots, lowered, executable)?;
+        snapshot(&mut slots, &compilation.0)?;
 
         let mut draw = lowered.random_state.as_ref().map(|ty| function.0.streams.draw(ty));
         let mut random_state = draw.as_mut().map(Draw::state).transpose()?;
@@ -184,11 +185,14 @@ impl PreparedCall<'_> {
 }
 
 /// Readies each input for the program, and unlocks the resources that it does not modify.
-fn snapshot(slots: &mut [Hold<'_>], lowered: &Lowered, executable: &Executable) -> Result<()> {
+fn snapshot(slots: &mut [Hold<'_>], Compiled { lowered, executable, packings }: &Compiled) -> Result<()> {
     for (position, input) in lowered.inputs.iter().enumerate() {
         let slot = &mut slots[input.argument];
         if let Hold::Array(array) = slot {
             *slot = Hold::Snapshot(smallvec![Stored::new((*array).clone())]);
+        }
+        if let (Hold::Locked(state), Some(packing)) = (&mut *slot, &packings[position]) {
+            *slot = Hold::Snapshot(smallvec![state.packed(packing)?]);
         }
         executable.admit(position, &mut slot.parts()[input.part])?;
     }

@@ -16,6 +16,7 @@ mod options;
 mod random;
 mod resource;
 pub(crate) mod slice;
+mod weights;
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};

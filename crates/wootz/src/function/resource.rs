@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use smallvec::{SmallVec, smallvec};
 use wootz_ir::{Literal, TensorType};
+use wootz_optimize::weights::Packing;
 use wootz_runtime::Buffer;
 use wootz_source::{Resource, ResourceKind};
 
@@ -22,11 +23,13 @@ pub(super) struct ResourceState {
     pub parts: Parts,
     /// Why the value is lost, if it is.
     pub loss: Option<&'static str>,
+    /// Copies of a variable's value for products to read. They go with it.
+    pub packed: Vec<(Packing, Stored)>,
 }
 
 impl ResourceState {
     pub fn new(resource: Resource, parts: Parts) -> Self {
-        Self { resource, parts, loss: None }
+        Self { resource, parts, loss: None, packed: Vec::new() }
     }
 
     fn of(kind: ResourceKind, value: Option<TensorType>, parts: impl IntoIterator<Item = Array>) -> Self {

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 pub use wootz_compile::Options;
-use wootz_compile::{Isa, Machine, machine_of_process};
+use wootz_compile::{Extensions, Isa, Machine, machine_of_process};
 use wootz_engine::{Connections, Executable, Result};
 use wootz_ir::{Computation, Literal};
 use wootz_runtime::{ThreadPool, as_compiler};
@@ -13,9 +13,12 @@ pub fn options() -> Options {
     Options::new(machine_of_process(None).unwrap())
 }
 
-/// Each that this processor runs, and one whose sizes no real processor has.
+/// Each level that this processor runs, with its extensions too if it has any, and a machine whose sizes no real processor has.
 pub fn machines() -> Vec<Machine> {
-    Isa::available().into_iter().map(Machine::of).chain([Machine::invented(Machine::host().isa)]).collect()
+    let extended = |isa| [Machine::of(isa).with(Extensions::available(isa)), Machine::of(isa)];
+    let mut machines = Vec::from_iter(Isa::available().into_iter().flat_map(extended));
+    machines.dedup();
+    [machines, vec![Machine::invented(Machine::host().isa)]].concat()
 }
 
 pub fn compile(function: &Computation, options: &Options) -> Result<Executable> {

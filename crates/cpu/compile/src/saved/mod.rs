@@ -10,7 +10,6 @@ use prost::Message;
 use wootz_artifact::wire::{self, Encodes};
 use wootz_artifact::{Artifact, Manifest};
 use wootz_ir::Failure;
-use wootz_machine::Isa;
 
 pub(crate) use self::host_call::encoded_ops;
 use crate::{BUILD, Result, options};
@@ -79,7 +78,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<SavedParts> {
     }
     let SavedArtifact { manifest, image, constants, note, .. } = wire::decode(body)?;
     let manifest: Manifest = wire::read_required(manifest)?;
-    if !Isa::available().into_iter().any(|isa| options::name(isa) == manifest.instruction_set) {
+    if !options::runs_named(&manifest.instruction_set) {
         return Err(unusable(format!("for {}, which this processor does not run", manifest.instruction_set)));
     }
     Ok(SavedParts { manifest, image, constants, note })
@@ -87,10 +86,12 @@ pub(crate) fn read(bytes: &[u8]) -> Result<SavedParts> {
 
 #[cfg(test)]
 mod tests {
+    use wootz_machine::{Isa, Machine};
+
     use super::*;
 
     fn saved_for(isa: Isa) -> Vec<u8> {
-        let manifest = Manifest { instruction_set: options::name(isa), ..Manifest::default() };
+        let manifest = Manifest { instruction_set: options::name(Machine::of(isa)), ..Manifest::default() };
         write(&manifest, &Bytes::from_static(b"code"), &[], Vec::new())
     }
 

@@ -16,7 +16,7 @@ use wootz_vir::{Builder, Effort, FunctionId, Job, ModuleBuilder, Scalar, Ty, V};
 
 use crate::frame::{Address, Bindings, Root};
 use crate::launch::Host;
-use crate::memory::{from_memory, pointer_at};
+use crate::memory::{POINTER_BYTES, from_memory, pointer_at};
 use crate::registers::{Layout, Packed, Registers, layouts, pack, vectors};
 use crate::straight::{self, Surroundings};
 use crate::{abreast, arithmetic, bands, nest};
@@ -319,6 +319,8 @@ impl<'p, 'b> Emitter<'p, 'b> {
 
     fn kernel(&self, block: &Block, kernel: &Kernel, address: &dyn Fn(Storage) -> V<'b>) {
         let module = self.builder.module();
+        // Entries that point to later ones: the arguments of a window's nest stand for its buffer.
+        let mut inner_arrays = Vec::new();
         let (jobs, pointers, is_parallel): (_, Vec<_>, _) = match &kernel.code {
             KernelCode::Nest(scheduled @ ScheduledNest { nest, schedule, .. }) => {
                 let job = Job { task: nest::task(module, scheduled, block), chunks: schedule.chunks() };
@@ -338,16 +340,25 @@ impl<'p, 'b> Emitter<'p, 'b> {
                 let storages = kernel.members.iter().flat_map(|member| member.nest.storages());
                 (vec![abreast::job(module, kernel, block)], storages.map(address).collect(), true)
             }
-            KernelCode::Routine { routine, operands, results, workspaces, .. } => {
+            KernelCode::Routine { routine, operands, results, windows, workspaces, .. } => {
                 let operands =
                     operands.iter().map(|start| address(start.storage).offset(start.offset as i64));
                 let results =
                     results.iter().copied().map(address).chain([self.workspaces(*workspaces, address)]);
-                (routine.emit(module, compare), operands.chain(results).collect(), true)
+                let mut pointers = Vec::from_iter(operands.chain(results));
+                let functions = [0, 1, 2].map(|at| {
+                    let window = windows[at].as_ref()?;
+                    inner_arrays.push((at, pointers.len()));
+                    pointers.extend(window.arguments().into_iter().map(address));
+                    Some(nest::for_window(module, window, block))
+                });
+                (routine.emit(module, compare, functions), pointers, true)
             }
         };
         let launch = || {
             let arguments = self.host.array(&pointers);
+            let entry = |at: usize| arguments.offset((POINTER_BYTES * at) as i64);
+            inner_arrays.iter().for_each(|&(at, first)| entry(at).store(entry(first)));
             jobs.into_iter().for_each(|job| self.host.run(job, arguments, is_parallel));
         };
         self.measured(kernel.counter, launch);

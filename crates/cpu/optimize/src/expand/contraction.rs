@@ -7,21 +7,24 @@ use wootz_ir::{
     Computation, Convolution, Dims, DotAxes, ElementType, Op, PadAxis, Result, SliceAxis, Tensor, TensorType,
     WindowAxis, gcd, indices, result_types,
 };
+use wootz_machine::{ByteSigns, Machine};
 
+use crate::Options;
 use crate::rebuild::rebuild_if;
 
 /// The most convolutions that one may become. Past this, the holes of a dilation are filled with zeros.
 const MAX_PHASES: usize = 64;
-/// A product of integers is done in floats if no side is shorter than this, and it takes only so many parts.
-const SHORTEST_SIDE: usize = 16;
-const MOST_PARTS: usize = 16;
+/// A product of bytes is readied for the machine's instructions if no side is shorter than this.
+const SHORTEST_SIDE: usize = 8;
 
-pub fn run(function: &Computation) -> Result<Computation> {
+pub fn run(function: &Computation, options: &Options) -> Result<Computation> {
     let has_work = |op: &Op| matches!(op, Op::Dot { .. } | Op::Convolution(_));
     rebuild_if(function, has_work, |_, op, operands| {
         let result = match (op, operands) {
-            (Op::Dot { axes, result }, &[lhs, rhs]) => dot_in_floats([lhs, rhs], axes, *result)
-                .unwrap_or_else(|| dot(lhs.convert(*result), rhs.convert(*result), axes)),
+            (Op::Dot { axes, result }, &[lhs, rhs]) => {
+                dot_of_bytes([lhs, rhs], axes, *result, options.machine)
+                    .unwrap_or_else(|| dot(lhs.convert(*result), rhs.convert(*result), axes))
+            }
             (Op::Convolution(convolution), &[input, kernel]) => {
                 let ty = result_types(op, &[&input.ty(), &kernel.ty()])?.remove(0);
                 convolve(input.convert(ty.element), kernel.convert(ty.element), convolution, &ty)
@@ -51,31 +54,46 @@ fn dot<'b>(lhs: Tensor<'b>, rhs: Tensor<'b>, axes: &DotAxes) -> Tensor<'b> {
     lhs.extend(&dims) * rhs.broadcast(&dims, &rhs_axes)
 }
 
-/// Multiplies matrices of narrow integers by way of `f32`, which has the quicker instructions. The sum is cut into
-/// parts so short that every partial sum is exact.
-fn dot_in_floats<'b>(operands: [Tensor<'b>; 2], axes: &DotAxes, result: ElementType) -> Option<Tensor<'b>> {
-    let [lhs, rhs] =
-        operands.map(|x| Some(x).filter(|x| x.element().is_integer() && x.element().bits() <= 8));
-    let (lhs, rhs, (&left, &right)) =
-        (lhs?, rhs?, axes.lhs_contracted.first().zip(axes.rhs_contracted.first())?);
-    let size = |axes: &[usize]| axes.iter().map(|&axis| lhs.dims()[axis]).product::<usize>();
-    let (batch, depth, length) = (size(&axes.lhs_batch), size(&axes.lhs_contracted), lhs.dims()[left]);
-    let is_matrix =
-        |x: Tensor| depth >= SHORTEST_SIDE && x.ty().count() >= (batch * depth).saturating_mul(SHORTEST_SIDE);
-    if !(result.is_integer() && is_matrix(lhs) && is_matrix(rhs)) {
+/// Multiplies matrices of narrow integers in `i32`, which is what the instructions for them sum in. A narrower result
+/// wraps all the same.
+fn dot_of_bytes<'b>(
+    operands: [Tensor<'b>; 2],
+    axes: &DotAxes,
+    result: ElementType,
+    machine: Machine,
+) -> Option<Tensor<'b>> {
+    let size = |axes: &[usize]| axes.iter().map(|&axis| operands[0].dims()[axis]).product::<usize>();
+    let (batch, depth) = (size(&axes.lhs_batch), size(&axes.lhs_contracted));
+    let suits = |x: &Tensor| {
+        x.element().is_integer()
+            && x.element().bits() <= 8
+            && x.ty().count() >= (batch * depth).saturating_mul(SHORTEST_SIDE)
+    };
+    let may_overflow = depth > i32::MAX as usize / usize::from(u8::MAX).pow(2);
+    if !result.is_integer()
+        || result.bits() > 32 && may_overflow
+        || depth < SHORTEST_SIDE
+        || !operands.iter().all(suits)
+    {
         return None;
     }
-    let magnitude_bits = |x: Tensor| x.element().bits() - u32::from(x.element().is_signed());
-    let longest =
-        (1 << (f32::MANTISSA_DIGITS - magnitude_bits(lhs) - magnitude_bits(rhs))) / (depth / length);
-    let parts = Some(length.div_ceil(longest.max(1))).filter(|&parts| longest > 0 && parts <= MOST_PARTS)?;
-    let [lhs, rhs] = operands.map(|x| x.convert(ElementType::F32));
-    let part = |start: usize| {
-        let range = start..length.min(start + length.div_ceil(parts));
-        let sum = lhs.slice_axis(left, range.clone()).dot_general(rhs.slice_axis(right, range), axes.clone());
-        sum.convert(ElementType::I32).convert(result)
-    };
-    (0..length).step_by(length.div_ceil(parts)).map(part).reduce(|sum, part| sum + part)
+    let [lhs, rhs] = operands.map(|x| x.convert(ElementType::I32));
+    let elements = operands.map(Tensor::element);
+    if machine.byte_dot != Some(ByteSigns::Mixed)
+        || elements != [ElementType::I8; 2] && elements != [ElementType::U8; 2]
+    {
+        return Some(lhs.dot_general(rhs, axes.clone()).convert(result));
+    }
+    // Σ a b = Σ a (b + shift) - shift Σ a, where the shift gives `b` the other sign.
+    let shift: i64 = if elements[0].is_signed() { 128 } else { -128 };
+    let shifted = lhs.dot_general(rhs + shift, axes.clone());
+    let kept = Vec::from_iter((0..lhs.rank()).filter(|axis| !axes.lhs_contracted.contains(axis)));
+    let mut free = axes.lhs_batch.len()..;
+    let place = |axis: &usize| axes.lhs_batch.iter().position(|batch| batch == axis).or_else(|| free.next());
+    let places = kept.iter().filter_map(place).collect::<Dims>();
+    let mut summed = axes.lhs_contracted.clone();
+    summed.sort_unstable();
+    Some((shifted - (lhs.sum(&summed) * shift).broadcast(&shifted.dims(), &places)).convert(result))
 }
 
 /// Outputs that are a whole number of dilation periods apart meet the input's elements with the same

@@ -175,7 +175,17 @@ impl Memory<'_> {
                         Vec::from_iter(abreast.members.iter().map(|member| &member.nest).filter(touches));
                     matches!(nests[..], [nest] if self.iterations_keep_apart(nest, read, written))
                 }
-                KernelCode::Routine { .. } => false,
+                KernelCode::Routine { operands, windows, .. } => {
+                    let is_multiplied = operands.iter().any(|start| start.storage == read)
+                        || windows[..2].iter().flatten().any(|window| window.arguments().contains(&read));
+                    windows[2].as_ref().is_some_and(|epilogue| {
+                        let nest = &epilogue.scheduled.nest;
+                        !is_multiplied
+                            && !epilogue.repeats_lanes()
+                            && nest.stored().contains(&written)
+                            && self.iterations_keep_apart(nest, read, written)
+                    })
+                }
             },
             _ => false,
         }

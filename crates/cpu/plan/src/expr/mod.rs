@@ -174,6 +174,11 @@ impl Exprs {
         Self { extents, ..Self::default() }
     }
 
+    /// The same expressions, for an estimate of what a part of the loops costs.
+    pub(crate) fn with_extents(&self, extents: Vec<usize>) -> Self {
+        Self { extents, ..self.clone() }
+    }
+
     pub fn count(&self) -> usize {
         self.entries.len()
     }

@@ -46,6 +46,16 @@ pub(crate) struct Fusion {
     pub groups: Vec<Group>,
     /// Values that only their own group reads, and that are therefore never stored.
     pub transient: FxHashSet<Value>,
+    /// In the order of their products.
+    pub followers: Vec<Follower>,
+}
+
+/// A group of formulas that reads a product only aligned, and so could be its epilogue. Both are vertices.
+pub(crate) struct Follower {
+    pub product: usize,
+    pub group: usize,
+    /// Whether the product need not be stored then.
+    pub is_only_reader: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -106,7 +116,28 @@ pub(crate) fn fuse(lowered: &Lowered, boundary: &Boundary) -> Fusion {
             readers[value.index()].iter().all(|reader| graph.find(reader.piece) == graph.find(id));
         (stays_inside && !lowered.is_stored(value) && !returned.contains(&value)).then_some(value)
     });
-    Fusion { transient: transient.collect(), graph, groups }
+    let transient = transient.collect();
+
+    let mut followers = Vec::new();
+    for (product, piece) in pieces.iter().enumerate() {
+        let Lowering::Routine(call) = lowered.lowering(piece.node) else { continue };
+        let sums = call.results[0].base;
+        let reads = Vec::from_iter(
+            readers[sums.index()].iter().map(|reader| (graph.find(reader.piece), reader.is_aligned)),
+        );
+        let follows = |&(group, _): &(usize, bool)| {
+            !reads.contains(&(group, false))
+                && groups[group].pieces.iter().all(|piece| piece.work != Work::Node)
+        };
+        followers.extend(reads.iter().copied().find(follows).map(|(group, _)| Follower {
+            product,
+            group,
+            is_only_reader: reads.iter().all(|read| read.0 == group)
+                && !lowered.is_stored(sums)
+                && !returned.contains(&sums),
+        }));
+    }
+    Fusion { transient, graph, groups, followers }
 }
 
 impl<'l> Dependences<'l> {

@@ -15,9 +15,9 @@ pub(crate) struct Piece {
 pub(crate) enum Work {
     /// Computes every element of one result by its formula.
     Value(Value),
-    /// Writes one operand of a concatenation, which starts at `start` on its axis.
+    /// Writes one operand of a concatenation, which starts at `start` on its axis, or that of a pad.
     Part { operand: usize, start: usize },
-    /// All of the node, as its lowering says.
+    /// All of the node, as its lowering says, or what its parts leave.
     Node,
 }
 
@@ -55,6 +55,9 @@ impl Piece {
                         add(Work::Part { operand, start });
                         start += lowered.function.ty(part).dims[axis];
                     }
+                }
+                (Lowering::Parts, _) => {
+                    [Work::Part { operand: 0, start: 0 }, Work::Node].into_iter().for_each(add)
                 }
                 _ => add(Work::Node),
             }
@@ -130,6 +133,10 @@ impl Piece {
                 operands.clone()
             }
             (Work::Value(_), _) if keeps_index(lowered.function, node) => operands.clone(),
+            (_, Lowering::Parts) => {
+                operands = 1..2;
+                0..0
+            }
             (_, Lowering::Update { .. }) => 1..2,
             (_, Lowering::Reduction(_)) if matches!(node.op, Op::Reduce { .. }) => 0..node.results.len(),
             (_, Lowering::Routine(call)) => {

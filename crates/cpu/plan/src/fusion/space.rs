@@ -41,6 +41,7 @@ impl Space {
                 let (result, reduced) = (&reducer.terms.result, &reducer.terms.reduced);
                 Self::new(&[&result[..], reduced].concat(), |axis| reduced_if(axis >= result.len()))
             }
+            (_, Op::Pad(_)) => Self::new(&function.ty(node.results[0]).dims, |_| Some(Parallel)),
             (_, Op::Scan { axis: scanned, .. }) => Self::new(dims(0), |axis| reduced_if(axis == *scanned)),
             (_, Op::Scatter { axes, .. }) => {
                 let updates = dims(node.operands.len() - 1);

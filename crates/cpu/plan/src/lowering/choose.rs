@@ -81,6 +81,7 @@ impl Lowered<'_> {
                         routine: routine.expect("every other core op has a routine"),
                         operands: whole(&node.operands),
                         results: whole(&node.results),
+                        product: None,
                     }))
                 }
             },
@@ -170,13 +171,8 @@ impl Lowered<'_> {
             _ => Strided::whole(function, result),
         };
         let results = Vec::from_iter(node.results.iter().map(written));
-        let viewed = |&input: &Value| Strided::of(function, input, |view| self.is_written_transposed(view));
-        let operands =
-            if terms.initial.is_empty() { inputs.iter().map(viewed).collect() } else { Vec::new() };
-        let contraction = terms.contraction(function, &operands, &results[0]);
-        match contraction.and_then(|contraction| Routine::of_contraction(&contraction, self.setting.machine))
-        {
-            Some(routine) => Lowering::Routine(Box::new(RoutineCall { routine, operands, results })),
+        match self.product(&terms, &results[0]) {
+            Some(call) => Lowering::Routine(Box::new(call)),
             None if count <= FEW_TERMS && !has_small_results => {
                 Lowering::Formula((count * node.results.len()) as Cycles)
             }

@@ -12,16 +12,20 @@
 
 mod choose;
 mod expense;
+mod narrow;
 mod placement;
+mod product;
 mod ranking;
 mod reduction;
 mod strided;
 mod uses;
+mod widening;
 
 use wootz_ir::{Definition, Function, Node, Op, Value};
 use wootz_routines::Routine;
 use wootz_vir::Cycles;
 
+pub(crate) use self::product::{Computed, Product};
 pub use self::reduction::Combine;
 pub(crate) use self::reduction::{Regrouping, Terms, identities};
 pub(crate) use self::strided::Strided;
@@ -41,7 +45,7 @@ pub(crate) enum Lowering {
     Formula(Cycles),
     /// Small, and written out element by element.
     Straight,
-    /// A concatenation, each of whose operands is written to its place.
+    /// A concatenation, each of whose operands is written to its place. Or a pad, whose border is written apart.
     Parts,
     /// An update of a slice, in place. One that reads what it overwrites is staged: stored whole first.
     Update {
@@ -71,6 +75,14 @@ pub(crate) struct RoutineCall {
     pub routine: Routine,
     pub operands: Vec<Strided>,
     pub results: Vec<Strided>,
+    pub product: Option<Product>,
+}
+
+impl RoutineCall {
+    /// An operand that is not taken as a buffer.
+    pub fn computed(&self, operand: usize) -> Option<&Computed> {
+        self.product.as_ref()?.computed[operand].as_ref()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

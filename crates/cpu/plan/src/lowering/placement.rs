@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use wootz_ir::{Function, Node, Op, Value};
+use wootz_ir::{Definition, Function, Node, Op, PadAxis, Value};
 use wootz_vir::Cycles;
 
 use super::expense::{Expenses, copies, rereads};
@@ -90,6 +90,9 @@ impl Lowered<'_> {
                     (_, Op::Concatenate { .. }, Placement::Memory) => {
                         self.lowerings[position] = Lowering::Parts
                     }
+                    (_, Op::Pad(axes), Placement::Memory) if self.borders_a_product(node, axes) => {
+                        self.lowerings[position] = Lowering::Parts
+                    }
                     _ => {}
                 }
                 match placement {
@@ -145,6 +148,18 @@ impl Lowered<'_> {
     fn demand_operands(&mut self, position: usize, on_node: Demand, demands: &mut [Demand]) {
         let (function, node) = (self.function, self.node(position));
         for (index, &operand) in node.operands.iter().enumerate() {
+            if let Lowering::Routine(call) = &self.lowerings[position]
+                && let Some(computed) = call.computed(index)
+            {
+                // Whatever makes the narrow values is not to be repeated with the windows.
+                for &source in
+                    computed.sources.iter().filter(|&&source| !self.setting.is_small(function.ty(source)))
+                {
+                    self.homes[source.index()].is_stored = true;
+                }
+                demands[operand.index()].join(on_node.through(position, index));
+                continue;
+            }
             let buffer = match self.lowering(position) {
                 Lowering::Control { stacked } if stacked.contains(&index) => continue,
                 Lowering::Control { .. } if self.setting.passes_in_registers(function, node, index) => None,
@@ -167,6 +182,30 @@ impl Lowered<'_> {
                 demands[operand.index()].join(demand);
             }
         }
+    }
+
+    /// Whether a pad adds only whole rows, around what could be the epilogue of a product.
+    fn borders_a_product(&self, pad: &Node, axes: &[PadAxis]) -> bool {
+        let (function, ty) = (self.function, self.function.ty(pad.operands[0]));
+        let rows = (0..axes.len()).rev().take_while(|&axis| axes[axis] == PadAxis::default());
+        let row_bytes = rows.map(|axis| ty.dims[axis]).product::<usize>() * ty.element.bytes();
+        if axes.iter().any(|axis| axis.low < 0 || axis.high < 0 || axis.interior > 0)
+            || row_bytes < self.setting.machine.line_bytes
+            || self.setting.is_small(ty)
+        {
+            return false;
+        }
+        let mut pending = vec![pad.operands[0]];
+        for _ in 0..MOST_DEPTH {
+            let Some(value) = pending.pop() else { break };
+            let Definition::Result { node, .. } = function.definition(value) else { continue };
+            match self.lowering(node) {
+                Lowering::Routine(call) if call.product.is_some() => return true,
+                _ if keeps_index(function, self.node(node)) => pending.extend(&self.node(node).operands),
+                _ => {}
+            }
+        }
+        false
     }
 
     /// For each value, the last node that would like to overwrite it.

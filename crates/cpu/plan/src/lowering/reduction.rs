@@ -1,8 +1,6 @@
 //! One description for every op that reduces: reductions, windows, dots and convolutions.
 
 use wootz_ir::{BinaryOp, Computation, Convolution, Dims, ElementType, Function, Literal, Node, Op, Value};
-use wootz_routines::product::{Axis, Contraction};
-use wootz_vir::Scalar;
 
 use super::{Strided, ranking};
 use crate::Index;
@@ -54,6 +52,23 @@ impl Input {
             index[axis] = std::mem::take(&mut index[axis]) + &at[along] * by as i64;
         }
         index
+    }
+
+    /// The axis that moves `along` one of the nest's.
+    pub fn axis_along(&self, along: usize) -> Option<usize> {
+        self.slopes.iter().find(|slope| slope.along == along).map(|slope| slope.axis)
+    }
+
+    /// How far it moves in memory with each iteration `along` an axis of the nest.
+    pub fn stride_along(&self, along: usize, strides: &[isize]) -> isize {
+        let slopes = self.slopes.iter().filter(|slope| slope.along == along);
+        slopes.map(|slope| strides[slope.axis] * slope.by as isize).sum()
+    }
+
+    /// The axis of the nest that moves `axis` one by one, if no other moves it.
+    pub fn only_mover(&self, axis: usize, extents: &[usize]) -> Option<usize> {
+        let mut slopes = self.slopes.iter().filter(|slope| slope.axis == axis && extents[slope.along] > 1);
+        slopes.next().filter(|slope| slope.by == 1 && slopes.next().is_none()).map(|slope| slope.along)
     }
 }
 
@@ -168,29 +183,23 @@ impl Terms {
         strides
     }
 
-    /// The same work as the product routine takes it, if it is a sum of products of floats.
-    pub fn contraction(
-        &self,
-        function: &Function,
-        inputs: &[Strided],
-        written: &Strided,
-    ) -> Option<Contraction> {
-        let scalar = match (&self.combine, function.ty(written.base).element) {
-            (Combine::SumOfProducts, ElementType::F32) => Scalar::F32,
-            (Combine::SumOfProducts, ElementType::F64) => Scalar::F64,
-            _ => return None,
+    /// Those of the `result` axes, and then of the `reduced` ones.
+    pub fn extents(&self) -> Dims {
+        self.result.iter().chain(&self.reduced).copied().collect()
+    }
+
+    /// The longest reduced axis that goes through a whole axis of each input, which no other moves.
+    pub fn longest_plain_sum(&self, function: &Function) -> Option<usize> {
+        let extents = self.extents();
+        let is_plain = |&along: &usize| {
+            self.inputs.iter().all(|input| {
+                input.axis_along(along).is_some_and(|axis| {
+                    input.only_mover(axis, &extents) == Some(along)
+                        && function.ty(input.value).dims[axis] == extents[along]
+                })
+            })
         };
-        let stride = |side: usize, along: usize| {
-            let slopes = self.inputs[side].slopes.iter().filter(|slope| slope.along == along);
-            slopes.map(|slope| inputs[side].strides[slope.axis] * slope.by as isize).sum()
-        };
-        let out = self.result_strides(written);
-        let axis = |(along, &extent): (usize, &usize)| {
-            let out = out.get(along).copied().unwrap_or(0);
-            (extent > 1).then(|| Axis { extent, lhs: stride(0, along), rhs: stride(1, along), out })
-        };
-        let axes = self.result.iter().chain(&self.reduced).enumerate().filter_map(axis).collect();
-        Some(Contraction { scalar, axes })
+        (self.result.len()..extents.len()).filter(is_plain).max_by_key(|&along| extents[along])
     }
 }
 

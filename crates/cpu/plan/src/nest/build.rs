@@ -1,7 +1,7 @@
 //! Builds the loop nest of a group.
 
 use rustc_hash::FxHashSet;
-use wootz_ir::{Computation, ElementType, IndexingAxes, Literal, Node, Op, UnaryOp, Value};
+use wootz_ir::{Computation, ElementType, IndexingAxes, Literal, Node, Op, PadAxis, UnaryOp, Value};
 
 use super::element::Elements;
 use crate::expr::Term;
@@ -40,7 +40,7 @@ impl Nest {
             let NestBuilder { elements, guard, stores, reductions } = builder;
             let mut nest = Self { exprs: elements.exprs, roles: roles.clone(), guard, stores, reductions };
             let Some((axis, inner)) = useful_split(&nest).filter(|_| extents.len() < most_axes) else {
-                nest.merge_axes();
+                nest.merge_axes(|_| true);
                 return nest;
             };
             extents.splice(axis..=axis, [extents[axis] / inner, inner]);
@@ -127,17 +127,24 @@ impl NestBuilder<'_> {
             (Lowering::Reduction(reducer), _) => self.reduce(node, reducer),
             (_, Op::Scan { axis, reverse, combiner }) => self.scan(node, *axis, *reverse, combiner),
             (_, Op::Scatter { axes, combiner }) => self.scatter(node, axes, combiner),
+            (_, Op::Pad(axes)) if piece.work == Work::Node => self.border(node, axes),
             _ => {
                 let value = piece.mapped(lowered).expect("any other piece takes whole buffers");
-                let store = self.elements.store(piece, &self.position(self.elements.dims(value)));
-                if piece.work == Work::Value(value) {
-                    self.elements.fused.insert(value, store.value);
-                }
-                if !(piece.work == Work::Value(value) && transient.contains(&value)) {
-                    self.stores.push(store);
-                }
+                let at = self.position(self.elements.dims(value));
+                self.stores.extend(self.elements.map(piece, &at, transient));
             }
         }
+    }
+
+    /// Fills what a pad's operand leaves.
+    fn border(&mut self, pad: &Node, axes: &[PadAxis]) {
+        let at = self.position(self.elements.dims(pad.results[0]));
+        let source = Vec::from_iter(at.iter().zip(axes).map(|(at, axis)| at.clone() + -axis.low));
+        let inside = self.elements.inside(&source, self.elements.dims(pad.operands[0]));
+        self.guard =
+            Some(self.elements.exprs.apply(ScalarOp::Unary(UnaryOp::Not), &[inside], ElementType::Bool));
+        let Output { storage, offset, .. } = self.elements.output(pad.results[0], &at);
+        self.stores.push(Store { storage, offset, value: self.elements.read(pad.operands[1], &[]) });
     }
 
     /// An update that either writes its whole slice or puts back what `old` had need do nothing in the second case.

@@ -1,6 +1,6 @@
 //! Turns "element `at` of this value" into an expression, by composing index maps through inlined ops.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wootz_ir::{BinaryOp, Computation, Definition, ElementType, IndexingAxes, Node, Op, PadAxis, Value};
 
 use crate::expr::all_positions;
@@ -109,6 +109,14 @@ impl<'l> Elements<'l> {
         self.read(node.operands[0], &source)
     }
 
+    /// Does a piece at one position, for later pieces to read. It stores nothing if its value is `transient`.
+    pub fn map(&mut self, piece: Piece, at: &[Index], transient: &FxHashSet<Value>) -> Option<Store> {
+        let store = self.store(piece, at);
+        let Work::Value(value) = piece.work else { return Some(store) };
+        self.fused.insert(value, store.value);
+        (!transient.contains(&value)).then_some(store)
+    }
+
     /// What a piece that goes through a value element by element stores for position `at` of it.
     pub fn store(&mut self, piece: Piece, at: &[Index]) -> Store {
         let (node, mut target) = (self.lowered.node(piece.node), at.to_vec());
@@ -117,6 +125,10 @@ impl<'l> Elements<'l> {
             (Work::Part { operand, start }, Op::Concatenate { axis }) => {
                 target[*axis].constant += start as i64;
                 (node.results[0], self.read(node.operands[operand], at))
+            }
+            (_, Op::Pad(axes)) => {
+                target.iter_mut().zip(axes).for_each(|(at, axis)| at.constant += axis.low);
+                (node.results[0], self.read(node.operands[0], at))
             }
             _ => {
                 let starts = self.starts(node.operands[0], &node.operands[2..], self.dims(node.operands[1]));

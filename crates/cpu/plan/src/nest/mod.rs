@@ -12,9 +12,11 @@
 mod build;
 mod element;
 mod straight;
+mod window;
 
 pub(crate) use self::straight::fetch;
 pub use self::straight::{Destination, Packing, SmallTensor, Straight};
+pub use self::window::Bounded;
 use crate::buffers::Succession;
 use crate::{Atom, Combine, Expr, ExprId, Exprs, Index, Storage};
 
@@ -161,8 +163,8 @@ impl Nest {
         body.iter().filter_map(|&id| self.exprs[id].index()).chain(targets)
     }
 
-    /// Makes one loop of any two that every index runs through as one.
-    pub(crate) fn merge_axes(&mut self) {
+    /// Makes one loop of any two that every index runs through as one, and whose inner one `may_merge`.
+    pub(crate) fn merge_axes(&mut self, may_merge: impl Fn(usize) -> bool) {
         let body = self.body();
         for inner in 1..self.roles.len() {
             let (outer, extent) = (inner - 1, self.exprs.extents()[inner] as i64);
@@ -170,7 +172,10 @@ impl Nest {
                 index.coefficient(Atom::Axis(outer))
                     == index.coefficient(Atom::Axis(inner)).wrapping_mul(extent)
             };
-            if self.roles[outer] == self.roles[inner] && self.indices(&body).all(continues) {
+            if self.roles[outer] == self.roles[inner]
+                && may_merge(inner)
+                && self.indices(&body).all(continues)
+            {
                 self.exprs.merge_axes(outer, inner);
                 let outputs = self.reductions.iter_mut().flat_map(|reduction| &mut reduction.outputs);
                 for offset in self

@@ -12,11 +12,13 @@ mod access;
 mod chunks;
 mod model;
 mod unroll;
+mod window;
 
 use wootz_vir::Cycles;
 
 pub use self::access::{Access, InRun, Runs};
 use self::model::Model;
+pub use self::window::WindowNest;
 use crate::buffers::Succession;
 use crate::setting::Setting;
 use crate::{AxisRole, KernelInfo, Nest, Rows};

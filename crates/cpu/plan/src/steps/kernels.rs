@@ -1,4 +1,4 @@
-//! The steps that launch kernels: nests, alone, in bands or side by side, and routines.
+//! The steps that launch nests: alone, in bands or side by side.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wootz_ir::Value;
@@ -6,13 +6,10 @@ use wootz_ir::Value;
 use super::{Steps, append, describe};
 use crate::buffers::{Accesses, Located};
 use crate::fusion::{Group, Piece};
-use crate::lowering::{RoutineCall, Strided};
-use crate::{
-    Abreast, Banded, Kernel, KernelCode, KernelInfo, Nest, Rows, ScheduledNest, Start, Step, Storage,
-};
+use crate::{Abreast, Banded, Kernel, KernelCode, KernelInfo, Nest, ScheduledNest, Step, Storage};
 
 impl Steps<'_> {
-    fn kernel(&mut self, pieces: &[Piece], code: KernelCode, info: KernelInfo) -> &mut Accesses {
+    pub(super) fn kernel(&mut self, pieces: &[Piece], code: KernelCode, info: KernelInfo) -> &mut Accesses {
         let counter = append(&mut self.planner.interface.kernels, info);
         self.push(Step::Kernel(Box::new(Kernel {
             counter,
@@ -103,25 +100,5 @@ impl Steps<'_> {
             }
         }
         self.steps = steps;
-    }
-
-    pub(super) fn routine(&mut self, piece: Piece, RoutineCall { routine, operands, results }: &RoutineCall) {
-        let lowered = self.lowered;
-        let start = |&Strided { base, offset, .. }: &Strided| Start {
-            storage: lowered.storage(base),
-            offset: offset * lowered.function.ty(base).element.bytes() as isize,
-        };
-        let (operands, scratch) =
-            (operands.iter().map(start).collect(), self.temporary(routine.scratch_bytes));
-        let results = results.iter().map(|result| lowered.storage(result.base)).chain([scratch]).collect();
-        let workspaces = self.workspaces(routine.workspace_bytes, routine.chunks);
-        let rows = Rows::of_node(lowered, piece.node, &mut self.planner.row_axes);
-        let info =
-            describe::routine(lowered.function, lowered.node(piece.node), routine.flops, routine.chunks);
-        self.kernel(
-            &[piece],
-            KernelCode::Routine { routine: routine.clone(), operands, results, workspaces, rows },
-            info,
-        );
     }
 }

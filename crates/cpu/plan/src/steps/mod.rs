@@ -14,6 +14,7 @@ mod describe;
 mod kernels;
 pub(crate) mod polls;
 mod probe;
+mod routines;
 mod workspaces;
 
 use std::rc::Rc;
@@ -26,7 +27,7 @@ pub(crate) use self::boundary::Boundary;
 pub use self::probe::Probe;
 use self::workspaces::SharedWorkspaces;
 use crate::buffers::{self, Accesses, Contract, Given, Located, Succession};
-use crate::fusion::{self, Fusion, Group, Work};
+use crate::fusion::{self, Follower, Fusion, Group, Work};
 use crate::lowering::{Lowered, Lowering, Placement};
 use crate::setting::Setting;
 use crate::tiling::{self, Banded};
@@ -121,10 +122,27 @@ impl Steps<'_> {
         accesses
     }
 
-    fn groups(&mut self, Fusion { mut graph, groups, transient }: Fusion) {
+    fn groups(&mut self, Fusion { mut graph, groups, transient, followers }: Fusion) {
         let lowered = self.lowered;
         let scheduled = |(vertex, group)| Some((vertex, self.schedule(group, &transient)?));
         let mut nests = FxHashMap::from_iter(groups.iter().enumerate().filter_map(scheduled));
+        // Of several products that one group reads, the last has the best chance of no other work lying between.
+        let mut epilogues = FxHashMap::default();
+        for follower @ &Follower { product, group, .. } in followers.iter().rev() {
+            if let Some(alone) = nests.get(&group).filter(|_| !epilogues.contains_key(&product))
+                && let Some(epilogue) = self.epilogue(
+                    groups[product].pieces[0],
+                    follower,
+                    &groups[group].pieces,
+                    alone,
+                    &transient,
+                )
+                && graph.merge(product, group)
+            {
+                epilogues.insert(product, epilogue);
+                nests.remove(&group);
+            }
+        }
         let is_in_place =
             |vertex: usize| groups[vertex].pieces.iter().any(|piece| piece.is_in_place(lowered));
         let mut movable = FxHashMap::from_iter(
@@ -146,6 +164,8 @@ impl Steps<'_> {
                 self.abreast(members.iter().filter_map(member).collect());
             } else if let Some(nest) = nests.remove(&vertex) {
                 self.nest(pieces, nest);
+            } else if let Lowering::Routine(call) = lowered.lowering(pieces[0].node) {
+                self.routine(pieces[0], call, epilogues.remove(&vertex));
             } else {
                 self.without_loops(&groups[vertex]);
             }
@@ -171,7 +191,6 @@ impl Steps<'_> {
         let (function, node) = (lowered.function, lowered.node(piece.node));
         let location = || node.location.clone();
         match (lowered.lowering(piece.node), &node.op, piece.work) {
-            (Lowering::Routine(call), ..) => self.routine(piece, call),
             (Lowering::Control { stacked }, Op::While { condition, body }, _) => {
                 self.repeat(piece.node, condition, body, stacked)
             }

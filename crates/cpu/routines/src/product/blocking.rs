@@ -8,7 +8,7 @@ use wootz_vir::{Cycles, Machine};
 use crate::product::axis::volume;
 use crate::product::cut::BlockCut;
 use crate::product::form::ProductForm;
-use crate::product::tile::{Burst, Tile};
+use crate::product::tile::Burst;
 use crate::product::transfer::{Movement, transposed_depth};
 use crate::sharing::Sharing;
 
@@ -23,9 +23,16 @@ const COLUMNS: usize = 1024;
 /// A tile of up to 12 fused sums does so little for each term that walking the table slows it. In a product of this
 /// many cycles, it is worth compiling a routine that knows the strides, and takes several terms at a step.
 const BURST_CYCLES: Cycles = 500_000.0;
+/// Products whose operands lie alike share that routine, so this many are enough for the commonest strides.
+const SHARED_BURST_CYCLES: Cycles = 50_000.0;
 const BURST: usize = 4;
 /// The loops around the shared routines count for much of an item that is shorter than this.
 const BRIEF_CYCLES: Cycles = 5_000.0;
+
+/// What else it costs to sum in parts, where that loses an epilogue, or totals a half that is never computed.
+const PARTS_FACTOR: f64 = 1.15;
+/// A symmetric product has at least so many blocks along each side, so that little of it is on the diagonal.
+const HALVED_BLOCKS: usize = 16;
 
 /// Into how many pieces each dimension is to be divided, at least, for the sake of threads.
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +51,8 @@ pub struct Blocking {
     /// Each part of the depth sums into its own copy of the output.
     pub parts: usize,
     pub sharing: Sharing,
+    /// Whether the next block of `rhs` is fetched while one is multiplied.
+    pub prefetches: bool,
     /// Those of the longest item.
     item_cycles: Cycles,
 }
@@ -57,7 +66,8 @@ pub fn divide(form: &ProductForm) -> Division {
             for row_groups in powers(most / parts / column_blocks) {
                 let division = Division { row_groups, column_blocks, parts };
                 let blocking = Blocking::new(form, division);
-                let cost = blocking.cost(form);
+                let cost = blocking.cost(form)
+                    * if parts > 1 && (form.has_epilogue || form.is_halved) { PARTS_FACTOR } else { 1.0 };
                 if cost < least && blocking.parts == parts {
                     (best, least) = (division, cost);
                 }
@@ -106,6 +116,9 @@ fn depth_cut(form: &ProductForm, parts: usize) -> BlockCut {
     let is_strided = form.pack_lhs.is_none()
         && form.depth[0].lhs.unsigned_abs() * form.scalar.bytes() >= machine.line_bytes;
     let most = if is_strided { most.min(machine.cache_way_bytes() / machine.line_bytes) } else { most };
+    // Shorter sums leave room for more columns, over which the cost of computing `lhs` is spread.
+    let most =
+        if form.computed[0].is_some() && !form.has_halo() { most.min(full_depth(machine) / 2) } else { most };
     // Blocks hold whole bursts on every machine, so that the cut does not depend on the routine.
     BlockCut::new(&form.depth, block_size(volume(&form.depth), parts, most), least.max(BURST), least)
 }
@@ -114,7 +127,11 @@ impl Blocking {
     pub fn new(form: &ProductForm, division: Division) -> Self {
         let (machine, tile, [m, n, k]) = (form.machine, form.tile, form.sizes());
         let depth = depth_cut(form, division.parts);
-        let most = (machine.block_bytes() / form.scalar.bytes() / depth.size()).clamp(1, COLUMNS);
+        let block = machine.block_bytes() / form.scalar.bytes();
+        // The next block of a streamed operand is on its way while this one is multiplied.
+        let most = (block / if form.streams_strips() { 2 } else { 1 } / depth.size()).clamp(1, COLUMNS);
+        let most =
+            if form.is_halved { most.min(n.div_ceil(HALVED_BLOCKS).max(tile.columns())) } else { most };
         let columns = BlockCut::new(
             &form.columns,
             block_size(n, division.column_blocks, most),
@@ -124,17 +141,42 @@ impl Blocking {
         // A packed block of `lhs` takes most of what that of `rhs` leaves of the cache.
         let packed_rows = 3 * machine.block_bytes() / 4 / (full_depth(machine) * size_of::<f32>());
         let (most, least) = form.pack_lhs.map_or((ROWS, 1), |packing| (packed_rows, packing.lanes()));
+        let mut most = if form.is_halved { most.min(columns.size()) } else { most };
+        // A window stays in the cache beside the block of `rhs`, unless its rows share too much to be parted.
+        let rows_in_window = |length: usize| (block / 4 / length).max(tile.rows);
+        let keeps_lhs = form.has_halo() && depth.blocks() > 1;
+        if form.has_epilogue {
+            most = most.min(rows_in_window(columns.size()) * if keeps_lhs { 4 } else { 1 });
+        }
+        if form.computed[0].is_some() && !form.has_halo() {
+            most = most.min(rows_in_window(depth.size()));
+        }
         let rows = BlockCut::new(&form.rows, block_size(m, division.row_groups, most), tile.rows, least);
 
-        let (row_groups, parts) =
-            (division.row_groups.min(rows.blocks()), division.parts.min(depth.blocks()));
+        // What lasts through the blocks of the depth bounds the rows of an item.
+        let most_blocks = match (keeps_lhs, form.has_epilogue && depth.blocks() > 1) {
+            (true, _) => 1,
+            (_, true) => (block / (rows.size() * columns.size())).max(1),
+            _ => rows.blocks(),
+        };
+        let row_groups = division.row_groups.clamp(rows.blocks().div_ceil(most_blocks), rows.blocks());
+        let parts = division.parts.min(depth.blocks());
         let items = volume(&form.batch) * columns.blocks() * row_groups * parts;
         let longest =
             |cut: &BlockCut, shares: usize, all: usize| (cut.blocks().div_ceil(shares) * cut.size()).min(all);
         let item_cycles =
             form.product_cycles([longest(&rows, row_groups, m), columns.size(), longest(&depth, parts, k)]);
         let sharing = Sharing::new(machine, items, shareable(form, item_cycles * items as f64));
-        Self { rows, columns, depth, row_groups, parts, sharing, item_cycles }
+        Self {
+            rows,
+            columns,
+            depth,
+            row_groups,
+            parts,
+            sharing,
+            prefetches: form.streams_strips(),
+            item_cycles,
+        }
     }
 
     /// One division must serve every pool, so this adds up the times on one thread, on two, on four and so on.
@@ -157,13 +199,21 @@ impl Blocking {
     }
 
     pub fn burst(&self, form: &ProductForm) -> Burst {
-        let is_brief =
-            form.machine.has_fma && Tile::family(form.machine, form.scalar).all(|tile| tile.sums() <= 12);
-        let is_hot = self.item_cycles * self.sharing.items as f64 > BURST_CYCLES;
+        // Back ends regroup a chain of plain integer sums, which then takes more registers.
+        let keeps_order = form.scalar.is_float() || form.dot.is_some();
+        let is_brief = keeps_order && form.machine.has_fma && form.tiles().all(|tile| tile.sums() <= 12);
+        let step = form.term(1, form.depth[0].lhs, form.depth[0].rhs);
+        let least = if step == [1, form.tile.lanes as isize] { SHARED_BURST_CYCLES } else { BURST_CYCLES };
+        let is_hot = self.item_cycles * self.sharing.items as f64 > least;
         if !(is_brief && is_hot && !form.tile.lanewise && self.depth.has_groups_of(BURST)) {
             return Burst::SINGLE;
         }
-        Burst { terms: BURST, step: form.term(1, form.depth[0].lhs, form.depth[0].rhs) }
+        Burst { terms: BURST, step }
+    }
+
+    /// How many blocks of sums an item has under way, if they go to an epilogue.
+    pub fn open_blocks(&self) -> usize {
+        if self.depth.blocks() > 1 { self.rows.blocks().div_ceil(self.row_groups) } else { 1 }
     }
 
     /// Whether the loops around the shared routines run often enough, for their work, to be worth tuning.

@@ -4,6 +4,7 @@ use wootz_vir::{Scalar, V};
 
 use crate::product::axis::{Axis, AxisPoint, points, volume};
 use crate::product::table::{self, OffsetPair};
+use crate::product::window::span;
 use crate::sharing::digits;
 
 /// A block is the whole of some inner axes and a piece of the next. Only the last piece may differ in
@@ -13,6 +14,8 @@ pub struct BlockCut {
     /// The axes of an ordinary block.
     within: Vec<Axis>,
     last_piece: usize,
+    /// How far the last point of an ordinary block is from its first in the output, and that of the last piece.
+    out_spans: [usize; 2],
     /// The axes that lead from block to block. The first counts the pieces.
     across: Vec<Axis>,
 }
@@ -33,7 +36,9 @@ impl BlockCut {
 
         let [lhs, rhs, out] = [axis.lhs, axis.rhs, axis.out].map(|stride| stride * piece as isize);
         let extent = if pieces == 1 { last_piece } else { piece };
+        let out_span = |extent| span(&[&axes[..split], &[Axis { extent, ..axis }]].concat(), |axis| axis.out);
         Self {
+            out_spans: [extent, last_piece].map(out_span),
             within: [&axes[..split], &[Axis { extent, ..axis }]].concat(),
             last_piece,
             across: [&[Axis { extent: pieces, lhs, rhs, out }], &axes[split + 1..]].concat(),
@@ -52,6 +57,25 @@ impl BlockCut {
     /// Whether every block is made of groups of `count` points that follow each other on the first axis.
     pub fn has_groups_of(&self, count: usize) -> bool {
         [&self.within, &self.within_last()].iter().all(|axes| axes[0].extent.is_multiple_of(count))
+    }
+
+    /// The axes of the largest block, and of the smallest.
+    pub fn longest(&self) -> Vec<Axis> {
+        std::cmp::max_by_key(self.within.clone(), self.within_last(), |axes| volume(axes))
+    }
+
+    pub fn shortest(&self) -> Vec<Axis> {
+        std::cmp::min_by_key(self.within.clone(), self.within_last(), |axes| volume(axes))
+    }
+
+    /// Changes the strides within a block.
+    pub fn restride(&mut self, change: impl Fn(&mut Axis)) {
+        self.within.iter_mut().for_each(change);
+    }
+
+    /// Changes the strides from block to block, of those axes that move.
+    pub fn restride_across(&mut self, change: impl Fn(&mut Axis)) {
+        self.across.iter_mut().filter(|axis| axis.extent > 1).for_each(change);
     }
 
     fn within_last(&self) -> Vec<Axis> {
@@ -77,6 +101,13 @@ pub struct CacheBlock<'c, 'b> {
 }
 
 impl<'b> CacheBlock<'_, 'b> {
+    /// The offset of its last point in the output.
+    pub fn last_out(&self) -> V<'b> {
+        let [ordinary, last] =
+            self.cut.out_spans.map(|span| self.start.out.like((span * self.scalar.bytes()) as i64));
+        self.start.out + self.is_last.select(last, ordinary)
+    }
+
     /// The address of the table that `entries` makes of this block's points, counted from its start.
     pub fn table(&self, entries: impl Fn(&[AxisPoint]) -> Vec<OffsetPair>) -> V<'b> {
         let of =

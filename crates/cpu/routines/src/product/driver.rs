@@ -1,60 +1,154 @@
 //! The job that walks a contraction's blocks, and hands each to the shared routines with its tables.
 
-use wootz_vir::{Effort, Job, ModuleBuilder, V};
+use wootz_vir::{Effort, FunctionId, Job, ModuleBuilder, Scalar, V};
 
-use crate::product::BlockedProduct;
 use crate::product::axis::{AxisPoint, vector_starts, volume};
 use crate::product::blocking::Blocking;
 use crate::product::cut::{CacheBlock, Offsets};
 use crate::product::form::ProductForm;
 use crate::product::table::OffsetPair;
-use crate::product::tile::Burst;
+use crate::product::tile::{Burst, Multiplier};
 use crate::product::transfer::{Movement, transposed_depth};
-use crate::sharing::{digits, for_share};
+use crate::product::window::{Lent, Window};
+use crate::product::{BlockedProduct, ForWindows};
+use crate::sharing::{digits, first_of_share, for_share};
 
-pub fn emit(product: &BlockedProduct, module: &ModuleBuilder) -> Job {
-    let BlockedProduct { form, blocking, staging } = product;
-    let (scalar, tables, burst) = (form.scalar, Tables { form, blocking }, blocking.burst(form));
-    let multiply = form.tile.routine(module, scalar, burst);
+pub fn emit(product: &BlockedProduct, module: &ModuleBuilder, functions: ForWindows<FunctionId>) -> Job {
+    let BlockedProduct { form, blocking, staging, .. } = product;
+    let (scalar, burst) = (form.scalar, blocking.burst(form));
+    let multiplier = Multiplier { scalar, dot: form.dot, burst, prefetches: blocking.prefetches };
+    let multiply = form.tile.routine(module, multiplier);
     let effort = if blocking.has_busy_driver() { Effort::Full } else { Effort::Quick };
-    let layout = [5, blocking.worker_bytes(form)];
-    blocking.sharing.job(module, "contraction", effort, layout, |item, buffers, packed_rhs| {
-        let (b, &[lhs, rhs, out, scratch, _]) = (item.builder(), buffers) else { unreachable!() };
-        let [lhs, rhs] = if form.swapped { [rhs, lhs] } else { [lhs, rhs] };
-        let packed_lhs = packed_rhs.offset(blocking.packed_rhs_bytes(form) as i64);
-
+    let layout = [5, product.workspace_bytes()];
+    blocking.sharing.job(module, "contraction", effort, layout, |item, buffers, workspace| {
+        let &[lhs, rhs, out, scratch, _] = buffers else { unreachable!() };
         let counts = [blocking.columns.blocks(), blocking.row_groups, blocking.parts, volume(&form.batch)];
-        let [columns, row_group, part, matrix] = digits(item, &counts)[..] else { unreachable!() };
-        let (columns, matrix) =
-            (blocking.columns.block(scalar, columns), Offsets::of(scalar, &form.batch, matrix));
+        let [column_block, row_group, part, matrix] = digits(item, &counts)[..] else { unreachable!() };
         let out = staging.as_ref().map_or(out, |staging| scratch.offset(part * staging.part_bytes as i64));
+        let buffers = form.ordered([lhs, rhs, out]);
+        let window = |at: usize| {
+            let buffer = workspace.offset(product.window_offset(at) as i64);
+            let lent = |function| Lent { function, argument: buffers[at], buffer };
+            let window = product.windows[at].as_ref()?;
+            Some((window, lent(functions[at].expect("each window has its function"))))
+        };
+        let item = Item {
+            product,
+            tables: Tables { form, blocking },
+            multiply,
+            burst,
+            buffers,
+            windows: [0, 1, 2].map(window),
+            workspace,
+            matrix: Offsets::of(scalar, &form.batch, matrix),
+            columns: blocking.columns.block(scalar, column_block),
+            column_block,
+        };
+        let top = blocking
+            .rows
+            .block(scalar, first_of_share(blocking.rows.blocks(), row_group, blocking.row_groups));
+        item.unless_mirrored(&top, || item.run(row_group, part));
+    })
+}
 
+/// One item of the [`Blocking`].
+struct Item<'p, 'b> {
+    product: &'p BlockedProduct,
+    tables: Tables<'p>,
+    multiply: FunctionId,
+    burst: Burst,
+    buffers: [V<'b>; 3],
+    windows: ForWindows<(&'p Window, Lent<'b>)>,
+    workspace: V<'b>,
+    matrix: Offsets<'b>,
+    columns: CacheBlock<'p, 'b>,
+    column_block: V<'b>,
+}
+
+impl<'b> Item<'_, 'b> {
+    fn run(&self, row_group: V<'b>, part: V<'b>) {
+        let (BlockedProduct { form, blocking, .. }, b) = (self.product, part.builder());
         for_share(blocking.depth.blocks(), part, blocking.parts, |number, first| {
-            let depth = blocking.depth.block(scalar, number);
+            let depth = blocking.depth.block(form.scalar, number);
             let accumulate = if number.is(first) { b.index(0) } else { number - first };
-            let mut rhs = rhs.offset(matrix.rhs + columns.start.rhs + depth.start.rhs);
-            if let Some(packing) = form.pack_rhs {
-                let [outer, inner] = tables.rhs_packing(packing, &columns, &depth);
-                packing.call(scalar, rhs, packed_rhs, outer, inner);
-                rhs = packed_rhs;
-            }
-            let vectors = columns.table(|columns| tables.vectors(columns));
-            let terms = depth.table(|terms| tables.terms(terms, burst));
+            let is_last = number.eq(blocking.depth.blocks() as i64 - 1);
+            let rhs = self.rhs(&depth);
+            let next_rhs = if blocking.prefetches { self.next_rhs(number, is_last) } else { rhs };
+            let vectors = self.columns.table(|columns| self.tables.vectors(columns));
+            let terms = depth.table(|terms| self.tables.terms(terms, self.burst));
 
-            for_share(blocking.rows.blocks(), row_group, blocking.row_groups, |number, _| {
-                let rows = blocking.rows.block(scalar, number);
-                let mut lhs = lhs.offset(matrix.lhs + columns.start.lhs + depth.start.lhs + rows.start.lhs);
-                if let Some(packing) = form.pack_lhs {
-                    let [outer, inner] = tables.lhs_packing(packing, &rows, &depth);
-                    packing.call(scalar, lhs, packed_lhs, outer, inner);
-                    lhs = packed_lhs;
-                }
-                let out = out.offset(matrix.out + columns.start.out + rows.start.out);
-                let rows = rows.table(|rows| tables.rows(rows));
-                b.call(multiply, &[lhs, rhs, out, rows, vectors, terms, accumulate]);
+            for_share(blocking.rows.blocks(), row_group, blocking.row_groups, |number, top| {
+                let rows = blocking.rows.block(form.scalar, number);
+                self.unless_mirrored(&rows, || {
+                    let lhs = self.lhs(&rows, &depth, accumulate.ne(0));
+                    let first = self.matrix.out + self.columns.start.out + rows.start.out;
+                    let out = match self.windows[2] {
+                        Some((_, lent)) if blocking.open_blocks() == 1 => lent.buffer,
+                        Some((window, lent)) => lent.buffer.offset((number - top) * window.bytes as i64),
+                        None => self.buffers[2].offset(first),
+                    };
+                    let table = rows.table(|rows| self.tables.rows(rows));
+                    b.call(self.multiply, &[lhs, rhs, out, table, vectors, terms, accumulate, next_rhs]);
+                    if let Some((window, lent)) = self.windows[2] {
+                        let last = self.matrix.out + self.columns.last_out() + rows.last_out();
+                        b.when(is_last, || window.empty(Lent { buffer: out, ..lent }, first, last));
+                    }
+                });
             });
         });
-    })
+    }
+
+    /// Where the micro-kernel finds a block of `rhs`, once it is computed and packed.
+    fn rhs(&self, depth: &CacheBlock<'_, 'b>) -> V<'b> {
+        let form = &self.product.form;
+        let first = self.matrix.rhs + self.columns.start.rhs + depth.start.rhs;
+        let rhs = match self.windows[1] {
+            Some((window, lent)) => window.fill(lent, first, never(first)),
+            None => self.buffers[1].offset(first),
+        };
+        let Some(packing) = form.pack_rhs else { return rhs };
+        let [outer, inner] = self.tables.rhs_packing(packing, &self.columns, depth);
+        packing.call(form.scalar, rhs, self.workspace, outer, inner);
+        self.workspace
+    }
+
+    /// Likewise for `lhs`. The item `has_begun` if it has been through an earlier block of the depth.
+    fn lhs(&self, rows: &CacheBlock<'_, 'b>, depth: &CacheBlock<'_, 'b>, has_begun: V<'b>) -> V<'b> {
+        let BlockedProduct { form, blocking, keeps_lhs, .. } = self.product;
+        let first = self.matrix.lhs + self.columns.start.lhs + rows.start.lhs;
+        let lhs = match self.windows[0] {
+            Some((window, lent)) if *keeps_lhs => window.fill(lent, first, has_begun).offset(depth.start.lhs),
+            Some((window, lent)) => window.fill(lent, first + depth.start.lhs, never(first)),
+            None => self.buffers[0].offset(first + depth.start.lhs),
+        };
+        let Some(packing) = form.pack_lhs else { return lhs };
+        let packed = self.workspace.offset(blocking.packed_rhs_bytes(form) as i64);
+        let [outer, inner] = self.tables.lhs_packing(packing, rows, depth);
+        packing.call(form.scalar, lhs, packed, outer, inner);
+        packed
+    }
+
+    /// The block of `rhs` that this thread is likely to take after the depth's block of this `number`.
+    fn next_rhs(&self, number: V<'b>, is_last: V<'b>) -> V<'b> {
+        let BlockedProduct { form, blocking, .. } = self.product;
+        let following = (self.column_block + 1).rem_unsigned(blocking.columns.blocks() as i64);
+        let columns = blocking.columns.block(form.scalar, is_last.select(following, self.column_block));
+        let depth = blocking.depth.block(form.scalar, is_last.select(number.like(0), number + 1));
+        self.buffers[1].offset(self.matrix.rhs + columns.start.rhs + depth.start.rhs)
+    }
+
+    /// Does `work` unless these `rows` of the item's columns, and so all later ones, are left to the mirror.
+    fn unless_mirrored(&self, rows: &CacheBlock<'_, 'b>, work: impl FnOnce()) {
+        let BlockedProduct { form, mirror: Some(mirror), .. } = self.product else { return work() };
+        let size = form.scalar.bytes() as i64;
+        let top = rows.start.out.div_unsigned(form.rows[0].out as i64 * size);
+        let right = self.columns.last_out().div_unsigned(size);
+        top.builder().when(top.lt(right + mirror.margin() as i64), work);
+    }
+}
+
+fn never(beside: V<'_>) -> V<'_> {
+    beside.builder().bits(Scalar::Bool, 0)
 }
 
 /// Makes the tables of a block from its points.

@@ -1,12 +1,13 @@
 //! Casts a contraction as a batch of matrix products, in the way that is estimated to be quickest.
 
-use wootz_vir::{Cycles, Machine, Scalar};
+use wootz_vir::{Cycles, Dot, Machine, Scalar};
 
 use crate::product::Contraction;
 use crate::product::axis::{Axis, even_stride, merged, sorted, volume};
 use crate::product::table::OffsetPair;
 use crate::product::tile::Tile;
 use crate::product::transfer::{Movement, transposed_depth};
+use crate::product::window::Window;
 
 /// Below these, a loop nest that is made for the shape and fused with its neighbours is as quick.
 const LEAST_DEPTH: usize = 4;
@@ -26,6 +27,11 @@ const UNUSUAL_TILE_FACTOR: f64 = 1.05;
 /// What it costs to move one element of a staged output to its place.
 const SCATTER_CYCLES: Cycles = 3.0;
 
+/// What it costs to compute one vector of an operand, and store it in its window.
+const COMPUTE_CYCLES: Cycles = 3.0;
+/// What it costs to start on each row of a window, whose source lies far from that of the last.
+const WINDOW_ROW_CYCLES: Cycles = 30.0;
+
 /// Elements of `lhs` are broadcast, and vectors come from `rhs` and go to `out`.
 #[derive(Clone, Debug)]
 pub struct ProductForm {
@@ -33,6 +39,12 @@ pub struct ProductForm {
     pub scalar: Scalar,
     /// Whether `lhs` and `rhs` here are the contraction's `rhs` and `lhs`.
     pub swapped: bool,
+    /// These three are as in the contraction.
+    pub dot: Option<Dot>,
+    pub computed: [Option<Vec<usize>>; 2],
+    pub has_epilogue: bool,
+    /// Whether blocks below the diagonal are left out.
+    pub is_halved: bool,
     pub batch: Vec<Axis>,
     pub rows: Vec<Axis>,
     pub columns: Vec<Axis>,
@@ -61,12 +73,16 @@ impl ProductForm {
             }
         }
         let [m, n, k] = [&rows, &columns, &depth].map(|axes| volume(axes));
-        let tile = Tile::family(machine, scalar).next()?;
+        let tile = tiles(machine, scalar, contraction.dot).next()?;
         let (swapped, run_axes, staged, pack_lhs, pack_rhs) = (false, 1, false, None, None);
         let plain = Self {
             machine,
             scalar,
             swapped,
+            dot: contraction.dot,
+            computed: contraction.computed.clone(),
+            has_epilogue: contraction.has_epilogue,
+            is_halved: false,
             batch,
             rows,
             columns,
@@ -99,6 +115,9 @@ impl ProductForm {
 
     /// A batch of matrix-vector products that is innermost in every buffer takes the batch for its columns.
     fn lanewise(mut self) -> Option<Self> {
+        if !self.scalar.is_float() || self.dot.is_some() {
+            return None;
+        }
         let innermost = self.batch.iter().position(|axis| [axis.lhs, axis.rhs, axis.out] == [1; 3])?;
         self.columns = vec![self.batch.remove(innermost)];
         let [m, n, k] = self.sizes();
@@ -119,7 +138,47 @@ impl ProductForm {
     fn transposed(&self) -> Self {
         let [batch, columns, rows, depth] = [&self.batch, &self.rows, &self.columns, &self.depth]
             .map(|axes| axes.iter().map(|axis| axis.swapped()).collect());
-        Self { swapped: !self.swapped, batch, rows, columns, depth, ..*self }
+        let (dot, [lhs, rhs]) = (self.dot.map(Dot::swapped), self.computed.clone());
+        Self { swapped: !self.swapped, dot, computed: [rhs, lhs], batch, rows, columns, depth, ..*self }
+    }
+
+    /// Turns things for `lhs`, `rhs` and `out` from the contraction's order to this form's, or back.
+    pub fn ordered<T>(&self, [lhs, rhs, out]: [T; 3]) -> [T; 3] {
+        if self.swapped { [rhs, lhs, out] } else { [lhs, rhs, out] }
+    }
+
+    pub fn tiles(&self) -> impl Iterator<Item = Tile> + use<> {
+        tiles(self.machine, self.scalar, self.dot)
+    }
+
+    /// Whether `lhs` is computed, and neighbouring rows share its elements, as those of a convolution do.
+    pub fn has_halo(&self) -> bool {
+        let mut pairs = self.rows.iter().flat_map(|row| self.depth.iter().map(|term| [row.lhs, term.lhs]));
+        self.computed[0]
+            .as_ref()
+            .is_some_and(|dims| pairs.any(|strides| Window::shares_a_side(dims, strides)))
+    }
+
+    /// Whether `rhs` lies as if it were packed, and is too large to have stayed in the cache.
+    pub fn streams_strips(&self) -> bool {
+        let [_, n, k] = self.sizes();
+        self.pack_rhs.is_none()
+            && self.computed[1].is_none()
+            && self.depth[0].rhs == self.tile.lanes as isize
+            && n.saturating_mul(k) > self.machine.first_cache_bytes.max(k * self.tile.columns())
+    }
+
+    /// Changes the strides by which a block is packed and multiplied.
+    pub fn restride(&mut self, change: impl Fn(&mut Axis)) {
+        [&mut self.rows, &mut self.columns, &mut self.depth].into_iter().flatten().for_each(change);
+        let packings = [(&mut self.pack_lhs, self.depth[0].lhs), (&mut self.pack_rhs, self.depth[0].rhs)];
+        for (packing, step) in packings {
+            match packing {
+                Some(Movement::Copy { ahead, .. }) => *ahead = PREFETCHED_TERMS * step,
+                Some(Movement::Transpose { stride, .. }) => *stride = self.columns[0].rhs,
+                Some(Movement::Sum { .. }) | None => {}
+            }
+        }
     }
 
     /// This form with each choice of run and tile.
@@ -134,7 +193,7 @@ impl ProductForm {
             for run_axes in 1..=columns.len() {
                 let run = &columns[..run_axes];
                 let staged = even_stride(run, |axis| axis.out) != Some(1);
-                for tile in Tile::family(self.machine, self.scalar).filter(|&tile| suits(tile, run)) {
+                for tile in self.tiles().filter(|&tile| suits(tile, run)) {
                     let form = Self { columns: columns.clone(), run_axes, staged, tile, ..self.clone() };
                     let (pack_lhs, pack_rhs) = (form.lhs_packing(), form.rhs_packing());
                     variants.push(Self { pack_lhs, pack_rhs, ..form });
@@ -209,9 +268,16 @@ impl ProductForm {
         };
         // The second cache gives half a line in a cycle.
         let in_place = (2 * self.scalar.bytes()) as f64 / self.machine.line_bytes as f64;
-        let fetch = |packing: Option<Movement>| packing.map_or(in_place, Movement::cycles);
+        let window_rows = if self.depth[0].rhs == 1 { columns } else { depth };
+        let computing = COMPUTE_CYCLES * self.scalar.bytes() as f64 / self.machine.vector_bytes as f64;
+        let fetch = |side: usize, packing: Option<Movement>| {
+            packing.map_or(in_place, Movement::cycles)
+                + if self.computed[side].is_some() { computing } else { 0.0 }
+        };
         (rows.div_ceil(tile.rows) * column_tiles) as f64 * tile.cycles(depth)
-            + (rows as f64 * fetch(self.pack_lhs) + columns as f64 * fetch(self.pack_rhs)) * depth as f64
+            + (rows as f64 * fetch(0, self.pack_lhs) + columns as f64 * fetch(1, self.pack_rhs))
+                * depth as f64
+            + if self.computed[1].is_some() { WINDOW_ROW_CYCLES * window_rows as f64 } else { 0.0 }
     }
 
     fn cycles(&self) -> Cycles {
@@ -221,6 +287,12 @@ impl ProductForm {
             self.machine.fork_cycles as Cycles + matrices * (rows * columns) as f64 * SCATTER_CYCLES;
         matrices * self.product_cycles(self.sizes()) + if self.staged { scatter } else { 0.0 }
     }
+}
+
+/// Products that are not added as they are made take a register, as those of floats do without FMA.
+fn tiles(machine: Machine, scalar: Scalar, dot: Option<Dot>) -> impl Iterator<Item = Tile> {
+    let has_fma = dot.map_or(machine.has_fma && scalar.is_float(), |dot| machine.fuses_dot(dot));
+    Tile::family(Machine { has_fma, ..machine }, scalar)
 }
 
 /// Vectors must fit in a run, and two that overlap must fit in a tile.

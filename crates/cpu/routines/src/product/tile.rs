@@ -1,6 +1,6 @@
 //! The micro-kernel: sums that stay in registers for the whole depth of a block.
 
-use wootz_vir::{Cycles, FunctionId, Machine, ModuleBuilder, Scalar, Ty, V};
+use wootz_vir::{Cycles, Dot, FunctionId, Machine, ModuleBuilder, Scalar, Ty, V};
 
 use crate::product::table;
 
@@ -28,6 +28,16 @@ pub struct Burst {
 
 impl Burst {
     pub const SINGLE: Self = Self { terms: 1, step: [0, 0] };
+}
+
+/// What a micro-kernel depends on, besides its tile.
+#[derive(Clone, Copy, Debug)]
+pub struct Multiplier {
+    pub scalar: Scalar,
+    pub dot: Option<Dot>,
+    pub burst: Burst,
+    /// Whether it fetches the next block of `rhs`, which lies in strips, while it goes through this one.
+    pub prefetches: bool,
 }
 
 impl Tile {
@@ -86,60 +96,109 @@ impl Tile {
         left: impl Fn(usize) -> V<'b>,
         right: impl Fn(usize) -> V<'b>,
     ) -> Vec<V<'b>> {
+        self.add_products(None, sums, left, right)
+    }
+
+    fn add_products<'b>(
+        self,
+        dot: Option<Dot>,
+        sums: &[V<'b>],
+        left: impl Fn(usize) -> V<'b>,
+        right: impl Fn(usize) -> V<'b>,
+    ) -> Vec<V<'b>> {
         let right = Vec::from_iter((0..self.vectors).map(right));
         let row = |(row, sums): (usize, &[V<'b>])| {
             let left = left(row);
-            Vec::from_iter(right.iter().zip(sums).map(|(right, &sum)| right.mul_add(left, sum)))
+            let add = |(&right, &sum): (&V<'b>, &V<'b>)| match dot {
+                Some(dot) => sum.add_dot(dot, [left, right]),
+                None => right.mul_add(left, sum),
+            };
+            Vec::from_iter(right.iter().zip(sums).map(add))
         };
         sums.chunks(self.vectors).enumerate().flat_map(row).collect()
     }
 
-    /// The routine `(lhs, rhs, out, rows, vectors, depth, accumulate)` that multiplies one block.
+    /// The routine `(lhs, rhs, out, rows, vectors, depth, accumulate, next_rhs)` that multiplies one block.
     ///
     /// The tables hold offsets into `[lhs, out]` for each row, `[rhs, out]` for each vector of columns,
     /// and `[lhs, rhs]` for each burst of the sum. The first two hold whole tiles. Rows may repeat and
     /// vectors may overlap, but only within a tile, which reads all its old results before it writes any.
-    pub fn routine(self, module: &ModuleBuilder, scalar: Scalar, burst: Burst) -> FunctionId {
+    pub fn routine(self, module: &ModuleBuilder, multiplier: Multiplier) -> FunctionId {
+        let Multiplier { scalar, dot, burst, prefetches } = multiplier;
         let kind = if self.lanewise { "multiply_lanes" } else { "multiply" };
         let mut name = format!("{kind}_{scalar:?}_{}x{}x{}", self.rows, self.vectors, self.lanes);
+        name.extend(dot.map(|dot| format!("_of_{dot:?}")));
         if burst != Burst::SINGLE {
             name += &format!("_steps_{}_{}", burst.step[0], burst.step[1]).replace('-', "minus");
         }
-        let mut parameters = vec![Scalar::Ptr.into(); 6];
-        parameters.push(Scalar::I64.into());
+        name.extend(prefetches.then_some("_prefetching"));
+        let mut parameters = vec![Scalar::Ptr.into(); 8];
+        parameters[6] = Scalar::I64.into();
         module.shared(&name, &parameters, |b, arguments| {
-            let &[lhs, rhs, out, rows, vectors, depth, accumulate] = arguments else { unreachable!() };
-            let vector = scalar.lanes(self.lanes);
+            let &[lhs, rhs, out, rows, vectors, depth, accumulate, next_rhs] = arguments else {
+                unreachable!()
+            };
             // A few rows of `lhs` stay in the first-level cache while `rhs` streams past from the second.
-            table::for_each(rows, self.rows, |rows| {
+            table::walk(rows, self.rows, &[b.index(0)], |rows, pass| {
                 table::for_each(vectors, self.vectors, |vectors| {
-                    let zeros = vec![b.float(vector, 0.0); self.sums()];
-                    let sums = table::walk(depth, 1, &zeros, |first, sums| {
-                        (0..burst.terms as isize).fold(sums.to_vec(), |sums, term| {
-                            // The constant comes last, so that it becomes an instruction's displacement.
-                            let load = |side: usize, line, ty: Ty| {
-                                let further = term * burst.step[side] * scalar.bytes() as isize;
-                                V::offset(line, first[0][side]).offset(further as i64).load(ty)
-                            };
-                            let left = |row: usize| match self.lanewise {
-                                true => load(0, lhs.offset(rows[row][0]).offset(vectors[0][0]), vector),
-                                false => load(0, lhs.offset(rows[row][0]), scalar.into()),
-                            };
-                            self.add_term(&sums, left, |at| load(1, rhs.offset(vectors[at][0]), vector))
-                        })
-                    });
-
+                    let starts =
+                        [rows, vectors].map(|entries| Vec::from_iter(entries.iter().map(|entry| entry[0])));
+                    let ahead =
+                        prefetches.then(|| next_rhs.offset(self.prefetched(multiplier, &starts[1], pass[0])));
+                    let sums = self.sum(multiplier, [lhs, rhs], &starts, depth, ahead);
                     let places: Vec<V> = (rows.iter())
                         .flat_map(|row| vectors.iter().map(|columns| out.offset(row[1]).offset(columns[1])))
                         .collect();
                     // Adding the old results last makes this a blocked summation.
-                    let added = || places.iter().zip(&sums).map(|(at, &sum)| sum + at.load(vector)).collect();
+                    let added =
+                        || places.iter().zip(&sums).map(|(at, &sum)| sum + at.load(sum.ty())).collect();
                     let results = b.branch(accumulate.ne(0), added, || sums.clone());
                     places.iter().zip(results).for_each(|(place, result)| place.store(result));
                 });
+                vec![pass[0] + 1]
             });
             Vec::new()
         })
+    }
+
+    /// The sums of the tile whose rows and vectors have these `starts`.
+    fn sum<'b>(
+        self,
+        Multiplier { scalar, dot, burst, .. }: Multiplier,
+        [lhs, rhs]: [V<'b>; 2],
+        [rows, vectors]: &[Vec<V<'b>>; 2],
+        depth: V<'b>,
+        ahead: Option<V<'b>>,
+    ) -> Vec<V<'b>> {
+        let zeros = vec![depth.builder().bits(scalar.lanes(self.lanes), 0); self.sums()];
+        let factor = if dot.is_some() { Scalar::I32 } else { scalar };
+        let vector = factor.lanes(self.lanes);
+        table::walk(depth, 1, &zeros, |first, sums| {
+            ahead.inspect(|ahead| ahead.offset(first[0][1]).prefetch());
+            (0..burst.terms as isize).fold(sums.to_vec(), |sums, term| {
+                // The constant comes last, so that it becomes an instruction's displacement.
+                let load = |side: usize, line, ty: Ty| {
+                    let further = term * burst.step[side] * scalar.bytes() as isize;
+                    V::offset(line, first[0][side]).offset(further as i64).load(ty)
+                };
+                let left = |row: usize| match self.lanewise {
+                    true => load(0, lhs.offset(rows[row]).offset(vectors[0]), vector),
+                    false => load(0, lhs.offset(rows[row]), factor.into()),
+                };
+                self.add_products(dot, &sums, left, |at| load(1, rhs.offset(vectors[at]), vector))
+            })
+        })
+    }
+
+    /// Each pass over a block of `rhs` asks for one line of the next for each burst, so that the requests are spread
+    /// over the work. This is where that line is, for the first burst.
+    fn prefetched<'b>(self, multiplier: Multiplier, strips: &[V<'b>], pass: V<'b>) -> V<'b> {
+        let line = pass.builder().machine().line_bytes;
+        let lines = (multiplier.burst.terms * self.lanes * multiplier.scalar.bytes()).div_ceil(line) as i64;
+        let turn = pass.div_unsigned(lines).rem_unsigned(self.vectors as i64);
+        let strip =
+            (1..).zip(&strips[1..]).fold(strips[0], |other, (at, &strip)| turn.eq(at).select(strip, other));
+        strip + pass.rem_unsigned(lines) * line as i64
     }
 }
 

@@ -84,7 +84,7 @@ fn transpose<'b>(vector: Ty, source: V<'b>, from: V<'b>, stride: V<'b>) -> Vec<V
 }
 
 fn sum<'b>(b: &'b Builder<'b>, vector: Ty, first: V<'b>, stride: V<'b>, parts: V<'b>) -> Vec<V<'b>> {
-    b.counted(b.index(0)..parts, 1, &[b.float(vector, 0.0)], |part, total| {
+    b.counted(b.index(0)..parts, 1, &[b.bits(vector, 0)], |part, total| {
         vec![total[0] + first.offset(part * stride).load(vector)]
     })
 }

@@ -40,6 +40,7 @@ impl Guarded {
 }
 
 /// The values of one array, and the position among them of the element whose indices are all zero.
+#[derive(Clone)]
 struct Array {
     values: Vec<f64>,
     origin: isize,
@@ -70,7 +71,10 @@ struct Case {
 }
 
 impl Case {
-    fn new(Contraction { scalar, axes }: &Contraction, mut value: impl FnMut() -> f64) -> Self {
+    fn new(
+        Contraction { scalar, axes, is_symmetric, .. }: &Contraction,
+        mut value: impl FnMut() -> f64,
+    ) -> Self {
         fn add(axes: &[Axis], [l, r, o]: [isize; 3], lhs: &[f64], rhs: &[f64], out: &mut [f64]) {
             let Some((axis, inner)) = axes.split_first() else {
                 return out[o as usize] += lhs[l as usize] * rhs[r as usize];
@@ -80,7 +84,7 @@ impl Case {
             }
         }
         let lhs = Array::new(axes, |axis| axis.lhs, &mut value);
-        let rhs = Array::new(axes, |axis| axis.rhs, &mut value);
+        let rhs = if *is_symmetric { lhs.clone() } else { Array::new(axes, |axis| axis.rhs, &mut value) };
         let mut out = Array::new(axes, |axis| axis.out, || 0.0);
         add(axes, [lhs.origin, rhs.origin, out.origin], &lhs.values, &rhs.values, &mut out.values);
         Self { scalar: *scalar, arrays: [lhs, rhs, out] }
@@ -140,7 +144,7 @@ pub fn check(contractions: &[Contraction]) {
         for (contraction, case) in contractions.iter().zip(&cases) {
             if let Some(schedule) = schedule(contraction, machine) {
                 let first = jobs.len();
-                jobs.extend(schedule.emit(&module));
+                jobs.extend(schedule.emit(&module, [None; 3]));
                 scheduled.push((contraction, case, schedule, first..jobs.len()));
             }
         }
@@ -166,7 +170,7 @@ pub fn worst_error(contraction: &Contraction) -> f64 {
     let case = Case::new(contraction, || rng.f32().into());
     let module = ModuleBuilder::new(Machine::host());
     let schedule = schedule(contraction, module.machine()).unwrap();
-    let jobs = schedule.emit(&module);
+    let jobs = schedule.emit(&module, [None; 3]);
     let found = case.run(&Jit::new(module, &jobs), &jobs, 0..jobs.len(), &schedule, true);
     let errors = found.iter().zip(&case.arrays[2].values).map(|(found, exact)| (found / exact - 1.0).abs());
     errors.max_by(f64::total_cmp).unwrap()

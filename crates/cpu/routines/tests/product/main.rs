@@ -16,7 +16,9 @@ use shapes::{convolution, depthwise, einsum, gradient};
 
 /// Whether the code for `case` has a function with `part` in its name, on a machine of 16 registers and real caches.
 fn uses(case: &Contraction, part: &str) -> bool {
-    let emit = |module: &ModuleBuilder| schedule(case, module.machine()).map(|product| product.emit(module));
+    let emit = |module: &ModuleBuilder| {
+        schedule(case, module.machine()).map(|product| product.emit(module, [None; 3]))
+    };
     machines::functions(Machine::of(Isa::Avx2), emit).iter().any(|name| name.contains(part))
 }
 
@@ -94,9 +96,28 @@ fn depthwise_convolutions_and_their_gradients() {
 }
 
 #[test]
+fn symmetric_products_are_mirrored() {
+    let layouts = [("bmk,bnk->bmn", F64, [1, 203, 203, 70]), ("bkm,bkn->bmn", F32, [2, 150, 150, 600])];
+    let cases = layouts.map(|(layout, scalar, sizes)| einsum(scalar, layout, "bmnk", &sizes));
+    assert!(cases.iter().all(Contraction::reads_sides_alike));
+    assert!(!einsum(F32, "mk,kn->mn", "mnk", &[64; 3]).reads_sides_alike());
+    let cases = cases.map(|case| Contraction { is_symmetric: true, ..case });
+    assert!(cases.iter().all(|case| uses(case, "mirror")));
+    check(&cases);
+}
+
+#[test]
+fn strips_are_read_in_place_and_fetched_ahead() {
+    let cases = [[5, 40, 8, 600], [37, 17, 8, 1100]].map(|sizes| einsum(F32, "mk,skl->msl", "mslk", &sizes));
+    assert!(cases.iter().all(|case| uses(case, "_prefetching") && !uses(case, "copy_")));
+    check(&cases);
+}
+
+#[test]
 fn a_long_sum_is_shared_by_threads_and_stays_accurate() {
     let long = einsum(F32, "km,kn->mn", "mnk", &[2, 4, 400_000]);
-    let jobs = schedule(&long, Machine::host()).unwrap().emit(&ModuleBuilder::new(Machine::host()));
+    let jobs =
+        schedule(&long, Machine::host()).unwrap().emit(&ModuleBuilder::new(Machine::host()), [None; 3]);
     assert!(jobs[0].chunks > 1 && uses(&long, "sum_"));
     assert!(worst_error(&long) < 8.0 * f64::from(f32::EPSILON));
 }
@@ -128,7 +149,8 @@ fn the_commonest_tile_fills_the_registers() {
         (Machine::of(Isa::Neon), "6x4x4"),
         (Machine::invented(Isa::Avx2), "4x2x2"),
     ] {
-        let functions = machines::functions(machine, |module| schedule(&case, machine).unwrap().emit(module));
+        let functions =
+            machines::functions(machine, |module| schedule(&case, machine).unwrap().emit(module, [None; 3]));
         assert!(functions[0].starts_with(&format!("multiply_F32_{tile}")), "{functions:?} on {machine:?}");
     }
 }
@@ -140,7 +162,7 @@ fn another_shape_adds_only_a_driver() {
         for size in (1..=count).map(|i| 192 * i) {
             schedule(&einsum(F32, "mk,kn->mn", "mnk", &[size, 1024, 256]), module.machine())
                 .unwrap()
-                .emit(&module);
+                .emit(&module, [None; 3]);
         }
         module.finish().functions.len()
     };
@@ -156,7 +178,7 @@ fn every_instruction_set_compiles() {
     ];
     for isa in ALL_ISAS {
         let module = ModuleBuilder::new(Machine::of(isa));
-        let emit = |case| schedule(case, module.machine()).unwrap().emit(&module);
+        let emit = |case| schedule(case, module.machine()).unwrap().emit(&module, [None; 3]);
         let jobs: Vec<_> = cases.iter().flat_map(emit).collect();
         assert_eq!(Jit::new(module, &jobs).runs_here(), Isa::available().contains(&isa));
     }

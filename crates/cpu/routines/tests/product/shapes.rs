@@ -16,7 +16,7 @@ pub fn einsum(scalar: Scalar, formula: &str, letters: &str, sizes: &[usize]) -> 
         });
         Axis { extent: size(letter), lhs, rhs, out }
     };
-    Contraction { scalar, axes: letters.chars().map(axis).collect() }
+    Contraction::new(scalar, letters.chars().map(axis).collect())
 }
 
 /// A 3 by 3 convolution whose results are `side` by `side`, from `features[0]` to `features[1]`.
@@ -89,8 +89,5 @@ pub fn random(rng: &mut Rng) -> Contraction {
         strides
     });
     let axis = |i: usize| Axis { extent: axes[i].0, lhs: lhs[i], rhs: rhs[i], out: out[i] };
-    Contraction {
-        scalar: [Scalar::F32, Scalar::F64][rng.usize(..2)],
-        axes: order.into_iter().map(axis).collect(),
-    }
+    Contraction::new([Scalar::F32, Scalar::F64][rng.usize(..2)], order.into_iter().map(axis).collect())
 }

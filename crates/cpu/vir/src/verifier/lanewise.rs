@@ -2,7 +2,7 @@
 
 use super::{BOOL, Verdict, ensure};
 use crate::Scalar::{Bool, F32, I8, I16, I32, I64, Ptr};
-use crate::{Binary, Cast, Condition, Machine, Op, Scalar, Ty, Unary};
+use crate::{Binary, Cast, Condition, Dot, Machine, Op, Scalar, Ty, Unary};
 
 pub(super) fn verify(op: &Op, operands: &[Ty], results: &[Ty], machine: Machine) -> Verdict {
     let is_typed = matches!(*results, [result] if is_well_typed(op, operands, result));
@@ -15,6 +15,7 @@ pub(super) fn verify(op: &Op, operands: &[Ty], results: &[Ty], machine: Machine)
     ensure(lanes_exist, "a lane does not exist")?;
     let is_available = match op {
         Op::Fma => machine.has_fma,
+        &Op::Dot(dot) => machine.runs_dot(dot, results[0].lanes),
         Op::Unary(Unary::Floor | Unary::Ceil | Unary::Trunc | Unary::RoundEven) => machine.has_rounding,
         Op::Cast(Cast::HalfToFloat | Cast::FloatToHalf) => machine.has_half_conversion,
         _ => true,
@@ -29,6 +30,10 @@ fn is_well_typed(op: &Op, operands: &[Ty], result: Ty) -> bool {
         (&Op::Unary(op), [_]) => all_are_the_result(operands) && unary_takes(op, result.scalar),
         (&Op::Binary(op), [_, _]) => all_are_the_result(operands) && binary_takes(op, result.scalar),
         (Op::Fma, [_, _, _]) => all_are_the_result(operands) && result.scalar.is_float(),
+        (&Op::Dot(dot), &[sum, a, b]) => {
+            let scalar = if dot == Dot::Bf16 { F32 } else { I32 };
+            sum == result && result.scalar == scalar && [a, b] == [I32.lanes(result.lanes); 2]
+        }
         (&Op::Compare(condition), &[a, b]) => {
             a == b && result == Bool.lanes(a.lanes) && comparison_takes(condition, a.scalar)
         }

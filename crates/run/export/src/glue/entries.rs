@@ -69,7 +69,7 @@ impl Glue<'_> {
             b.when(is_plain, || self.refuse_unless_on_lines(table));
             self.refuse_bad_pointers(table);
             b.when(is_plain, || self.refuse_overlaps(table));
-            cpu::refuse_if_lacking(b, self.description.options.processor.machine.isa);
+            cpu::refuse_if_lacking(b, self.description.options.processor.machine);
 
             let options = is_null(options).select(self.data(b, &[0; size_of::<RunOptions>()]), options);
             let found = mode::enter(b);

@@ -60,7 +60,7 @@ pub fn object(description: &LibraryDescription, image: &Image, pool: DataPool) -
         Blob { name: IMAGE, contents: Contents::Image(image) },
         Blob { name: POOL, contents: Contents::ReadOnly(&pool) },
     ];
-    blobs.extend(cpu::blobs(processor.machine.isa));
+    blobs.extend(cpu::blobs(processor.machine));
     blobs.extend(mode::blobs(processor.machine.isa));
     blobs.push(system::blob(processor.machine.isa));
     wrap(name, module, &exports, &blobs)

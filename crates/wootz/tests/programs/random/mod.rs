@@ -15,6 +15,7 @@ mod emulated;
 mod indexing;
 mod linalg;
 mod made_rows;
+mod products;
 mod reductions;
 mod rows;
 mod scope;
@@ -23,7 +24,7 @@ mod variables;
 mod views;
 mod xla;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::io::Write;
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -125,6 +126,17 @@ fn batched_programs_match_the_interpreter() {
     });
     eprintln!("{} programs had a batch", batched.get());
     assert!(batched.get() > 0);
+}
+
+/// Most products of the other programs are too small for the routine.
+#[test]
+fn products_match_the_interpreter() {
+    let unseen = RefCell::new(Vec::from(products::PATHS));
+    check_compiled(100, 30_000, products::STEPS, |executable| {
+        let functions = &executable.native().expect("it is compiled").manifest().functions;
+        unseen.borrow_mut().retain(|path| !functions.iter().any(|function| function.name.contains(path)));
+    });
+    assert!(unseen.borrow().is_empty(), "no program had {unseen:?}");
 }
 
 #[test]

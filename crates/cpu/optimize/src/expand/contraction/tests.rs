@@ -13,7 +13,8 @@ fn check(op: Op, shapes: [&[usize]; 2], rng: &mut Rng) -> Computation {
         [Literal::from_slice(shapes[0], &lhs).unwrap(), Literal::from_slice(shapes[1], &rhs).unwrap()];
     let types = arguments.each_ref().map(|argument| argument.ty().clone());
     let original = Builder::function("f", &types, |b, operands| vec![b.apply(op.clone(), operands)]).unwrap();
-    let expanded = run(&original).unwrap_or_else(|error| panic!("{error} for {op:?} on {shapes:?}"));
+    let expanded = run(&original, &Options::default())
+        .unwrap_or_else(|error| panic!("{error} for {op:?} on {shapes:?}"));
     let [expected, found] = [&original, &expanded].map(|f| evaluate(f, &arguments, &mut NoHost).unwrap());
     assert_eq!(found, expected, "{op:?} on {shapes:?}");
     for node in expanded.nodes().iter().filter(|node| matches!(node.op, Op::Dot { .. } | Op::Convolution(_)))
@@ -100,34 +101,38 @@ fn a_dot_with_one_term_is_a_product() {
     assert_eq!(dots([&[], &[], &[1], &[0]], [&[2, 3], &[3, 4]]), 1);
 }
 
-/// The elements are the largest of their types, but for a few odd ones that a rounded sum would lose.
+/// The elements are the largest of their types, but for a few. The machine multiplies only bytes of mixed signs.
 #[test]
-fn narrow_integers_multiply_exactly_as_floats() {
-    use ElementType::{F32, I4, I8, I32, I64, U8};
+fn bytes_multiply_exactly_in_words() {
+    use ElementType::{I4, I8, I32, I64, U8};
     let cases = [
-        ([(I8, -128), (I8, -128)], I32, [1, 1024], 1),
-        ([(I8, -128), (I8, -128)], I64, [1, 1026], 2),
-        ([(U8, 255), (I8, -128)], I32, [3, 400], 3),
-        ([(U8, 255), (U8, 255)], I8, [1, 300], 2),
-        ([(I4, -8), (U8, 255)], I32, [20, 1], 1),
-        ([(U8, 255), (U8, 255)], I32, [257, 2], 0),
+        ([(I8, -128), (I8, -128)], I32, [1, 100], I32),
+        ([(I8, -128), (I8, 127)], I64, [2, 50], I32),
+        ([(U8, 255), (I8, -128)], I32, [3, 40], I32),
+        ([(U8, 255), (U8, 255)], I8, [1, 300], I32),
+        ([(I4, -8), (U8, 255)], I32, [20, 1], I32),
+        ([(U8, 255), (U8, 255)], I64, [3, 12_000], I64),
     ];
-    for (operands, result, [inner, outer], products) in cases {
+    let options = Options { machine: Machine::invented(Machine::host().isa), ..Options::default() };
+    for (operands, result, [inner, outer], sums) in cases {
         let arguments = operands.map(|(element, largest)| {
-            let value = |at: usize| {
-                Literal::from_integer(element, if at % 997 == 5 { 1 } else { largest }).bytes()[0]
-            };
-            let bytes = Vec::from_iter((0..16 * outer * inner).map(value));
-            Literal::from_bytes(TensorType::new(element, &[16, outer, inner]), &bytes).unwrap()
+            let value =
+                |at: usize| Literal::from_integer(element, if at % 97 == 5 { 1 } else { largest }).bytes()[0];
+            let bytes = Vec::from_iter((0..8 * outer * inner).map(value));
+            Literal::from_bytes(TensorType::new(element, &[outer, 8, inner]), &bytes).unwrap()
         });
-        let contracted = Dims::from_slice(&[1, 2]);
+        let contracted = Dims::from_slice(&[2, 0]);
         let axes =
             DotAxes { lhs_contracted: contracted.clone(), rhs_contracted: contracted, ..DotAxes::default() };
         let types = arguments.each_ref().map(|argument| argument.ty().clone());
         let op = Op::Dot { axes: Box::new(axes), result };
         let original = Builder::function("f", &types, |b, x| vec![b.apply(op, x)]).unwrap();
-        let expanded = run(&original).unwrap();
-        assert_eq!(count(&expanded, |op| matches!(op, Op::Dot { result: F32, .. })), products, "{types:?}");
+        let expanded = run(&original, &options).unwrap();
+        assert_eq!(
+            count(&expanded, |op| matches!(op, Op::Dot { result, .. } if *result == sums)),
+            1,
+            "{types:?}"
+        );
         let [expected, found] = [&original, &expanded].map(|f| evaluate(f, &arguments, &mut NoHost).unwrap());
         assert_eq!(found, expected, "{types:?}");
     }
