@@ -12,7 +12,13 @@ from statistics import geometric_mean
 from table import Row
 
 EITHER_XLA, NEW_XLA = ("baseline", "legacy"), ("baseline",)
-COLOURS = {"loops": "#2a78d6", "fusion": "#1b9e77", "dense": "#d9730d", "libraries": "#8560c7"}
+COLOURS = {
+    "loops": "#2a78d6",
+    "fusion": "#1b9e77",
+    "dense": "#d9730d",
+    "batches": "#c2447a",
+    "libraries": "#8560c7",
+}
 HEADINGS = ["Workload", "XLA ms", "Old XLA ms", "Wootz ms", "Run", "Wootz compile ms", "Compile", "Memory"]
 
 

@@ -65,6 +65,17 @@ def test_the_gradient_of_a_parameter_that_all_rows_share():
     check(gradient, np.float32(0.9), normal(531, 3), ulps=64)
 
 
+def test_a_rejection_sampler_that_shares_its_key():
+    def draw(rates):
+        return jax.random.poisson(jax.random.key(1), rates)
+
+    rates = 10 + 5 * normal(3001) ** 2
+    assert has_a_batch(draw, rates)
+    found, expected = (on(platform, jax.jit(draw), rates)[0] for platform in ("cpu", "xla_cpu"))
+    # A draw that is within rounding of its bar may go either way.
+    assert np.mean(found != expected) < 0.002
+
+
 def test_trips_with_callbacks_keep_their_order():
     seen = []
 

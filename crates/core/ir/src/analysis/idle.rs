@@ -3,12 +3,13 @@
 //! ```text
 //! x = select(mask, y, x)
 //! x = scatter(x, i, select(mask & more, y, gather(x, i)))
+//! x = x & y, if x is the mask; x = x | y, if !x is
 //! x = while … : any of these
 //! ```
 
 use super::constant;
 use super::masking::{behind_views, conjuncts};
-use crate::{BinaryOp, Definition, Direction, ElementType, Function, IndexingAxes, Node, Op, Value};
+use crate::{BinaryOp, Definition, Direction, ElementType, Function, IndexingAxes, Node, Op, UnaryOp, Value};
 
 pub(super) struct Idle<'f> {
     pub function: &'f Function,
@@ -20,6 +21,11 @@ impl Idle<'_> {
     fn never_holds(&self, mask: Value) -> bool {
         self.function.ty(mask).element == ElementType::Bool
             && (self.is_false)(&conjuncts(self.function, behind_views(self.function, mask)))
+    }
+
+    fn always_holds(&self, mask: Value) -> bool {
+        let is_opposite = |node: &&Node| node.op == Op::Unary(UnaryOp::Not) && node.operands[0] == mask;
+        self.function.nodes().iter().find(is_opposite).is_some_and(|node| self.never_holds(node.results[0]))
     }
 
     /// Whether `new` is then `old`.
@@ -37,6 +43,8 @@ impl Idle<'_> {
         let node = &self.function.nodes()[node];
         match (&node.op, &node.operands[..]) {
             (Op::Select, &[mask, _, otherwise]) => self.never_holds(mask).then_some(otherwise),
+            (Op::Binary(BinaryOp::And), &[a, b]) => [a, b].into_iter().find(|&side| self.never_holds(side)),
+            (Op::Binary(BinaryOp::Or), &[a, b]) => [a, b].into_iter().find(|&side| self.always_holds(side)),
             (Op::Scatter { axes, combiner }, &[x, indices, updates]) => {
                 let replaces = combiner.results() == [combiner.parameters()[1]];
                 let source = self.source(updates)?;

@@ -49,8 +49,6 @@ impl Masking {
             let mask = FxHashSet::from_iter(mask.iter().map(|part| computed[part.index()]));
             match select {
                 Some(select) if mask == required => masking.next[slot] = select.operands[1],
-                // A flag that is itself the predicate, and can only be cleared.
-                _ if required == FxHashSet::from_iter([slot]) && conjuncts(body, new).contains(&old) => {}
                 _ if idle.keeps(new, old) => {}
                 _ => masking.unmasked.push(slot),
             }

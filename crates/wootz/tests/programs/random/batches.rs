@@ -107,6 +107,9 @@ fn counted<'b>(rng: &mut fastrand::Rng, x: Tensor<'b>, depth: usize) -> Vec<Tens
 /// A loop in which each row counts down from a number of its own.
 fn masked<'b>(rng: &mut fastrand::Rng, x: Tensor<'b>, depth: usize) -> Vec<Tensor<'b>> {
     let (left, builder) = (x.at(1, 0).convert(I32), x.builder());
+    if rng.usize(..4) == 0 {
+        return until_accepted(rng, x, depth);
+    }
     let all = [x, left, builder.zero(I32), builder.constant(wootz_ir::Literal::scalar(rng.i32(3..9)))];
     let (is_capped, is_leaky) = (rng.bool(), rng.usize(..8) == 0);
     let condition = Builder::function("condition", &types(&all), |_, p| {
@@ -124,6 +127,19 @@ fn masked<'b>(rng: &mut fastrand::Rng, x: Tensor<'b>, depth: usize) -> Vec<Tenso
     // How often the loop ran depends on all rows.
     results.truncate(if rng.usize(..8) == 0 { 3 } else { 2 });
     results
+}
+
+/// A rejection sampler, in which each row keeps the first try that it accepts.
+fn until_accepted<'b>(rng: &mut fastrand::Rng, x: Tensor<'b>, depth: usize) -> Vec<Tensor<'b>> {
+    let (builder, all) = (x.builder(), [x, x.at(1, 0).gt(6.0), x.builder().zero(I32)]);
+    let condition = Builder::function("condition", &types(&all), |_, p| vec![(!p[1]).any(&[0]) & p[2].lt(9)]);
+    let body = Builder::function("body", &types(&all), |_, p| {
+        let tried = rowwise(rng, small(p[0] + p[2].convert(x.element()).splat(&x.dims())), depth + 1);
+        let accepts = tried.at(1, 0).lt(3.0);
+        vec![(accepts & !p[1]).extend(&x.dims()).select(tried, p[0]), p[1] | accepts, p[2] + 1]
+    });
+    let op = Op::While { condition: condition.unwrap(), body: body.unwrap() };
+    builder.apply_many(op, &all).unwrap()[..2].to_vec()
 }
 
 /// A few steps on a matrix of small whole numbers, which give another of the same type.
