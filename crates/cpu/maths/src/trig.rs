@@ -2,11 +2,11 @@
 
 use std::f64::consts::FRAC_2_PI;
 
-use wootz_vir::{Cast, Effort, Scalar, V};
+use wootz_vir::{Effort, Scalar, V};
 
 use crate::coefficients::{COS, SIN, TWO_OVER_PI};
 use crate::float::{Float, HALF_PI};
-use crate::subroutine::{define, lane_by_lane, unless_rare};
+use crate::subroutine::{define, unless_rare};
 use crate::wide::{Wide, residual};
 
 #[derive(Clone, Copy, Debug)]
@@ -28,13 +28,10 @@ pub fn evaluate(kind: Kind, x: V<'_>) -> V<'_> {
     let name = format!("{kind:?}_huge").to_lowercase();
     unless_rare(&name, is_huge(x), &[usual], &[x, usual], |arguments| {
         let (x, usual) = (arguments[0], arguments[1]);
-        let general = lane_by_lane(&[x], |x| {
-            let a = [x[0].abs().max(2f64.powi(20))];
-            let parts =
-                x[0].builder().call(define("reduce_huge", Effort::Quick, &a, |a| reduce_huge(a[0])), &a);
-            // The product is NaN for an infinite argument, and otherwise 0.
-            finish(kind, x[0], parts[0], Wide { high: parts[1], low: parts[2] }) + x[0] * 0.0
-        });
+        let a = [x.abs()];
+        let parts = x.builder().call(define("reduce_huge", Effort::Full, &a, |a| reduce_huge(a[0])), &a);
+        // The product is NaN for an infinite argument, and otherwise 0.
+        let general = finish(kind, x, parts[0], Wide { high: parts[1], low: parts[2] }) + x * 0.0;
         vec![is_huge(x).select(general, usual)]
     })[0]
 }
@@ -50,37 +47,69 @@ fn reduce(a: V<'_>) -> (V<'_>, Wide<'_>) {
     (shifted.to_bits(), Wide { high, low: n.mul_add(-third, residual(n, -second, exact - high)) })
 }
 
-/// Payne and Hanek's reduction of an `F64` scalar of at least 2^20: `n`, and the two parts of `r`.
-///
-/// With `a = m 2^e`, the bits of 2/π above `2^(1 - e)` add only whole turns. The next 192 are multiplied by
-/// `m` in 32-bit limbs, which leaves 130 good bits after the point, of which at most 62 cancel.
-fn reduce_huge(a: V<'_>) -> Vec<V<'_>> {
-    let b = a.builder();
-    let table: Vec<_> = TWO_OVER_PI.iter().flat_map(|word| word.to_le_bytes()).collect();
-    // The table is read at a byte boundary, and `m` is shifted to make up for it.
-    let unwanted_bits = b.index(1168 - 190 + 1075) - (a.to_bits() >> 52);
-    let window = b.data_address(b.module().data(&table)).offset((unwanted_bits + 7) >> 3);
-    let m = (a.to_bits() & ((1 << 52) - 1) | 1 << 52) << (-unwanted_bits & 7);
+/// How many bits of the table lie after the point.
+const TWO_OVER_PI_BITS: usize = 1168;
+/// The bits of 2/π in each of its digits. A digit's product with half of an `F64` is exact, with two bits to spare.
+const DIGIT_BITS: usize = 24;
 
-    let mut limbs = [b.index(0); 6];
-    for (row, factor) in [m & 0xffff_ffff, m >> 32].into_iter().enumerate() {
-        let mut carry = b.index(0);
-        for (limb, column) in limbs[row..].iter_mut().zip(0..) {
-            let digit =
-                window.offset(4 * column).load_invariant(Scalar::I32).cast(Cast::Unsigned, Scalar::I64);
-            let sum = factor * digit + *limb + carry;
-            (*limb, carry) = (sum & 0xffff_ffff, sum.shr_unsigned(32));
-        }
-    }
-    // The top limb has two bits of whole quadrants. Reading the rest as signed rounds to the nearest.
-    let quadrant = (limbs[5] + (1 << 29)) >> 30;
-    limbs[5] = limbs[5] << 34 >> 34;
-    let term = |index: usize| limbs[index].convert(Scalar::F64) * 2f64.powi(32 * index as i32 - 190);
-    let fraction = (1..5).rev().fold(Wide::exact(term(5)), |sum, index| {
-        Wide::ordered_sum(sum.high, term(index)).with_small(sum.low)
+/// The digits of 2/π as `F64`s, and the zeros that the greatest argument reads after them.
+fn digits_of_two_over_pi() -> Vec<u8> {
+    let bytes =
+        Vec::from_iter(TWO_OVER_PI.iter().flat_map(|word| word.to_le_bytes()).take(TWO_OVER_PI_BITS / 8));
+    let digit = |bytes: &[u8]| bytes.iter().rev().fold(0.0, |sum, &byte| sum * 256.0 + f64::from(byte));
+    bytes.rchunks_exact(DIGIT_BITS / 8).map(digit).chain([0.0; 2]).flat_map(f64::to_le_bytes).collect()
+}
+
+/// Payne and Hanek's reduction, in `F64`: `n`, and the two parts of `r`.
+///
+/// `a` is multiplied by one digit of 2/π after another. Each product is exact, and loses its whole part before it is
+/// added. They come in order of size, so a sum that is going to cancel has not been rounded.
+fn reduce_huge<'b>(a: V<'b>) -> Vec<V<'b>> {
+    let (b, is_double, radix) = (a.builder(), a.pick(false, true), 2f64.powi(DIGIT_BITS as i32));
+    // Digits are left out once they are negligible beside the sum, of which at most 30 bits cancel, or 62. That goes lane
+    // by lane, so that no lane affects another.
+    let (negligible, least) = (2f64.powi(a.pick(-29, -58)), 2f64.powi(a.pick(-58, -120)));
+    let wide = a.is_finite().select(a, 0.0).convert(Scalar::F64);
+    let head = if is_double { (wide.to_bits() & (-1 << 27)).to_float() } else { wide };
+    let table = b.data_address(b.module().data(&digits_of_two_over_pi()));
+    let next_digit =
+        |x: &[V<'b>]| vec![x[0].offset(size_of::<f64>() as i64), x[1] * radix.recip(), x[2] * radix.recip()];
+
+    // The first digits add only whole turns.
+    let start = b.repeat(&[table, head, wide - head], |x| {
+        b.break_if(x[1].lt(2f64.powi(55 + DIGIT_BITS as i32)).any(), x);
+        next_digit(x)
     });
-    let r = (fraction * Wide { high: a.like(HALF_PI.0), low: a.like(HALF_PI.1) }).normalized();
-    vec![quadrant, r.high, r.low]
+    let zero = wide.like(0.0);
+    let found = b.repeat(&[&start[..], &[zero, zero.to_bits(), zero, zero]].concat(), |state| {
+        let (is_live, late) = (state[1].gt((state[5].abs() * negligible).max(least)), state[3]);
+        b.break_if(!is_live.any(), &state[4..]);
+        let (digit, mut next) = (state[0].load(Scalar::F64), next_digit(state));
+        next[1..].iter_mut().for_each(|x| *x = is_live.select(*x, 0.0));
+        let terms = [next[1] * digit].into_iter().chain(is_double.then(|| is_live.select(late, 0.0)));
+        let (quadrant, sum) = terms.fold((state[4], Wide { high: state[5], low: state[6] }), add_fraction);
+        let [late, low] = if is_double { [next[2] * digit, sum.low] } else { [zero; 2] };
+        [next, vec![late, quadrant, sum.high, low]].concat()
+    });
+
+    let half_pi = Wide { high: wide.like(HALF_PI.0), low: wide.like(HALF_PI.1) };
+    if is_double {
+        let r = (Wide::sum(found[1], found[2]) * half_pi).normalized();
+        return vec![found[0], r.high, r.low];
+    }
+    let r = found[1] * half_pi.high;
+    let high = r.convert(Scalar::F32);
+    vec![found[0].convert(Scalar::I32), high, (r - high.convert(Scalar::F64)).convert(Scalar::F32)]
+}
+
+/// Adds a `term` that is not negative to a number of quadrants: an integer, whose low bits count, and a fraction.
+fn add_fraction<'b>((quadrant, sum): (V<'b>, Wide<'b>), term: V<'b>) -> (V<'b>, Wide<'b>) {
+    let split = |x: V<'b>, rounder: f64| ((x + rounder).to_bits(), x - (x + rounder - rounder));
+    // A larger term is a multiple of 4.
+    let (whole, fraction) = split(term.lt(2f64.powi(52)).select(term, 0.0), 2f64.powi(52));
+    let sum = Wide::sum(sum.high, fraction).with_small(sum.low);
+    let (carry, high) = split(sum.high, term.rounder());
+    (quadrant + whole + carry, Wide { high, ..sum })
 }
 
 fn finish<'b>(kind: Kind, x: V<'b>, quadrant: V<'b>, r: Wide<'b>) -> V<'b> {
