@@ -45,3 +45,28 @@ func.func @main(%x: tensor<2xf32>, %y: tensor<1xf32>) -> tensor<4xf32> {
   %2 = stablehlo.add %0, %1 : tensor<4xf32>
   return %2 : tensor<4xf32>
 }
+
+// -----
+// passes: simplify
+// rules: edge-of-concatenation
+// CHECK: slice %0
+// CHECK: slice %1
+// CHECK: -> tensor<600x2xf32>
+// CHECK-NOT: slice
+func.func @main(%x: tensor<300x200xf32>, %y: tensor<300x200xf32>) -> tensor<600x2xf32> {
+  %0 = stablehlo.concatenate %x, %y, dim = 0 : (tensor<300x200xf32>, tensor<300x200xf32>) -> tensor<600x200xf32>
+  %1 = stablehlo.slice %0 [0:600, 1:3] : (tensor<600x200xf32>) -> tensor<600x2xf32>
+  return %1 : tensor<600x2xf32>
+}
+
+// -----
+// passes: simplify
+// rules: transpose-of-stack
+// CHECK-NOT: transpose
+// CHECK: dim = 1
+// CHECK-NOT: transpose
+func.func @main(%x: tensor<1x40000xf32>, %y: tensor<1x40000xf32>) -> tensor<40000x2xf32> {
+  %0 = stablehlo.concatenate %x, %y, dim = 0 : (tensor<1x40000xf32>, tensor<1x40000xf32>) -> tensor<2x40000xf32>
+  %1 = stablehlo.transpose %0, dims = [1, 0] : (tensor<2x40000xf32>) -> tensor<40000x2xf32>
+  return %1 : tensor<40000x2xf32>
+}

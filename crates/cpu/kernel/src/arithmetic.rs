@@ -169,13 +169,13 @@ fn integer_binary<'b>(op: BinaryOp, x: V<'b>, y: V<'b>, signed: bool) -> V<'b> {
         BinaryOp::ShiftRightLogical => in_range().select(x.shr_unsigned(y), 0),
         BinaryOp::ShiftRightArithmetic => x >> in_range().select(y, bits - 1),
         BinaryOp::Divide | BinaryOp::Remainder => {
-            // Dividing by 1 instead gives what `MIN / -1` and `MIN % -1` should.
-            let overflows = y.eq(-1) & x.eq(-1 << (bits - 1));
-            let divisor = if signed { y.eq(0) | overflows } else { y.eq(0) }.select(y.like(1), y);
-            let quotient = quotient(x, divisor, y.known_bits().is_some(), signed);
+            // Dividing by 0 or -1 could trap. For either, the negative gives the right remainder.
+            let is_special = if signed { y.max(-1).min(0).eq(y) } else { y.eq(0) };
+            let plain = quotient(x, is_special.select(y.like(1), y), y.known_bits().is_some(), signed);
+            let quotient = if signed { is_special.select(-x, plain) } else { plain };
             match op {
                 BinaryOp::Divide => y.eq(0).select(x.like(-1), quotient),
-                _ => y.eq(0).select(x, x - quotient * divisor),
+                _ => x - quotient * y,
             }
         }
         _ => unreachable!("{op:?} is not a core op of integers"),

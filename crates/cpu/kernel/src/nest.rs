@@ -264,6 +264,9 @@ impl<'s, 'b> Loops<'s, 'b> {
 
     fn iteration(&self, counters: &[V<'b>], lanes: usize, state: &[V<'b>]) -> Vec<V<'b>> {
         let iteration = Iteration::evaluate(&self.scope, counters, lanes, &self.body);
+        if self.nest.reductions.is_empty() {
+            prefetch::columns(&self.scope, &self.body, &iteration);
+        }
         for run in &self.scope.runs.stores {
             let values =
                 Vec::from_iter(run.iter().map(|&store| iteration.value(self.nest.stores[store].value)));

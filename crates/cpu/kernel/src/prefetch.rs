@@ -1,4 +1,5 @@
-//! Asks early for the rows that a gather or a scatter will reach, which the processor cannot foresee.
+//! Asks early for what the processor cannot foresee: the rows that a gather or a scatter will reach, and the next
+//! columns of a matrix that is transposed.
 
 use wootz_plan::{Expr, ExprId};
 use wootz_vir::V;
@@ -35,6 +36,27 @@ pub fn rows<'b>(scope: &Scope<'_, 'b>, body: &[ExprId], counters: &[V<'b>], [row
                 .step_by(machine.line_bytes)
                 .take(MOST_LINES)
                 .for_each(|at| row.offset(at as i64).prefetch());
+        }
+    }
+}
+
+/// For an iteration that is a step down some columns of a large matrix. The next sweep will want the lines beside them.
+pub fn columns<'b>(scope: &Scope<'_, 'b>, body: &[ExprId], iteration: &Iteration<'_, 'b>) {
+    let (exprs, machine) = (scope.exprs, scope.builder.machine());
+    let &[.., columns, rows] = &scope.schedule.order[..] else { return };
+    for &id in body {
+        let Expr::Load { storage, offset, limit: None } = &exprs[id] else { continue };
+        let (bytes, range) = (exprs.element(id).bytes() as i64, exprs.range(offset));
+        let [across, down] = [columns, rows].map(|axis| exprs.stride(offset, axis).unwrap_or(0) * bytes);
+        let swept = across * scope.schedule.lanes_on(columns) as i64;
+        if scope.schedule.vector_axis == Some(columns)
+            && scope.runs.of_load(id).position == 0
+            && (machine.line_bytes as i64 / 2..=2 * machine.line_bytes as i64).contains(&swept)
+            && down.unsigned_abs() as usize >= MOST_LINES * machine.line_bytes
+            && (range.max - range.min) * bytes as i128 >= machine.cached_bytes() as i128
+        {
+            let own = iteration.address(scope.bases[storage], offset, 0, memory_type(exprs.element(id)));
+            own.offset(2 * machine.line_bytes as i64).prefetch();
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Lets threads share a scatter of many scalars into few, where the order of the updates cannot matter.
+//! Lets threads share a scatter of many scalars, or rows, into few, where the order of the updates cannot matter.
 //!
 //! ```text
 //! for i in 0..n:                      for part in 0..parts:                   in parallel
@@ -17,6 +17,8 @@ use crate::rebuild::{Replacement, rebuild_if};
 const UPDATE_CYCLES: Cycles = 4.0;
 /// With so many updates for each element of the copies, clearing and combining those takes next to no time.
 const UPDATES_PER_ELEMENT: usize = 64;
+/// A row of updates comes from memory, which takes several times as long as either does in the cache.
+const ROWS_PER_ROW: usize = 16;
 
 pub fn run(function: &Computation, options: &Options) -> Result<Computation> {
     let has_work = |op: &Op| matches!(op, Op::Scatter { combiner, .. } if commutative_op(combiner).is_some());
@@ -35,37 +37,47 @@ fn in_parts<'b>(
     machine: Machine,
 ) -> Replacement<'b> {
     let Some((op, identity)) = commutative_op(combiner) else { return Ok(None) };
-    let (builder, count, dims) = (x.builder(), updates.ty().count(), x.dims());
+    let (builder, dims) = (x.builder(), x.dims());
+    let row: Dims = axes.window.iter().map(|&axis| updates.size(axis)).collect();
+    let width = row.iter().product::<usize>();
+    let count = updates.ty().count() / width;
     // Threads must not write to one line, nor to a pair that is fetched together, so small copies have gaps.
     let bytes = x.ty().bytes();
     let spacing =
         if bytes < machine.cache_way_bytes() { 1 + (2 * machine.line_bytes).div_ceil(bytes) } else { 1 };
-    let affordable = count / UPDATES_PER_ELEMENT / (spacing * x.ty().count());
-    let parts = machine.chunks(count as Cycles * UPDATE_CYCLES).min(1 << affordable.max(1).ilog2());
-    let is_of_scalars = axes.window.iter().all(|&axis| updates.size(axis) == 1);
+    let fewest = if width == 1 { UPDATES_PER_ELEMENT } else { ROWS_PER_ROW };
+    let affordable = count * width / fewest / (spacing * x.ty().count());
+    let vectors = (width * x.element().bytes()).div_ceil(machine.vector_bytes);
+    let parts = machine
+        .chunks((count * vectors) as Cycles * UPDATE_CYCLES)
+        .min(1 << affordable.max(1).ilog2())
+        .min(count);
+    let has_rows_last =
+        width == 1 || axes.window.iter().copied().eq(updates.rank() - row.len()..updates.rank());
     let has_vectors_last = axes.index_vector + 1 >= indices.rank();
     if parts == 1
-        || !(is_of_scalars && has_vectors_last && axes.operand_batch.is_empty())
+        || !(has_rows_last && has_vectors_last && axes.operand_batch.is_empty())
         || !is_exact(op, x, updates)
     {
         return Ok(None);
     }
 
     let (length, components) = (count / parts, axes.indexed.len());
-    let (indices, updates) = (indices.reshape(&[count, components]), updates.flatten());
+    let (indices, updates) =
+        (indices.reshape(&[count, components]), updates.reshape(&[&[count], &row[..]].concat()));
     let scatter = |into: Tensor<'b>, first: usize, points: &[usize]| {
         let range = first..first + points.iter().product::<usize>();
         let (batch, added) = (Dims::from_iter(0..points.len() - 1), into.rank() - dims.len());
         let axes = Box::new(IndexingAxes {
-            window: Dims::new(),
-            collapsed: (batch.len()..into.rank()).collect(),
+            window: (points.len()..points.len() + row.len()).collect(),
+            collapsed: (batch.len()..added).chain(axes.collapsed.iter().map(|axis| axis + added)).collect(),
             operand_batch: batch.clone(),
             indices_batch: batch,
             indexed: axes.indexed.iter().map(|axis| axis + added).collect(),
             index_vector: points.len(),
         });
         let indices = indices.slice_axis(0, range.clone()).regroup(0..1, points);
-        let updates = updates.slice_axis(0, range).reshape(points);
+        let updates = updates.slice_axis(0, range).regroup(0..1, points);
         builder.apply(Op::Scatter { axes, combiner: combiner.clone() }, &[into, indices, updates])
     };
     let identity = if op == BinaryOp::And { !x.scalar_like(identity) } else { x.scalar_like(identity) };

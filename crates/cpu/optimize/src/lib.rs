@@ -16,6 +16,7 @@ mod hoist;
 mod inline;
 mod long_scan;
 mod merge_exchanges;
+mod narrow_positions;
 mod pass;
 pub mod portable;
 pub mod rebuild;
@@ -48,6 +49,7 @@ pub const PIPELINE: &[Pass] = &[
     Pass::new("empty", expand::empty::run),
     // From here on, only core ops remain.
     Pass::with_options("simplify", simplify::run),
+    Pass::new("narrow-positions", narrow_positions::run),
     Pass::with_options("histogram", histogram::run),
     Pass::with_options("long-scan", long_scan::run),
     Pass::new("unroll", unroll::run),

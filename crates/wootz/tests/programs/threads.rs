@@ -3,7 +3,9 @@
 use wootz_abi::{MOST_WORKERS, Role};
 use wootz_engine::{Connections, Executable};
 use wootz_interpret::{NoHost, evaluate};
-use wootz_ir::{BinaryOp, Builder, Computation, ElementType, IndexingAxes, Literal, Op, Tensor, TensorType};
+use wootz_ir::{
+    BinaryOp, Builder, Computation, Dims, ElementType, IndexingAxes, Literal, Op, Tensor, TensorType,
+};
 use wootz_runtime::ThreadPool;
 
 use crate::native;
@@ -125,6 +127,26 @@ fn a_scatter_is_shared_if_its_order_cannot_matter() {
     assert_eq!(scatter_chunks(Add, F32, |x| [x, x * 0.1]), 1);
     assert_eq!(scatter_chunks(Add, F32, |x| [x.full_like(0.0), x.full_like(0.1)]), 1);
     assert_eq!(scatter_chunks(Add, F32, |x| [x.full_like(16_777_200.0), x.full_like(1.0)]), 1);
+}
+
+#[test]
+fn a_scatter_of_rows_is_shared_too() {
+    let function =
+        Builder::function("main", &[TensorType::new(ElementType::I32, &[9001, 19])], |builder, x| {
+            let (first, all) = (Dims::from(&[0][..]), x[0].convert(ElementType::F32));
+            let axes = IndexingAxes {
+                window: [1][..].into(),
+                collapsed: first.clone(),
+                operand_batch: Dims::new(),
+                indices_batch: Dims::new(),
+                indexed: first,
+                index_vector: 1,
+            };
+            let combiner = Builder::combiner(BinaryOp::Maximum, ElementType::F32).unwrap();
+            let scatter = Op::Scatter { axes: Box::new(axes), combiner };
+            vec![builder.apply(scatter, &[all.slice_axis(0, 0..60), x[0].at(1, 3), all])]
+        });
+    assert!(check_values(&function.unwrap()) > 1);
 }
 
 fn running_sum(length: usize, reverse: bool) -> Computation {

@@ -1,6 +1,6 @@
 //! Rules for pads and concatenations.
 
-use wootz_ir::{Op, PadAxis, SliceAxis, TensorType, Value, Values};
+use wootz_ir::{Op, PadAxis, SliceAxis, TensorType, Value, Values, spliced};
 
 use super::Rule;
 use super::rewriter::{Expr, Rewriter};
@@ -13,11 +13,20 @@ pub const RULES: &[Rule] = &[
     Rule::exact("flatten-concatenations", flatten_concatenations),
     Rule::exact("join-adjacent-slices", join_adjacent_slices),
     Rule::exact("slice-of-concatenation", slice_of_concatenation),
+    Rule::exact("edge-of-concatenation", edge_of_concatenation),
+    Rule::exact("transpose-of-stack", transpose_of_stack),
     Rule::exact("combine-disjoint-pads", combine_disjoint_pads),
 ];
 
 /// Rules do not search or build a concatenation of more parts, which keeps the pass near linear.
 const MAX_PARTS: usize = 256;
+
+/// A view that moves into the parts of a concatenation is repeated for each. So they are few, and the copy that it
+/// spares has many elements.
+const FEW_PARTS: usize = 4;
+const FEWEST_SPARED: usize = 1 << 16;
+/// How many times smaller than a tensor its edge is.
+const THIN: usize = 8;
 
 fn only_adds_edges(axes: &[PadAxis]) -> bool {
     axes.iter().all(|axis| axis.low >= 0 && axis.high >= 0 && axis.interior == 0)
@@ -129,6 +138,46 @@ fn slice_of_concatenation(cx: &mut Rewriter, expr: &Expr, _: &TensorType) -> Opt
     slice[axis].limit -= skipped;
     let reached = cx.emit(Op::Concatenate { axis }, &reached);
     Some(cx.slice(reached, slice))
+}
+
+/// `slice(concatenate(a, b))` → `concatenate(slice(a), slice(b))`, for a thin slice across a few parts
+///
+/// Padding by reflection takes such slices for each axis in turn, which would have each step stored whole.
+fn edge_of_concatenation(cx: &mut Rewriter, expr: &Expr, ty: &TensorType) -> Option<Value> {
+    let Op::Slice(slice) = &expr.op else { return None };
+    let producer = cx.producer(expr.operands[0]).filter(|producer| producer.operands.len() <= FEW_PARTS)?;
+    let (Op::Concatenate { axis }, whole) = (&producer.op, cx.ty(expr.operands[0])) else { return None };
+    if ty.dims[*axis] != whole.dims[*axis]
+        || ty.count() > whole.count() / THIN
+        || whole.count() < FEWEST_SPARED
+    {
+        return None;
+    }
+    let parts = producer.operands.iter().map(|&part| {
+        let mut slice = slice.clone();
+        slice[*axis] = span(0, cx.ty(part).dims[*axis]);
+        cx.slice(part, slice)
+    });
+    let parts: Values = parts.collect();
+    Some(cx.emit(producer.op.clone(), &parts))
+}
+
+/// `transpose(concatenate(a, b))` → `concatenate(reshape(a), reshape(b))`, if it only moves the axis of a few layers
+fn transpose_of_stack(cx: &mut Rewriter, expr: &Expr, ty: &TensorType) -> Option<Value> {
+    let Op::Transpose { permutation } = &expr.op else { return None };
+    let producer = cx.producer(expr.operands[0]).filter(|_| cx.is_used_once(expr.operands[0]))?;
+    let Op::Concatenate { axis: old } = producer.op else { return None };
+    let axis = permutation.iter().position(|&source| source == old)?;
+    let are_layers = ty.dims[axis] == producer.operands.len() && ty.dims[axis] <= FEW_PARTS;
+    if !are_layers
+        || ty.count() < FEWEST_SPARED
+        || !permutation.iter().filter(|&&source| source != old).is_sorted()
+    {
+        return None;
+    }
+    let dims = spliced(&ty.dims, axis..axis + 1, &[1]);
+    let layers: Values = producer.operands.iter().map(|&layer| cx.reshape(layer, &dims)).collect();
+    Some(cx.emit(Op::Concatenate { axis }, &layers))
 }
 
 /// A stretch of a tensor along one axis. `value` is a scalar that fills it, or a tensor of its size.

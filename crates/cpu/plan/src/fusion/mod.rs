@@ -21,7 +21,7 @@ pub(crate) use self::graph::Graph;
 pub(crate) use self::piece::{Piece, Work};
 use self::piece::{Read, Sources};
 pub(crate) use self::space::Space;
-use crate::lowering::{Lowered, Lowering, Placement, overwritten};
+use crate::lowering::{Lowered, Placement, overwritten};
 use crate::steps::Boundary;
 
 /// A larger group would touch more streams than registers and prefetchers can follow.
@@ -211,12 +211,25 @@ impl<'l> Dependences<'l> {
 
     /// Parts that share cache lines, and then pieces that read the same tensor, or the same view of one.
     fn siblings(&self) -> Vec<Candidate> {
-        let pieces = &self.pieces;
+        let (pieces, machine) = (&self.pieces, self.lowered.setting.machine);
         let interleaved =
             |&id: &usize| pieces[id - 1].node == pieces[id].node && pieces[id].is_narrow(self.lowered);
-        let with_previous = |id| Candidate { pieces: [id - 1, id], most: MOST_PIECES };
+        // Tensors tend to start alike within a page, so copies of more than a set has lines would evict each other.
+        let copied = |id: usize| match pieces[id].sources(self.lowered).kept[..] {
+            [Read { value, .. }] if self.lowered.function.ty(value).bytes() >= machine.cache_way_bytes() => {
+                Some(value)
+            }
+            _ => None,
+        };
+        let with_previous = |id| {
+            let are_streams = copied(id - 1).zip(copied(id)).is_some_and(|(a, b)| a != b);
+            Candidate {
+                pieces: [id - 1, id],
+                most: if are_streams { machine.first_cache_ways } else { MOST_PIECES },
+            }
+        };
         let mut candidates = Vec::from_iter((1..pieces.len()).filter(interleaved).map(with_previous));
-        let is_part = |id: usize| matches!(self.lowered.lowering(pieces[id].node), Lowering::Parts);
+        let is_part = |id: usize| matches!(pieces[id].work, Work::Part { .. });
         for readers in self.readers.iter().chain(&self.viewers) {
             let aligned =
                 Vec::from_iter(readers.iter().filter(|reader| reader.is_aligned).map(|reader| reader.piece));

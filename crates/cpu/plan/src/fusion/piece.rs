@@ -49,10 +49,12 @@ impl Piece {
                         node.results.iter().filter(|&&value| lowered.placement(value) != Placement::Inline);
                     kept.for_each(|&value| add(Work::Value(value)));
                 }
-                (Lowering::Parts, &Op::Concatenate { axis }) => {
+                (Lowering::Parts | Lowering::InnerParts { .. }, &Op::Concatenate { axis }) => {
                     let mut start = 0;
                     for (operand, &part) in node.operands.iter().enumerate() {
-                        add(Work::Part { operand, start });
+                        if !lowered.is_inner_part(part) {
+                            add(Work::Part { operand, start });
+                        }
                         start += lowered.function.ty(part).dims[axis];
                     }
                 }

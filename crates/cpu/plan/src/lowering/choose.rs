@@ -12,6 +12,7 @@ use crate::steps::Boundary;
 
 /// A reduction of this few terms is written out, which makes it an element-wise formula.
 const FEW_TERMS: usize = 9;
+const FEW_COMPOUND_TERMS: usize = 16;
 /// How far back from an update its reads of the same tensor are looked for.
 const MOST_VISITED: usize = 200;
 /// A test of an index, and the select that it decides.
@@ -171,9 +172,11 @@ impl Lowered<'_> {
             _ => Strided::whole(function, result),
         };
         let results = Vec::from_iter(node.results.iter().map(written));
+        // A loop that carries several results, as `argmax` does, spends much on choosing among masks.
+        let few = if node.results.len() > 1 { FEW_COMPOUND_TERMS } else { FEW_TERMS };
         match self.product(&terms, &results[0]) {
             Some(call) => Lowering::Routine(Box::new(call)),
-            None if count <= FEW_TERMS && !has_small_results => {
+            None if count <= few && !has_small_results => {
                 Lowering::Formula((count * node.results.len()) as Cycles)
             }
             None => {

@@ -21,7 +21,7 @@ mod strided;
 mod uses;
 mod widening;
 
-use wootz_ir::{Definition, Function, Node, Op, Value};
+use wootz_ir::{Definition, Dims, Function, Node, Op, Value};
 use wootz_routines::Routine;
 use wootz_vir::Cycles;
 
@@ -47,6 +47,10 @@ pub(crate) enum Lowering {
     Straight,
     /// A concatenation, each of whose operands is written to its place. Or a pad, whose border is written apart.
     Parts,
+    /// One that is only a part of the concatenation at node `outer`, and writes its own parts to their places in that.
+    InnerParts {
+        outer: usize,
+    },
     /// An update of a slice, in place. One that reads what it overwrites is staged: stored whole first.
     Update {
         is_staged: bool,
@@ -156,8 +160,29 @@ impl<'f> Lowered<'f> {
         match self.lowering(node) {
             Lowering::Reduction(reducer) => bases(&reducer.results),
             Lowering::Routine(call) => bases(&call.results),
+            &Lowering::InnerParts { outer } => self.written(outer),
             _ => self.node(node).results.to_vec(),
         }
+    }
+
+    /// Whether a value is a concatenation that has no memory of its own.
+    pub fn is_inner_part(&self, value: Value) -> bool {
+        matches!(self.function.definition(value), Definition::Result { node, .. }
+            if matches!(self.lowering(node), Lowering::InnerParts { .. }))
+    }
+
+    /// Where the result of a concatenation starts in the value that it [writes](Self::written).
+    pub fn corner(&self, node: usize) -> Dims {
+        let result = self.node(node).results[0];
+        let Lowering::InnerParts { outer } = *self.lowering(node) else {
+            return self.function.ty(result).dims.iter().map(|_| 0).collect();
+        };
+        let (mut corner, Node { op, operands, .. }) = (self.corner(outer), self.node(outer));
+        if let Op::Concatenate { axis } = *op {
+            let before = operands.iter().take_while(|&&part| part != result);
+            corner[axis] += before.map(|&part| self.function.ty(part).dims[axis]).sum::<usize>();
+        }
+        corner
     }
 
     /// Whether a value is a transpose that the kernel of its operand writes.

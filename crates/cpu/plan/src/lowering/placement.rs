@@ -81,12 +81,17 @@ impl Lowered<'_> {
                 let is_needed = self.is_stored(result)
                     || demand.depth > MOST_DEPTH
                     || self.must_precede_update(node, demand, &updaters);
-                let placement = self.best_place(position, result, is_needed, demand, expenses);
+                let mut placement = self.best_place(position, result, is_needed, demand, expenses);
+                if let Some(outer) = self.enclosing(node, placement) {
+                    (self.lowerings[position], placement) =
+                        (Lowering::InnerParts { outer }, Placement::Memory);
+                }
                 self.homes[result.index()].placement = placement;
                 match (&self.lowerings[position], &node.op, placement) {
                     (Lowering::Alias, ..) if is_needed || changes_width(function, node) => {
                         self.homes[node.operands[index].index()].is_stored = true;
                     }
+                    (Lowering::InnerParts { .. }, ..) => {}
                     (_, Op::Concatenate { .. }, Placement::Memory) => {
                         self.lowerings[position] = Lowering::Parts
                     }
@@ -103,6 +108,17 @@ impl Lowered<'_> {
             }
             self.demand_operands(position, passed_on, &mut demands);
         }
+    }
+
+    /// The concatenation into which `node` should write its parts, if it is one too. That spares a copy, or if it is
+    /// large, a choice for each element.
+    fn enclosing(&self, node: &Node, placement: Placement) -> Option<usize> {
+        let outer = self.uses.only_concatenation(self.function, node.results[0])?;
+        let is_large = self.function.ty(node.results[0]).bytes() > self.setting.machine.cached_bytes();
+        (matches!(node.op, Op::Concatenate { .. })
+            && matches!(self.lowering(outer), Lowering::Parts | Lowering::InnerParts { .. })
+            && (placement == Placement::Memory || placement == Placement::Inline && is_large))
+            .then_some(outer)
     }
 
     fn best_place(

@@ -28,6 +28,14 @@ impl Uses {
         self.counts[value.index()] > 1
     }
 
+    /// The position of the concatenation that has `value` as one part, if that is its only use.
+    pub fn only_concatenation(&self, function: &Function, value: Value) -> Option<usize> {
+        let user =
+            self.only_user(function, value).filter(|user| matches!(user.op, Op::Concatenate { .. }))?;
+        (user.operands.iter().filter(|&&part| part == value).count() == 1)
+            .then(|| self.last_users[value.index()])
+    }
+
     fn only_user<'f>(&self, function: &'f Function, value: Value) -> Option<&'f Node> {
         function.nodes().get(self.last_users[value.index()]).filter(|_| !self.is_shared(value))
     }

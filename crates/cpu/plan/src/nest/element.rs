@@ -124,7 +124,9 @@ impl<'l> Elements<'l> {
             (Work::Value(value), _) => (value, self.compute(value, at)),
             (Work::Part { operand, start }, Op::Concatenate { axis }) => {
                 target[*axis].constant += start as i64;
-                (node.results[0], self.read(node.operands[operand], at))
+                let corner = self.lowered.corner(piece.node);
+                target.iter_mut().zip(corner).for_each(|(index, start)| index.constant += start as i64);
+                (self.lowered.written(piece.node)[0], self.read(node.operands[operand], at))
             }
             (_, Op::Pad(axes)) => {
                 target.iter_mut().zip(axes).for_each(|(at, axis)| at.constant += axis.low);

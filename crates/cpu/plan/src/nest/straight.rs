@@ -51,7 +51,7 @@ impl Straight {
             let (elements, offsets) = stores.map(|store| (store.value, store.offset)).unzip();
             (
                 elements,
-                Some(Destination { storage: lowered.storage(lowered.node(piece.node).results[0]), offsets }),
+                Some(Destination { storage: lowered.storage(lowered.written(piece.node)[0]), offsets }),
             )
         };
         Self {

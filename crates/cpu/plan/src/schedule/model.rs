@@ -232,8 +232,8 @@ impl<'n> Model<'n> {
     /// unrolling gains.
     fn combines_masks(&self, axis: usize) -> bool {
         let is_logic = |id: &ExprId| {
-            matches!(self.nest.exprs[*id], Expr::Apply(ScalarOp::Binary(_), _))
-                && self.nest.exprs.element(*id) == ElementType::Bool
+            matches!(&self.nest.exprs[*id], Expr::Apply(ScalarOp::Binary(_) | ScalarOp::Compare { .. }, operands)
+                if self.nest.exprs.element(operands[0]) == ElementType::Bool)
         };
         let chooses = |reduction: &Reduction| matches!(&reduction.combine, Combine::Function(f) if f.nodes().len() > 2 * f.results().len());
         8 * self.body.iter().filter(|id| is_logic(id) && self.nest.exprs.varies(**id, axis)).count()
