@@ -1,8 +1,8 @@
 // passes: check-core
-// error: Cholesky { lower: true } on (tensor<2x2xf32>) is not supported
-func.func @main(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
-  %0 = stablehlo.cholesky %x, lower = true : tensor<2x2xf32>
-  return %0 : tensor<2x2xf32>
+// error: Cholesky { lower: true } on (tensor<2x2xbf16>) is not supported
+func.func @main(%x: tensor<2x2xbf16>) -> tensor<2x2xbf16> {
+  %0 = stablehlo.cholesky %x, lower = true : tensor<2x2xbf16>
+  return %0 : tensor<2x2xbf16>
 }
 
 // -----

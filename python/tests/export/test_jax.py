@@ -71,8 +71,11 @@ def everything(a, image, key):
             factor,
             jax.scipy.linalg.solve_triangular(factor, a, lower=True),
             jnp.linalg.solve(spd, a),
+            jnp.linalg.solve(spd + 1j * a, a + 0j),
+            jax.lax.linalg.tridiagonal_solve(a[0], a[1] + 5, a[2], a),
         ],
         "factors": [q @ r, jnp.abs(r), values, vectors * values @ vectors.T, s, u * s @ vh],
+        "lanes": [jnp.linalg.eigvalsh(a.reshape(25, 4, 4)), jnp.linalg.svdvals(a.reshape(20, 4, 5))],
     }
 
 

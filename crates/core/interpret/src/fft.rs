@@ -31,6 +31,18 @@ pub fn fft(operand: &Literal, kind: FftKind, lengths: &[usize], ty: &TensorType)
     collect(ty, values.iter().map(|value| Scalar::from_complex(ty.element, value / scale as f64)))
 }
 
+pub fn dft(operand: &Literal, axis: usize, inverse: bool) -> Result<Literal> {
+    let (ty, length) = (operand.ty(), operand.ty().dims[axis]);
+    let (direction, scale) =
+        if inverse { (FftDirection::Inverse, length) } else { (FftDirection::Forward, 1) };
+    let parts = array(ty.count(), Scalar::all(operand).map(|part| part.complex().re))?;
+    let values = array(ty.count() / 2, parts.chunks(2).map(|pair| Complex64::new(pair[0], pair[1])))?;
+    let view = View::whole(&ty.dims[..ty.rank() - 1]);
+    let parts =
+        transform(&values, &view, &view, axis, length, direction)?.into_iter().flat_map(|z| [z.re, z.im]);
+    collect(ty, parts.map(|part| Scalar::from_complex(ty.element, (part / scale as f64).into())))
+}
+
 /// Transforms each line along `axis`. A short input is half of a spectrum with Hermitian symmetry, and
 /// a short output keeps the first points.
 fn transform(

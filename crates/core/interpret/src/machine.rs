@@ -166,6 +166,7 @@ fn compute(
         Op::Dot { axes, .. } => one(contraction::dot(&x[0], &x[1], axes, &types[0])),
         Op::Convolution(convolution) => one(contraction::convolve(&x[0], &x[1], convolution, &types[0])),
         Op::Fft { kind, lengths } => one(fft::fft(&x[0], *kind, lengths, &types[0])),
+        Op::Dft { axis, inverse } => one(fft::dft(&x[0], *axis, *inverse)),
         Op::Cholesky { .. }
         | Op::TriangularSolve(_)
         | Op::Lu

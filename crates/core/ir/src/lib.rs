@@ -18,6 +18,7 @@ mod element;
 mod error;
 mod failure;
 mod float_format;
+mod fourier;
 mod function;
 mod infer;
 mod literal;
@@ -33,11 +34,14 @@ pub use element::{ElementKind, ElementType};
 pub use error::{Error, Location, Result, SourcePosition};
 pub use failure::{ErrorKind, Failure, HostError};
 pub use float_format::{FloatFormat, Specials};
+pub use fourier::{GREATEST_RADIX, is_smooth, prime_factors, root_of_unity};
 pub use function::{Computation, Definition, Function, Node, Value, Values};
 pub use infer::result_types;
 pub use literal::{Element, Literal};
 pub use op::*;
-pub use tensor::{Branch, Operand, PhiloxStream, PhiloxWords, Tensor, index_type, repeat, repeat_while};
+pub use tensor::{
+    Branch, Operand, PhiloxStream, PhiloxWords, Tensor, Tridiagonal, index_type, repeat, repeat_while,
+};
 pub use types::{
     Dims, TensorType, element_count, gcd, indices, inverse, matching_runs, pick, row_major_strides, spliced,
 };

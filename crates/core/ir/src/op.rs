@@ -128,6 +128,12 @@ pub enum Op {
         kind: FftKind,
         lengths: Dims,
     },
+    /// What is left of an `Fft` among the core ops: the complex transform along one axis, whose length
+    /// [is smooth](crate::is_smooth). The operand's last axis holds each number's two parts. An inverse is divided by the length.
+    Dft {
+        axis: usize,
+        inverse: bool,
+    },
     /// Reads one triangle and zeroes the other. A matrix that is not positive definite gives NaN on the
     /// diagonal, from the first bad pivot on.
     Cholesky {

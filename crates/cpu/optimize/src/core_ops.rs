@@ -41,6 +41,8 @@ pub fn is_core(function: &Function, node: &Node) -> bool {
     let is_dense =
         |window: &[WindowAxis]| window.iter().all(|w| w.low == 0 && w.high == 0 && w.base_dilation == 1);
     let is_native_only = types().all(|ty| is_native(ty.element));
+    // They take complex numbers as the host does, in pairs.
+    let suits_routines = || types().all(|ty| ty.count() > 0 && is_native(ty.element.real()));
     let is_known = match &node.op {
         Op::Constant(_)
         | Op::While { .. }
@@ -71,6 +73,7 @@ pub fn is_core(function: &Function, node: &Node) -> bool {
         | Op::Select
         | Op::Reduce { .. }
         | Op::Scan { .. }
+        | Op::Dft { .. }
         | Op::TopK { .. } => true,
         Op::ReduceWindow { window, .. } => is_dense(window),
         Op::Sort { axis, .. } => axis + 1 == function.ty(node.operands[0]).rank(),
@@ -96,17 +99,18 @@ pub fn is_core(function: &Function, node: &Node) -> bool {
                 && types().all(|ty| ty.element == convolution.result)
                 && is_dense(&convolution.window)
         }
-        Op::Cholesky { lower: false } | Op::Lu | Op::Qr | Op::HouseholderProduct => is_native_only,
-        Op::HouseholderMultiply { left, .. } => is_native_only && *left,
-        Op::TriangularSolve(options) => is_native_only && options.left_side,
+        Op::Cholesky { .. } | Op::Lu | Op::Qr | Op::HouseholderProduct => return suits_routines(),
+        Op::HouseholderMultiply { left, .. } => return suits_routines() && *left,
+        Op::TriangularSolve(options) => return suits_routines() && options.left_side,
+        Op::Eigh { lower } => return suits_routines() && *lower,
+        Op::Svd { .. } => {
+            return suits_routines() && function.ty(node.operands[0]).dims.iter().rev().take(2).is_sorted();
+        }
 
         Op::ReducePrecision { .. }
         | Op::Map(_)
         | Op::SelectAndScatter { .. }
         | Op::Fft { .. }
-        | Op::Cholesky { lower: true }
-        | Op::Eigh { .. }
-        | Op::Svd { .. }
         | Op::Collective(_)
         | Op::Seed
         | Op::Prebuilt { .. }

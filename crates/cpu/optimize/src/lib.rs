@@ -35,7 +35,7 @@ pub const PIPELINE: &[Pass] = &[
     // Ops with structure. They may assume that no tensor is empty.
     Pass::new("empty", expand::empty::run),
     Pass::with_options("linalg", expand::linalg::run),
-    Pass::with_options("fft", expand::fft::run),
+    Pass::new("fft", expand::fft::run),
     Pass::new("rng", expand::rng::run),
     Pass::new("window", expand::window::run),
     Pass::new("scalar-functions", expand::scalar_functions::run),

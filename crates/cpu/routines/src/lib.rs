@@ -1,12 +1,14 @@
-//! Products, factorisations and sorts, written once in the vector IR.
+//! Products, factorisations, Fourier transforms and sorts, written once in the vector IR.
 //!
 //! A [`Routine`] is code for an op that takes whole buffers. How it works depends on the shapes and the machine
 //! alone. Its jobs' arguments are the operands, the results, the scratch that all workers share, and their
-//! workspaces. No two of them overlap.
+//! workspaces, no two of which overlap. If there are several jobs, the position of the one that runs follows, as an `I64`.
 
 #![forbid(unsafe_code)]
 
 pub mod factor;
+mod fourier;
+mod number;
 pub mod product;
 mod sharing;
 pub mod sort;
@@ -32,11 +34,12 @@ pub struct Routine {
 enum Family {
     Product(Box<product::BlockedProduct>),
     Factor(factor::Factorisation),
+    Fourier(fourier::Fourier),
     Sort { schedule: sort::RowSort, comparator: Option<Computation> },
 }
 
 impl Routine {
-    /// The routine for a sort or a factorisation of row-major operands. `None` for any other op.
+    /// The routine for a sort, a transform or a factorisation of row-major operands. `None` for any other op.
     pub fn of_op(op: &Op, operands: &[TensorType], machine: Machine) -> Option<Self> {
         if let Op::Sort { .. } | Op::TopK { .. } = op {
             let schedule = sort::schedule(op, operands, machine);
@@ -48,12 +51,22 @@ impl Routine {
                 family: Family::Sort { schedule, comparator: op.computations().pop().cloned() },
             });
         }
+        if let Op::Dft { axis, inverse } = *op {
+            let schedule = fourier::Fourier::new(&operands[0], axis, inverse, machine);
+            return Some(Self {
+                scratch_bytes: schedule.scratch_bytes,
+                workspace_bytes: schedule.workspace_bytes(),
+                flops: schedule.flops,
+                chunks: schedule.chunks(),
+                family: Family::Fourier(schedule),
+            });
+        }
         let schedule = factor::schedule(op, operands, machine)?;
         Some(Self {
-            scratch_bytes: 0,
-            workspace_bytes: schedule.workspace_bytes(),
-            flops: schedule.flops(),
-            chunks: schedule.sharing().chunks,
+            scratch_bytes: schedule.scratch_bytes,
+            workspace_bytes: schedule.workspace_bytes,
+            flops: schedule.flops,
+            chunks: schedule.chunks,
             family: Family::Factor(schedule),
         })
     }
@@ -74,12 +87,11 @@ impl Routine {
 
     /// What kind of routine it is, for people.
     pub fn kind(&self) -> &'static str {
-        match self.family {
-            Family::Product(ref schedule) if schedule.is_halved() => {
-                "half of a blocked matrix product, mirrored"
-            }
+        match &self.family {
+            Family::Product(schedule) if schedule.is_halved() => "half of a blocked matrix product, mirrored",
             Family::Product(_) => "a blocked matrix product",
-            Family::Factor(_) => "a factorisation in the cache",
+            Family::Factor(schedule) => schedule.kind(),
+            Family::Fourier(_) => "a Fourier transform in each lane",
             Family::Sort { .. } => "a sort of rows",
         }
     }
@@ -98,7 +110,8 @@ impl Routine {
     ) -> Vec<Job> {
         match &self.family {
             Family::Product(schedule) => schedule.emit(module, functions),
-            Family::Factor(schedule) => vec![schedule.emit(module)],
+            Family::Factor(schedule) => schedule.emit(module),
+            Family::Fourier(schedule) => schedule.emit(module),
             Family::Sort { schedule, comparator } => schedule.emit(module, &|elements| {
                 call(comparator.as_ref().expect("only a sort with a comparator calls one"), elements)
             }),

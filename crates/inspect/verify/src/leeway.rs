@@ -58,7 +58,7 @@ impl Leeway {
             // Updates keep their order, so only the combiner errs.
             Op::Scatter { .. } => fold(1),
             Op::Map(_) => Self::Absolute(ulps(8.0)),
-            Op::Fft { .. } => Self::Transform(ulps(8.0)),
+            Op::Fft { .. } | Op::Dft { .. } => Self::Transform(ulps(8.0)),
             _ if op.is_linear_algebra() => {
                 let side = operands[0].dims.iter().rev().take(2).max().copied().unwrap_or(1);
                 Self::Factorisation(ulps(4.0 * (side as f64).sqrt()))

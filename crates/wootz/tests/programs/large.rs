@@ -49,30 +49,30 @@ fn cholesky_and_solve(x: Tensor) -> Vec<Tensor> {
 }
 
 #[test]
-fn real_factorisations_in_steps() {
-    let kernels = check(&[730, 730], 1e-14, cholesky_and_solve);
-    assert_kernels(&kernels, &["cholesky of 256x256", "dot of 512x218, 512x218", "cholesky of 218x218"]);
-    for (dims, steps) in [
-        ([400, 1320], ["lu of 400x208", "dot of 192x208, 208x1112", "lu of 192x192"]),
-        ([1320, 400], ["lu of 1320x208", "dot of 1112x208, 208x192", "lu of 1112x192"]),
-    ] {
-        assert_kernels(&check(&dims, 1e-12, |x| x.builder().apply_many(Op::Lu, &[x]).unwrap()), &steps);
+fn real_factorisations_by_panels() {
+    let kernels = check(&[530, 530], 1e-14, cholesky_and_solve);
+    assert_kernels(&kernels, &["cholesky of 530x530", "triangular_solve of 530x530, 530x70"]);
+    for dims in [[330, 620], [620, 330]] {
+        check(&dims, 1e-12, |x| x.builder().apply_many(Op::Lu, &[x]).unwrap());
     }
 }
 
-/// The outer panels are 64 wide, and the inner ones 8.
+fn qr_and_q(x: Tensor) -> Vec<Tensor> {
+    let factors = x.builder().apply_many(Op::Qr, &[x]).unwrap();
+    vec![factors[0], factors[1], x.builder().apply(Op::HouseholderProduct, &factors)]
+}
+
 #[test]
-fn complex_factorisations_in_nested_panels() {
-    let kernels = check(&[450, 450], 1e-14, |x| cholesky_and_solve(x.convert(ElementType::C128)));
-    assert_kernels(&kernels, &["dot of 96x64, 96x96", "dot of 32x8, 32x96", "dot of 96x64, 64x70"]);
-    let products = ["dot of 96x64, 64x96", "over 8x512"];
-    let lu = check(&[450, 460], 1e-12, |x| x.builder().apply_many(Op::Lu, &[x.with_imag(x * x)]).unwrap());
-    assert_kernels(&lu, &products);
-    let qr = check(&[460, 450], 1e-13, |x| {
-        let factors = x.builder().apply_many(Op::Qr, &[x.with_imag(x * x)]).unwrap();
-        vec![factors[0], factors[1], x.builder().apply(Op::HouseholderProduct, &factors)]
-    });
-    assert_kernels(&qr, &products);
+fn complex_factorisations_by_panels() {
+    let kernels = check(&[270, 270], 1e-14, |x| cholesky_and_solve(x.with_imag(x * x * 0.1)));
+    assert_kernels(&kernels, &["cholesky of 270x270"]);
+    check(&[250, 260], 1e-12, |x| x.builder().apply_many(Op::Lu, &[x.with_imag(x * x)]).unwrap());
+    check(&[260, 250], 1e-13, |x| qr_and_q(x.with_imag(x * x)));
+}
+
+#[test]
+fn a_tall_qr_sums_over_its_rows_in_parts() {
+    check(&[9001, 13], 1e-14, qr_and_q);
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn a_prime_length_beyond_the_constant_tables_if_long() {
 }
 
 #[test]
-fn many_middling_matrices_in_groups() {
+fn many_middling_matrices_in_lanes() {
     let kernels = check(&[3, 111, 13, 13], 1e-11, |x| {
         let many = |op, operands: &[_]| x.builder().apply_many(op, operands).unwrap();
         let [i, j] = [2, 3].map(|axis| x.builder().iota(ElementType::I32, &x.dims(), axis));
@@ -101,8 +101,7 @@ fn many_middling_matrices_in_groups() {
         ]
         .concat()
     });
-    // Two groups cover the 333, and each has whole cache lines of lanes.
-    assert_kernels(&kernels, &["13x13x176"]);
+    assert_kernels(&kernels, &["lu of 3x111x13x13", "eigh of 3x111x13x13", "svd of 3x111x13x13"]);
 }
 
 /// The last rows have none ahead of them to prefetch, and some indices are outside the table.

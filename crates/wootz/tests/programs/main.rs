@@ -5,6 +5,7 @@ mod batches;
 mod collectives;
 mod dynamic;
 mod files;
+mod fourier;
 mod joins;
 mod large;
 mod limits;

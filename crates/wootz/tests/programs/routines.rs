@@ -1,6 +1,5 @@
 //! The generated factorisations and solves, at sizes around their groups of rows, lines and tiles.
 
-use wootz_compile::Machine;
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::{Builder, ElementType, Literal, Op, TensorType, Transposition, TriangularSolve};
 
@@ -10,6 +9,8 @@ const ROUTINES: [&str; 5] = ["cholesky", "lu", "qr", "householder", "triangular_
 const OBLONG: [[usize; 2]; 9] =
     [[1, 70], [70, 1], [3, 9], [20, 7], [6, 21], [75, 35], [34, 90], [32, 33], [33, 32]];
 const ORDERS: [usize; 7] = [9, 15, 16, 17, 33, 66, 83];
+/// In the cache, in lanes, and on the invented machine by panels.
+const EACH_METHOD: [[usize; 3]; 3] = [[1, 21, 19], [9, 19, 19], [1, 50, 41]];
 const ELEMENTS: [ElementType; 2] = [ElementType::F32, ElementType::F64];
 
 /// A batch of matrices whose entries are `entry(row, column)`.
@@ -57,9 +58,7 @@ fn check(cases: &[(Op, Vec<Literal>)], ulps: f64) {
         let compiled = native::compile(&function, &options).unwrap();
         let is_routine = |name: &str| name.split_once(" of").is_some_and(|(op, _)| ROUTINES.contains(&op));
         let routines = native::kernel_names(&compiled).iter().filter(|name| is_routine(name)).count();
-        // The largest cases do not fit an invented machine's caches, and go in panels there.
-        let least = if machine == Machine::of(machine.isa) { cases.len() } else { cases.len().div_ceil(2) };
-        assert!((least..=cases.len()).contains(&routines), "{routines} routines on {machine:?}");
+        assert_eq!(routines, cases.len(), "on {machine:?}");
         let results = native::run(&compiled, &arguments).unwrap();
         for ((actual, expected), &value) in results.iter().zip(&expected).zip(function.results()) {
             let context =
@@ -93,9 +92,9 @@ fn cholesky() {
 
 #[test]
 fn a_bad_pivot_gives_nan_from_there_on() {
-    for (order, bad) in [(9, 0), (12, 11), (40, 21)] {
+    for (batch, order, bad) in [(1, 9, 0), (1, 12, 11), (1, 40, 21), (8, 12, 5), (1, 270, 100)] {
         let entry = |i, j| if i != j { 0.01 } else { f64::from(i != bad) };
-        let a = [matrices(ElementType::F64, [1, order, order], entry)];
+        let a = [matrices(ElementType::F64, [batch, order, order], entry)];
         let function = Builder::function("main", &[a[0].ty().clone()], |_, x| {
             vec![x[0].apply(Op::Cholesky { lower: true })]
         });
@@ -142,7 +141,9 @@ fn lu() {
 fn lu_is_exact_on_ties_and_zero_columns() {
     let entries: [fn(usize, usize) -> f64; 4] =
         [|_, _| 49.0, |_, _| 0.0, |i, j| if i <= j { -2.0 } else { 0.0 }, |i, j| f64::from(i + j == 18)];
-    check(&entries.map(|entry| (Op::Lu, vec![matrices(ElementType::F64, [1, 19, 19], entry)])), 0.0);
+    for dims in EACH_METHOD {
+        check(&entries.map(|entry| (Op::Lu, vec![matrices(ElementType::F64, dims, entry)])), 0.0);
+    }
 }
 
 /// Well conditioned, so that the factors are as well determined as the matrix.
@@ -171,17 +172,34 @@ fn qr_takes_entries_whose_squares_are_out_of_range() {
     let rng = &mut fastrand::Rng::with_seed(5);
     let scales =
         ELEMENTS.into_iter().zip([1e30, 1e200]).flat_map(|(element, x)| [(element, x), (element, 1.0 / x)]);
+    let cases = scales.flat_map(|case| [[1, 30, 20], [17, 12, 9]].map(|dims| (case, dims)));
     check(
-        &Vec::from_iter(scales.map(|(element, x)| (Op::Qr, vec![dominant(rng, element, [1, 30, 20], x)]))),
+        &Vec::from_iter(cases.map(|((element, x), dims)| (Op::Qr, vec![dominant(rng, element, dims, x)]))),
         4.0,
     );
+}
+
+/// A column's products with the next are summed before they are scaled, so those too may leave the range.
+#[test]
+fn qr_takes_columns_of_very_different_sizes() {
+    let rng = &mut fastrand::Rng::with_seed(7);
+    let plain = dominant(rng, ElementType::F32, [1, 30, 12], 1.0);
+    for powers in [[30, 110], [-18, -120]] {
+        let scale = |column: usize| 2f64.powi(powers[column % 2]);
+        let scaled =
+            matrices(ElementType::F32, [1, 30, 12], |i, j| plain.float_at(12 * i + j).unwrap() * scale(j));
+        // The scales of the reflections are a result of their own, and do not depend on the columns' sizes.
+        check(&[(Op::Qr, vec![scaled])], 4.0);
+    }
 }
 
 #[test]
 fn qr_leaves_clear_columns_alone() {
     let entries: [fn(usize, usize) -> f64; 2] =
         [|_, _| 0.0, |i, j| if i <= j { j as f64 - 7.0 } else { 0.0 }];
-    check(&entries.map(|entry| (Op::Qr, vec![matrices(ElementType::F64, [1, 21, 19], entry)])), 0.0);
+    for dims in EACH_METHOD {
+        check(&entries.map(|entry| (Op::Qr, vec![matrices(ElementType::F64, dims, entry)])), 0.0);
+    }
 }
 
 #[test]

@@ -104,6 +104,8 @@ fn eigenvectors_are_orthonormal_and_give_the_matrix_back() {
         (F32, 37, 3, true),
         (C64, 2, 6, false),
         (C128, 2, 17, true),
+        (C64, 11, 7, true),
+        (F64, 9, 12, false),
         (F32, 1, 40, false),
     ] {
         check(
@@ -128,6 +130,9 @@ fn singular_vectors_are_orthonormal_and_give_the_matrix_back() {
         (F64, [2, 5, 1], true),
         (C64, [2, 2, 7], true),
         (C128, [2, 23, 14], false),
+        (C64, [9, 5, 8], true),
+        (F64, [5, 32, 11], true),
+        (F32, [19, 6, 1], false),
         (F32, [1, 35, 50], true),
     ] {
         check(

@@ -59,7 +59,9 @@ fn work(function: &Function, node: &Node, largest: usize) -> Option<usize> {
             (largest, window.iter().map(|axis| axis.size).fold(1, usize::saturating_mul))
         }
         Op::Sort { .. } | Op::TopK { .. } => (largest, 1 + longest_axis().ilog2() as usize),
-        op if op.is_linear_algebra() || matches!(op, Op::Fft { .. }) => (largest, longest_axis()),
+        op if op.is_linear_algebra() || matches!(op, Op::Fft { .. } | Op::Dft { .. }) => {
+            (largest, longest_axis())
+        }
         _ => (largest, 1),
     };
     let steps = node.op.computations().into_iter().map(|f| (f.depth() == 0).then(|| 4 * f.nodes().len()));

@@ -87,6 +87,10 @@ impl Estimates {
                 let features = function.ty(node.operands[1]).dims[convolution.kernel.batch];
                 count(&node.results[0]) * count(&node.operands[1]) / features as f64
             }
+            Op::Dft { axis, .. } => {
+                count(&node.operands[0])
+                    * (4.0 + 2.0 * (function.ty(node.operands[0]).dims[*axis] as f64).log2())
+            }
             op if op.is_linear_algebra() || matches!(op, Op::Sort { .. } | Op::TopK { .. }) => {
                 // Each element meets about as many others as a row has; a small matrix is mostly overhead.
                 let side = function.ty(node.operands[0]).dims.last().map_or(1, |&side| side);

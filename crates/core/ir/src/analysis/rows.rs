@@ -212,6 +212,7 @@ fn operand_axes(function: &Function, node: &Node, axis: usize) -> Option<Vec<Opt
         Op::Concatenate { axis: along } | Op::Scan { axis: along, .. } | Op::Sort { axis: along, .. } => {
             same_if(axis != *along)
         }
+        Op::Dft { axis: along, .. } => same_if(axis != *along && axis + 1 < result.len()),
         Op::TopK { .. } => same_if(axis + 1 < result.len()),
         Op::Transpose { permutation } => all(permutation[axis]),
         Op::Reduce { axes, .. } => all((0..).filter(|source| !axes.contains(source)).nth(axis)?),

@@ -2,7 +2,7 @@
 
 use super::checks::{of_kind, same_element};
 use crate::ElementKind::{Complex, Float};
-use crate::{ElementType, Error, FftKind, Result, TensorType};
+use crate::{ElementType, Error, FftKind, GREATEST_RADIX, Result, TensorType, is_smooth};
 
 pub(super) fn fft([x]: [&TensorType; 1], kind: FftKind, lengths: &[usize]) -> Result<TensorType> {
     let count = lengths.len();
@@ -29,6 +29,14 @@ pub(super) fn fft([x]: [&TensorType; 1], kind: FftKind, lengths: &[usize]) -> Re
         "lengths {lengths:?} need an operand of shape {operand:?}, but it is a {x}"
     );
     Ok(TensorType::new(element, result))
+}
+
+pub(super) fn dft([x]: [&TensorType; 1], axis: usize) -> Result<TensorType> {
+    let holds_pairs = x.dims.last() == Some(&2) && matches!(x.element, ElementType::F32 | ElementType::F64);
+    ensure!(holds_pairs, "a transform takes pairs of f32 or f64, but is given a {x}");
+    ensure!(axis < x.rank() - 1, "cannot transform axis {axis} of a {x}");
+    ensure!(is_smooth(x.dims[axis]), "the length {} has a prime factor above {GREATEST_RADIX}", x.dims[axis]);
+    Ok(x.clone())
 }
 
 /// The batch shape, the rows and the columns.

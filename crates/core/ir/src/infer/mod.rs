@@ -90,6 +90,7 @@ pub fn result_types(op: &Op, operands: &[&TensorType]) -> Result<Vec<TensorType>
         Op::Convolution(convolution) => one(contraction::convolution(exactly(operands)?, convolution)),
 
         Op::Fft { kind, lengths } => one(linalg::fft(exactly(operands)?, *kind, lengths)),
+        Op::Dft { axis, .. } => one(linalg::dft(exactly(operands)?, *axis)),
         Op::Cholesky { .. } => one(linalg::cholesky(exactly(operands)?)),
         Op::TriangularSolve(solve) => one(linalg::triangular_solve(exactly(operands)?, solve.left_side)),
         Op::Lu => linalg::factor(exactly(operands)?, Some(ElementType::I32)),

@@ -10,6 +10,7 @@ mod matrices;
 mod philox;
 mod reductions;
 mod switch;
+mod tridiagonal;
 mod views;
 
 use std::ops;
@@ -18,6 +19,7 @@ pub use self::indexing::index_type;
 pub use self::loops::{repeat, repeat_while};
 pub use self::philox::{PhiloxStream, PhiloxWords};
 pub use self::switch::Branch;
+pub use self::tridiagonal::Tridiagonal;
 use crate::{BinaryOp, Builder, Dims, Direction, ElementType, Literal, Op, TensorType, UnaryOp, Value};
 
 /// A value in a [`Builder`]. An operation that breaks a shape rule is reported by [`Builder::finish`].

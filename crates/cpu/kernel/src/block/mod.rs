@@ -356,10 +356,16 @@ impl<'p, 'b> Emitter<'p, 'b> {
             }
         };
         let launch = || {
-            let arguments = self.host.array(&pointers);
+            let position = (jobs.len() > 1).then(|| self.builder.index(0));
+            let arguments = self.host.array(&[&pointers[..], position.as_slice()].concat());
             let entry = |at: usize| arguments.offset((POINTER_BYTES * at) as i64);
             inner_arrays.iter().for_each(|&(at, first)| entry(at).store(entry(first)));
-            jobs.into_iter().for_each(|job| self.host.run(job, arguments, is_parallel));
+            for (position, job) in (0..).zip(jobs) {
+                if position > 0 {
+                    entry(pointers.len()).store(self.builder.index(position));
+                }
+                self.host.run(job, arguments, is_parallel);
+            }
         };
         self.measured(kernel.counter, launch);
     }

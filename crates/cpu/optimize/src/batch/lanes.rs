@@ -141,6 +141,10 @@ impl Lanes {
         // So many operands get lanes. The rest are scalars.
         let mut tensors = x.len();
         match &mut op {
+            // No core op moves complex numbers.
+            Op::Bitcast(to) if to.is_complex() || x[0].tensor.element().is_complex() => {
+                return self.give_up();
+            }
             Op::Bitcast(to) if to.bits() == x[0].tensor.element().bits() => {}
             op if op.is_elementwise() => {}
             Op::Reverse { .. } | Op::Concatenate { .. } | Op::Barrier => {}
@@ -178,22 +182,24 @@ impl Lanes {
             }
             // These work on their last axes.
             op if op.is_linear_algebra()
-                || matches!(op, Op::Sort { .. } | Op::TopK { .. } | Op::Bitcast(_)) =>
+                || matches!(op, Op::Sort { .. } | Op::TopK { .. } | Op::Dft { .. } | Op::Bitcast(_)) =>
             {
-                if let Op::Sort { axis, .. } = op {
+                if let Op::Sort { axis, .. } | Op::Dft { axis, .. } = op {
                     *axis += 1;
                 }
                 let operands = Vec::from_iter(spread(x).into_iter().map(|x| moved(x, x.rank() - 1, 0)));
                 let results = builder.apply_many(op.clone(), &operands)?;
                 return Ok(results.into_iter().map(|result| moved(result, 0, result.rank() - 1)).collect());
             }
-            _ => {
-                self.is_stuck = true;
-                return Err(wootz_ir::Error::new("an op cannot be done in lanes"));
-            }
+            _ => return self.give_up(),
         }
         let scalars = x[tensors..].iter().map(|x| x.tensor);
         builder.apply_many(op, &Vec::from_iter(spread(&x[..tensors]).into_iter().chain(scalars)))
+    }
+
+    fn give_up<T>(&mut self) -> Result<T> {
+        self.is_stuck = true;
+        Err(wootz_ir::Error::new("an op cannot be done in lanes"))
     }
 
     fn pad<'b>(&self, axes: &[PadAxis], x: Laned<'b>, padding: Laned<'b>) -> Tensor<'b> {

@@ -91,7 +91,8 @@ impl Survey {
             // Lanes make one product of many that each had a single vector.
             is_wide &= origin == Origin::Rows || weights.count() < lanes * ty.count();
         }
-        let is_routine = node.op.is_linear_algebra() || matches!(node.op, Op::Sort { .. } | Op::TopK { .. });
+        let is_routine = node.op.is_linear_algebra()
+            || matches!(node.op, Op::Sort { .. } | Op::TopK { .. } | Op::Dft { .. });
         let cycles = estimates.of_node(function, node);
         self.wide_cycles += if is_wide || is_routine { cycles } else { 0.0 };
         (self.largest, self.ops, self.cycles) =

@@ -21,7 +21,7 @@ pub(crate) use self::graph::Graph;
 pub(crate) use self::piece::{Piece, Work};
 use self::piece::{Read, Sources};
 pub(crate) use self::space::Space;
-use crate::lowering::{Lowered, Placement, overwritten};
+use crate::lowering::{Lowered, Lowering, Placement, overwritten};
 use crate::steps::Boundary;
 
 /// A larger group would touch more streams than registers and prefetchers can follow.

@@ -1,64 +1,94 @@
 //! `P A = L U` by panels that are one line wide, so that a row of a panel is one vector.
 
+use std::ops::Range;
+
 use wootz_vir::{Cast, Scalar, V};
 
-use crate::factor::matrix::{MatrixView, as_lane, lane_numbers};
-use crate::factor::rows::{self, ROWS};
+use crate::factor::matrix::{MatrixView, spliced};
+use crate::factor::rows::{self, Triangle};
 use crate::sharing::each;
 
-/// Factors in place, and stores the row that each step swapped in to `pivots`.
-pub fn factor<'b>(a: MatrixView<'b>, [rows, columns]: [usize; 2], pivots: V<'b>) {
-    let (b, width) = (a.start.builder(), a.lanes());
-    let [steps, rows, columns] = [rows.min(columns), rows, columns].map(|count| b.index(count as i64));
+/// The rows that the steps swapped in, as `i32`s.
+#[derive(Clone, Copy)]
+pub struct Pivots<'b> {
+    pub start: V<'b>,
+    /// The step, and so the row, that is counted as 0.
+    pub first: V<'b>,
+}
+
+impl<'b> Pivots<'b> {
+    fn place(self, step: V<'b>) -> V<'b> {
+        self.start.offset((self.first + step) * size_of::<i32>() as i64)
+    }
+
+    /// Takes so many steps' swaps in some columns of a caller's matrix.
+    pub fn swap_rows(self, a: MatrixView<'b>, [steps, columns]: [V<'b>; 2]) {
+        let (b, lanes) = (steps.builder(), a.lanes());
+        let whole = columns & -(lanes as i64);
+        each(b.index(0)..steps, 1, |step| {
+            let pivot = self.place(step).load(Scalar::I32).cast(Cast::Signed, Scalar::I64) - self.first;
+            b.when(whole.gt(0), || swap(a, [step, pivot], b.index(0)..whole, lanes));
+            b.when(whole.lt(columns), || swap(a, [step, pivot], whole..columns, 1));
+        });
+    }
+}
+
+fn swap<'b>(a: MatrixView<'b>, rows: [V<'b>; 2], columns: Range<V<'b>>, lanes: usize) {
+    each(columns, lanes, |column| {
+        let [upper, lower] = rows.map(|row| a.at(row, column));
+        let old = [upper.load(lanes), lower.load(lanes)];
+        upper.store(old[1]);
+        lower.store(old[0]);
+    });
+}
+
+/// Factors a padded matrix in place.
+pub fn factor<'b>(a: MatrixView<'b>, [rows, columns]: [V<'b>; 2], pivots: Pivots<'b>) {
+    let (b, width, steps) = (a.start.builder(), a.lanes(), rows.min(columns));
     each(b.index(0)..steps, width, |first| {
-        let end = first + width as i64;
-        each(first..end.min(steps), 1, |step| {
-            let pivot = find_pivot(a.at(0, step), step, rows);
-            pivots.offset(step * 4).store(pivot.cast(Cast::Signed, Scalar::I32));
-            each(b.index(0)..columns, width, |column| {
-                let [upper, lower] = [step, pivot].map(|row| a.at(row, column));
-                let lines = [upper.line(), lower.line()];
-                upper.store(lines[1]);
-                lower.store(lines[0]);
-            });
-            b.when((step + 1).lt(rows), || eliminate(a.at(0, first), step, step - first, rows));
+        let (end, panel) = (first + width as i64, a.at(0, first));
+        let pivot = find_pivot(panel, first..rows, |_| {});
+        b.counted(first..end.min(steps), 1, &[pivot], |step, pivot| {
+            pivots.place(step).store((pivots.first + pivot[0]).cast(Cast::Signed, Scalar::I32));
+            swap(a, [step, pivot[0]], b.index(0)..columns, width);
+            b.branch((step + 1).lt(rows), || vec![eliminate(panel, step, step - first, rows)], || vec![step])
         });
         b.when(end.lt(columns), || {
-            let (panel, right) = (a.at(first, first), a.at(first, end));
-            let (height, rest) = (rows - first, columns - end);
-            rows::solve(right, panel, height.min(width as i64), rest, true);
-            let depth = b.index(width as i64);
-            b.when(depth.lt(height), || {
-                each(depth..height, ROWS, |top| {
-                    rows::subtract(
-                        right.at(top, 0),
-                        [panel.at(top, 0), right],
-                        [height - top - 1, depth, rest],
-                    );
-                });
+            let (height, rest, right) = (rows - first, columns - end, a.at(first, end));
+            let lower = Triangle { matrix: panel.at(first, 0), is_lower: true, unit_diagonal: true };
+            lower.solve(right, [height.min(width as i64), rest]);
+            b.when(end.lt(rows), || {
+                rows::subtract(
+                    a.at(end, end),
+                    [panel.at(end, 0), right],
+                    [rows - end, end.like(width as i64), rest],
+                );
             });
         });
     });
 }
 
-/// The first entry of the greatest magnitude, from row `first` on. A NaN wins only if it is in that row.
-fn find_pivot<'b>(column: MatrixView<'b>, first: V<'b>, rows: V<'b>) -> V<'b> {
-    let size = |row| column.at(row, 0).entry().abs();
-    first.builder().counted(first..rows, 1, &[first, size(first)], |row, best| {
+/// The first of `rows` whose entry has the greatest magnitude, once `prepare` has seen to it. A NaN wins only if it
+/// comes first.
+fn find_pivot<'b>(column: MatrixView<'b>, rows: Range<V<'b>>, prepare: impl FnOnce(V<'b>)) -> V<'b> {
+    let (b, first, size) = (rows.start.builder(), rows.start, |row| column.at(row, 0).entry().magnitude());
+    let best = b.counted(rows, 1, &[first, b.float(column.field.scalar, 0.0)], |row, best| {
+        prepare(row);
         let size = size(row);
         vec![size.gt(best[1]).select(row, best[0]), size.max(best[1])]
-    })[0]
+    });
+    size(first).is_nan().select(first, best[0])
 }
 
-/// Clears one column of a panel below row `step`, and leaves the multipliers in its place.
-fn eliminate<'b>(panel: MatrixView<'b>, step: V<'b>, column: V<'b>, rows: V<'b>) {
+/// Clears one column of a panel below row `step`, and leaves the multipliers in its place. Gives the pivot of the
+/// next column, if the panel has one.
+fn eliminate<'b>(panel: MatrixView<'b>, step: V<'b>, column: V<'b>, rows: V<'b>) -> V<'b> {
     let (upper, pivot) = (panel.at(step, 0).line(), panel.at(step, column).entry());
     // Below a zero pivot there is nothing to eliminate.
-    let divisor = pivot.ne(0.0).select(pivot, 1.0);
-    let (numbers, own) = (lane_numbers(upper), as_lane(column, upper));
-    each(step + 1..rows, 1, |row| {
-        let (old, multiplier) = (panel.at(row, 0).line(), panel.at(row, column).entry() / divisor);
-        let kept = numbers.eq(own).select(multiplier, old);
-        panel.at(row, 0).store(numbers.gt(own).select((-multiplier).mul_add(upper, old), kept));
-    });
+    let divisor = pivot.only_if(pivot.magnitude().ne(0.0), panel.field.constant(step.builder(), 1, 1.0));
+    find_pivot(panel.at(0, (column + 1).min(panel.lanes() as i64 - 1)), step + 1..rows, |row| {
+        let old = panel.at(row, 0).line();
+        let multiplier = panel.at(row, column).entry().over(divisor).splat(panel.lanes());
+        panel.at(row, 0).store(spliced(column, [old, multiplier, (-multiplier).mul_add(upper, old)]));
+    })
 }

@@ -1,200 +1,257 @@
-//! Generates factorisations, triangular solves and products with `Q`, for real matrices that stay in cache.
+//! Generates factorisations, triangular solves and products with `Q`, for real and complex matrices of any size.
 //!
-//! Each copies its matrix to scratch, where rows are whole cache lines, works on it a few rows at a time
-//! with the subroutines of `rows`, and copies it out. Sizes are arguments of those subroutines, so a program
-//! has each once. Threads share the batch, and a solve's right-hand sides.
+//! The algorithms (`cholesky`, `lu`, `householder`) work on a *padded* copy of a matrix, whose rows are whole
+//! vectors, with the subroutines of `rows`. Sizes are arguments of those, so a program has each once. A matrix that
+//! stays in the cache is copied `whole`, and threads share the batch. A larger one is worked on in place, by
+//! `panels` that go through the same algorithms, and threads share the rest of each step. A batch of small ones goes across the `lanes`.
 
 mod cholesky;
 mod householder;
+mod lanes;
 mod lu;
 mod matrix;
+mod panels;
+mod reflection;
 mod rows;
+mod whole;
 
-use wootz_ir::{ElementType, Op, TensorType, Transposition, TriangularSolve};
-use wootz_vir::{Cycles, Effort, Job, Machine, ModuleBuilder, Scalar, V};
+use wootz_ir::{Op, TensorType, TriangularSolve};
+use wootz_vir::{Cycles, Job, Machine, ModuleBuilder, V};
 
-use crate::factor::householder::{Multiplier, Reflections};
-use crate::factor::matrix::{Extent, MatrixView};
-use crate::factor::rows::{ROWS, WIDE_LINES};
-use crate::sharing::{Sharing, digits, each};
+use crate::factor::householder::Multiplier;
+use crate::factor::lanes::InLanes;
+use crate::factor::lu::Pivots;
+use crate::factor::matrix::MatrixView;
+use crate::factor::panels::ByPanels;
+use crate::factor::rows::Triangle;
+use crate::factor::whole::Whole;
+use crate::number::Field;
+use crate::sharing::each;
 
-/// What a row costs apart from its multiplications, of which a cycle does about one vector.
-const ROW_CYCLES: Cycles = 128.0;
+/// About how many Jacobi's method takes.
+const USUAL_SWEEPS: f64 = 6.0;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum FactorOp {
-    Cholesky,
+    Cholesky {
+        lower: bool,
+    },
     Lu,
     Qr,
     Solve(TriangularSolve),
-    /// By the first `steps` reflections of a matrix that has `packed_columns`.
+    /// By the reflections of a matrix that has `packed_columns`.
     Multiply {
         multiplier: Multiplier,
-        steps: usize,
         packed_columns: usize,
     },
+    /// These two are done only in lanes.
+    Eigh,
+    Svd {
+        full: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Problem {
+    machine: Machine,
+    op: FactorOp,
+    field: Field,
+    operands: usize,
+    batch: usize,
+    /// The sides of the matrix that is worked on.
+    rows: usize,
+    columns: usize,
+    /// How many columns are eliminated, or how many reflections there are.
+    steps: usize,
 }
 
 #[derive(Clone, Debug)]
 pub struct Factorisation {
-    machine: Machine,
-    op: FactorOp,
-    scalar: Scalar,
-    operands: usize,
-    batch: usize,
-    /// The sides of the first result.
-    rows: usize,
-    columns: usize,
+    method: Method,
+    pub flops: u64,
+    pub scratch_bytes: usize,
+    pub workspace_bytes: usize,
+    /// The most that any job has.
+    pub chunks: usize,
 }
 
-/// Takes an upper `Cholesky`, an `Lu`, a `Qr`, a `HouseholderProduct`, or a `TriangularSolve` or
-/// `HouseholderMultiply` from the left, of `f32` or `f64` operands that are not empty.
+#[derive(Clone, Debug)]
+enum Method {
+    Whole(Whole),
+    Panels(Box<ByPanels>),
+    Lanes(InLanes),
+}
+
+/// Takes a `Cholesky`, an `Lu`, a `Qr`, a `HouseholderProduct`, or a `TriangularSolve` or `HouseholderMultiply`
+/// from the left, or an `Eigh` of the lower triangle, or an `Svd` of matrices that are not wide.
+/// The operands are not empty, and have parts of `f32` or `f64`.
 pub fn schedule(op: &Op, operands: &[TensorType], machine: Machine) -> Option<Factorisation> {
-    let last_side = |operand: usize| operands[operand].dims.last().copied();
-    let multiply = |multiplier| {
-        Some(FactorOp::Multiply { multiplier, steps: last_side(1)?, packed_columns: last_side(0)? })
-    };
-    let (op, like_result) = match *op {
-        Op::Cholesky { lower: false } => (FactorOp::Cholesky, 0),
-        Op::Lu => (FactorOp::Lu, 0),
-        Op::Qr => (FactorOp::Qr, 0),
-        Op::TriangularSolve(options) if options.left_side => (FactorOp::Solve(options), 1),
-        Op::HouseholderProduct => (multiply(Multiplier::WithIdentity)?, 0),
-        Op::HouseholderMultiply { left: true, adjoint: true } => (multiply(Multiplier::Adjoint)?, 2),
-        Op::HouseholderMultiply { left: true, adjoint: false } => (multiply(Multiplier::Plain)?, 2),
-        _ => return None,
-    };
-    let (batch, &[rows, columns]) = operands[like_result].dims.split_last_chunk()?;
-    let scalar = if operands[0].element == ElementType::F32 { Scalar::F32 } else { Scalar::F64 };
-    let (operands, batch) = (operands.len(), batch.iter().product());
-    Some(Factorisation { machine, op, scalar, operands, batch, rows, columns })
+    let problem = Problem::new(op, operands, machine)?;
+    let flops = (2.0 * problem.batch as f64 * problem.multiplications(problem.columns)) as u64;
+    if let Some(lanes) = InLanes::new(problem) {
+        let (workspace_bytes, chunks) = (lanes.workspace_bytes(), lanes.sharing().chunks);
+        return Some(Factorisation {
+            method: Method::Lanes(lanes),
+            flops,
+            scratch_bytes: 0,
+            workspace_bytes,
+            chunks,
+        });
+    }
+    let whole = Whole::new(problem);
+    Some(if whole.stays_in_cache() {
+        let (workspace_bytes, chunks) = (whole.workspace_bytes(), whole.sharing().chunks);
+        Factorisation { method: Method::Whole(whole), flops, scratch_bytes: 0, workspace_bytes, chunks }
+    } else {
+        let panels = Box::new(ByPanels::new(problem));
+        let (scratch_bytes, workspace_bytes) = (panels.scratch_bytes(), panels.workspace_bytes());
+        Factorisation {
+            chunks: panels.chunks(),
+            method: Method::Panels(panels),
+            flops,
+            scratch_bytes,
+            workspace_bytes,
+        }
+    })
 }
 
 impl Factorisation {
-    pub fn flops(&self) -> u64 {
-        (self.batch as u64).saturating_mul(2 * self.multiplications(self.columns) as u64)
+    pub fn kind(&self) -> &'static str {
+        match self.method {
+            Method::Whole(_) => "a factorisation in the cache",
+            Method::Panels(_) => "a factorisation by panels",
+            Method::Lanes(_) => "a factorisation with a matrix in each lane",
+        }
     }
 
-    /// The job's arguments are the operands, the results, unused scratch and the workspaces. No two overlap.
-    pub fn emit(&self, module: &ModuleBuilder) -> Job {
-        let (name, results) = match self.op {
-            FactorOp::Cholesky => ("cholesky", 1),
-            FactorOp::Lu => ("lu", 2),
-            FactorOp::Qr => ("qr", 2),
-            FactorOp::Solve(_) => ("triangular_solve", 1),
-            FactorOp::Multiply { .. } => ("householder", 1),
+    /// The jobs to run, in order.
+    pub fn emit(&self, module: &ModuleBuilder) -> Vec<Job> {
+        match &self.method {
+            Method::Whole(whole) => vec![whole.emit(module)],
+            Method::Panels(panels) => panels.emit(module),
+            Method::Lanes(lanes) => vec![lanes.emit(module)],
+        }
+    }
+}
+
+impl Problem {
+    fn new(op: &Op, operands: &[TensorType], machine: Machine) -> Option<Self> {
+        let last_side = |operand: usize| operands[operand].dims.last().copied();
+        let multiply = |multiplier| Some(FactorOp::Multiply { multiplier, packed_columns: last_side(0)? });
+        let (op, worked_on) = match *op {
+            Op::Cholesky { lower } => (FactorOp::Cholesky { lower }, 0),
+            Op::Lu => (FactorOp::Lu, 0),
+            Op::Qr => (FactorOp::Qr, 0),
+            Op::TriangularSolve(options) if options.left_side => (FactorOp::Solve(options), 1),
+            Op::HouseholderProduct => (multiply(Multiplier::WithIdentity)?, 0),
+            Op::HouseholderMultiply { left: true, adjoint: true } => (multiply(Multiplier::Adjoint)?, 2),
+            Op::HouseholderMultiply { left: true, adjoint: false } => (multiply(Multiplier::Plain)?, 2),
+            Op::Eigh { lower: true } => (FactorOp::Eigh, 0),
+            Op::Svd { full } => (FactorOp::Svd { full }, 0),
+            _ => return None,
         };
-        let layout = [self.operands + results + 2, self.workspace_bytes()];
-        self.sharing()
-            .job(module, name, Effort::Full, layout, |item, x, space| self.emit_item(item, x, space))
+        let (batch, &[rows, columns]) = operands[worked_on].dims.split_last_chunk()?;
+        let steps = match op {
+            FactorOp::Multiply { .. } => last_side(1)?,
+            FactorOp::Solve(_) => rows,
+            _ => rows.min(columns),
+        };
+        let (field, batch) = (Field::of(operands[0].element), batch.iter().product());
+        Some(Self { machine, op, field, operands: operands.len(), batch, rows, columns, steps })
     }
 
-    /// An item is one strip of one member of the batch.
-    fn emit_item<'b>(&self, number: V<'b>, buffers: &[V<'b>], workspace: V<'b>) {
-        let (operands, results) = buffers.split_at(self.operands);
-        let (b, rows, columns) = (number.builder(), self.rows, self.columns);
-        let [strip, member] = digits(number, &[self.strips(), self.batch])[..] else { unreachable!() };
-        let of_member = |buffer: V<'b>, bytes: usize| buffer.offset(member * bytes as i64);
-        let (size, steps) = (self.scalar.bytes(), rows.min(columns));
-        let matrix =
-            |x, columns| MatrixView::row_major(of_member(x, rows * columns * size), self.scalar, columns);
-        let work = MatrixView::row_major(workspace, self.scalar, self.pitch());
-        let panel = || Reflections::new(work.at(rows.next_multiple_of(ROWS) as i64, 0));
-
-        // What is worked on is the last operand, or else the identity.
-        let [mut given, mut result] = [operands[self.operands - 1], results[0]].map(|x| matrix(x, columns));
-        let mut extent = Extent { rows, columns: b.index(columns as i64), least_columns: columns };
+    fn name(self) -> &'static str {
         match self.op {
-            FactorOp::Cholesky => {
-                work.fill_from(given, extent);
-                cholesky::factor(work, rows);
-            }
-            FactorOp::Lu => {
-                work.fill_from(given, extent);
-                lu::factor(work, [rows, columns], of_member(results[1], steps * size_of::<i32>()));
-            }
-            FactorOp::Qr => {
-                work.fill_from(given, extent);
-                householder::factor(work, [rows, columns], of_member(results[1], steps * size), panel());
-            }
-            FactorOp::Multiply { multiplier, steps, packed_columns } => {
-                if multiplier == Multiplier::WithIdentity {
-                    work.clear(b.index(0)..b.index(rows.next_multiple_of(ROWS) as i64), extent.columns);
-                    each(b.index(0)..extent.columns, 1, |at| {
-                        work.at(at, at).store(b.float(self.scalar, 1.0))
-                    });
-                } else {
-                    work.fill_from(given, extent);
-                }
-                let (packed, taus) =
-                    (matrix(operands[0], packed_columns), of_member(operands[1], steps * size));
-                householder::multiply([work, packed], taus, [rows, columns, steps], multiplier, panel());
-            }
-            FactorOp::Solve(TriangularSolve { lower, unit_diagonal, transposition, .. }) => {
-                // A last strip that is narrower than a vector starts early. Its neighbour stores the same values.
-                let (width, least_columns) = (self.strip_columns() as i64, columns.min(work.lanes()));
-                let first = (strip * width).min((columns - least_columns) as i64);
-                extent = Extent { rows, columns: (extent.columns - first).min(width), least_columns };
-                [given, result] = [given, result].map(|x| x.at(0, first));
-                let (a, is_transposed) = (matrix(operands[0], rows), transposition != Transposition::None);
-                let mut a = if is_transposed { a.transposed() } else { a };
-                if lower == is_transposed {
-                    (a, [given, result]) = (a.reversed(rows), [given, result].map(|x| x.upside_down(rows)));
-                }
-                work.fill_from(given, extent);
-                rows::solve(work, a, b.index(rows as i64), extent.columns, unit_diagonal);
-            }
-        }
-        result.copy_from(work, extent, |x, row, column| match self.op {
-            FactorOp::Cholesky => {
-                (matrix::lane_numbers(x) + matrix::as_lane(column - row, x)).ge(0).select(x, 0.0)
-            }
-            _ => x,
-        });
-    }
-
-    /// How many columns are worked on at once. A strip of a right-hand side is one register tile wide.
-    fn strip_columns(&self) -> usize {
-        match self.op {
-            FactorOp::Solve(_) => self.columns.min(WIDE_LINES * self.lanes()),
-            _ => self.columns,
+            FactorOp::Cholesky { .. } => "cholesky",
+            FactorOp::Lu => "lu",
+            FactorOp::Qr => "qr",
+            FactorOp::Solve(_) => "triangular_solve",
+            FactorOp::Multiply { .. } => "householder",
+            FactorOp::Eigh => "eigh",
+            FactorOp::Svd { .. } => "svd",
         }
     }
 
-    fn strips(&self) -> usize {
-        self.columns.div_ceil(self.strip_columns())
+    /// How many operands and results there are. A job's arguments go on with the scratch and the workspaces.
+    fn buffers(self) -> usize {
+        self.operands
+            + match self.op {
+                FactorOp::Svd { .. } => 3,
+                FactorOp::Lu | FactorOp::Qr | FactorOp::Eigh => 2,
+                _ => 1,
+            }
     }
 
-    /// The elements between rows in scratch. An odd number of lines spreads a column over all cache sets.
-    fn pitch(&self) -> usize {
-        let lines = self.strip_columns().div_ceil(self.lanes());
-        self.lanes() * if lines > WIDE_LINES { lines | 1 } else { lines }
+    fn lanes(self) -> usize {
+        self.field.lanes(self.machine)
     }
 
-    fn lanes(&self) -> usize {
-        self.machine.line_bytes / self.scalar.bytes()
+    /// Those of real numbers, for one matrix, if it had so many columns.
+    fn multiplications(self, columns: usize) -> f64 {
+        let [rows, columns, steps] = [self.rows, columns, self.steps].map(|count| count as f64);
+        let of_entries = match self.op {
+            FactorOp::Cholesky { .. } => rows.powi(3) / 6.0,
+            FactorOp::Lu => steps * steps * (3.0 * rows.max(columns) - steps) / 6.0,
+            FactorOp::Qr => steps * steps * (3.0 * rows.max(columns) - steps) / 3.0,
+            FactorOp::Multiply { .. } => steps * (2.0 * rows - steps) * columns,
+            FactorOp::Solve(_) => rows * rows / 2.0 * columns,
+            FactorOp::Eigh | FactorOp::Svd { .. } => USUAL_SWEEPS * steps * steps * 2.0 * (rows + columns),
+        };
+        of_entries * self.field.parts().pow(2) as f64
     }
 
-    pub fn workspace_bytes(&self) -> usize {
-        let reflects = matches!(self.op, FactorOp::Qr | FactorOp::Multiply { .. });
-        let panel = if reflects { Reflections::elements(self.lanes(), self.rows, self.pitch()) } else { 0 };
-        (self.rows.next_multiple_of(ROWS) * self.pitch() + panel) * self.scalar.bytes()
+    /// A cycle does about one vector of real multiplications.
+    fn cycles(self, multiplications: f64) -> Cycles {
+        multiplications / (self.machine.vector_bytes / self.field.scalar.bytes()) as f64
+    }
+}
+
+/// One member of the batch, in the caller's buffers.
+#[derive(Clone, Copy)]
+struct Member<'a, 'b> {
+    problem: Problem,
+    buffers: &'a [V<'b>],
+    number: V<'b>,
+}
+
+impl<'b> Member<'_, 'b> {
+    fn start(self, buffer: usize, bytes: usize) -> V<'b> {
+        self.buffers[buffer].offset(self.number * bytes as i64)
     }
 
-    fn multiplications(&self, columns: usize) -> usize {
-        let (rows, steps) = (self.rows, self.rows.min(columns));
-        match self.op {
-            FactorOp::Cholesky => rows.pow(3) / 6,
-            FactorOp::Lu => steps * steps * (3 * rows.max(columns) - steps) / 6,
-            FactorOp::Qr => steps * steps * (3 * rows.max(columns) - steps) / 3,
-            FactorOp::Multiply { steps, .. } => (steps * (2 * rows - steps)).saturating_mul(columns),
-            FactorOp::Solve(_) => (rows * rows / 2).saturating_mul(columns),
-        }
+    fn matrix(self, buffer: usize, [rows, columns]: [usize; 2]) -> MatrixView<'b> {
+        let field = self.problem.field;
+        MatrixView::row_major(self.start(buffer, rows * columns * field.bytes()), field, columns)
     }
 
-    pub(crate) fn sharing(&self) -> Sharing {
-        let vectors = self.multiplications(self.pitch()) / (self.machine.vector_bytes / self.scalar.bytes());
-        let items = self.batch * self.strips();
-        Sharing::new(self.machine, items, items as f64 * (vectors as Cycles + ROW_CYCLES * self.rows as f64))
+    /// What is worked on, unless that is the identity.
+    fn given(self) -> MatrixView<'b> {
+        self.matrix(self.problem.operands - 1, [self.problem.rows, self.problem.columns])
     }
+
+    fn result(self) -> MatrixView<'b> {
+        self.matrix(self.problem.operands, [self.problem.rows, self.problem.columns])
+    }
+
+    /// As a column. A factorisation has them after its first result, and a product after its first operand.
+    fn taus(self) -> MatrixView<'b> {
+        self.matrix(if self.problem.op == FactorOp::Qr { 2 } else { 1 }, [self.problem.steps, 1])
+    }
+
+    fn pivots(self, first: V<'b>) -> Pivots<'b> {
+        Pivots { start: self.start(2, self.problem.steps * size_of::<i32>()), first }
+    }
+
+    fn triangle(self, options: TriangularSolve) -> Triangle<'b> {
+        Triangle::new(self.matrix(0, [self.problem.rows; 2]), options)
+    }
+}
+
+/// Writes so many rows of the identity, from row `top` on.
+fn write_identity<'b>(x: MatrixView<'b>, top: V<'b>, [rows, columns]: [V<'b>; 2]) {
+    let b = top.builder();
+    x.at(top, 0).clear([rows, columns]);
+    b.when(top.lt(columns), || {
+        each(top..(top + rows).min(columns), 1, |at| x.at(at, at).store(x.field.constant(b, 1, 1.0)));
+    });
 }

@@ -1,108 +1,192 @@
-//! The subroutines that do the arithmetic, each on a group of rows of the matrix in scratch.
+//! The subroutines that do the arithmetic, a few rows at a time.
 //!
-//! They take whole lines, so they also compute on the padding, which never flows back into the matrix.
+//! They take whole lines of a padded matrix, so they also compute on the padding, which never flows back. Where
+//! rows run out, the last one stands in for the missing ones.
 //!
-//! Their sums are a product's register [`Tile`]. They do not call a product's routine: every call has another depth,
-//! and making its tables as they run makes a factorisation a tenth slower, and a large solve a quarter.
+//! They do not call a product's routine: every call has other sizes, and making its tables as they run makes a
+//! factorisation a tenth slower, and a large solve a quarter.
 
-use std::array::from_fn;
+use wootz_ir::{Transposition, TriangularSolve};
+use wootz_vir::{Machine, V};
 
-use wootz_vir::{Scalar, V};
-
-use crate::factor::matrix::MatrixView;
-use crate::product::Tile;
+use crate::factor::matrix::{MatrixView, Room, subroutine};
+use crate::number::{Field, Number};
 use crate::sharing::each;
 
 /// The rows of a group.
 pub const ROWS: usize = 4;
+/// The rows of the register tile for large products.
+pub const TALL_ROWS: usize = 6;
 /// How many lines of each row a register tile holds, where there are registers enough.
 pub const WIDE_LINES: usize = 4;
 
-/// Calls the subroutine `name`, which `body` defines on first use. It takes matrices in scratch, a matrix
-/// of coefficients with any strides, and indices.
-fn subroutine<'b, const M: usize, const N: usize>(
-    name: &str,
-    (in_scratch, a, indices): ([MatrixView<'b>; M], MatrixView<'b>, [V<'b>; N]),
-    body: impl for<'c> FnOnce([MatrixView<'c>; M], MatrixView<'c>, [V<'c>; N]),
-) {
-    let (b, scalar) = (a.start.builder(), a.scalar);
-    let places = in_scratch.map(|x| [x.start, x.strides[0]]);
-    let arguments = [places.as_flattened(), &[a.start], &a.strides, &indices].concat();
-    let types = Vec::from_iter(arguments.iter().map(|argument| argument.ty()));
-    let name = format!("{name}_{}", if scalar == Scalar::F32 { "f32" } else { "f64" });
-    let function = b.module().shared(&name, &types, |b, p| {
-        let (places, p) = p.split_at(2 * M);
-        let element = b.index(scalar.bytes() as i64);
-        let x = from_fn(|at| MatrixView {
-            start: places[2 * at],
-            strides: [places[2 * at + 1], element],
-            scalar,
-        });
-        body(x, MatrixView { start: p[0], strides: [p[1], p[2]], scalar }, from_fn(|index| p[3 + index]));
-        Vec::new()
-    });
-    b.call(function, &arguments);
+/// The sums that stay in registers.
+#[derive(Clone, Copy)]
+struct Tile {
+    rows: usize,
+    lines: usize,
 }
 
-/// For each row `i` of a group, `y[i] -= Σ a[i, k] x[k]` over `k < depth`, which is at least 1. Rows of `a` past
-/// `last` are not read.
-pub fn subtract<'b>(y: MatrixView<'b>, [a, x]: [MatrixView<'b>; 2], [last, depth, columns]: [V<'b>; 3]) {
-    subroutine("subtract_rows", ([y, x], a, [last, depth, columns]), |[y, x], a, [last, depth, columns]| {
-        let (b, lanes) = (last.builder(), x.lanes());
-        let factors = Vec::from_iter((0..ROWS as i64).map(|row| a.at(last.min(row), 0)));
-        let subtract = |tile: Tile, column| {
-            let zeros = vec![b.float(x.line_type(), 0.0); tile.sums()];
-            let sums = b.counted(b.index(0)..depth, 1, &zeros, |k, sums| {
-                let line = |at: usize| x.at(0, column).at(k, (at * lanes) as i64).line();
-                tile.add_term(sums, |row| factors[row].at(0, k).entry(), line)
-            });
-            for (at, sum) in sums.into_iter().enumerate() {
-                let place =
-                    y.at((at / tile.vectors) as i64, column).at(0, (at % tile.vectors * lanes) as i64);
-                place.store(place.line() - sum);
-            }
-        };
-        let [narrow, wide] =
-            [1, WIDE_LINES].map(|vectors| Tile { rows: ROWS, vectors, lanes, lanewise: false });
-        let mut done = b.index(0);
-        if wide.registers(b.machine(), x.scalar) <= b.machine().vector_registers {
-            done = (columns + (lanes as i64 - 1)) & -(wide.columns() as i64);
-            b.when(done.gt(0), || each(b.index(0)..done, wide.columns(), |column| subtract(wide, column)));
+impl Tile {
+    /// Whether there are registers for the sums, one term's lines, a factor, and a product that is rounded by itself.
+    fn fits(self, field: Field, machine: Machine) -> bool {
+        let line = (field.lanes(machine) * field.bytes()).div_ceil(machine.vector_bytes);
+        (self.rows + 1) * self.lines * line + field.parts() + usize::from(!machine.has_fma)
+            <= machine.vector_registers
+    }
+
+    /// `y -= a x`, for its columns from `column` on. No row past `last` is touched, nor a column of `y` past its end.
+    fn subtract<'b>(self, [y, a, x]: [MatrixView<'b>; 3], [last, depth, column, columns]: [V<'b>; 4]) {
+        let (b, field, lanes) = (last.builder(), x.field, x.lanes());
+        let (row, lines) = (|i: usize| last.min(i as i64), (0..self.lines).map(|at| (at * lanes) as i64));
+        let places = Vec::from_iter(
+            (0..self.rows).flat_map(|i| lines.clone().map(move |at| y.at(row(i), column).at(0, at))),
+        );
+        if !y.is_padded {
+            places.iter().for_each(|place| place.at(0, lanes as i64 - 1).start.prefetch());
         }
-        b.when(done.lt(columns), || each(done..columns, lanes, |column| subtract(narrow, column)));
+
+        let zeros = vec![b.float(field.scalar.lanes(lanes), 0.0); places.len() * field.parts()];
+        let sums = b.repeat(&[&[b.index(0); 2][..], &zeros].concat(), |state| {
+            let (&[in_a, in_x], sums) = state.split_first_chunk().expect("two offsets come first");
+            let terms = Vec::from_iter(lines.clone().map(|at| x.at(0, column).offset(in_x).at(0, at).line()));
+            let mut next = Vec::new();
+            for (i, sums) in sums.chunks(self.lines * field.parts()).enumerate() {
+                let factor = a.at(row(i), 0).offset(in_a).repeated();
+                let sums = terms.iter().zip(sums.chunks(field.parts()));
+                next.extend(
+                    sums.flat_map(|(&term, sum)| factor.mul_add(term, Number::from_parts(sum)).parts()),
+                );
+            }
+            let offsets = [in_a + a.strides[1], in_x + x.strides[0]];
+            b.break_if(offsets[1].eq(depth * x.strides[0]), &next);
+            [&offsets[..], &next].concat()
+        });
+
+        let sums = Vec::from_iter(sums.chunks(field.parts()).map(Number::from_parts));
+        let by_lines = || {
+            // A row may be there twice, so all are read before any is written.
+            let new = Vec::from_iter(places.iter().zip(&sums).map(|(place, &sum)| place.line() - sum));
+            places.iter().zip(new).for_each(|(place, new)| place.store(new));
+            Vec::new()
+        };
+        let by_entries = || {
+            let room = Room::new(field, b.machine(), [self.rows, lanes]);
+            let spilled = room.view(b.stack_slot(room.bytes()));
+            (0..).zip(&sums).for_each(|(i, &sum): (i64, _)| spilled.at(i, 0).store(sum));
+            each(b.index(0)..row(self.rows - 1) + 1, 1, |i| {
+                each(column..columns, 1, |j| {
+                    y.at(i, j).store(y.at(i, j).entry() - spilled.at(i, j - column).entry())
+                });
+            });
+            Vec::new()
+        };
+        match y.is_padded || self.lines > 1 {
+            true => by_lines(),
+            false => b.branch((column + lanes as i64).le(columns), by_lines, by_entries),
+        };
+    }
+}
+
+/// `y -= a x`, where no size is 0, and `x` is padded or has whole lines.
+pub fn subtract<'b>(y: MatrixView<'b>, factors: [MatrixView<'b>; 2], rows_depth_columns: [V<'b>; 3]) {
+    subtract_by(ROWS, y, factors, rows_depth_columns);
+}
+
+/// The same, by the tallest tile.
+pub fn subtract_large<'b>(y: MatrixView<'b>, factors: [MatrixView<'b>; 2], rows_depth_columns: [V<'b>; 3]) {
+    subtract_by(TALL_ROWS, y, factors, rows_depth_columns);
+}
+
+fn subtract_by<'b>(most_rows: usize, y: MatrixView<'b>, [a, x]: [MatrixView<'b>; 2], sizes: [V<'b>; 3]) {
+    let (field, machine, lanes) = (x.field, x.start.builder().machine(), x.lanes());
+    let tiles = (2..=most_rows).rev().step_by(2).map(|rows| Tile { rows, lines: 1 });
+    let narrow =
+        tiles.into_iter().find(|tile| tile.fits(field, machine)).unwrap_or(Tile { rows: 1, lines: 1 });
+    let wide = Tile { lines: WIDE_LINES / field.parts(), ..narrow };
+    let name = format!("subtract_{}_rows", narrow.rows);
+    subroutine(&name, [y, a.by_entries(), x], sizes, |[y, a, x], [rows, depth, columns]| {
+        let (b, zero) = (rows.builder(), rows.like(0));
+        each(zero..rows, narrow.rows, |top| {
+            let cover = |tile: Tile, start, end| {
+                b.when(V::lt(start, end), || {
+                    each(start..end, tile.lines * lanes, |column| {
+                        tile.subtract(
+                            [y.at(top, 0), a.at(top, 0), x],
+                            [rows - top - 1, depth, column, columns],
+                        );
+                    });
+                });
+            };
+            let mut done = zero;
+            if wide.fits(field, machine) {
+                let room = if y.is_padded { columns + (lanes as i64 - 1) } else { columns };
+                done = room & -((wide.lines * lanes) as i64);
+                cover(wide, zero, done);
+            }
+            cover(narrow, done, columns);
+        });
     });
 }
 
 /// Solves `a y = x` in place for one group of rows, where `a` is a lower triangle whose last row is `last`.
-pub fn substitute<'b>(
-    x: MatrixView<'b>,
-    a: MatrixView<'b>,
-    last: V<'b>,
-    columns: V<'b>,
-    unit_diagonal: bool,
-) {
+pub fn substitute<'b>(x: MatrixView<'b>, a: MatrixView<'b>, sizes: [V<'b>; 2], unit_diagonal: bool) {
     let name = if unit_diagonal { "substitute_unit" } else { "substitute" };
-    subroutine(name, ([x], a, [last, columns]), |[x], a, [last, columns]| {
-        let (b, lanes) = (last.builder(), x.lanes());
-        let entry = |i: usize, k: usize| a.at(last.min(i as i64), last.min(k as i64)).entry();
-        let triangle = Vec::from_iter((0..ROWS).map(|i| Vec::from_iter((0..=i).map(|k| entry(i, k)))));
-        each(b.index(0)..columns, lanes, |column| {
+    subroutine(name, [x, a.by_entries()], sizes, |[x, a], [last, columns]| {
+        let (b, row) = (last.builder(), |i: usize| last.min(i as i64));
+        let triangle =
+            Vec::from_iter((0..ROWS).map(|i| Vec::from_iter((0..=i).map(|k| a.at(row(i), row(k)).entry()))));
+        each(b.index(0)..columns, x.lanes(), |column| {
             let mut solved = Vec::new();
             for (i, factors) in triangle.iter().enumerate() {
-                let place = x.at(i as i64, column);
-                let rest = (0..i).fold(place.line(), |rest, k| (-factors[k]).mul_add(solved[k], rest));
-                solved.push(if unit_diagonal { rest } else { rest / factors[i] });
-                place.store(solved[i]);
+                let given = x.at(row(i), column).line();
+                let rest = (0..i).fold(given, |rest, k| (-factors[k]).mul_add(solved[k], rest));
+                solved.push(if unit_diagonal { rest } else { rest.over(factors[i]) });
             }
+            // The true last row overwrites those that it stood in for.
+            solved.into_iter().enumerate().rev().for_each(|(i, line)| x.at(row(i), column).store(line));
         });
     });
 }
 
 /// Solves `a y = x` in place, reading only the lower triangle of `a`.
-pub fn solve<'b>(x: MatrixView<'b>, a: MatrixView<'b>, order: V<'b>, columns: V<'b>, unit_diagonal: bool) {
-    let (b, last) = (order.builder(), order - 1);
+fn forward<'b>(x: MatrixView<'b>, a: MatrixView<'b>, [order, columns]: [V<'b>; 2], unit_diagonal: bool) {
+    let b = order.builder();
     each(b.index(0)..order, ROWS, |top| {
-        b.when(top.gt(0), || subtract(x.at(top, 0), [a.at(top, 0), x], [last - top, top, columns]));
-        substitute(x.at(top, 0), a.at(top, top), last - top, columns, unit_diagonal);
+        let rows = (order - top).min(ROWS as i64);
+        b.when(top.gt(0), || subtract(x.at(top, 0), [a.at(top, 0), x], [rows, top, columns]));
+        substitute(x.at(top, 0), a.at(top, top), [rows - 1, columns], unit_diagonal);
     });
+}
+
+/// A triangle to solve with.
+#[derive(Clone, Copy)]
+pub struct Triangle<'b> {
+    pub matrix: MatrixView<'b>,
+    pub is_lower: bool,
+    pub unit_diagonal: bool,
+}
+
+/// Whether the triangle is a lower one, once it is transposed.
+pub fn goes_forward(options: TriangularSolve) -> bool {
+    options.lower == (options.transposition == Transposition::None)
+}
+
+impl<'b> Triangle<'b> {
+    pub fn new(a: MatrixView<'b>, options: TriangularSolve) -> Self {
+        let matrix = match options.transposition {
+            Transposition::None => a,
+            Transposition::Transpose => a.transposed(),
+            Transposition::Adjoint => a.adjoint(),
+        };
+        Self { matrix, is_lower: goes_forward(options), unit_diagonal: options.unit_diagonal }
+    }
+
+    /// Solves for the padded matrix `x`, in place.
+    pub fn solve(self, x: MatrixView<'b>, sides @ [order, _]: [V<'b>; 2]) {
+        match self.is_lower {
+            true => forward(x, self.matrix, sides, self.unit_diagonal),
+            false => forward(x.upside_down(order), self.matrix.reversed(order), sides, self.unit_diagonal),
+        }
+    }
 }

@@ -35,7 +35,6 @@ use blocking::Blocking;
 use form::ProductForm;
 use mirror::Mirror;
 use staging::Staging;
-pub(crate) use tile::Tile;
 use window::span;
 pub use window::{Side, Window, pitches};
 

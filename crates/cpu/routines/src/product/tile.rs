@@ -90,15 +90,6 @@ impl Tile {
     }
 
     /// Adds one term to each of the `sums`, which lie row by row: `left(row)` times `right(vector)`.
-    pub fn add_term<'b>(
-        self,
-        sums: &[V<'b>],
-        left: impl Fn(usize) -> V<'b>,
-        right: impl Fn(usize) -> V<'b>,
-    ) -> Vec<V<'b>> {
-        self.add_products(None, sums, left, right)
-    }
-
     fn add_products<'b>(
         self,
         dot: Option<Dot>,

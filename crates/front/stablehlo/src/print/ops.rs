@@ -155,6 +155,9 @@ impl NodePrinter<'_> {
                     format!("{flags}, transpose_a = #stablehlo<transpose {}>", solve.transposition.name()),
                 )
             }
+            Op::Dft { axis, inverse } => {
+                self.call("wootz.dft", &configured(&format!("{{axis = {axis}, inverse = {inverse}}}")))
+            }
             Op::Lu => self.call("wootz.lu", ""),
             Op::Qr => self.call("Qr", ""),
             Op::HouseholderProduct => self.call("ProductOfElementaryHouseholderReflectors", ""),

@@ -83,6 +83,9 @@ pub(super) fn custom_call<'b>(site: &Site<'b>) -> Outputs<'b> {
             reverse: configuration.get("reverse")?,
             combiner: site.called_computation()?,
         }),
+        "wootz.dft" => {
+            site.emit(Op::Dft { axis: configuration.get("axis")?, inverse: configuration.get("inverse")? })
+        }
         "wootz.lu" => site.emit(Op::Lu),
         "wootz.householder_multiply" => site.emit(Op::HouseholderMultiply {
             left: configuration.get("left")?,

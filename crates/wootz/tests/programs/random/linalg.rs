@@ -16,7 +16,8 @@ pub fn any(s: &mut Scope) -> Option<()> {
 /// A value so far as small whole numbers of shape `dims`.
 fn entries<'b>(s: &mut Scope<'b>, dims: &[usize]) -> Tensor<'b> {
     let x = s.any();
-    let element = if x.element().is_complex() { x.element() } else { s.one_of(&[F32, F32, F64, F64, C64]) };
+    let element =
+        if x.element().is_complex() { x.element() } else { s.one_of(&[F32, F32, F64, F64, C64, C128]) };
     let x = cast(s.fit(x, dims), element);
     s.whole(x, SMALL as f64)
 }
@@ -27,7 +28,7 @@ fn matrices<'b>(s: &mut Scope<'b>, is_square: bool) -> Tensor<'b> {
     let rows = data::size(&mut s.rng, longest);
     let columns = if is_square { rows } else { data::size(&mut s.rng, longest) };
     let rank = s.one_of(&[0, 0, 1, 1, 2]);
-    let mut dims = data::dims(&mut s.rng, rank, s.budget.min(3000) / (rows * columns).max(1));
+    let mut dims = data::dims(&mut s.rng, rank, s.budget.min(6000) / (rows * columns).max(1));
     dims.extend([rows, columns]);
     entries(s, &dims)
 }

@@ -151,6 +151,21 @@ fn programs_with_made_rows_match_the_interpreter() {
     }
 }
 
+/// The other programs seldom have a matrix that is large enough for a routine.
+#[test]
+fn programs_of_linear_algebra_match_the_interpreter() {
+    let routines = Cell::new(0);
+    let steps: scope::Moves =
+        &[(6, linalg::any), (2, elementwise::binary), (1, views::concatenate), (1, views::transpose)];
+    check_compiled(80, 10_000, steps, |executable| {
+        let is_routine =
+            |name: &&String| ["lu of", "qr of", "cholesky of"].iter().any(|op| name.starts_with(op));
+        routines.set(routines.get() + native::kernel_names(executable).iter().filter(is_routine).count());
+    });
+    eprintln!("{} factorisations were routines", routines.get());
+    assert!(routines.get() > 0);
+}
+
 fn has_a_batch(executable: &Executable) -> bool {
     native::kernel_names(executable).iter().any(|name| name.starts_with("batch of"))
 }

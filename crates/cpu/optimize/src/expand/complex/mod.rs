@@ -1,7 +1,7 @@
 //! Splits every complex tensor into two real ones.
 //!
 //! Nested functions take and return the parts. Only where the host sees a value, at the entry function's
-//! boundary and at host calls, are they interleaved and bitcast.
+//! boundary and at host calls, and where a routine factorises it, are they interleaved and bitcast.
 
 mod arithmetic;
 mod functions;
@@ -203,7 +203,7 @@ impl Splitter {
                 return self.with_all_parts(builder, op, operands, types);
             }
 
-            _ if op.is_host_call() => {
+            _ if op.is_host_call() || op.is_linear_algebra() => {
                 let operands: Vec<_> = operands.iter().map(|x| x.for_host()).collect();
                 let results = builder.apply_many(op.clone(), &operands)?;
                 return Ok(results.into_iter().map(Split::from_host).collect());

@@ -11,32 +11,37 @@ use super::roots::{Exponent, LONGEST_CONSTANT, constant, powers, table};
 use super::{backward, forward};
 use crate::expand::complex::Complex;
 
-/// Transforms the middle axis of `x`.
-pub fn transform(x: Complex, [outer, length, inner]: [usize; 3], lanes: usize) -> Result<Complex> {
-    let (builder, element) = (x.re.builder(), x.re.element());
+/// A padded length is one of these times a power of two. Few stages then have odd radices, and little is wasted.
+const ODD_FACTORS: [usize; 8] = [1, 3, 5, 7, 9, 15, 25, 27];
+
+pub fn transform(x: Complex, axis: usize, inverse: bool) -> Result<Complex> {
+    let (builder, element, length) = (x.re.builder(), x.re.element(), x.re.size(axis));
+    if inverse {
+        return Ok(transform(x.swap_parts(), axis, false)?.swap_parts().scale((length as f64).recip()));
+    }
     let least = 2 * length - 1;
-    let padded = [1, 3, 5]
+    let padded = ODD_FACTORS
         .map(|odd| odd * least.div_ceil(odd).next_power_of_two())
         .into_iter()
         .fold(usize::MAX, usize::min);
     let chirp = table(builder, element, length, 2 * length, Exponent::Square)?;
     let filter = match padded {
         ..=LONGEST_CONSTANT => constant_filter(builder, element, length, padded)?,
-        _ => computed_filter(chirp, length, padded, lanes)?,
+        _ => computed_filter(chirp, length, padded)?,
     };
-    let chirp = chirp.along(x, 1);
-    let spectrum = forward((x * chirp).map(|x| x.resize(&[outer, padded, inner])), 1, lanes)?;
-    let convolution = backward(spectrum * filter.along(spectrum, 1), 1, lanes)?;
-    Ok(convolution.map(|x| x.slice_axis(1, 0..length)) * chirp)
+    let chirp = chirp.along(x, axis);
+    let spectrum = forward((x * chirp).map(|x| x.resize(&x.dims_with(axis, &[padded]))), axis)?;
+    let convolution = backward(spectrum * filter.along(spectrum, axis), axis)?;
+    Ok(convolution.map(|x| x.slice_axis(axis, 0..length)) * chirp)
 }
 
-/// The spectrum of the conjugate chirp, wrapped around `padded` points, and divided by that number.
-fn computed_filter(chirp: Complex, length: usize, padded: usize, lanes: usize) -> Result<Complex> {
-    let wrapped = chirp.conj().scale((padded as f64).recip()).map(|x| {
+/// The spectrum of the conjugate chirp, wrapped around `padded` points.
+fn computed_filter(chirp: Complex, length: usize, padded: usize) -> Result<Complex> {
+    let wrapped = chirp.conj().map(|x| {
         x.builder()
             .concatenate(&[x.resize(&[padded - length + 1]), x.slice_axis(0, 1..length).reverse(&[0])], 0)
     });
-    forward(wrapped, 0, lanes)
+    forward(wrapped, 0)
 }
 
 /// The same, as a constant that is computed in double precision.
@@ -48,7 +53,7 @@ fn constant_filter(
 ) -> Result<Complex<'_>> {
     let mut wrapped = vec![Complex64::ZERO; padded];
     for (k, power) in powers(length, 2 * length, Exponent::Square).into_iter().enumerate() {
-        wrapped[k] = power.conj() / padded as f64;
+        wrapped[k] = power.conj();
         wrapped[(padded - k) % padded] = wrapped[k];
     }
     let wrapped = Literal::from_slice(&[padded], &wrapped)?;

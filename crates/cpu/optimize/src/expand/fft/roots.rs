@@ -1,24 +1,14 @@
-//! Roots of unity, and tables of them.
+//! Tables of roots of unity.
 
-use std::f64::consts::{FRAC_PI_2, TAU};
+use std::f64::consts::TAU;
 
-use num_complex::{Complex64, c64};
-use wootz_ir::{Builder, ElementType, Literal, Result};
+use num_complex::Complex64;
+use wootz_ir::{Builder, ElementType, Literal, Result, root_of_unity};
 
 use crate::expand::complex::Complex;
 
 /// A longer table would bloat the program, and is computed when it runs.
 pub const LONGEST_CONSTANT: usize = 1 << 20;
-
-/// `exp(-2πi k / order)`. Whole quarter turns are taken out exactly, so
-/// the error is that of an angle of at most `π / 4`.
-pub fn root(k: usize, order: usize) -> Complex64 {
-    let k = k % order;
-    let quarters = (4 * k + order / 2) / order;
-    let rest = (4 * k) as f64 - (quarters * order) as f64;
-    let (sin, cos) = (FRAC_PI_2 * (rest / order as f64)).sin_cos();
-    [c64(cos, -sin), c64(-sin, -cos), c64(-cos, sin), c64(sin, cos)][quarters % 4]
-}
 
 /// The power to which entry `k` of a table raises its root.
 #[derive(Clone, Copy)]
@@ -53,7 +43,7 @@ pub fn powers(length: usize, order: usize, exponent: Exponent) -> Vec<Complex64>
         Exponent::Times(factor) => k * factor,
         Exponent::Square => k * k,
     };
-    (0..length).map(|k| root(power(k), order)).collect()
+    (0..length).map(|k| root_of_unity(power(k), order)).map(|[re, im]| Complex64::new(re, im)).collect()
 }
 
 pub fn constant<'b>(builder: &'b Builder, element: ElementType, values: &[Complex64]) -> Result<Complex<'b>> {

@@ -13,14 +13,20 @@ impl<'b> Complex<'b> {
         self.re.with_imag(self.im)
     }
 
+    /// From a real tensor whose last axis holds each number's parts.
+    pub fn from_pairs(pairs: Tensor<'b>) -> Self {
+        let last = pairs.rank().saturating_sub(1);
+        Self::new(pairs.at(last, 0), pairs.at(last, 1))
+    }
+
+    pub fn pairs(self) -> Tensor<'b> {
+        Tensor::stack(&[self.re, self.im], self.re.rank())
+    }
+
     /// Makes one signal of several, by doing the same with their real and their imaginary parts.
     pub fn merge(signals: &[Self], merge: impl Fn(&[Tensor<'b>]) -> Tensor<'b>) -> Self {
         let (re, im): (Vec<_>, Vec<_>) = signals.iter().map(|signal| (signal.re, signal.im)).unzip();
         Self::new(merge(&re), merge(&im))
-    }
-
-    pub fn reshape(self, dims: &[usize]) -> Self {
-        self.map(|part| part.reshape(dims))
     }
 
     /// This vector, repeated to the shape of `partner`, along whose `axis` it runs.

@@ -12,7 +12,7 @@ pub fn each_matrix<'b>(
     machine: Machine,
     compute: impl for<'c> Fn(&[Tensor<'c>]) -> Result<Vec<Tensor<'c>>>,
 ) -> Result<Vec<Tensor<'b>>> {
-    if matches!(scheme, Scheme::Entries | Scheme::Routine) {
+    if *scheme == Scheme::Entries {
         return compute(operands);
     }
     in_groups(operands, machine, |group| {

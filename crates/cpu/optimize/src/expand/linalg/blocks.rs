@@ -1,26 +1,19 @@
 //! How the blocked algorithms go through a matrix's panels, and the products that do the bulk of their work.
 //!
-//! Shapes are static, so what an algorithm may leave out depends on whether it knows where it is. In a loop, a
-//! panel keeps the matrix's full height, a position says which part is live, and a product visits the *tiles* that
-//! cover that part. Where positions are constants, the rest is cut off, and one tile is the whole of what is live.
-//! Either way, the arithmetic is about as much as LAPACK's.
+//! Shapes are static, so a panel keeps the matrix's full height, a position says which part is live, and a product
+//! visits the *tiles* that cover that part. The arithmetic is about as much as LAPACK's.
 
 use std::ops::{Range, RangeInclusive};
 
-use wootz_ir::{BinaryOp, DotAxes, Op, Result, Tensor, repeat};
+use wootz_ir::{DotAxes, Op, Result, Tensor, repeat};
 
-use super::choose::{Panels, Scheme};
+use super::choose::Panels;
 use super::{INDEX, coordinates, sides};
 
 impl Panels {
-    /// A routine must be given exactly what is live, so its panels cannot share the code of a loop.
-    pub fn are_unrolled(&self) -> bool {
-        *self.within == Scheme::Routine
-    }
-
-    /// `steps`, rounded up to whole panels for a loop. The extra rows and columns are zeros, and affect no others.
+    /// `steps`, rounded up to whole panels. The extra rows and columns are zeros, and affect no others.
     pub fn padded(&self, steps: usize) -> usize {
-        if self.are_unrolled() { steps } else { steps.next_multiple_of(self.width) }
+        steps.next_multiple_of(self.width)
     }
 
     /// Runs `state = body(start, width, state, invariants)` for each panel of so many padded `steps`.
@@ -31,53 +24,26 @@ impl Panels {
         invariants: &[Tensor<'b>],
         body: impl for<'c> Fn(Tensor<'c>, usize, &[Tensor<'c>], &[Tensor<'c>]) -> Result<Vec<Tensor<'c>>>,
     ) -> Result<Vec<Tensor<'b>>> {
-        let (builder, width) = (state[0].builder(), self.width);
-        if self.are_unrolled() {
-            return (0..steps).step_by(width).try_fold(state.to_vec(), |state, start| {
-                body(builder.index(INDEX, start), width.min(steps - start), &state, invariants)
-            });
-        }
-        repeat(builder.up_to(steps / width), state, invariants, |panel, state, invariants| {
-            body(panel * width as i64, width, state, invariants)
+        repeat(state[0].builder().up_to(steps / self.width), state, invariants, |panel, state, invariants| {
+            body(panel * self.width as i64, self.width, state, invariants)
         })
     }
 }
 
-/// The value of a position that is made of constants.
-pub fn known(position: Tensor) -> Option<usize> {
-    let builder = position.builder();
-    let node = builder.so_far().producer(position.value())?.clone();
-    let operand = |at: usize| known(builder.tensor(node.operands[at]));
-    match &node.op {
+/// The value of a position that is a constant.
+fn known(position: Tensor) -> Option<usize> {
+    match &position.builder().so_far().producer(position.value())?.op {
         Op::Constant(literal) => literal.integer_at(0)?.try_into().ok(),
-        Op::Binary(BinaryOp::Add) => Some(operand(0)? + operand(1)?),
-        Op::Binary(BinaryOp::Subtract) => operand(0)?.checked_sub(operand(1)?),
         _ => None,
     }
-}
-
-/// `x` with what lies before `start` along `axis` cut off, if it can be, and where `start` is in that.
-pub fn live<'b>(x: Tensor<'b>, axis: usize, start: Tensor<'b>) -> (Tensor<'b>, Tensor<'b>) {
-    match known(start) {
-        Some(cut) => (x.slice_axis(axis, cut..x.size(axis)), start.full_like(0.0)),
-        None => (x, start),
-    }
-}
-
-/// Writes a `part` that [`live`] may have cut along `axis`, at `position` along the other axis.
-pub fn write_live<'b>(x: Tensor<'b>, axis: usize, part: Tensor<'b>, position: Tensor<'b>) -> Tensor<'b> {
-    let mut corner = [position; 2];
-    corner[axis] = x.builder().index(INDEX, x.size(axis).saturating_sub(part.size(axis)));
-    x.dynamic_update_slice(part, &corner)
 }
 
 /// Tiles are large enough for a fast product, and small enough that the last one wastes little.
 const TILE_SIZES: RangeInclusive<usize> = 64..=384;
 
-/// What a tile covers of an axis of `extent` positions.
+/// What a tile covers of an axis.
 #[derive(Clone, Copy)]
 struct TileSide<'b> {
-    extent: usize,
     size: usize,
     start: Tensor<'b>,
     /// How many of its first positions are not its own, since it was moved back to lie inside the axis.
@@ -85,13 +51,8 @@ struct TileSide<'b> {
 }
 
 impl<'b> TileSide<'b> {
-    /// Where it starts along an axis of `x`, which [`live`] may have cut.
-    fn start_in(self, x: Tensor<'b>, axis: usize) -> Tensor<'b> {
-        self.start - (self.extent as i64 - x.size(axis) as i64)
-    }
-
     fn of(self, x: Tensor<'b>, axis: usize) -> Tensor<'b> {
-        x.read_range(axis, self.start_in(x, axis), self.size)
+        x.read_range(axis, self.start, self.size)
     }
 }
 
@@ -104,14 +65,8 @@ fn each_tile<'b>(
     body: impl for<'c> FnOnce(TileSide<'c>, Tensor<'c>, &[Tensor<'c>]) -> Result<Tensor<'c>>,
 ) -> Result<Tensor<'b>> {
     let zero = start.full_like(0.0);
-    // Inside a loop, some other position is not known, and a long range is still tiled to stay in the cache.
-    let is_unrolled = invariants.iter().all(|&x| x.rank() > 0 || known(x).is_some());
-    match known(end - start) {
-        Some(0) => return Ok(state),
-        Some(size) if is_unrolled || size <= *TILE_SIZES.end() => {
-            return body(TileSide { extent, size, start, overlap: zero }, state, invariants);
-        }
-        _ => {}
+    if known(start) == Some(0) && known(end) == Some(extent) && extent <= *TILE_SIZES.end() {
+        return body(TileSide { size: extent, start, overlap: zero }, state, invariants);
     }
     let size = (extent / 6).next_multiple_of(32).clamp(*TILE_SIZES.start(), *TILE_SIZES.end()).min(extent);
     // A range whose end moves covers half of the axis on average.
@@ -121,7 +76,7 @@ fn each_tile<'b>(
     let last = repeat(zero..count, &[state], &[&[start], invariants].concat(), |tile, state, x| {
         let own = x[0] + tile * size as i64;
         let start = own.min((extent - size) as i64);
-        Ok(vec![body(TileSide { extent, size, start, overlap: own - start }, state[0], &x[1..])?])
+        Ok(vec![body(TileSide { size, start, overlap: own - start }, state[0], &x[1..])?])
     })?;
     Ok(last[0])
 }
@@ -150,7 +105,7 @@ pub fn subtract_product<'b>(
     })
 }
 
-/// The [`live`] columns of `leftᴴ × c` from `column` on, summed over the rows in `depth`.
+/// The columns of `leftᴴ × c` from `column` on, summed over the rows in `depth`.
 pub fn adjoint_product<'b>(
     left: Tensor<'b>,
     c: Tensor<'b>,
@@ -159,7 +114,7 @@ pub fn adjoint_product<'b>(
 ) -> Result<Tensor<'b>> {
     let ([rows, columns], width) = (sides(c), left.size(1));
     let ends_early = known(depth.end) != Some(rows);
-    let (blank, _) = live(c.scalar_like(0.0).splat(&[width, columns]), 1, column);
+    let blank = c.scalar_like(0.0).splat(&[width, columns]);
     let invariants = [left.conj(), c, depth.start, depth.end];
     each_tile(onward(column, columns), columns, blank, &invariants, |across, product, x| {
         let blank = product.scalar_like(0.0).splat(&[width, across.size]);
@@ -170,7 +125,7 @@ pub fn adjoint_product<'b>(
             let [left, block] = [down.of(x[0], 0), block].map(before_end);
             Ok(sum + transposed_product(coordinates(left)[0].ge(down.overlap).select(left, 0.0), block))
         })?;
-        Ok(product.write_range(1, across.start_in(product, 1), sum))
+        Ok(product.write_range(1, across.start, sum))
     })
 }
 

@@ -1,42 +1,35 @@
 //! `A = Uᴴ U`, from the upper triangle of `A`.
 
-use wootz_ir::{Op, Result, Tensor, Transposition, TriangularSolve, repeat};
+use wootz_ir::{Result, Tensor, repeat};
 
 use super::arithmetic::{each_part, real_part};
-use super::blocks::{adjoint_product, live};
+use super::blocks::adjoint_product;
 use super::choose::{Panels, Scheme};
-use super::{INDEX, coordinates, entries, sides, solve, spread, throughout};
+use super::{INDEX, coordinates, entries, sides, spread, throughout};
 
 /// Factors some `rows`, whose diagonal starts at column `left`, and from which those above are already eliminated.
-/// The result comes in pieces that lie side by side. A square gives one.
-pub fn factor<'b>(rows: Tensor<'b>, left: Tensor<'b>, scheme: &Scheme) -> Result<Vec<Tensor<'b>>> {
-    Ok(match scheme {
-        Scheme::Entries => vec![by_entries(rows)],
-        Scheme::Columns => vec![by_rows(rows, left)?],
-        Scheme::Routine => by_routine(rows),
-        Scheme::Panels(panels) => vec![in_panels(rows, left, panels)?],
-    })
+pub fn factor<'b>(rows: Tensor<'b>, left: Tensor<'b>, scheme: &Scheme) -> Result<Tensor<'b>> {
+    match scheme {
+        Scheme::Entries => Ok(by_entries(rows)),
+        Scheme::Panels(panels) => in_panels(rows, left, panels),
+        _ => by_rows(rows, left),
+    }
 }
 
 /// Each panel of rows first loses its product with all of the factor above it.
 fn in_panels<'b>(a: Tensor<'b>, left: Tensor<'b>, panels: &Panels) -> Result<Tensor<'b>> {
     let [rows, columns] = sides(a);
     let steps = panels.padded(rows);
-    let a = a.resize(&[steps, columns.max(steps)]);
-    // A loop works in place. Unrolled steps write only what is live, so they start from zeros and read `a` itself.
-    let (blank, given) =
-        if panels.are_unrolled() { (a.full_like(0.0), &[left, a][..]) } else { (a, &[left][..]) };
-    let u = panels.each(steps, &[blank], given, |top, height, u, x| {
-        let (mut u, column) = (u[0], x[0] + top);
-        let (panel, diagonal) = live(x.get(1).unwrap_or(&u).read_range(0, top, height), 1, column);
-        let above = adjoint_product(u.read_range(1, column, height), u, top.full_like(0.0)..top, column)?;
-        let mut start = u.size(1);
-        for piece in factor(panel - above, diagonal, &panels.within)?.into_iter().rev() {
-            start -= piece.size(1);
-            u = u.dynamic_update_slice(piece, &[top, top.builder().index(INDEX, start)]);
-        }
-        Ok(vec![u])
-    })?;
+    let u =
+        panels.each(steps, &[a.resize(&[steps, columns.max(steps)])], &[left], |top, height, u, left| {
+            let (u, column) = (u[0], left[0] + top);
+            let above = adjoint_product(u.read_range(1, column, height), u, top.full_like(0.0)..top, column)?;
+            Ok(vec![u.write_range(
+                0,
+                top,
+                factor(u.read_range(0, top, height) - above, column, &panels.within)?,
+            )])
+        })?;
     Ok(u[0].resize(&[rows, columns]))
 }
 
@@ -69,12 +62,4 @@ fn by_rows<'b>(a: Tensor<'b>, left: Tensor<'b>) -> Result<Tensor<'b>> {
         Ok(vec![u.write(0, i, j.gt(column).select(upper, lower))])
     })?;
     Ok(u[0])
-}
-
-fn by_routine(a: Tensor) -> Vec<Tensor> {
-    let [rows, columns] = sides(a);
-    let square = a.slice_axis(1, 0..rows).apply(Op::Cholesky { lower: false });
-    let options = TriangularSolve { lower: false, transposition: Transposition::Transpose, ..solve::FORWARD };
-    let right = (rows < columns).then(|| solve::by_routine(square, a.slice_axis(1, rows..columns), options));
-    [square].into_iter().chain(right).collect()
 }

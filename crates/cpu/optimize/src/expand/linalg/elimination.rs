@@ -1,8 +1,7 @@
 //! What LU and QR share: each step clears a column below the diagonal, and changes the columns to its right.
 
-use wootz_ir::{ElementType, Op, Result, Tensor, repeat};
+use wootz_ir::{ElementType, Result, Tensor, repeat};
 
-use super::blocks::live;
 use super::choose::{Panels, Scheme};
 use super::{by_column, sides};
 
@@ -10,8 +9,6 @@ use super::{by_column, sides};
 pub type Factored<'b> = [Tensor<'b>; 2];
 
 pub trait Elimination {
-    const OP: Op;
-
     fn note_type(matrix: ElementType) -> ElementType;
 
     fn by_entries(a: Tensor) -> Factored;
@@ -19,7 +16,7 @@ pub trait Elimination {
     /// Clears column `j` below `row`, in a matrix that is given by its `columns`.
     fn step<'b>(columns: Tensor<'b>, j: Tensor<'b>, row: Tensor<'b>) -> Factored<'b>;
 
-    /// Puts the live part of a `panel`, whose diagonal starts at `corner`, into `a`, and takes its steps in the rest.
+    /// Puts a `panel`, whose diagonal starts at `corner`, into `a`, and takes its steps in the rest.
     fn update<'b>(
         a: Tensor<'b>,
         panel: Factored<'b>,
@@ -32,9 +29,8 @@ pub trait Elimination {
 pub fn factor<'b, E: Elimination>(a: Tensor<'b>, top: Tensor<'b>, scheme: &Scheme) -> Result<Factored<'b>> {
     match scheme {
         Scheme::Entries => Ok(E::by_entries(a)),
-        Scheme::Columns => by_columns::<E>(a, top),
-        Scheme::Routine => a.builder().apply_many(E::OP, &[a]).map(|x| [x[0], x[1]]),
         Scheme::Panels(panels) => in_panels::<E>(a, top, panels),
+        _ => by_columns::<E>(a, top),
     }
 }
 
@@ -45,8 +41,7 @@ fn in_panels<'b, E: Elimination>(a: Tensor<'b>, top: Tensor<'b>, panels: &Panels
     let state = [a.resize(&[rows.max(steps), columns.max(steps)]), notes];
     let state = panels.each(steps, &state, &[top], |left, width, state, top| {
         let row = top[0] + left;
-        let (panel, diagonal) = live(state[0].read_range(1, left, width), 0, row);
-        let panel = factor::<E>(panel, diagonal, &panels.within)?;
+        let panel = factor::<E>(state[0].read_range(1, left, width), row, &panels.within)?;
         let [packed, notes] = E::update(state[0], panel, [row, left], &panels.within)?;
         Ok(vec![packed, state[1].write_range(0, left, notes)])
     })?;

@@ -7,7 +7,7 @@
 use wootz_ir::{BinaryOp, Builder, ElementKind, ElementType, Op, Result, SliceAxis, Tensor, repeat};
 
 use super::arithmetic::{each_part, parts, real_part, squared_norm};
-use super::{INDEX, Venue, coordinates, expand, transposed};
+use super::{INDEX, Venue, coordinates, expand};
 
 /// Convergence is quadratic, and takes about ten.
 const MOST_SWEEPS: i64 = 60;
@@ -39,13 +39,9 @@ pub fn eigh(a: Tensor) -> Result<Vec<Tensor>> {
     Ok(vec![spoiled(vectors, scale).transpose(&[2, 1, 0]), rescaled(values, scale)])
 }
 
-/// The singular values, `u` and `vh` of a row of matrices.
+/// The singular values, `u` and `vh` of a row of matrices that are not wide.
 pub fn svd(a: Tensor, full: bool, venue: Venue) -> Result<Vec<Tensor>> {
     let (count, m, n) = (a.size(0), a.size(1), a.size(2));
-    if m < n {
-        let adjoint = svd(transposed(a).conj(), full, venue)?;
-        return Ok(vec![adjoint[0], transposed(adjoint[2]).conj(), transposed(adjoint[1]).conj()]);
-    }
     let (columns, scale) = normalised(a.transpose(&[2, 1, 0]));
     let even = n.next_multiple_of(2);
     let state = [columns.resize(&[even, m, count]), identity(columns.resize(&[even, n, count]))];

@@ -4,7 +4,7 @@
 use wootz_ir::{BinaryOp, Dims, ElementType, IndexingAxes, Op, Result, Tensor, repeat};
 
 use super::arithmetic::magnitude;
-use super::blocks::{known, live, subtract_product, write_live};
+use super::blocks::subtract_product;
 use super::choose::Scheme;
 use super::elimination::{Elimination, Factored};
 use super::{INDEX, coordinates, entries, sides, solve, spread, throughout};
@@ -12,8 +12,6 @@ use super::{INDEX, coordinates, entries, sides, solve, spread, throughout};
 pub struct Gauss;
 
 impl Elimination for Gauss {
-    const OP: Op = Op::Lu;
-
     fn note_type(_: ElementType) -> ElementType {
         INDEX
     }
@@ -68,22 +66,17 @@ impl Elimination for Gauss {
         [row, left]: [Tensor<'b>; 2],
         scheme: &Scheme,
     ) -> Result<Factored<'b>> {
-        let [height, width] = sides(panel);
-        let pivots = pivots + (a.size(0) as i64 - height as i64);
+        let width = panel.size(1);
         let swapped = repeat(a.builder().up_to(width), &[a], &[row, pivots], |j, a, x| {
             Ok(vec![swap(a[0], 0, x[0] + j, x[1].read(0, j))])
         })?;
-        let mut a = write_live(swapped[0], 0, panel, left);
-
-        let corner = [row, left].map(|start| start + width as i64);
-        if known(corner[1]) != Some(a.size(1)) {
-            let (rows, right) = live(a.read_range(0, row, width), 1, corner[1]);
-            let upper = solve::forward(a.dynamic_slice(&[row, left], &[width; 2]), rows, true, scheme)?;
-            a = write_live(a, 1, coordinates(rows)[1].ge(right).select(upper, rows), row);
-            // The barrier keeps the update in place: the next panel is read from its result, not computed again.
-            a = subtract_product(a, [panel, upper], corner)?.apply(Op::Barrier);
-        }
-        Ok([a, pivots])
+        let (a, corner) =
+            (swapped[0].write_range(1, left, panel), [row, left].map(|start| start + width as i64));
+        let rows = a.read_range(0, row, width);
+        let upper = solve::forward(a.dynamic_slice(&[row, left], &[width; 2]), rows, true, scheme)?;
+        let a = a.write_range(0, row, coordinates(rows)[1].ge(corner[1]).select(upper, rows));
+        // The barrier keeps the update in place: the next panel is read from its result, not computed again.
+        Ok([subtract_product(a, [panel, upper], corner)?.apply(Op::Barrier), pivots])
     }
 }
 

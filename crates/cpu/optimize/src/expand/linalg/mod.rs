@@ -1,8 +1,8 @@
 //! Factorisations and triangular solves, with LAPACK's conventions.
 //!
-//! Each has one blocked algorithm, which cuts a matrix into *panels* and leaves the bulk of the work to matrix
-//! products (see `blocks`). A panel, or a whole matrix that needs no cutting, goes to one of three *leaves*:
-//! straight-line code on its entries, a loop over its columns, or a routine of the back end. `choose` says which.
+//! Tiny matrices become straight-line code on their entries. The rest stay, for the routines of the back end. Where it
+//! has none, they become a loop over their columns; a blocked algorithm cuts a large one into *panels* for that loop,
+//! and leaves the bulk of the work to matrix products (see `blocks`). `choose` says which.
 //!
 //! Eigenvalues and singular values are found by iteration instead (see `jacobi`).
 
@@ -23,7 +23,7 @@ use wootz_ir::{Computation, Dims, ElementType, Error, Op, Result, Tensor};
 
 use self::batch::{each_matrix, in_groups};
 pub use self::choose::Venue;
-use self::choose::{Scheme, choose};
+use self::choose::{Scheme, choose, is_cached};
 use crate::Options;
 use crate::rebuild::{Replacement, rebuild};
 use crate::search::any_node;
@@ -61,7 +61,8 @@ fn expand<'b>(op: &Op, operands: &[Tensor<'b>], venue: Venue) -> Result<Vec<Tens
     let (a, machine, scheme) = (operands[0], venue.machine, &choose(op, operands, venue));
     let first_of = |op, operands: &[Tensor<'b>]| expand(&op, operands, venue).map(|results| results[0]);
     Ok(match *op {
-        Op::Cholesky { lower: true } => {
+        // A matrix that the cache holds is best transposed by a nest, which can join its neighbours.
+        Op::Cholesky { lower: true } if *scheme != Scheme::Routine || is_cached(a, machine) => {
             vec![transposed(first_of(Op::Cholesky { lower: false }, &[transposed(a)])?)]
         }
         Op::TriangularSolve(options) => vec![solve::any_way(options, [a, operands[1]], scheme, machine)?],
@@ -70,15 +71,18 @@ fn expand<'b>(op: &Op, operands: &[Tensor<'b>], venue: Venue) -> Result<Vec<Tens
             let op = Op::HouseholderMultiply { left: true, adjoint: !adjoint };
             vec![transposed(first_of(op, &[a, operands[1], transposed(operands[2]).conj()])?).conj()]
         }
-        Op::Eigh { lower } => {
-            in_groups(&[if lower { a } else { transposed(a).conj() }], machine, |x| jacobi::eigh(x[0]))?
+        Op::Eigh { lower: false } => expand(&Op::Eigh { lower: true }, &[transposed(a).conj()], venue)?,
+        Op::Svd { .. } if sides(a)[0] < sides(a)[1] => {
+            let adjoint = expand(op, &[transposed(a).conj()], venue)?;
+            vec![adjoint[0], transposed(adjoint[2]).conj(), transposed(adjoint[1]).conj()]
         }
-        Op::Svd { full } => in_groups(operands, machine, |x| jacobi::svd(x[0], full, venue))?,
         _ if *scheme == Scheme::Routine => a.builder().apply_many(op.clone(), operands)?,
+        Op::Eigh { .. } => in_groups(operands, machine, |x| jacobi::eigh(x[0]))?,
+        Op::Svd { full } => in_groups(operands, machine, |x| jacobi::svd(x[0], full, venue))?,
         _ => each_matrix(operands, scheme, machine, |x| {
             let start = x[0].builder().zero(INDEX);
             Ok(match *op {
-                Op::Cholesky { .. } => cholesky::factor(x[0], start, scheme)?,
+                Op::Cholesky { .. } => vec![cholesky::factor(x[0], start, scheme)?],
                 Op::Lu => elimination::factor::<lu::Gauss>(x[0], start, scheme)?.into(),
                 Op::Qr => elimination::factor::<qr::Householder>(x[0], start, scheme)?.into(),
                 Op::HouseholderMultiply { adjoint, .. } => {

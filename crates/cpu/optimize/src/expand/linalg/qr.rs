@@ -60,8 +60,6 @@ impl<'b> Reflection<'b> {
 pub struct Householder;
 
 impl Elimination for Householder {
-    const OP: Op = Op::Qr;
-
     fn note_type(matrix: ElementType) -> ElementType {
         matrix
     }

@@ -9,37 +9,34 @@ use super::choose::{Panels, Scheme};
 use super::entries::{self, beside};
 use super::{coordinates, sides, spread, throughout, transposed};
 
-/// Past this side, going down the columns of a matrix is slow enough that it is done only once.
-const LONGEST_READ_TRANSPOSED: usize = 128;
-
-pub const FORWARD: TriangularSolve = TriangularSolve {
-    left_side: true,
-    lower: true,
-    unit_diagonal: false,
-    transposition: Transposition::None,
-};
-
 pub fn any_way<'b>(
-    TriangularSolve { left_side, mut lower, unit_diagonal, transposition }: TriangularSolve,
+    TriangularSolve { left_side, lower, unit_diagonal, transposition }: TriangularSolve,
     [a, b]: [Tensor<'b>; 2],
     scheme: &Scheme,
     machine: Machine,
 ) -> Result<Tensor<'b>> {
-    let mut a = if transposition == Transposition::Adjoint { a.conj() } else { a };
-    // X A = B is Aᵀ Xᵀ = Bᵀ.
-    let orient = |x| if left_side { x } else { transposed(x) };
-    let (b, mut flips) = (orient(b), (transposition != Transposition::None) == left_side);
-    if flips && (*scheme != Scheme::Routine || sides(b).iter().all(|&side| side > LONGEST_READ_TRANSPOSED)) {
-        (a, lower, flips) = (transposed(a), !lower, false);
-    }
+    // X A = B is Aᵀ Xᵀ = Bᵀ, and X Aᴴ = B is A Xᴴ = Bᴴ.
+    let is_adjoint = transposition == Transposition::Adjoint;
+    let orient = |x| match (left_side, is_adjoint) {
+        (true, _) => x,
+        (false, false) => transposed(x),
+        (false, true) => transposed(x).conj(),
+    };
+    let transposition = match transposition {
+        _ if left_side => transposition,
+        Transposition::None => Transposition::Transpose,
+        _ => Transposition::None,
+    };
+    let b = orient(b);
     if *scheme == Scheme::Routine {
-        let transposition = if flips { Transposition::Transpose } else { Transposition::None };
-        return Ok(orient(by_routine(
-            a,
-            b,
-            TriangularSolve { lower, unit_diagonal, transposition, ..FORWARD },
-        )));
+        let options = TriangularSolve { left_side: true, lower, unit_diagonal, transposition };
+        return Ok(orient(a.builder().apply(Op::TriangularSolve(options), &[a, b])));
     }
+    let (a, lower) = match transposition {
+        Transposition::None => (a, lower),
+        Transposition::Transpose => (transposed(a), !lower),
+        Transposition::Adjoint => (transposed(a).conj(), !lower),
+    };
     // An upper triangle, read backwards along both axes, is a lower one.
     let (row, column) = (a.rank() - 2, a.rank() - 1);
     let backwards = |x: Tensor<'b>, axes: &[usize]| if lower { x } else { x.reverse(axes) };
@@ -53,9 +50,8 @@ pub fn any_way<'b>(
 pub fn forward<'b>(l: Tensor<'b>, b: Tensor<'b>, unit_diagonal: bool, scheme: &Scheme) -> Result<Tensor<'b>> {
     match scheme {
         Scheme::Entries => Ok(by_entries(l, b, unit_diagonal)),
-        Scheme::Columns => by_rows(l, b, unit_diagonal),
-        Scheme::Routine => Ok(by_routine(l, b, TriangularSolve { unit_diagonal, ..FORWARD })),
         Scheme::Panels(panels) => in_panels(l, b, unit_diagonal, panels),
+        _ => by_rows(l, b, unit_diagonal),
     }
 }
 
@@ -95,8 +91,4 @@ fn by_rows<'b>(l: Tensor<'b>, b: Tensor<'b>, unit_diagonal: bool) -> Result<Tens
         Ok(vec![x.write(0, i, row)])
     })?;
     Ok(solved[0])
-}
-
-pub fn by_routine<'b>(a: Tensor<'b>, b: Tensor<'b>, options: TriangularSolve) -> Tensor<'b> {
-    a.builder().apply(Op::TriangularSolve(options), &[a, b])
 }

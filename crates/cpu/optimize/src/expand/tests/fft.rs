@@ -2,7 +2,6 @@ use wootz_ir::ElementType::{C64, C128};
 use wootz_ir::{FftKind, Op};
 
 use super::{check_close, uniform};
-use crate::Options;
 use crate::expand::fft;
 
 fn check(batch: &[usize], lengths: &[usize]) {
@@ -15,7 +14,7 @@ fn check(batch: &[usize], lengths: &[usize]) {
             }
             let element = if kind == FftKind::RealForward { element.real() } else { element };
             check_close(
-                |function| fft::run(function, &Options::default()),
+                fft::run,
                 &Op::Fft { kind, lengths: lengths.into() },
                 &[uniform(rng, element, &dims)],
                 4.0,

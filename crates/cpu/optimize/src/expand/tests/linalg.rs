@@ -220,42 +220,37 @@ fn tiny_matrices_go_by_entries() {
 }
 
 #[test]
-fn a_batch_of_small_matrices_goes_by_columns_across_the_lanes() {
-    for outline in outlines(expand_around_routines, F32, &[8], 9) {
+fn without_routines_a_batch_of_small_matrices_goes_by_columns_across_the_lanes() {
+    for outline in outlines(expand, F32, &[8], 9) {
         assert_eq!(outline, Outline { loops: vec![vec![9, 9, 8]], ..Outline::default() });
     }
 }
 
 #[test]
-fn a_real_matrix_goes_to_a_routine() {
-    for element in [Bf16, F32, F64] {
-        for outline in outlines(expand_around_routines, element, &[2], 20) {
-            assert_eq!(outline, Outline { routines: vec![vec![2, 20, 20]], ..Outline::default() });
+fn any_larger_matrix_goes_to_a_routine() {
+    for (element, order) in [(Bf16, 20), (F32, 9), (F64, 700), (C64, 70)] {
+        for outline in outlines(expand_around_routines, element, &[8], order) {
+            assert_eq!(outline, Outline { routines: vec![vec![8, order, order]], ..Outline::default() });
         }
     }
 }
 
 #[test]
-fn panels_of_a_large_real_matrix_go_to_routines() {
-    let [cholesky, lu, ..] = outlines(expand_around_routines, F64, &[], 100);
-    // Each panel but the last is followed by a solve with its square.
-    assert_eq!(cholesky.routines, [32, 32, 32, 32, 32, 32, 4].map(|order| [order; 2]));
-    assert_eq!(lu.routines, [[100, 32], [32, 32], [68, 32], [32, 32], [36, 32], [32, 32], [4, 4]]);
-    assert_eq!([cholesky.products, lu.products], [[32, 64, 96], [32, 32, 32]]);
-
+fn routines_are_given_the_forms_that_they_take() {
     let rng = &mut fastrand::Rng::with_seed(8);
-    for (batch, lower) in [(&[][..], true), (&[2], false)] {
-        check_results(
-            expand_around_routines,
-            &Op::Cholesky { lower },
-            &[dominant(rng, F64, batch, 100)],
-            4.0,
-        );
+    for (left_side, &transposition) in
+        [true, false].into_iter().flat_map(|left| Transposition::ALL.iter().map(move |t| (left, t)))
+    {
+        let op = Op::TriangularSolve(TriangularSolve { left_side, transposition, ..FORWARD });
+        let operands = [dominant(rng, C128, &[], 11), uniform(rng, C128, &[11, 11])];
+        check_results(expand_around_routines, &op, &operands, 4.0);
     }
-    for dims in [[100, 100], [170, 50], [50, 170]] {
-        assert!(Outline::of(expand_around_routines, &Op::Lu, F64, &[&dims]).routines.len() > 2);
-        check_results(expand_around_routines, &Op::Lu, &[uniform(rng, F64, &dims)], 400.0);
-    }
+    check_results(
+        expand_around_routines,
+        &Op::Cholesky { lower: true },
+        &[dominant(rng, C128, &[], 11)],
+        4.0,
+    );
 }
 
 fn is_nested(outline: &Outline) -> bool {
@@ -263,11 +258,11 @@ fn is_nested(outline: &Outline) -> bool {
 }
 
 #[test]
-fn a_complex_matrix_goes_in_panels_around_products() {
-    for outline in outlines(expand_around_routines, C64, &[], 70) {
+fn without_routines_a_large_matrix_goes_in_panels_around_products() {
+    for outline in outlines(expand, C64, &[], 70) {
         assert!(outline.routines.is_empty() && !outline.products.is_empty(), "{outline:?}");
     }
-    let [cholesky, lu, solve, qr, ..] = outlines(expand_around_routines, C64, &[], 600);
+    let [cholesky, lu, solve, qr, ..] = outlines(expand, C64, &[], 600);
     assert!(cholesky.loops.contains(&vec![8, 640]) && [lu, solve, qr].iter().all(is_nested));
 }
 
