@@ -4,9 +4,8 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
-use wootz_ir::TensorType;
 use wootz_model::{ListedFunction, Model};
-use wootz_source::{Argument, Kind, Parameter, Resource, Source};
+use wootz_source::{Argument, Kind, Parameter, Resource, Source, Specialized};
 
 use crate::inputs::variable_name;
 use crate::model::ModelFile;
@@ -75,7 +74,7 @@ fn describe(
 }
 
 /// The types of the outputs. Absent unless the model says all that a call would.
-fn inferred_types(source: &dyn Source) -> Option<Result<Vec<TensorType>, String>> {
+fn inferred_types(source: &dyn Source) -> Option<Result<Vec<String>, String>> {
     let argument = |parameter: &Parameter| {
         let ty =
             parameter.initial.as_ref().map(|value| value.ty().clone()).or_else(|| parameter.static_type())?;
@@ -87,8 +86,21 @@ fn inferred_types(source: &dyn Source) -> Option<Result<Vec<TensorType>, String>
     };
     let parameters = &source.declaration().parameters;
     match source.specialize(&parameters.iter().map(argument).collect::<Option<Vec<_>>>()?) {
-        Ok(specialized) => Some(Ok(specialized.computation.types(specialized.computation.results()))),
+        Ok(specialized) => Some(Ok(result_types(&specialized))),
         Err(_) if (0..parameters.len()).any(|position| source.kind(position) == Kind::Constant) => None,
         Err(error) => Some(Err(error.to_string())),
     }
+}
+
+/// A bounded axis is written `<=BOUND`.
+fn result_types(Specialized { computation, lengths, .. }: &Specialized) -> Vec<String> {
+    let describe = |(result, ty): (usize, wootz_ir::TensorType)| {
+        let size =
+            |(axis, size)| format!("{}{size}x", if lengths.contains(&(result, axis)) { "<=" } else { "" });
+        match ty.rank() {
+            0 => ty.to_string(),
+            _ => format!("tensor<{}{}>", String::from_iter(ty.dims.iter().enumerate().map(size)), ty.element),
+        }
+    };
+    computation.types(computation.results()).into_iter().enumerate().map(describe).collect()
 }

@@ -106,6 +106,8 @@ pub struct PreparedCall {
     pub donations: Vec<(usize, usize)>,
     /// How many results are the model's outputs. They come first.
     pub outputs: usize,
+    /// The output and the axis of each length. Those are the next results.
+    pub lengths: Vec<(usize, usize)>,
     /// The name of each variable that is assigned, and the result that is its value.
     pub variables: Vec<(String, usize)>,
     /// The operands that are the model's own variables, and that it does not assign.
@@ -122,7 +124,7 @@ impl LoadedModel {
         let start = Instant::now();
         let (arguments, specialized) = self.specialize(&values)?;
         let random_state = specialized.random_state();
-        let Specialized { computation, updates, is_random, .. } = specialized;
+        let Specialized { computation, lengths, updates, is_random, .. } = specialized;
         let specializing = start.elapsed();
         let (mut operands, mut positions) = (Vec::new(), Vec::new());
         for (value, argument) in values.into_iter().zip(&arguments) {
@@ -131,10 +133,10 @@ impl LoadedModel {
             operands.extend(value.as_ref().map(Array::from_literal).transpose()?);
         }
         let (parameters, results) = (computation.parameters(), computation.results());
-        let outputs = results.len() - updates.len() - usize::from(is_random);
+        let first_update = results.len() - updates.len() - usize::from(is_random);
         let mut donors = Vec::from_iter(self.parameters().iter().map(|parameter| parameter.donation));
         let mut variables = Vec::new();
-        for (result, update) in (outputs..).zip(&updates) {
+        for (result, update) in (first_update..).zip(&updates) {
             if positions[update.argument].is_none_or(|operand| parameters[operand] != results[result]) {
                 donors[update.argument] = Donation::Aliases(result);
                 variables.push((self.parameters()[update.argument].name.clone(), result));
@@ -157,7 +159,8 @@ impl LoadedModel {
             computation,
             specializing,
             operands,
-            outputs,
+            outputs: first_update - lengths.len(),
+            lengths,
             variables,
             weights,
         })

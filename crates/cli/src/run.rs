@@ -31,13 +31,17 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<()> {
     let client = options.model.client()?;
     let model = options.model.load()?;
     let mut call = model.call(inputs::read(&model.function.declaration, &options.model.input)?)?;
-    let results = if options.verify {
+    let mut results = if options.verify {
         verified(&client, &call)?
     } else {
         let executable = call.compile(&client, options.engine.options())?;
         literals(executable.run_with(call.take_operands(), &RunOptions::new())?)?
     };
 
+    for (position, &(output, axis)) in (call.outputs..).zip(&call.lengths) {
+        let length = Array::from_literal(&results[position])?;
+        results[output] = Array::from_literal(&results[output])?.cropped(axis, &length)?.to_literal()?;
+    }
     let (mut named, mut labels) = (Vec::new(), Vec::new());
     let names = &model.function.declaration.outputs;
     for (position, (literal, name)) in results[..call.outputs].iter().zip(names).enumerate() {

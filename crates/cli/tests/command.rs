@@ -288,3 +288,10 @@ fn a_second_start_takes_its_code_from_the_disk_cache() {
     assert_ne!(run(&program.replace("multiply", "add")), SCALED);
     assert_eq!(entries().len(), 2);
 }
+
+#[test]
+fn a_bounded_result_has_its_true_size() {
+    let start = "arr_0: tensor<2x2xf32> =\n[[1.0, 2.0],\n [4.0, 5.0]]\n";
+    assert_eq!(succeeds("run prefix.mlir --input x.npy", &[]), start);
+    assert!(succeeds("info prefix.mlir", &[]).contains("arr_0: tensor<2x<=3xf32>"));
+}

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use wootz_ir::{Node, Op};
 use wootz_runtime::ThreadPool;
 
-use crate::custom_call::Registry;
+use crate::custom_call::{self, Registry};
 use crate::{
     CompileOptions, Computation, CustomCall, Device, Error, ErrorKind, Executable, HostError, Result, Stream,
 };
@@ -31,7 +31,7 @@ impl Client {
     pub fn with_threads(threads: NonZero<usize>) -> Self {
         Self {
             pool: Arc::new(ThreadPool::new(threads.get())),
-            registry: Arc::default(),
+            registry: custom_call::built_in().into(),
             device: Device::cpu(),
         }
     }

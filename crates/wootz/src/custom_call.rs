@@ -14,6 +14,13 @@ type HostFunction = dyn Fn(&mut CustomCall<'_, '_>) -> Result<(), HostError> + S
 
 pub(crate) type Registry = FxHashMap<String, Arc<HostFunction>>;
 
+/// What every client starts with.
+pub(crate) fn built_in() -> Registry {
+    let print: Arc<HostFunction> =
+        Arc::new(|call| wootz_tensorflow::print(call.op, call.operand_types, call.operands));
+    Registry::from_iter([(wootz_tensorflow::PRINT.into(), print)])
+}
+
 /// Hands a call to its function, which was found to be registered when the program was compiled.
 pub(crate) fn serve(registry: &Registry, call: &mut Invocation<'_, '_>) -> Result<(), HostError> {
     let Invocation { op, operand_types, operands, results } = call;

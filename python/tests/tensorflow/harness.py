@@ -70,6 +70,10 @@ def _needed_ops(concrete):
                 seen |= named
 
 
+def record_function(concrete):
+    record(_needed_ops(concrete))
+
+
 def assert_close(actual, expected, rtol=None, atol=None, what="result"):
     """Compares two nests of tensors: their structure, types, shapes and values."""
     tf.nest.assert_same_structure(actual, expected, expand_composites=True)
@@ -127,7 +131,7 @@ class _Case:
 
     def on_wootz(self):
         results = self.compiled(*self.args, **self.kwargs)
-        record(_needed_ops(self.concrete))
+        record_function(self.concrete)
         return results
 
     def expect_failure(self, match):

@@ -86,9 +86,11 @@ def test_a_flag_that_decides_a_shape_is_a_constant(flag):
     check(lambda flag: tf.ones(tf.cond(flag, lambda: [2], lambda: [3])), np.bool_(flag))
 
 
-def test_branches_of_different_shapes_are_refused():
-    message = r"node `cond` \(StatelessIf\).*output 0.*tensor<3xf32>.*tensor<1xf32>"
-    check_refused(lambda x: tf.cond(x[0] > 0, lambda: x[:1], lambda: x), X, match=message)
+def test_branches_may_differ_in_size_but_not_in_rank():
+    for x in X, -X:
+        check(lambda x: tf.cond(x[0] > 0, lambda: x[:1], lambda: x), x)
+    message = r"node `cond` \(StatelessIf\).*output 0.*tensor<3xf32>.*tensor<f32>"
+    check_refused(lambda x: tf.cond(x[0] > 0, lambda: x[1], lambda: x), X, match=message)
 
 
 @traces

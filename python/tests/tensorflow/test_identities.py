@@ -71,7 +71,7 @@ def test_ensure_shape():
         return tf.ensure_shape(x[:n], [2])
 
     check(ensured, X, np.int32(2))
-    check_fails(ensured, X, np.int32(1), match=r"expected the shape \[2\], found a tensor<1xf32>")
+    check_fails(ensured, X, np.int32(1), match=r"expected the shape \[2\], but axis 0 has another size")
 
 
 def test_questions_about_a_variable_and_counting_up():

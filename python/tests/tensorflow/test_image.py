@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness import check, check_fails, check_refused
+from harness import check, check_fails
 from samples import cases, hidden, integers, normal, uniform, with_gradients
 
 ops = tf.raw_ops
@@ -166,11 +166,16 @@ def test_non_max_suppression(wanted):
     check(suppress, scattered_boxes(40), np.round(uniform(40), 1))
 
 
-def test_suppression_of_unknown_length_is_refused():
+def test_suppression_of_unknown_length():
     def suppress(boxes, scores):
-        return tf.image.non_max_suppression(boxes, scores, 3)
+        given = {"boxes": boxes, "scores": scores, "max_output_size": 30, "iou_threshold": 0.1}
+        return (
+            tf.image.non_max_suppression(boxes, scores, 3),
+            tf.raw_ops.NonMaxSuppressionV2(**given),
+            tuple(tf.raw_ops.NonMaxSuppressionV4(**given, score_threshold=0.4)),
+        )
 
-    check_refused(suppress, scattered_boxes(4), uniform(4), match="NonMaxSuppressionV3")
+    check(suppress, scattered_boxes(20), uniform(20))
 
 
 @cases(

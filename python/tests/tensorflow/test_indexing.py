@@ -2,7 +2,7 @@
 
 import numpy as np
 import tensorflow as tf
-from harness import check, check_fails, check_refused
+from harness import check, check_fails
 from samples import cases, differentiated, hidden, integers, normal
 from tensorflow import raw_ops as ops
 
@@ -149,17 +149,13 @@ def test_selections_from_constants():
     check(fn, X)
 
 
-def test_a_selection_in_a_branch_fails_only_the_runs_that_take_it():
+def test_a_selection_in_a_branch():
     def total(x):
         is_bad = tf.math.is_nan(x)
         return tf.cond(tf.reduce_any(is_bad), lambda: tf.reduce_sum(x[~is_bad]), lambda: tf.reduce_sum(x))
 
     check(total, np.float32([1, 2, 3]))
-    check_refused(total, np.float32([1, np.nan, 3]), match="Where.*must be known at compile time")
-
-
-def test_selection_from_a_run_time_value_is_refused():
-    check_refused(lambda: tf.where(tf.random.uniform([3]) > 0.5), match="Where")
+    check(total, np.float32([1, np.nan, 3]))
 
 
 @cases(
@@ -178,7 +174,7 @@ def test_selection_from_a_run_time_value_is_refused():
     unravel=(lambda v, i: tf.unravel_index(i, [1, 3]), "outside the shape"),
     unordered=(lambda v, i: tf.compat.v1.sparse_to_dense(i[::-1], [5], 1), "out of order"),
     stitch=(lambda v, i: tf.dynamic_stitch([[0, 1]], [hidden(v)]), "does not hold a slice"),
-    partition=(lambda v, i: tf.dynamic_partition(v, [0, 1, 2], 2), r"partition 2 is not in \[0, 2\)"),
+    partition=(lambda v, i: tf.dynamic_partition(v, [0, 1, 2], 2), r"a partition is not in \[0, 2\)"),
 )
 def test_failures(case):
     fn, message = case

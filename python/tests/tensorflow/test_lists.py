@@ -196,13 +196,12 @@ def test_an_array_that_grows_in_a_loop():
     check_with_gradient(lambda x: powers(x, lambda i, _: i < 3).stack(), X)
 
 
-def test_a_length_that_depends_on_data_can_be_read_but_not_be_a_shape():
+def test_a_length_that_depends_on_data():
     def grown(x):
         return powers(x, lambda _, y: y[2] < 20)
 
     check(lambda x: (grown(x).size(), grown(x).read(grown(x).size() - 1)), X)
-    message = r"\(TensorListStack\).*the length of the list must be known at compile time"
-    check_refused(lambda x: grown(x).stack(), X, match=message)
+    check(lambda x: grown(x).stack(), X)
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -1,3 +1,4 @@
+import math
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -275,5 +276,33 @@ def test_failures(case):
     check_fails(fn, SEED, match=message)
 
 
-def test_threefry_is_refused():
-    check_refused(lambda seed: random.stateless_uniform([2], seed, alg="threefry"), SEED, match="algorithm 2")
+def test_a_shuffle_by_threefry_is_refused():
+    def shuffle(seed):
+        return random.experimental.stateless_shuffle(tf.range(5), seed, alg="threefry")
+
+    check_refused(shuffle, SEED, match="does not support 'threefry'")
+
+
+@pytest.mark.parametrize("is_stateless", [False, True])
+def test_parameterised_truncated_normals_have_their_distribution(is_stateless):
+    """TensorFlow's own numbers depend on its number of threads, so only the distribution can be compared."""
+    mean, deviation, count = 1.0, 2.0, 4000
+    ends = [(-2, 2), (-0.3, 1), (-np.inf, 0.5), (0.5, np.inf), (6, 6.1), (-9, -7), (-np.inf, -3), (0, 0.9)]
+    least, greatest = np.array(ends).T * deviation + mean
+
+    def draw(least, greatest):
+        centre, spread = (tf.constant(value, tf.float64) for value in (mean, deviation))
+        if is_stateless:
+            op = tf.random.stateless_parameterized_truncated_normal
+            return tf.transpose(op([count, len(ends)], [1, 2], centre, spread, least, greatest))
+        return tf.raw_ops.ParameterizedTruncatedNormal(
+            shape=[len(ends), count], means=centre, stdevs=spread, minvals=least, maxvals=greatest, seed=1
+        )
+
+    for (a, b), row in zip(ends, (run(draw, least, greatest).numpy() - mean) / deviation, strict=True):
+        sign = -1 if b < 0 else 1
+        first, last, *tails = (math.erfc(sign * z / math.sqrt(2)) for z in (a, b, *np.sort(row)))
+        shares = (first - np.array(tails)) / (first - last)
+        # Kolmogorov and Smirnov's test, which a true sample fails once in a thousand times.
+        assert np.abs(shares - (np.arange(count) + 0.5) / count).max() < 1.95 / math.sqrt(count), (a, b)
+    check_fails(draw, greatest, least, match="ends in order")

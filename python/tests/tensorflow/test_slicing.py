@@ -127,10 +127,5 @@ def test_failures(case):
     check_fails(fn, X, np.int32(4), match=message)
 
 
-@cases(
-    cut_short=(lambda x, i: x[i : i + 2], "outside an axis of size 4"),
-    unknown_size=(lambda x, i: x[: tf.argmax(tf.random.uniform([4]))], "constant|compile time"),
-)
-def test_shapes_that_depend_on_run_time_values(case):
-    fn, message = case
-    check_refused(fn, X, np.int32(3), match=message)
+def test_a_slice_of_a_known_size_is_not_cut_short():
+    check_refused(lambda x, i: x[i : i + 2], X, np.int32(3), match="outside an axis of size 4")

@@ -29,7 +29,7 @@ class Row:
         self.defaults = dict(re.findall(r"(\w+)=(\[.*?\]|[^,]+)", defaults))
 
     def entry(self):
-        constants = [name.partition("*")[0] for role, name in self.inputs if role in {"const", "selector"}]
+        constants = [name.partition("*")[0] for role, name in self.inputs if role in {"const", "size"}]
         return f"`{self.name}`" + (f" ({', '.join(constants)})" if constants else "")
 
 

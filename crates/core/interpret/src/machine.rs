@@ -191,6 +191,9 @@ fn compute(
             let results = host.custom_call(call, x)?;
             expect_types(&format!("`{}` result", call.target), &results, types).map(|()| results)
         }
+        Op::SetLength { .. } | Op::Length { .. } => {
+            Err(Error::new("bounded axes must be removed before a run"))
+        }
         Op::Seed => Err(Error::new("a seed is drawn from a random state, and the program has none")),
         Op::Prebuilt { executable, .. } => Err(executable.needs_device()),
         Op::Rank => Ok(vec![Literal::scalar(host.rank()? as u32)]),

@@ -2,7 +2,8 @@
 //!
 //! Invariants, which hold because [`Builder`] is the only way to make a [`Function`]:
 //!
-//! - Every shape is static, and every node has passed its op's shape rule.
+//! - Every shape is static, and every node has passed its op's shape rule. A [`bounded`] axis has the size of its
+//!   bound, and is gone before a function leaves its front end.
 //! - Nodes are in an order in which operands come first. Nodes with effects run in that order.
 //! - A function is closed: it sees its parameters and nothing else. An op holds the functions that it
 //!   runs, so there is no symbol table and no recursion.
@@ -12,6 +13,7 @@
 
 pub mod analysis;
 mod batch;
+pub mod bounded;
 mod builder;
 mod collective;
 mod element;
@@ -40,7 +42,7 @@ pub use infer::result_types;
 pub use literal::{Element, Literal};
 pub use op::*;
 pub use tensor::{
-    Branch, Operand, PhiloxStream, PhiloxWords, Tensor, Tridiagonal, index_type, repeat, repeat_while,
+    Branch, Extent, Operand, PhiloxStream, PhiloxWords, Tensor, Tridiagonal, index_type, repeat, repeat_while,
 };
 pub use types::{
     Dims, TensorType, element_count, gcd, indices, inverse, matching_runs, pick, row_major_strides, spliced,

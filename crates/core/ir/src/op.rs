@@ -60,6 +60,15 @@ pub enum Op {
     Concatenate {
         axis: usize,
     },
+    /// Operands: the tensor, and an `i32` from 0 to the size of `axis`. Makes that axis [bounded](crate::bounded),
+    /// with so many of the buffer's elements. The constant size of the buffer makes it whole again.
+    SetLength {
+        axis: usize,
+    },
+    /// The size of an axis that may be bounded, as an `i32`.
+    Length {
+        axis: usize,
+    },
     /// Operands: the tensor, and a scalar start for each axis, clamped so that the slice lies inside.
     DynamicSlice {
         sizes: Dims,

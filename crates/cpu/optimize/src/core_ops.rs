@@ -112,6 +112,8 @@ pub fn is_core(function: &Function, node: &Node) -> bool {
         | Op::SelectAndScatter { .. }
         | Op::Fft { .. }
         | Op::Collective(_)
+        | Op::SetLength { .. }
+        | Op::Length { .. }
         | Op::Seed
         | Op::Prebuilt { .. }
         | Op::RngBits { .. } => false,

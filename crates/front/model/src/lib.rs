@@ -267,4 +267,8 @@ impl Source for Shaped {
     fn specialize(&self, arguments: &[source::Argument]) -> source::Result<Specialized> {
         self.source.specialize(arguments)
     }
+
+    fn specialize_to_fixed_shapes(&self, arguments: &[source::Argument]) -> source::Result<Specialized> {
+        self.source.specialize_to_fixed_shapes(arguments)
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use wootz_ir::bounded::Unbounded;
 use wootz_source::{Argument, Declaration, Kind, Parameter, Source, Specialized};
 
 use crate::Result;
@@ -41,8 +42,8 @@ impl Source for StableHloSource {
     fn specialize(&self, arguments: &[Argument]) -> wootz_source::Result<Specialized> {
         let types = arguments.iter().flat_map(Argument::types);
         let arguments = Vec::from_iter(types.map(wootz_stablehlo::Binding::Parameter));
-        let computation = self.program.specialize(&self.declaration.name, &arguments);
-        let computation = computation?;
-        Specialized::new(computation, Vec::new())
+        let Unbounded { computation, lengths } =
+            self.program.specialize_with_lengths(&self.declaration.name, &arguments)?;
+        Ok(Specialized { lengths, ..Specialized::new(computation, Vec::new())? })
     }
 }

@@ -30,6 +30,15 @@ pub trait Source: Send + Sync {
     /// Builds the IR for one signature. There is an argument for each declared parameter, of its kind. A seeded
     /// random op has the same word of the [`random`] state in every signature.
     fn specialize(&self, arguments: &[Argument]) -> Result<Specialized>;
+
+    /// Like [`specialize`](Self::specialize), for a caller whose outputs cannot have bounded axes.
+    fn specialize_to_fixed_shapes(&self, arguments: &[Argument]) -> Result<Specialized> {
+        let specialized = self.specialize(arguments)?;
+        let Some((output, axis)) = specialized.lengths.first() else { return Ok(specialized) };
+        let message =
+            format!("only a run knows the size of axis {axis} of output {output}, but it must be fixed here");
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
 }
 
 /// What is known of a function before it is called.
@@ -109,13 +118,15 @@ pub enum Kind {
 /// A function's IR for one signature.
 ///
 /// The parameters of the computation are the [`types`](Argument::types) of every argument in order, used
-/// or not, and then the [`random`] state if `is_random`. Its results are the outputs, then the
+/// or not, and then the [`random`] state if `is_random`. Its results are the outputs, their lengths, the
 /// [`types`](Resource::types) of each update, and then the next random state if `is_random`.
 ///
 /// Dropping unused parameters and resolving constant outputs is the caller's work.
 #[derive(Clone, Debug)]
 pub struct Specialized {
     pub computation: Computation,
+    /// The output and the axis of each `i32` length. Such an output is the start of its result along that axis.
+    pub lengths: Vec<(usize, usize)>,
     /// The resources that may have changed, each once, in the order of the arguments.
     pub updates: Vec<Update>,
     pub is_random: bool,
@@ -128,7 +139,13 @@ impl Specialized {
     pub fn new(computation: Computation, updates: Vec<Update>) -> Result<Self> {
         let stateful = random::with_state(&computation)?;
         let is_random = stateful.is_some();
-        Ok(Self { computation: stateful.unwrap_or(computation), updates, is_random, is_seedable: false })
+        Ok(Self {
+            computation: stateful.unwrap_or(computation),
+            lengths: Vec::new(),
+            updates,
+            is_random,
+            is_seedable: false,
+        })
     }
 
     /// The type of the random state, if there is one.

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use wootz_ir::bounded::{self, Unbounded};
 use wootz_ir::{Computation, Dims, ElementType, Literal, Location, TensorType};
 use wootz_source::Donation;
 
@@ -290,6 +291,16 @@ impl Program {
     ///
     /// An `rng` op takes a [seed](wootz_ir::Op::Seed), which must be given a state before the IR can run.
     pub fn specialize(&self, function: &str, arguments: &[Binding]) -> Result<Computation> {
+        let Unbounded { computation, lengths } = self.specialize_with_lengths(function, arguments)?;
+        let Some((result, axis)) = lengths.first() else { return Ok(computation) };
+        let error = unsupported!(
+            "axis {axis} of result {result} is bounded, which is not supported in a computation of fixed shapes"
+        );
+        Err(self.locate(error.at(self.function(function)?.op.offset)))
+    }
+
+    /// Like [`specialize`](Self::specialize), for a caller that takes results with bounded axes too.
+    pub fn specialize_with_lengths(&self, function: &str, arguments: &[Binding]) -> Result<Unbounded> {
         self.specialize_with(&Specializer::new(self), self.function(function)?, arguments)
     }
 
@@ -315,12 +326,16 @@ impl Program {
         specializer: &Specializer,
         function: Function,
         given: &[Binding],
-    ) -> Result<Computation> {
+    ) -> Result<Unbounded> {
         let build = || {
             self.check_one_device()?;
             let arguments =
                 if given.is_empty() { self.declared_arguments(function)? } else { given.to_vec() };
-            Ok(specializer.function(function, arguments)?.computation)
+            let computation = specializer.function(function, arguments)?.computation;
+            if !specializer.has_bounds {
+                return Ok(Unbounded { computation, lengths: Vec::new() });
+            }
+            bounded::remove(&computation, &[]).map_err(|error| unsupported!("{error}"))
         };
         build().map_err(|error: Error| self.locate(error.at(function.op.offset)))
     }

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use wootz_ir::{ElementType, TensorType};
+use wootz_ir::{Dims, ElementType, TensorType};
 
+use crate::attribute::Attribute;
 use crate::{MAX_NESTING, Result};
 
 /// The size of an axis that is written `?`.
@@ -17,6 +18,11 @@ pub const TF32: &str = "elements of type tf32";
 pub enum Type {
     /// A tensor, whose sizes may be [`UNKNOWN`], or a token.
     Tensor(TensorType),
+    /// A tensor with a bound for some of its unknown sizes. The other `bounds` are [`UNKNOWN`].
+    Bounded {
+        ty: TensorType,
+        bounds: Dims,
+    },
     Unranked(ElementType),
     Tuple(Arc<[Type]>),
     Function {
@@ -59,6 +65,35 @@ impl Type {
         }
     }
 
+    /// This tensor type with an encoding, of which only a list of bounds is understood. A negative one is none.
+    pub fn encoded(self, encoding: &Attribute) -> Result<Self> {
+        let (ty, bounds) = match (self, encoding) {
+            (Self::Tensor(ty), Attribute::Integers(bounds)) => (ty, bounds),
+            _ => return Ok(Self::unsupported("tensors with an encoding")),
+        };
+        let bounds = Dims::from_iter(bounds.iter().map(|&bound| bound.try_into().unwrap_or(UNKNOWN)));
+        let suits = |(&size, &bound): (&usize, &usize)| size == UNKNOWN || bound == UNKNOWN;
+        ensure!(
+            bounds.len() == ty.rank() && ty.dims.iter().zip(&bounds).all(suits),
+            "a {} must have a bound, or `?`, for each axis, and only unknown sizes have bounds",
+            Self::Tensor(ty)
+        );
+        Ok(if bounds.iter().all(|&bound| bound == UNKNOWN) {
+            Self::Tensor(ty)
+        } else {
+            Self::Bounded { ty, bounds }
+        })
+    }
+
+    /// The bounds of each tensor and token in this type. Most have none at all.
+    pub fn leaf_bounds(&self) -> Vec<&[usize]> {
+        match self {
+            Self::Tuple(parts) => parts.iter().flat_map(Self::leaf_bounds).collect(),
+            Self::Bounded { bounds, .. } => vec![bounds],
+            _ => vec![&[]],
+        }
+    }
+
     pub fn complex(part: Type) -> Self {
         match part {
             Self::Element(ElementType::F32) => Self::Element(ElementType::C64),
@@ -70,7 +105,7 @@ impl Type {
     /// Calls `visit` on each tensor and token in this type, in order, with no shape if it is unranked.
     pub fn leaves(&self, visit: &mut impl FnMut(ElementType, Option<&[usize]>)) -> Result<()> {
         match self {
-            Self::Tensor(ty) => visit(ty.element, Some(&ty.dims)),
+            Self::Tensor(ty) | Self::Bounded { ty, .. } => visit(ty.element, Some(&ty.dims)),
             Self::Unranked(element) => visit(*element, None),
             Self::Tuple(parts) => return parts.iter().try_for_each(|part| part.leaves(visit)),
             Self::Function { .. } | Self::Element(_) => {
@@ -102,6 +137,9 @@ impl Type {
     /// Whether one value could have both types.
     pub fn is_compatible(&self, other: &Self) -> bool {
         match (self, other) {
+            (Self::Bounded { ty, .. }, other) | (other, Self::Bounded { ty, .. }) => {
+                Self::Tensor(ty.clone()).is_compatible(other)
+            }
             (Self::Tensor(a), Self::Tensor(b)) => admits(a.element, Some(&a.dims), b),
             (Self::Tensor(ty), Self::Unranked(element)) | (Self::Unranked(element), Self::Tensor(ty)) => {
                 ty.element == *element
@@ -144,7 +182,9 @@ pub fn join(items: impl IntoIterator<Item = impl fmt::Display>) -> String {
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Tensor(ty) => f.write_str(&ty.to_string().replace(&UNKNOWN.to_string(), "?")),
+            Self::Tensor(ty) | Self::Bounded { ty, .. } => {
+                f.write_str(&ty.to_string().replace(&UNKNOWN.to_string(), "?"))
+            }
             Self::Unranked(element) => write!(f, "tensor<*x{element}>"),
             Self::Tuple(parts) => write!(f, "tuple<{}>", join(parts.iter())),
             Self::Function { inputs, results } => {

@@ -36,7 +36,7 @@ pub(crate) fn enter(
         let shape = item.as_ref().map(|item| PartialShape::exactly(&item.dims)).unwrap_or_default();
         let mut list = List::new(length, most, item.as_ref().map(|item| item.element), shape);
         if let Some(buffer) = buffer {
-            list.items = Value::Stacked(Stacked { buffer: buffer.value(), depth: 1, uniform: None });
+            list.items = Value::Stacked(Stacked::new(buffer.value(), 1));
         }
         list
     };

@@ -3,7 +3,7 @@
 //! Each such argument costs a compilation for every value that it takes, so only a certain need counts.
 //! The search stops at lists and Optionals, and leaves out what decides a branch or ends a loop: the shapes
 //! that gradients keep there would otherwise seem to depend on all the data. The executor finds the rest.
-//! Nor does a selection count inside a branch, which may never be taken.
+//! A `size` input counts only as far back as it is plain that nothing can bound it.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -20,16 +20,24 @@ use crate::{Result, attr};
 type Needed = BTreeSet<usize>;
 
 pub(crate) fn arguments(functions: &Functions, body: &Arc<Body>) -> Result<Needed> {
-    Analysis { functions, summaries: FxHashMap::default(), depth: 0, is_in_branch: false }
-        .arguments(body, &Needed::new())
+    let search = |role| {
+        Analysis { functions, summaries: FxHashMap::default(), depth: 0, role }
+            .arguments(body, &Needed::new())
+    };
+    Ok(&search(Role::Constant)? | &search(Role::Size)?)
 }
+
+/// The ops whose results have no bound if an input has none.
+const UNBOUNDING: &[&str] =
+    &["Pack", "ConcatV2", "Reshape", "ExpandDims", "Add", "AddV2", "Mul", "Maximum", "Max", "Sum", "Prod"];
 
 struct Analysis<'a> {
     functions: &'a Functions,
     /// What a body needs of its arguments, for what is needed of its results. Its library keeps it alive.
-    summaries: FxHashMap<(*const Body, Needed, bool), Needed>,
+    summaries: FxHashMap<(*const Body, Needed), Needed>,
     depth: usize,
-    is_in_branch: bool,
+    /// The role of the inputs that the search starts from.
+    role: Role,
 }
 
 struct Marks {
@@ -50,7 +58,7 @@ impl Marks {
 
 impl Analysis<'_> {
     fn arguments(&mut self, body: &Arc<Body>, results: &Needed) -> Result<Needed> {
-        let key = (Arc::as_ptr(body), results.clone(), self.is_in_branch);
+        let key = (Arc::as_ptr(body), results.clone());
         // A function that calls itself finds its own summary still empty. The executor refuses it.
         if self.summaries.contains_key(&key) || self.depth > MAX_NESTING {
             return Ok(self.summaries.get(&key).cloned().unwrap_or_default());
@@ -80,8 +88,7 @@ impl Analysis<'_> {
                     for (position, (&input, &role)) in
                         body.steps[step].inputs.iter().zip(&body.steps[step].roles).enumerate()
                     {
-                        let selects = role == Role::Selector && !self.is_in_branch;
-                        if role == Role::Constant || selects || needed.contains(&position) {
+                        if role == self.role || needed.contains(&position) {
                             marks.mark(input);
                         }
                     }
@@ -106,8 +113,9 @@ impl Analysis<'_> {
             Operation::Unsupported => return Ok(Needed::new()),
         };
         let function = |name| functions.named(attr::get(&node.attr, name)?);
-        let with_role =
-            |wanted: Role| (0..roles.len()).filter(|&position| roles[position] == wanted).collect();
+        let with_role = |wanted: Role| -> Needed {
+            (0..roles.len()).filter(|&position| roles[position] == wanted).collect()
+        };
         match (definition.name.trim_start_matches("Stateless"), definition.lowering) {
             ("PartitionedCall" | "StatefulPartitionedCall", _) => self.arguments(&function("f")?, outputs),
             ("_XlaLaunch" | "XlaLaunch" | "XlaLaunchV2", _) => {
@@ -131,7 +139,8 @@ impl Analysis<'_> {
             (_, Lowering::Identity) => Ok(outputs.clone()),
             (_, Lowering::Routing) => Ok(with_role(Role::Any)),
             _ if roles.iter().any(|role| matches!(role, Role::Any | Role::Variable)) => Ok(Needed::new()),
-            _ => Ok(with_role(Role::Tensor)),
+            (name, _) if self.role == Role::Size && !UNBOUNDING.contains(&name) => Ok(Needed::new()),
+            _ => Ok(&with_role(Role::Tensor) | &with_role(Role::Size)),
         }
     }
 
@@ -141,11 +150,10 @@ impl Analysis<'_> {
         branches: impl IntoIterator<Item = Result<Arc<Body>>>,
         outputs: &Needed,
     ) -> Result<Needed> {
-        let (mut inputs, was_in_branch) = (Needed::new(), std::mem::replace(&mut self.is_in_branch, true));
+        let mut inputs = Needed::new();
         for branch in branches {
             inputs.extend(self.arguments(&branch?, outputs)?.iter().map(|position| position + 1));
         }
-        self.is_in_branch = was_in_branch;
         Ok(inputs)
     }
 

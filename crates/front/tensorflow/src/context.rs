@@ -8,7 +8,7 @@ use crate::attr::{self, FromAttr};
 use crate::body::Body;
 use crate::execute::{Executor, NodeSite, Value};
 use crate::proto::NameAttrList;
-use crate::table::{Definition, Port, Role};
+use crate::table::{Definition, Port};
 use crate::{Error, Result};
 
 /// One node, being executed. Inputs are numbered from 0, with lists laid out flat; their number and
@@ -29,6 +29,15 @@ impl<'b> Context<'b> {
         values: &'b [Value],
     ) -> Self {
         Self { executor, site, definition, values }
+    }
+
+    /// The same node, with other inputs.
+    pub(crate) fn with_values(self, values: &'b [Value]) -> Self {
+        Self { values, ..self }
+    }
+
+    pub(crate) fn definition(self) -> &'static Definition {
+        self.definition
     }
 
     pub(crate) fn builder(self) -> &'b Builder {
@@ -86,9 +95,13 @@ impl<'b> Context<'b> {
             let error = invalid_argument!(
                 "the input `{name}` must be known at compile time, but depends on what only a run knows"
             );
-            let is_selection = self.port(index).is_some_and(|port| port.role == Role::Selector);
-            Error { is_selection, ..error }.unless_known(self.input(index).value())
+            Error { is_about_size: self.executor.has_bounds(), ..error }
+                .unless_known(self.input(index).value())
         })
+    }
+
+    pub(crate) fn is_constant(self, index: usize) -> bool {
+        self.executor.constant(self.input(index).value()).is_some()
     }
 
     fn port(self, index: usize) -> Option<&'static Port> {
@@ -97,7 +110,7 @@ impl<'b> Context<'b> {
         ports.iter().zip(spans).find(|(_, span)| span.contains(&index)).map(|(port, _)| port)
     }
 
-    fn input_name(self, index: usize) -> &'static str {
+    pub(crate) fn input_name(self, index: usize) -> &'static str {
         self.port(index).map_or("", |port| port.name)
     }
 
@@ -179,8 +192,7 @@ impl<'b> Context<'b> {
 
     /// Assigns to a `var` input.
     pub(crate) fn write(self, index: usize, value: Tensor<'b>) -> Result<()> {
-        self.builder().status()?;
-        self.executor.write_variable(self.resource(index)?, value)
+        self.executor.write_variable(self.resource(index)?, self.tensor(&self.executor.settled(value)?)?)
     }
 
     /// Makes the run fail unless every element of `holds` is true.

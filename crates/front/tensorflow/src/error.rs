@@ -34,8 +34,8 @@ pub struct Error {
     pub is_located: bool,
     /// Whether the cause might go away if a loop around it were unrolled.
     pub wants_unrolling: bool,
-    /// Whether the cause is a selection whose size depends on data.
-    pub is_selection: bool,
+    /// Whether the unknowns decide a size, and so are worth knowing even if they come from data such as a mask.
+    pub is_about_size: bool,
     /// The values that would have to be known at compile time for the cause to go away.
     pub unknowns: Vec<wootz_ir::Value>,
 }
@@ -49,7 +49,7 @@ impl Error {
             message,
             is_located: false,
             wants_unrolling: false,
-            is_selection: false,
+            is_about_size: false,
             unknowns: Vec::new(),
         }
     }
@@ -63,6 +63,11 @@ impl Error {
     pub(crate) fn unless_known(mut self, value: wootz_ir::Value) -> Self {
         self.unknowns.push(value);
         self.unless_unrolled()
+    }
+
+    /// Notes that the cause would go away if these sizes were known at compile time.
+    pub(crate) fn unless_sized(self, sizes: impl IntoIterator<Item = wootz_ir::Value>) -> Self {
+        sizes.into_iter().fold(Self { is_about_size: true, ..self }, Self::unless_known)
     }
 
     pub(crate) fn unless_unrolled(self) -> Self {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wootz_ir::TensorType;
+use wootz_ir::{Tensor, TensorType};
 use wootz_source::{Argument, Declaration, Kind, Source, Specialized};
 
 use crate::body::{Body, Operation};
-use crate::execute::{Executor, SeededOps, Value};
+use crate::execute::{Executor, Id, SeededOps, Value};
 use crate::functions::Functions;
 use crate::proto::{AttrEntry, AttrValue};
 use crate::types::PartialShape;
@@ -39,6 +39,8 @@ pub(crate) struct FunctionDetails {
     pub open_types: Vec<(String, usize)>,
     /// The type and name of each input that cannot be given, such as a string.
     pub unsupported_inputs: Vec<(&'static str, String)>,
+    /// What fills the tables that it uses. It runs first, and takes no arguments.
+    pub setup: Option<Arc<Body>>,
     /// What a signature says of each output. Nothing holds it to that.
     pub stated_types: Vec<String>,
     /// What a config demands of some outputs.
@@ -93,7 +95,8 @@ impl GraphFunction {
         for (ty, name) in &self.details.unsupported_inputs {
             note(format!("an input of type {ty}"), format!("`{name}`"));
         }
-        let (mut unread, mut seen) = (vec![self.body.clone()], FxHashSet::default());
+        let (mut unread, mut seen) =
+            (Vec::from_iter(self.details.setup.iter().chain([&self.body]).cloned()), FxHashSet::default());
         while let Some(body) = unread.pop() {
             for (step, node) in (0..body.steps.len()).map(|step| (&body.steps[step], body.node(step))) {
                 let mut callees = Vec::new();
@@ -161,7 +164,18 @@ impl GraphFunction {
         Ok(())
     }
 
-    pub(crate) fn build(&self, arguments: &[Argument]) -> Result<Specialized> {
+    /// Makes constants of the arguments that would cure `error`. `inputs` are their parameters, by position.
+    fn promote(&self, executor: &Executor, error: &crate::Error, inputs: &[(usize, Tensor)], state: &[Id]) {
+        let sources = executor.sources(&error.unknowns);
+        // Data is worth a compilation for each value only if nothing else stands in the way.
+        let takes_data = error.is_about_size && !state.iter().any(|parameter| sources.contains(parameter));
+        for (position, x) in inputs.iter().filter(|(_, x)| sources.contains(&x.value())) {
+            self.promoted[*position].fetch_or(takes_data || is_setting(&x.ty()), Ordering::Relaxed);
+        }
+    }
+
+    /// An output is refused for a bounded axis unless it `allows_bounds`.
+    pub(crate) fn build(&self, arguments: &[Argument], allows_bounds: bool) -> Result<Specialized> {
         let Declaration { name, parameters: declared, outputs: names, .. } = &self.declaration;
         if arguments.len() != declared.len() {
             return Err(invalid_argument!(
@@ -172,7 +186,7 @@ impl GraphFunction {
         }
         let executor = Executor::new(&self.functions, &self.seeded_ops);
         let mut parameters = Vec::new();
-        let (mut values, mut candidates) = (Vec::new(), Vec::new());
+        let (mut values, mut inputs, mut state) = (Vec::new(), Vec::new(), Vec::new());
         for (position, (argument, parameter)) in arguments.iter().zip(declared).enumerate() {
             let tensors =
                 Vec::from_iter(argument.types().into_iter().map(|ty| executor.builder.parameter(ty)));
@@ -189,21 +203,36 @@ impl GraphFunction {
                 executor.name_resource(key.clone(), *variable);
             }
             values.push(value);
-            if matches!(argument, Argument::Parameter(ty) if is_setting(ty)) {
-                candidates.push((position, tensors[0].value()));
+            match argument {
+                Argument::Parameter(_) => inputs.push((position, tensors[0])),
+                _ => state.extend(tensors.iter().map(|tensor| tensor.value())),
             }
         }
+        self.details.setup.iter().try_for_each(|setup| executor.call(None, setup, &[]).map(drop))?;
+        let promote = |error: &crate::Error| self.promote(&executor, error, &inputs, &state);
+        let outputs = executor.call(None, &*self.instance(arguments)?, &values).inspect_err(promote)?;
 
-        let outputs = executor.call(None, &*self.instance(arguments)?, &values).inspect_err(|error| {
-            let sources = executor.sources(&error.unknowns);
-            for (position, _) in candidates.iter().filter(|(_, parameter)| sources.contains(parameter)) {
-                self.promoted[*position].store(true, Ordering::Relaxed);
+        let (mut results, mut sizes, mut lengths) = (Vec::new(), Vec::new(), Vec::new());
+        for (position, mut output) in outputs.iter().enumerate() {
+            let is_declared = self
+                .details
+                .outputs
+                .iter()
+                .any(|(declared, _, shape)| *declared == position && shape.0.is_some());
+            if let Value::Bounded(bounded) = output
+                && allows_bounds
+                && !is_declared
+            {
+                lengths.extend(
+                    (0..bounded.lengths.len())
+                        .filter(|&axis| bounded.lengths[axis].is_some())
+                        .map(|axis| (position, axis)),
+                );
+                sizes.extend(bounded.unknowns());
+                output = &bounded.buffer;
             }
-        })?;
-        let mut results = Vec::new();
-        for (position, output) in outputs.iter().enumerate() {
-            let checked =
-                executor.tensor(None, output).and_then(|x| self.check_output(position, &x.ty()).map(|()| x));
+            let checked = executor.tensor(None, output).inspect_err(promote);
+            let checked = checked.and_then(|x| self.check_output(position, &x.ty()).map(|()| x));
             let output = names.get(position).map_or("", String::as_str);
             results.push(
                 checked
@@ -211,6 +240,7 @@ impl GraphFunction {
                     .value(),
             );
         }
+        results.extend(sizes);
         let mut updates = Vec::new();
         for (position, (argument, value)) in arguments.iter().zip(&values).enumerate() {
             if let (Argument::Resource(before), &(Value::Handle(resource) | Value::Reference(resource))) =
@@ -227,7 +257,7 @@ impl GraphFunction {
             }
         }
         let (computation, is_random) = executor.finish_with_random_state(name, &parameters, &results)?;
-        Ok(Specialized { computation, updates, is_random, is_seedable: true })
+        Ok(Specialized { computation, lengths, updates, is_random, is_seedable: true })
     }
 }
 
@@ -247,6 +277,10 @@ impl Source for GraphFunction {
     }
 
     fn specialize(&self, arguments: &[Argument]) -> wootz_source::Result<Specialized> {
-        Ok(self.build(arguments)?)
+        Ok(self.build(arguments, true)?)
+    }
+
+    fn specialize_to_fixed_shapes(&self, arguments: &[Argument]) -> wootz_source::Result<Specialized> {
+        Ok(self.build(arguments, false)?)
     }
 }

@@ -14,7 +14,7 @@
 //! - `const` marks an input whose value is needed at compile time, `shape` one that is only asked for
 //!   its type, and `var` a variable, whether by handle or by reference. `any` marks one that need not be
 //!   a tensor.
-//! - `selector` is like `const`, for an input that is usually data, as a mask is.
+//! - `size` marks one that gives sizes, of which the values or else bounds are needed at compile time.
 //! - `*N` marks a list, whose length is that of, or is, the attribute `N`.
 //! - After `;` come the defaults of the attributes that are read. `?` is a shape of unknown rank.
 
@@ -80,7 +80,7 @@ pub(crate) const fn routing(signature: &'static str) -> OpRow {
 pub(crate) enum Role {
     Tensor,
     Constant,
-    Selector,
+    Size,
     Shape,
     Variable,
     Any,
@@ -176,7 +176,7 @@ fn parse_port(text: &'static str) -> Option<Port> {
     let (role, text) = match text.split_once(' ') {
         None => (Role::Tensor, text),
         Some(("const", text)) => (Role::Constant, text),
-        Some(("selector", text)) => (Role::Selector, text),
+        Some(("size", text)) => (Role::Size, text),
         Some(("shape", text)) => (Role::Shape, text),
         Some(("var", text)) => (Role::Variable, text),
         Some(("any", text)) => (Role::Any, text),
@@ -198,7 +198,7 @@ fn parse_value(text: &str) -> Option<AttrValue> {
         }
         value.list = Some(list.into());
     } else if let Some(inside) = text.strip_prefix('\'') {
-        value.s = Some(inside.strip_suffix('\'')?.into());
+        value.s = Some(inside.strip_suffix('\'')?.replace("\\n", "\n").into());
     } else if text == "?" {
         value.shape = Some(TensorShapeProto { dim: Vec::new(), unknown_rank: true });
     } else if let Ok(flag) = text.parse() {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wootz_ir::{ElementType, ErrorKind, Failure, Literal, TensorType, random};
+use wootz_ir::{ElementType, ErrorKind, Failure, Literal, TensorType, random, spliced};
 use wootz_runtime::Buffer;
 
 use crate::Result;
@@ -41,6 +41,24 @@ impl Array {
     pub fn random_state(positions: &[u64]) -> Result<Self> {
         let bytes = Vec::from_iter(random::fresh_state(positions).into_iter().flat_map(u64::to_le_bytes));
         Self::from_bytes(random::state_type(positions.len()).into(), &bytes)
+    }
+
+    /// The start of `axis`, as far as the `i32` scalar `length` says.
+    pub fn cropped(self, axis: usize, length: &Self) -> Result<Self> {
+        let length = length.bytes().first_chunk().map(|&bytes| i32::from_le_bytes(bytes));
+        let length = length.and_then(|length| usize::try_from(length).ok());
+        let length = length.filter(|&length| length <= self.ty.dims[axis]);
+        let length = length.ok_or_else(|| Failure::internal("the length of an axis is outside its bound"))?;
+        if length == self.ty.dims[axis] {
+            return Ok(self);
+        }
+        let ty = self.ty.with_dims(&spliced(&self.ty.dims, axis..axis + 1, &[length]));
+        let [whole, kept] = [&*self.ty, &ty].map(|ty| ty.with_dims(&ty.dims[axis..]).bytes().max(1));
+        let buffer = Buffer::build(ty.bytes(), |bytes| {
+            let rows = bytes.chunks_exact_mut(kept).zip(self.bytes().chunks_exact(whole));
+            rows.for_each(|(target, row)| target.copy_from_slice(&row[..kept]));
+        });
+        Ok(Self { ty: ty.into(), buffer: buffer.map_err(Failure::out_of_memory)? })
     }
 
     pub fn to_literal(&self) -> Result<Literal> {

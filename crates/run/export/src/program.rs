@@ -93,7 +93,7 @@ impl Exportable {
     ) -> Result<Self> {
         let declared = &declaration.parameters;
         check_fed(declared, fed)?;
-        let (arguments, Specialized { computation: inner, updates, is_random, is_seedable }) =
+        let (arguments, Specialized { computation: inner, updates, is_random, is_seedable, .. }) =
             specialize(source, declared, simplify)?;
         let outputs = inner.results().len() - updates.len() - usize::from(is_random);
 
@@ -167,7 +167,7 @@ fn specialize(
         let assumed = kinds();
         let arguments =
             declared.iter().zip(&assumed).map(|(p, &kind)| argument(p, kind)).collect::<Result<Vec<_>>>()?;
-        match source.specialize(&arguments) {
+        match source.specialize_to_fixed_shapes(&arguments) {
             // It found that it needs the value of another parameter.
             Err(_) if kinds() != assumed => {}
             Err(error) => return Err(with_advice(error, declared).into()),

@@ -88,7 +88,9 @@ fn settle(source: &dyn Source, declaration: &Declaration) -> Result<(Vec<Settled
         let parameters = declaration.parameters.iter().zip(&assumed);
         let parameters =
             parameters.map(|(parameter, &kind)| settled(parameter, kind)).collect::<Result<Vec<_>>>()?;
-        match source.specialize(&Vec::from_iter(parameters.iter().map(|settled| settled.argument.clone()))) {
+        match source.specialize_to_fixed_shapes(&Vec::from_iter(
+            parameters.iter().map(|settled| settled.argument.clone()),
+        )) {
             // The source found that it needs the value of another parameter.
             Err(_) if kinds() != assumed => {}
             outcome => return Ok((parameters, outcome.map_err(Error::from_source)?)),

@@ -14,8 +14,9 @@ use crate::{Array, Computation, Executable, Memory, Type};
 /// A function compiled for one signature: a pure computation, and how it relates to the function.
 ///
 /// The computation's parameters are the [`inputs`](Self::inputs). Its results are the
-/// [`outputs`](Self::outputs) that are not constant, and then the [`updates`](Self::updates). If the function
-/// has stateful random ops, their state comes last in both.
+/// [`outputs`](Self::outputs) that are not constant, an `i32` length for each of their
+/// [bounded axes](Output::bounded_axes), and then the [`updates`](Self::updates). If the function has
+/// stateful random ops, their state comes last in both.
 #[derive(Clone)]
 pub struct Compilation(pub(super) Arc<Compiled>);
 
@@ -49,6 +50,8 @@ pub struct Output {
     pub ty: Type,
     /// Its value, if that was resolved at compile time. The computation then has no result for it.
     pub constant: Option<Array>,
+    /// The axes whose size only a run knows. The type has their bounds, and a call gives their true sizes.
+    pub bounded_axes: Vec<usize>,
     /// Always the device, even for a constant.
     pub memory: Memory,
 }

@@ -180,7 +180,14 @@ impl PreparedCall<'_> {
             Some(constant) => Ok(constant.clone()),
             None => results.next().expect("an output that is not constant has a result").to_array(),
         });
-        outputs.collect()
+        let mut outputs = outputs.collect::<Result<Vec<_>>>()?;
+        for (array, output) in outputs.iter_mut().zip(&lowered.outputs) {
+            for (&axis, length) in output.bounded_axes.iter().zip(results.by_ref()) {
+                let length = length.to_array()?.into_engine();
+                *array = Array::from_engine(array.clone().into_engine().cropped(axis, &length)?);
+            }
+        }
+        Ok(outputs)
     }
 }
 

@@ -39,7 +39,7 @@ pub(super) fn lower(
     }
     let specialized = source.specialize(signature).map_err(Error::from_source)?;
     let random_state = specialized.random_state();
-    let Specialized { mut computation, updates, is_random, .. } = specialized;
+    let Specialized { mut computation, lengths, updates, is_random, .. } = specialized;
     // The interpreter is the judge of the optimiser, so it gets the program as it was written.
     let is_native = options.compile.engine == Engine::Native;
     if is_native {
@@ -52,7 +52,10 @@ pub(super) fn lower(
         computation.results().split_at(computation.results().len() - usize::from(is_random));
     let (outputs, states) = results.split_at(results.len() - state_count);
 
-    let outputs = outputs.iter().map(|&value| lowering.output(value)).collect::<Result<_>>()?;
+    let (outputs, length_values) = outputs.split_at(outputs.len() - lengths.len());
+    let mut outputs = outputs.iter().map(|&value| lowering.output(value)).collect::<Result<Vec<_>>>()?;
+    lengths.iter().for_each(|&(output, axis)| outputs[output].bounded_axes.push(axis));
+    lowering.results.extend(length_values.iter().map(|&value| (value, computation.ty(value).clone())));
     let updates = lowering.updates(updates, states)?;
     lowering.results.extend(next_random_state.iter().copied().zip(random_state.clone()));
     let (computation, inputs, donations) = lowering.finish(&updates, random_state.clone(), is_native)?;
@@ -118,7 +121,7 @@ impl<'a> Trimming<'a> {
         if constant.is_none() {
             self.results.push((value, ty.clone()));
         }
-        Ok(Output { ty: Type::from_ir(ty), constant, memory: Memory::Device })
+        Ok(Output { ty: Type::from_ir(ty), constant, bounded_axes: Vec::new(), memory: Memory::Device })
     }
 
     /// `states` are the values that the source gives for `written`.

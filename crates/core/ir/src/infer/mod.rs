@@ -72,6 +72,8 @@ pub fn result_types(op: &Op, operands: &[&TensorType]) -> Result<Vec<TensorType>
         Op::Pad(axes) => one(movement::pad(exactly(operands)?, axes)),
         Op::Concatenate { axis } => one(movement::concatenate(operands, *axis)),
 
+        Op::SetLength { axis } => one(movement::set_length(exactly(operands)?, *axis)),
+        Op::Length { axis } => one(movement::length(exactly(operands)?, *axis)),
         Op::DynamicSlice { sizes } => one(indexing::dynamic_slice(operands, sizes)),
         Op::DynamicUpdateSlice => one(indexing::dynamic_update_slice(operands)),
         Op::Gather { axes, slice_sizes } => one(indexing::gather(exactly(operands)?, axes, slice_sizes)),

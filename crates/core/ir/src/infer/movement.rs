@@ -90,3 +90,13 @@ pub(super) fn concatenate(parts: &[&TensorType], axis: usize) -> Result<TensorTy
     }
     Ok(result)
 }
+
+pub(super) fn length([x]: [&TensorType; 1], axis: usize) -> Result<TensorType> {
+    distinct_axes("bounded", &[axis], x.rank())?;
+    ensure!(i32::try_from(x.dims[axis]).is_ok(), "the size of axis {axis} of a {x} does not fit an i32");
+    Ok(TensorType::scalar(ElementType::I32))
+}
+
+pub(super) fn set_length([x, given]: [&TensorType; 2], axis: usize) -> Result<TensorType> {
+    has_type("the size", given, &length([x], axis)?).map(|()| x.clone())
+}

@@ -5,6 +5,7 @@
 
 mod formulas;
 mod indexing;
+mod lengths;
 mod loops;
 mod matrices;
 mod philox;
@@ -16,6 +17,7 @@ mod views;
 use std::ops;
 
 pub use self::indexing::index_type;
+pub use self::lengths::Extent;
 pub use self::loops::{repeat, repeat_while};
 pub use self::philox::{PhiloxStream, PhiloxWords};
 pub use self::switch::Branch;

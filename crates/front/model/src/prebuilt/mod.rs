@@ -170,6 +170,7 @@ impl Source for PrebuiltSource {
             gradients_touched: Vec::new(),
         };
         Ok(Specialized {
+            lengths: Vec::new(),
             computation: builder.finish(&results)?,
             updates: function.assignments.iter().map(update).collect(),
             is_random: function.seeded_ops.is_some(),

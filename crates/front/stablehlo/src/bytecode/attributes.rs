@@ -110,8 +110,10 @@ impl BytecodeReader<'_> {
                 ("ulps", Attribute::Integer(data.signed()?)),
                 ("mode", self.attribute(data)?),
             ]),
-            // Bounds and meshes.
-            ("vhlo", 18 | 21..=25) => Attribute::Opaque,
+            // Bounds.
+            ("vhlo", 18) => integers(data)?,
+            // Meshes.
+            ("vhlo", 21..=25) => Attribute::Opaque,
 
             ("builtin", 4) => self.attribute(data)?,
             ("builtin", 7) => Attribute::boolean(true),

@@ -114,7 +114,10 @@ impl BytecodeReader<'_> {
                 let dims: Dims = data.list(size)?.into();
                 Type::tensor(self.ty(data)?, Some(&dims))?
             }
-            ("vhlo", 21) | ("builtin", 14) => Type::unsupported("bounded dimensions"),
+            ("vhlo", 21) | ("builtin", 14) => {
+                let (encoding, dims) = (self.attribute(data)?, Dims::from(data.list(size)?));
+                Type::tensor(self.ty(data)?, Some(&dims))?.encoded(&encoding)?
+            }
             ("vhlo", 23) | ("builtin", 15) => Type::Tuple(self.type_list(data)?),
             ("vhlo", 25) | ("builtin", 18) => Type::tensor(self.ty(data)?, None)?,
             ("vhlo", 22) | ("stablehlo", 0) => Type::Tensor(TensorType::token()),

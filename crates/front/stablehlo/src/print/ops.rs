@@ -189,6 +189,8 @@ impl NodePrinter<'_> {
             Op::Infeed { .. } => self.generic("infeed", String::new()),
             Op::Outfeed => self.generic("outfeed", String::new()),
             Op::CustomCall(call) => self.call(&call.target, &host_call(call)),
+            Op::SetLength { axis } => self.generic("set_dimension_size", format!("dimension = {axis} : i64")),
+            Op::Length { axis } => self.generic("get_dimension_size", format!("dimension = {axis} : i64")),
             Op::Seed => self.call("wootz.random_seed", "has_side_effect = true"),
             // Its code is left out, since no text may make a reader load code.
             Op::Prebuilt { .. } => self.call("wootz.executable", "has_side_effect = true"),

@@ -4,7 +4,7 @@ use wootz_ir::{Branch, Computation, ElementType, Op, Tensor, TensorType};
 
 use super::captures::Captures;
 use super::site::{Outputs, Site, parameters_like};
-use super::{chlo, elementwise, terminator};
+use super::{bounded, chlo, elementwise, terminator};
 use crate::attribute::Attributes;
 use crate::tree::{Region, ValueId};
 use crate::types::{Type, all_compatible, join};
@@ -155,7 +155,12 @@ pub(super) fn while_loop<'b>(site: &Site<'b>) -> Outputs<'b> {
         &[Type::Tensor(TensorType::scalar(ElementType::Bool))],
     )?;
     check_region(site, "the body", &site.op.regions[1], state, state)?;
-    let (functions, operands) = close(site, &site.op.regions, &["condition", "body"], &site.inputs)?;
+    let (functions, operands) = close(
+        site,
+        &site.op.regions,
+        &["condition", "body"],
+        &bounded::as_declared(state, site.inputs.clone())?,
+    )?;
     site.emit_on(Op::While { condition: functions[0].clone(), body: functions[1].clone() }, &operands)
 }
 

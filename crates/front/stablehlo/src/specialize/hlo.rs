@@ -4,7 +4,7 @@ use wootz_ir::{Branch, ElementType, Literal, Op, Tensor};
 
 use super::rules::{self, Rule, identity};
 use super::site::{Outputs, Site};
-use super::{custom_call, elementwise, layout, random};
+use super::{bounded, custom_call, elementwise, layout, random};
 use crate::Result;
 use crate::tree::ValueId;
 
@@ -20,6 +20,7 @@ pub(super) fn find(opcode: &str) -> Result<Rule> {
         "while" => |site| site.emit(Op::While { condition: site.callee(0)?, body: site.callee(1)? }),
         "conditional" => conditional,
         "topk" => |site| top_k(site, site.get("k")?, site.get("largest")?),
+        "dynamic-reshape" => |site| bounded::with_scalar_sizes(site, true),
         "rng" => rng,
         "rng-get-and-update-state" => seed,
         "custom-call" => custom,
@@ -37,7 +38,7 @@ fn counterpart(opcode: &str) -> Result<&str> {
         "broadcast" => "broadcast_in_dim",
         "dot" => "dot_general",
         "opt-barrier" => "optimization_barrier",
-        "iota" | "get-dimension-size" | "replica-id" | "partition-id" => opcode,
+        "iota" | "get-dimension-size" | "set-dimension-size" | "replica-id" | "partition-id" => opcode,
         "fma" | "compare" | "select" | "clamp" | "convert" | "bitcast-convert" | "reduce-precision" => opcode,
         "reshape" | "transpose" | "reverse" | "slice" | "pad" | "concatenate" => opcode,
         "dynamic-slice" | "dynamic-update-slice" | "gather" | "scatter" => opcode,
@@ -45,9 +46,6 @@ fn counterpart(opcode: &str) -> Result<&str> {
         "batch-norm-inference" | "batch-norm-training" | "batch-norm-grad" => opcode,
         "convolution" | "fft" | "cholesky" | "triangular-solve" | "rng-bit-generator" => opcode,
         "tuple" | "get-tuple-element" | "after-all" | "infeed" | "outfeed" => opcode,
-        "set-dimension-size" | "dynamic-reshape" => {
-            return Err(unsupported!("bounded dimensions are not supported"));
-        }
         _ if COLLECTIVES.iter().any(|&stem| opcode.starts_with(stem)) => {
             return Err(unsupported!("cross-process ops are not supported"));
         }
@@ -127,6 +125,8 @@ fn custom<'b>(site: &Site<'b>) -> Outputs<'b> {
             let k = site.static_results()?.first().and_then(|values| values.dims.last().copied());
             top_k(site, k.ok_or_else(|| invalid!("the results must have an axis"))?, true)
         }
+        "PadToStatic" => bounded::pad_to_static(site),
+        "SliceToDynamic" => bounded::with_scalar_sizes(site, false),
         "GetRngSeed" => seed(site),
         _ => custom_call::custom_call(site),
     }

@@ -5,6 +5,7 @@
 
 mod algorithm;
 mod batch_norm;
+mod bounded;
 mod captures;
 mod chlo;
 mod collective;
@@ -52,6 +53,8 @@ pub struct Specializer<'s> {
     source: &'s Program,
     /// Whether any shape is computed. If none is, no constant needs to be carried into calls and regions.
     computes_shapes: bool,
+    /// Whether any axis may be bounded.
+    pub has_bounds: bool,
     grid: Option<Grid>,
     built: RefCell<FxHashMap<(String, Vec<Binding>), Built>>,
     /// The functions and regions that are being built, outermost first.
@@ -69,12 +72,18 @@ struct Scope<'s> {
 impl<'s> Specializer<'s> {
     pub fn new(source: &'s Program) -> Self {
         let mut computes_shapes = false;
+        // A tuple's parts have their own types where they are made or used.
+        let mut has_bounds = source.tree.types.iter().any(|ty| matches!(ty, Type::Bounded { .. }));
         for body in source.tree.top_level.iter().flat_map(|function| &function.regions) {
-            body.walk(&mut |op| computes_shapes |= rules::needs_constants(op));
+            body.walk(&mut |op| {
+                computes_shapes |= rules::needs_constants(op);
+                has_bounds |= matches!(&*op.name, "stablehlo.set_dimension_size" | "hlo.set-dimension-size");
+            });
         }
         Self {
             source,
             computes_shapes,
+            has_bounds,
             grid: source.grid(),
             built: RefCell::default(),
             active: RefCell::default(),
@@ -158,7 +167,7 @@ impl Scope<'_> {
             Binding::Parameter(ty) => builder.parameter(ty.clone()).value(),
             Binding::Constant(literal) => builder.constant(literal.clone()).value(),
         };
-        self.define(region.arguments.clone(), arguments.iter().map(bind).collect());
+        self.define(region.arguments.clone(), arguments.iter().map(bind).collect())?;
         self.values.extend(captures.enter(builder));
         builder.status()?;
 
@@ -166,7 +175,7 @@ impl Scope<'_> {
         for op in &region.operations[..region.operations.len() - 1] {
             builder.set_location(source.location(op));
             let results = self.apply(op).map_err(|error| error.about(&op.name).at(op.offset))?;
-            self.define(op.results.clone(), results);
+            self.define(op.results.clone(), results).map_err(|error| error.about(&op.name).at(op.offset))?;
         }
         let results = self.operands(end).map_err(|error| error.at(end.offset))?.into_vec();
         let constants = results.iter().map(|&result| self.size_constant(result)).collect();
@@ -188,12 +197,18 @@ impl Scope<'_> {
     }
 
     /// Shares `leaves`, which have been checked, among the values by their declared types.
-    fn define(&mut self, values: std::ops::Range<ValueId>, leaves: Values) {
+    fn define(&mut self, values: std::ops::Range<ValueId>, mut leaves: Values) -> Result<()> {
+        if self.program.has_bounds {
+            let declared = &self.program.source.tree.types[values.clone()];
+            let tensors = leaves.iter().map(|&leaf| self.builder.tensor(leaf)).collect();
+            leaves = bounded::as_declared(declared, tensors)?.into_iter().map(|x| x.value()).collect();
+        }
         let mut leaves = leaves.into_iter();
         for value in values {
             let count = self.program.source.tree.types[value].leaf_count();
             self.values.insert(value, leaves.by_ref().take(count).collect());
         }
+        Ok(())
     }
 
     fn leaves(&self, value: ValueId) -> Result<&[Value]> {

@@ -1,11 +1,13 @@
-//! Rules for ops that generate or move elements. A `dynamic_` op takes its sizes from constant operands.
+//! Rules for ops that generate or move elements. A `dynamic_` op needs constant sizes, or else bounds.
 
-use wootz_ir::{Dims, IndexingAxes, Literal, Op, PadAxis, SliceAxis, Tensor, TensorType};
+use wootz_ir::{Dims, Extent, IndexingAxes, Literal, Op, PadAxis, SliceAxis, Tensor, TensorType};
 
+use super::bounded;
 use super::difference::difference;
 use super::site::{Outputs, Site, check_sizes, same_lengths};
 use crate::Result;
 use crate::attribute::Attribute;
+use crate::types::{Type, UNKNOWN};
 
 /// A splat stays a scalar and a broadcast, however large it is.
 pub(super) fn constant_value<'b>(site: &Site<'b>) -> Result<Tensor<'b>> {
@@ -22,13 +24,20 @@ pub(super) fn constant<'b>(site: &Site<'b>) -> Outputs<'b> {
 
 pub(super) fn dynamic_iota<'b>(site: &Site<'b>) -> Outputs<'b> {
     let [shape] = site.operands()?;
-    let ty = TensorType::new(site.result_element()?, &site.result_shape(shape)?);
-    site.emit_on(Op::Iota { ty, axis: site.get("iota_dimension")? }, &[])
+    let shape = bounded::given_shape(site, shape)?;
+    let ty = TensorType::new(site.result_element()?, &Extent::bounds(&shape));
+    Ok(vec![site.emit_on(Op::Iota { ty, axis: site.get("iota_dimension")? }, &[])?[0].with_extents(&shape)])
 }
 
 pub(super) fn get_dimension_size<'b>(site: &Site<'b>) -> Outputs<'b> {
     let ([x], axis) = (site.operands()?, site.get::<usize>("dimension")?);
     let size = *x.dims().get(axis).ok_or_else(|| invalid!("a {} has no axis {axis}", x.ty()))?;
+    // HLO need not declare the bounded axes that follow from others.
+    let is_fixed = |ty: &Type| ty.leaf_bounds()[0].get(axis).is_none_or(|&bound| bound == UNKNOWN);
+    if site.scope.program.has_bounds && (site.name.starts_with("hlo.") || !site.operand_types().all(is_fixed))
+    {
+        return site.emit(Op::Length { axis });
+    }
     let size = i32::try_from(size).map_err(|_| invalid!("the size {size} does not fit an i32"))?;
     site.emit_on(Op::Constant(Literal::scalar(size)), &[])
 }
@@ -49,15 +58,14 @@ pub(super) fn dynamic_broadcast<'b>(site: &Site<'b>) -> Outputs<'b> {
         hints.is_sorted_by(|a, b| a < b) && hints.iter().all(|&axis| axis < x.rank()),
         "the axes known to expand or not must be distinct axes of the operand, but are {hints:?}"
     );
-    site.emit_on(
-        Op::Broadcast { dims: site.result_shape(shape)?, axes: site.get("broadcast_dimensions")? },
-        &[x],
-    )
+    let shape = bounded::given_shape(site, shape)?;
+    let op = Op::Broadcast { dims: Extent::bounds(&shape), axes: site.get("broadcast_dimensions")? };
+    Ok(vec![site.emit_on(op, &[x])?[0].with_extents(&shape)])
 }
 
 pub(super) fn dynamic_reshape<'b>(site: &Site<'b>) -> Outputs<'b> {
     let [x, shape] = site.operands()?;
-    site.emit_on(Op::Reshape { dims: site.result_shape(shape)? }, &[x])
+    bounded::reshaped(x, &bounded::given_shape(site, shape)?)
 }
 
 fn slice_op(starts: &[usize], limits: &[usize], strides: &[usize]) -> Result<Op> {
@@ -72,12 +80,21 @@ fn slice_op(starts: &[usize], limits: &[usize], strides: &[usize]) -> Result<Op>
 
 pub(super) fn slice<'b>(site: &Site<'b>) -> Outputs<'b> {
     let list = |name| site.get::<Dims>(name);
-    site.emit(slice_op(&list("start_indices")?, &list("limit_indices")?, &list("strides")?)?)
+    let part = site.emit(slice_op(&list("start_indices")?, &list("limit_indices")?, &list("strides")?)?)?[0];
+    // As in XLA, one position of a bounded axis is always there.
+    let singles = (0..part.rank()).filter(|&axis| site.scope.program.has_bounds && part.size(axis) == 1);
+    let singles = singles.filter(|&axis| site.inputs[0].size(axis) > 1);
+    Ok(vec![
+        singles.fold(part, |part, axis| part.with_length(axis, site.builder().constant(Literal::scalar(1)))),
+    ])
 }
 
 pub(super) fn real_dynamic_slice<'b>(site: &Site<'b>) -> Outputs<'b> {
     let [x, starts, limits, strides] = site.operands()?;
     let strides = site.constant_sizes("the list of strides", strides)?;
+    if let Some(part) = bounded::slice(site, &strides)? {
+        return Ok(vec![part]);
+    }
     // JAX writes a slice of known size at a run-time start as `limits = starts + sizes`.
     let sizes = difference(&site.builder().so_far(), limits.value(), starts.value());
     if let Some(sizes) = sizes

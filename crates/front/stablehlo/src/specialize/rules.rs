@@ -4,8 +4,8 @@ use wootz_ir::{Literal, Op, TensorType};
 
 use super::site::{Outputs, Site};
 use super::{
-    batch_norm, chlo, collective, contraction, control, custom_call, elementwise, hlo, host_call, mhlo,
-    movement, random, reduction,
+    batch_norm, bounded, chlo, collective, contraction, control, custom_call, elementwise, hlo, host_call,
+    mhlo, movement, random, reduction,
 };
 use crate::Result;
 use crate::tree::{Operation, Tree};
@@ -54,6 +54,7 @@ fn stablehlo(name: &str) -> Option<Rule> {
         "iota" => |site| site.emit(Op::Iota { ty: site.static_result()?, axis: site.get("iota_dimension")? }),
         "dynamic_iota" => movement::dynamic_iota,
         "get_dimension_size" => movement::get_dimension_size,
+        "set_dimension_size" => bounded::set_dimension_size,
         "replica_id" | "partition_id" => |site| site.emit(Op::Constant(Literal::scalar(0u32))),
 
         "fma" => |site| site.emit(Op::Fma),
@@ -73,7 +74,7 @@ fn stablehlo(name: &str) -> Option<Rule> {
             })
         },
         "dynamic_broadcast_in_dim" => movement::dynamic_broadcast,
-        "reshape" => |site| site.emit(Op::Reshape { dims: site.static_result()?.dims }),
+        "reshape" => bounded::reshape,
         "dynamic_reshape" => movement::dynamic_reshape,
         "transpose" => |site| site.emit(Op::Transpose { permutation: site.get("permutation")? }),
         "reverse" => |site| site.emit(Op::Reverse { axes: site.get("dimensions")? }),
@@ -134,7 +135,6 @@ fn refusal(name: &str) -> crate::Error {
             "outside a program for several devices, ops among them are"
         }
         ("stablehlo", "uniform_quantize" | "uniform_dequantize") => "quantised types are",
-        ("stablehlo", "set_dimension_size") => "bounded dimensions are",
         ("stablehlo", "einsum" | "unary_einsum" | "torch_index_select") => {
             "ops that have left the specification are"
         }

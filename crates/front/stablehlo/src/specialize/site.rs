@@ -102,7 +102,7 @@ impl<'b> Site<'b> {
         ensure!(tensor.element().is_integer(), "{what} must be integers, but is a {}", tensor.ty());
         self.known(tensor).ok_or_else(|| {
             unsupported!(
-                "shapes that depend on run-time data are not supported, and {what} is not a constant"
+                "shapes that depend on run-time data are not supported without a bound, and {what} is not a constant"
             )
         })
     }
@@ -188,13 +188,17 @@ impl<'b> Site<'b> {
     }
 }
 
+/// A bounded axis has the size of its bound.
 fn static_leaves(types: &[Type]) -> Result<Vec<TensorType>> {
     let mut leaves = Vec::new();
     for ty in types {
-        let mut is_static = true;
+        let (mut is_static, mut bounds) = (true, ty.leaf_bounds().into_iter());
         ty.leaves(&mut |element, dims| {
-            is_static &= dims.is_some_and(|dims| !dims.contains(&UNKNOWN));
-            leaves.push(TensorType::new(element, dims.unwrap_or_default()));
+            let mut leaf = TensorType::new(element, dims.unwrap_or_default());
+            let bounds = bounds.next().unwrap_or_default();
+            leaf.dims.iter_mut().zip(bounds).for_each(|(size, &bound)| *size = bound.min(*size));
+            is_static &= dims.is_some() && !leaf.dims.contains(&UNKNOWN);
+            leaves.push(leaf);
         })?;
         if !is_static {
             return Err(unsupported!("unknown dimensions that nothing settles are not supported: {ty}"));

@@ -149,6 +149,8 @@ impl Parser<'_> {
             let case = if self.at(">") { first } else { self.word("a name")? };
             self.expect(">")?;
             Ok(Attribute::string(case))
+        } else if matches!(record, "bounds" | "type_extensions") {
+            self.bounds()
         } else if name == "sdy.mesh" {
             self.mesh_attribute()
         } else if record == "replica_group_mesh_axes" {
@@ -169,6 +171,19 @@ impl Parser<'_> {
             }
             Ok(Attribute::Opaque)
         }
+    }
+
+    /// `<4, ?>` or `<bounds = [4, ?]>`
+    fn bounds(&mut self) -> Result<Attribute> {
+        let bound = |parser: &mut Self| if parser.eat("?") { Ok(-1) } else { parser.integer::<i64>() };
+        self.expect("<")?;
+        if !self.eat("bounds") {
+            return Ok(Attribute::Integers(self.list_until(">", bound)?.into()));
+        }
+        self.expect("=")?;
+        let bounds = self.list("[", "]", bound)?;
+        self.expect(">")?;
+        Ok(Attribute::Integers(bounds.into()))
     }
 
     /// `name = value, ...>`

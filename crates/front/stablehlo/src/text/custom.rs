@@ -261,7 +261,7 @@ impl Parser<'_> {
             ("stablehlo.select", [predicate, ty]) => {
                 (vec![predicate.clone(), ty.clone(), ty.clone()], vec![ty.clone()])
             }
-            ("stablehlo.complex", [Type::Tensor(ty)]) => {
+            ("stablehlo.complex", [Type::Tensor(ty) | Type::Bounded { ty, .. }]) => {
                 (each(&Type::Tensor(ty.with_element(ty.element.real()))), listed)
             }
             (_, [ty]) => (each(ty), listed),

@@ -128,9 +128,9 @@ impl Parser<'_> {
     /// The region that applies a binary op to two elements of `input`.
     fn applying(&mut self, name: &str, offset: usize, input: Type) -> Region {
         let scalar = match input {
-            Type::Tensor(TensorType { element, .. }) | Type::Unranked(element) => {
-                Type::Tensor(TensorType::scalar(element))
-            }
+            Type::Tensor(TensorType { element, .. })
+            | Type::Bounded { ty: TensorType { element, .. }, .. }
+            | Type::Unranked(element) => Type::Tensor(TensorType::scalar(element)),
             other => other,
         };
         let arguments = self.tree.define([scalar.clone(), scalar.clone()]);

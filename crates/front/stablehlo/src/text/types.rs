@@ -72,10 +72,8 @@ impl Parser<'_> {
         }
         let mut ty = Type::tensor(self.ty()?, is_ranked.then_some(&dims))?;
         if self.eat(",") {
-            let is_bounded = self.at("#stablehlo.");
-            self.attribute()?;
-            ty =
-                Type::unsupported(if is_bounded { "bounded dimensions" } else { "tensors with an encoding" });
+            let start = self.offset;
+            ty = ty.encoded(&self.attribute()?).map_err(|error| error.at(start))?;
         }
         self.expect(">")?;
         Ok(ty)

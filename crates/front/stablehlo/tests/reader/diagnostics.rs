@@ -80,7 +80,7 @@ fn what_is_left_out() {
         ),
         (
             "%y = stablehlo.dynamic_iota %n, dim = 0 : (tensor<1xi32>) -> tensor<?xf32>",
-            "2:8: `stablehlo.dynamic_iota`: shapes that depend on run-time data are not supported, and the shape is not a constant",
+            "2:8: `stablehlo.dynamic_iota`: shapes that depend on run-time data are not supported without a bound, and the shape is not a constant",
         ),
         ("%y = chlo.scan(%x) inits() dimension=0 {}", "2:8: `chlo.scan`: this op is not supported"),
         (

@@ -214,11 +214,6 @@ fn refusals_name_the_cause_and_the_place() {
             Unsupported,
             "3:16: `hlo.all-reduce`: cross-process ops are not supported",
         ),
-        (
-            "y = f32[<=2,3] abs(x) z = f32[2,3] abs(y)",
-            Unsupported,
-            "3:18: `hlo.abs`: bounded dimensions are not supported",
-        ),
     ] {
         let error = read(&module(lines)).unwrap_err();
         assert_eq!(

@@ -2,6 +2,7 @@
 
 mod algorithms;
 mod artifacts;
+mod bounded;
 mod diagnostics;
 mod hlo;
 mod meaning;

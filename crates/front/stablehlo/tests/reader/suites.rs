@@ -15,7 +15,7 @@ fn cases(text: &str) -> impl Iterator<Item = (usize, &str)> {
 /// Whether the case uses something that Wootz is known to leave out.
 fn is_left_out(case: &str) -> bool {
     const LEFT_OUT: &str = "!quant. interpreter. chlo.scan ragged_dot .all_gather .all_reduce .all_to_all .reduce_scatter \
-        .collective_ .send .recv .async_ einsum .future xi10> set_dimension_size <bounds .bounds< sparse_tensor";
+        .collective_ .send .recv .async_ einsum .future xi10> sparse_tensor";
     LEFT_OUT.split_whitespace().any(|word| code(case).any(|line| line.contains(word)))
 }
 

@@ -1,13 +1,11 @@
 //! Branches.
 
-use wootz_ir::{Literal, Op, Tensor};
+use wootz_ir::analysis::Range;
+use wootz_ir::{Op, Tensor};
 
-use super::tape::{self, Recording};
-use super::{Executor, UNDEFINED, Value};
-use crate::{Error, Result};
-
-/// A branch's region, its outputs, and the state that it leaves.
-type Outcome = (Recording, Vec<Value>, Vec<Value>);
+use super::unify::Difference;
+use super::{Executor, Id, Value, tape};
+use crate::Result;
 
 impl Executor<'_> {
     /// Runs one of `count` branches, the last if the `i32` index is out of range.
@@ -21,17 +19,18 @@ impl Executor<'_> {
         if let Some(index) = self.known(index.value()).and_then(|index| index.integer_at(0)) {
             return run(usize::try_from(index).unwrap_or(usize::MAX).min(count - 1));
         }
-        let branches = self.each_branch(count, run)?;
+        let branches = (0..count).map(|branch| self.region(|| run(branch))).collect::<Result<Vec<_>>>()?;
         let output_count = branches[0].1.len();
         ensure!(
             branches.iter().all(|(_, outputs, _)| outputs.len() == output_count),
             "the branches have different numbers of outputs"
         );
-        let (regions, paths): (Vec<_>, Vec<_>) = branches
+        let (regions, mut paths): (Vec<_>, Vec<_>) = branches
             .into_iter()
             .map(|(region, outputs, state)| (region, [outputs, self.extended(state)].concat()))
             .unzip();
 
+        self.allow_other_sizes(&mut paths, output_count);
         let mut slots = Vec::new();
         self.unify_paths(&paths, output_count, "output", &mut |slot| {
             slots.push(slot);
@@ -47,31 +46,41 @@ impl Executor<'_> {
         let mut results =
             self.builder.push(Op::Case { branches: outlined.functions }, &operands)?.into_iter();
 
-        let mut next_result = |_| results.next().expect("there is a result for each slot");
+        let mut next_result =
+            |slot| self.with_ranges(results.next().expect("there is a result for each slot"), &slot);
         let mut outputs = self.unify_paths(&paths, output_count, "output", &mut next_result)?;
         self.set_state(outputs.split_off(output_count));
         Ok(outputs)
     }
 
-    /// Traces every branch. One that selects by data becomes a failure of the runs
-    /// that take it, as libraries keep such branches for rare cases: Keras has one for a zero divisor.
-    fn each_branch(&self, count: usize, run: &dyn Fn(usize) -> Result<Vec<Value>>) -> Result<Vec<Outcome>> {
-        let mut outcomes = Vec::new();
-        for branch in 0..count {
-            match self.region(|| run(branch)) {
-                Err(error) if !error.is_selection => return Err(error),
-                outcome => outcomes.push(outcome),
+    /// Makes an output bounded where the branches differ in its sizes.
+    fn allow_other_sizes(&self, paths: &mut [Vec<Value>], count: usize) {
+        for position in 0..count {
+            let dims = |path: &Vec<Value>| match path[position] {
+                Value::Tensor(x) => Some(self.builder.tensor(x).dims()),
+                _ => None,
+            };
+            let all = Vec::from_iter(paths.iter().filter_map(dims));
+            if all.iter().any(|dims| *dims != all[0]) && all.iter().all(|dims| dims.len() == all[0].len()) {
+                let outputs = paths.iter_mut().map(|path| &mut path[position]);
+                outputs
+                    .for_each(|output| *output = self.as_bounded(output).map_or(output.clone(), Value::from));
             }
         }
-        let output_count = outcomes.iter().flatten().map(|(_, outputs, _)| outputs.len()).next();
-        let fail_when_taken = |error: Error| {
-            let Some(output_count) = output_count else { return Err(error) };
-            self.region(|| {
-                self.check(None, self.builder.constant(Literal::scalar(false)), &error.message)?;
-                Ok(vec![UNDEFINED; output_count])
-            })
+    }
+
+    /// The result of a branch, in a form that keeps the ranges that its sources have, if it may be a shape.
+    fn with_ranges(&self, result: Id, slot: &Difference) -> Id {
+        let sources = slot.sources.iter().flatten().filter(|_| self.has_bounds());
+        let ranges = sources
+            .map(|&source| self.ranges(source).filter(|_| self.builder.tensor(source).ty() == slot.ty));
+        let union = |a: Option<Vec<Range>>, b: Option<Vec<Range>>| {
+            Some(a?.into_iter().zip(b?).map(|(a, b)| a.union(b)).collect())
         };
-        outcomes.into_iter().map(|outcome| outcome.or_else(fail_when_taken)).collect()
+        ranges
+            .reduce(union)
+            .flatten()
+            .map_or(result, |ranges| self.within(self.builder.tensor(result), &ranges).value())
     }
 
     /// Unifies paths that each have `count` values, called `noun`, and then the state of every resource.
@@ -80,7 +89,7 @@ impl Executor<'_> {
         paths: &[Vec<Value>],
         count: usize,
         noun: &str,
-        fill: &mut dyn FnMut(super::unify::Difference) -> super::Id,
+        fill: &mut dyn FnMut(Difference) -> Id,
     ) -> Result<Vec<Value>> {
         let unify = |position: usize| {
             let values = Vec::from_iter(paths.iter().map(|path| &path[position]));

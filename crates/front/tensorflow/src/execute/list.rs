@@ -37,16 +37,19 @@ impl Executor<'_> {
     pub(crate) fn item(&self, list: &List, index: Tensor) -> Value {
         let index = self.builder.tensor(index.value());
         list.items.map(&mut |leaf| {
-            let Value::Stacked(Stacked { buffer, depth, uniform }) = leaf else { return leaf.clone() };
+            let Value::Stacked(Stacked { buffer, depth, uniform, ranges }) = leaf else {
+                return leaf.clone();
+            };
             let uniform = uniform.clone().filter(|_| !list.has_gaps);
+            let ranges = ranges.clone().filter(|_| !list.has_gaps);
             if let (1, Some(literal)) = (depth, &uniform) {
                 return self.builder.constant(literal.clone()).into();
             }
             let item = self.lengthened(self.builder.tensor(*buffer), 1).read(0, index);
             if *depth == 1 {
-                item.into()
+                ranges.map_or(item, |ranges| self.within(item, &ranges)).into()
             } else {
-                Value::Stacked(Stacked { buffer: item.value(), depth: depth - 1, uniform })
+                Value::Stacked(Stacked { buffer: item.value(), depth: depth - 1, uniform, ranges })
             }
         })
     }
@@ -55,10 +58,13 @@ impl Executor<'_> {
     pub(crate) fn items_with(&self, list: &List, index: Tensor, item: &Value) -> Result<Value> {
         let index = self.builder.tensor(index.value());
         let alone = item.map(&mut |leaf| {
-            let Some(Stacked { buffer, depth, uniform }) = self.as_stacked(leaf) else { return leaf.clone() };
+            let Some(Stacked { buffer, depth, uniform, ranges }) = self.as_stacked(leaf) else {
+                return leaf.clone();
+            };
             let buffer = self.builder.tensor(buffer);
             let buffer = buffer.reshape(&[&[1], &buffer.dims()[..]].concat()).value();
-            Value::Stacked(Stacked { buffer, depth: depth + 1, uniform: uniform.filter(|_| !list.has_gaps) })
+            let unknown = Stacked::new(buffer, depth + 1);
+            Value::Stacked(if list.has_gaps { unknown } else { Stacked { uniform, ranges, ..unknown } })
         });
         let written = self.unify(&[&list.items, &alone], &mut |Difference { mut ty, sources }| {
             ty.dims[0] = ty.dims[0].max(list.most);

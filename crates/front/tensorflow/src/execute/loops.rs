@@ -16,6 +16,8 @@ use crate::{Error, Result};
 
 /// Each trip gets code of its own, and a loop that never ends must be given up soon.
 const MAX_UNROLLED_TRIPS: usize = 1000;
+/// A bound that rises on more passes than this is taken to rise on every trip.
+const MAX_RISES: usize = 3;
 
 pub(crate) struct Loop<'a> {
     pub node: &'a NodeDef,
@@ -101,10 +103,19 @@ impl Executor<'_> {
         }
         // For each list that grows, a bound on its last length.
         let mut ends = FxHashMap::default();
+        let mut rises = vec![0; count];
         // Each pass but the last makes something a parameter or gives a list room, unless that never ends.
         for _ in 0..4 * initial.len() + 16 {
             let pass = self.pass(the_loop, count, &initial, &mut state, &mut own)?;
             if pass.unified != state {
+                for (position, rises) in rises.iter_mut().enumerate() {
+                    *rises += usize::from(self.room(&state[position]) < self.room(&pass.unified[position]));
+                    if *rises > MAX_RISES {
+                        return Err(
+                            unsupported!("loop variable {position} grows on each trip").unless_unrolled()
+                        );
+                    }
+                }
                 state = pass.unified;
                 continue;
             }
@@ -139,6 +150,12 @@ impl Executor<'_> {
             return Ok(last);
         }
         Err(unsupported!("the loop's state takes another form on each trip").unless_unrolled())
+    }
+
+    /// How many elements a bounded tensor has room for.
+    fn room(&self, value: &Value) -> Option<usize> {
+        let Value::Bounded(bounded) = value else { return None };
+        Some(self.tensor(None, &bounded.buffer).ok()?.ty().count())
     }
 
     /// Runs `execute` on a state, in a region of its own.

@@ -2,11 +2,13 @@
 //!
 //! Calls are inlined. Resources are state of the executor, which branches and loops turn into values.
 
+mod bounded;
 mod branch;
 mod dataflow;
 mod list;
 mod loops;
 mod random;
+mod ranges;
 mod resource;
 mod sources;
 mod tape;
@@ -18,12 +20,13 @@ use std::fmt::Write;
 
 use rustc_hash::FxHashSet;
 use wootz_interpret::fold::{Effort, Folder};
-use wootz_ir::{Builder, Computation, Literal, Op, Tensor};
+use wootz_ir::{Builder, Computation, Literal, Op, Tensor, TensorType};
 
+pub(crate) use bounded::{LEAST_BOUND, needs_sizes};
 pub(crate) use loops::Loop;
 pub(crate) use random::SeededOps;
 pub(crate) use resource::{Resource, ResourceKind};
-pub(crate) use value::{Id, List, Optional, Stacked, UNDEFINED, Value};
+pub(crate) use value::{Bounded, Id, List, Message, Optional, Stacked, UNDEFINED, Value};
 
 use self::tape::{Recording, Regions};
 use crate::body::{Body, Operation};
@@ -78,6 +81,8 @@ pub(crate) struct Executor<'f> {
     pub builder: Builder,
     regions: RefCell<Regions>,
     folder: RefCell<Folder>,
+    facts: RefCell<ranges::Facts>,
+    rewrites: RefCell<bounded::Rewrites>,
     resources: RefCell<resource::Resources>,
     random: RefCell<random::Words>,
     /// Whether the current node is alive, if a `Switch` leaves that to run time. Effects depend on it.
@@ -95,6 +100,8 @@ impl<'f> Executor<'f> {
             builder: Builder::default(),
             regions: RefCell::default(),
             folder: RefCell::default(),
+            facts: RefCell::default(),
+            rewrites: RefCell::default(),
             resources: RefCell::default(),
             guard: Cell::default(),
             loop_hints: RefCell::default(),
@@ -147,7 +154,8 @@ impl<'f> Executor<'f> {
             &Value::Tensor(value) => Ok(self.builder.tensor(value)),
             &Value::Reference(variable) => self.read_variable(site, variable),
             Value::Undefined(Some(ty)) => Ok(self.builder.full(ty, 0.0)),
-            Value::Text(_) => Err(unsupported!("strings are not supported")),
+            Value::Bounded(bounded) => Err(needs_sizes(bounded)),
+            Value::Text(_) | Value::Message(_) => Err(unsupported!("strings are not supported")),
             other => Err(invalid!("expected a tensor, found {}", other.kind())),
         }
     }
@@ -174,6 +182,13 @@ impl<'f> Executor<'f> {
         self.builder.push(Op::Check { message: message.into() }, &[holds.value()])?;
         self.builder.set_location(location);
         Ok(())
+    }
+
+    /// Whether a run that gets here takes this side of every `Switch`.
+    pub(crate) fn is_alive(&self) -> Tensor<'_> {
+        self.guard
+            .get()
+            .map_or_else(|| self.builder.constant(Literal::scalar(true)), |guard| self.builder.tensor(guard))
     }
 
     fn with_guard<T>(&self, guard: Option<Id>, execute: impl FnOnce() -> T) -> T {
@@ -204,6 +219,27 @@ impl<'f> Executor<'f> {
         dataflow::run(self, caller, body, arguments)
     }
 
+    /// A body as a function of its own, such as a combiner.
+    pub(crate) fn closed_function(
+        &self,
+        caller: &NodeSite,
+        body: &Body,
+        types: &[TensorType],
+    ) -> Result<Computation> {
+        self.remove_bounds()?;
+        let parameters = Vec::from_iter(types.iter().map(|ty| self.builder.parameter(ty.clone()).value()));
+        let arguments = Vec::from_iter(parameters.iter().copied().map(Value::Tensor));
+        let returned = |value: &Value| self.tensor(Some(caller), value).map(|x| (Some(x.value()), x.ty()));
+        let run = || self.call(Some(caller), body, &arguments)?.iter().map(returned).collect();
+        let (region, results, _) = self.region(|| self.with_guard(None, run))?;
+        let mut outlined =
+            tape::outline(&self.builder.so_far(), "combine", &parameters, &[(&region, results)])?;
+        if !outlined.captures.is_empty() {
+            return Err(unsupported!("a function of scalars cannot use variables or random numbers"));
+        }
+        Ok(outlined.functions.remove(0))
+    }
+
     fn run_step(
         &self,
         site: &NodeSite,
@@ -232,6 +268,7 @@ impl<'f> Executor<'f> {
             Operation::Unsupported => Err(unsupported!("the op is not supported")),
         };
         self.builder.set_location(outer);
+        self.skip_rewriting();
         // A lowering carries on past a broken shape rule, and whatever it says after that is a consequence.
         match outputs {
             Err(error) if error.is_located => Err(error),
@@ -251,11 +288,19 @@ impl<'f> Executor<'f> {
         {
             return lower(Context::new(self, site, definition, inputs));
         }
+        let mut lengths = Vec::new();
         for (index, (input, role)) in inputs.iter_mut().zip(roles).enumerate() {
-            *input = match role {
-                Role::Any | Role::Variable => continue,
+            *input = match (role, &*input) {
+                (Role::Any | Role::Variable, _) => continue,
+                (_, Value::Bounded(_)) if matches!(definition.lowering, Lowering::Identity) => continue,
+                (_, Value::Bounded(bounded)) if ops::bounded::takes_bounded_axes(definition.name) => {
+                    lengths.extend(bounded.unknowns());
+                    self.marked(input)?.into()
+                }
                 // A list is a scalar to TensorFlow.
-                Role::Shape if input.is_variant() => self.builder.constant(Literal::scalar(false)).into(),
+                (Role::Shape, _) if input.is_variant() => {
+                    self.builder.constant(Literal::scalar(false)).into()
+                }
                 _ => self
                     .tensor(Some(site), input)
                     .map_err(|error| error.about(format_args!("input {index}")))?
@@ -263,14 +308,29 @@ impl<'f> Executor<'f> {
             };
         }
         let cx = Context::new(self, site, definition, inputs);
-        match definition.lowering {
-            Lowering::One(lower) => Ok(vec![lower(cx)?.into()]),
-            Lowering::Many(lower) => Ok(lower(cx)?.into_iter().map(Value::from).collect()),
-            Lowering::Effect(lower) => {
-                lower(cx).map(|()| inputs.iter().take(definition.outputs.len()).cloned().collect())
-            }
-            Lowering::General(lower) => lower(cx),
-            Lowering::Identity | Lowering::Routing => Ok(inputs.to_vec()),
+        let outputs = match lengths[..] {
+            [] => run_lowering(cx)?,
+            // Whatever is wrong may be so only for the bounds.
+            _ => ops::bounded::lower(cx, definition.name, run_lowering)
+                .map_err(|error| error.unless_sized(lengths))?,
+        };
+        self.remove_bounds()?;
+        let settled = |output| match output {
+            Value::Tensor(x) if self.has_bounds() => self.settled(self.builder.tensor(x)),
+            other => Ok(other),
+        };
+        outputs.into_iter().map(settled).collect()
+    }
+}
+
+fn run_lowering(cx: Context) -> Result<Vec<Value>> {
+    match cx.definition().lowering {
+        Lowering::One(lower) => Ok(vec![lower(cx)?.into()]),
+        Lowering::Many(lower) => Ok(lower(cx)?.into_iter().map(Value::from).collect()),
+        Lowering::Effect(lower) => {
+            lower(cx).map(|()| cx.values().iter().take(cx.definition().outputs.len()).cloned().collect())
         }
+        Lowering::General(lower) => lower(cx),
+        Lowering::Identity | Lowering::Routing => Ok(cx.values().to_vec()),
     }
 }

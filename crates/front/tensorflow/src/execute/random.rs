@@ -47,12 +47,16 @@ struct Word {
 impl Executor<'_> {
     /// Philox's key and counter, in a `u64[3]`, for a stream that no other node or call gets.
     pub(crate) fn unseeded_stream(&self) -> Result<Tensor<'_>> {
-        let words = [self.word_now(0)?, self.word_now(1)?, self.advance(STREAM_NUMBER, 1)?];
+        let words = [
+            self.word_now(0)?,
+            self.word_now(1)?,
+            self.advance(STREAM_NUMBER, self.builder.index(ElementType::U64, 1))?,
+        ];
         Ok(self.builder.concatenate(&words.map(|word| word.reshape(&[1])), 0))
     }
 
     /// Sets `blocks` of a seeded op's stream aside, and tells where they start.
-    pub(crate) fn reserve_blocks(&self, site: &NodeSite, blocks: u64) -> Result<Tensor<'_>> {
+    pub(crate) fn reserve_blocks(&self, site: &NodeSite, blocks: Tensor) -> Result<Tensor<'_>> {
         self.advance(self.seeded_ops.word(site), blocks)
     }
 
@@ -76,9 +80,9 @@ impl Executor<'_> {
     }
 
     /// Adds to a word, and gives what it was.
-    fn advance(&self, position: usize, by: u64) -> Result<Tensor<'_>> {
+    fn advance(&self, position: usize, by: Tensor) -> Result<Tensor<'_>> {
         let (before, Word { added, .. }) = (self.word_now(position)?, self.word(position));
-        let total = self.tensor(None, &self.get(added))? + self.builder.constant(Literal::scalar(by));
+        let total = self.tensor(None, &self.get(added))? + self.builder.tensor(by.value());
         self.set(added, total.into())?;
         Ok(before)
     }

@@ -16,6 +16,8 @@ pub(crate) enum ResourceKind {
     Gradient { of: usize, source: String },
     /// Its state is a list.
     Stack,
+    /// Its state is an Optional of its keys, in order, and their values.
+    Table,
     /// Its state is how much the call has added to one word of the random state.
     Random,
 }
@@ -129,7 +131,7 @@ impl Executor<'_> {
         let (first, mut after) = (before.len(), self.state());
         for (resource, state) in self.resources.borrow_mut().all.iter_mut().zip(&mut after).skip(first) {
             match resource.kind {
-                ResourceKind::Variable | ResourceKind::Random => {}
+                ResourceKind::Variable | ResourceKind::Table | ResourceKind::Random => {}
                 ResourceKind::Gradient { of, .. } if of < first => {}
                 _ => (resource.initial, *state) = (UNDEFINED, UNDEFINED),
             }

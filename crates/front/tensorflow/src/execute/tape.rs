@@ -19,6 +19,12 @@ pub(super) struct Regions {
 }
 
 impl Regions {
+    /// Keeps a node out of every region.
+    pub(super) fn discard(&mut self, node: usize) {
+        self.is_claimed.resize(self.is_claimed.len().max(node + 1), false);
+        self.is_claimed[node] = true;
+    }
+
     /// The nodes in `start..end` that no inner region has.
     pub(super) fn claim(&mut self, start: usize, end: usize) -> Recording {
         self.is_claimed.resize(end, false);

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use wootz_ir::analysis::Range;
 use wootz_ir::{ElementType, Literal, TensorType};
 
 use crate::types::PartialShape;
@@ -12,6 +13,7 @@ pub(crate) type Id = wootz_ir::Value;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Value {
     Tensor(Id),
+    Bounded(Rc<Bounded>),
     /// A tensor that is part of each item of a list, or of a list of lists.
     Stacked(Stacked),
     /// The handle of a resource.
@@ -20,6 +22,7 @@ pub(crate) enum Value {
     Reference(usize),
     /// Constant strings, which serve as messages.
     Text(Rc<str>),
+    Message(Rc<Message>),
     List(Rc<List>),
     Optional(Rc<Optional>),
     /// Nothing that will be looked at, so it can stand beside any other value. It is zeros if a type is given.
@@ -35,6 +38,43 @@ pub(crate) struct Stacked {
     pub depth: usize,
     /// What every item that was written is known to be. The gradient of a loop keeps shapes in lists.
     pub uniform: Option<Literal>,
+    /// The range of each element of those items, if they may be shapes.
+    pub ranges: Option<Rc<[Range]>>,
+}
+
+impl Stacked {
+    /// Items of which nothing is known.
+    pub(crate) fn new(buffer: Id, depth: usize) -> Self {
+        Self { buffer, depth, uniform: None, ranges: None }
+    }
+}
+
+/// A tensor with an axis whose size a run decides. In a list, each of its parts is stacked.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Bounded {
+    pub buffer: Value,
+    /// An `i32` for each axis that is bounded.
+    pub lengths: Vec<Option<Value>>,
+}
+
+impl Bounded {
+    /// What would have to be known for its shape to be fixed.
+    pub(crate) fn unknowns(&self) -> impl Iterator<Item = Id> {
+        self.lengths.iter().filter_map(|length| match length {
+            &Some(Value::Tensor(id) | Value::Stacked(Stacked { buffer: id, .. })) => Some(id),
+            _ => None,
+        })
+    }
+}
+
+/// A string with tensors in it, which can only be printed.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Message {
+    /// Each after the text that leads to it.
+    pub tensors: Vec<(String, Value)>,
+    pub end: String,
+    /// How many elements are shown at each end of an axis. All are if it is negative.
+    pub summarize: i64,
 }
 
 /// A TensorList, or the state of a TensorArray or a stack.
@@ -88,6 +128,12 @@ impl From<wootz_ir::Tensor<'_>> for Value {
     }
 }
 
+impl From<Bounded> for Value {
+    fn from(bounded: Bounded) -> Self {
+        Self::Bounded(bounded.into())
+    }
+}
+
 impl From<List> for Value {
     fn from(list: List) -> Self {
         Self::List(list.into())
@@ -103,10 +149,10 @@ impl From<Optional> for Value {
 impl Value {
     pub(crate) fn kind(&self) -> &'static str {
         match self {
-            Self::Tensor(_) | Self::Stacked(_) => "a tensor",
+            Self::Tensor(_) | Self::Bounded(_) | Self::Stacked(_) => "a tensor",
             Self::Handle(_) => "the handle of a resource",
             Self::Reference(_) => "a reference to a variable",
-            Self::Text(_) => "a string",
+            Self::Text(_) | Self::Message(_) => "a string",
             Self::List(_) => "a TensorList",
             Self::Optional(_) => "an Optional",
             Self::Undefined(_) => "an undefined value",
@@ -126,7 +172,7 @@ impl Value {
         }
     }
 
-    /// This value, with everything in it that is neither a list nor an Optional replaced.
+    /// This value, with everything in it that has no parts of its own replaced.
     pub(crate) fn map(&self, replace: &mut impl FnMut(&Self) -> Self) -> Self {
         match self {
             Self::List(list) => {
@@ -136,6 +182,11 @@ impl Value {
             Self::Optional(optional) => Optional {
                 is_present: optional.is_present.map(replace),
                 parts: optional.parts.iter().map(|part| part.map(replace)).collect(),
+            }
+            .into(),
+            Self::Bounded(bounded) => Bounded {
+                buffer: replace(&bounded.buffer),
+                lengths: bounded.lengths.iter().map(|length| length.as_ref().map(&mut *replace)).collect(),
             }
             .into(),
             leaf => replace(leaf),

@@ -67,8 +67,9 @@ fn channel_axis(x: Tensor, layout: ImageAxes) -> Result<usize> {
 }
 
 fn add_bias(cx: Context, layout: ImageAxes) -> Result<Tensor> {
-    let [x, bias] = cx.inputs();
-    let (dims, channel) = (x.dims(), channel_axis(x, layout)?);
+    let (mut inputs, channel) = (cx.inputs(), channel_axis(cx.input(0), layout)?);
+    cx.agree(&mut inputs, |input| [channel, 0][input])?;
+    let ([x, bias], dims) = (inputs, inputs[0].dims());
     ensure!(
         bias.dims()[..] == [dims[channel]],
         "the bias has shape {:?}, but the input, of shape {dims:?}, has {} channels",

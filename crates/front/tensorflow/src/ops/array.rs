@@ -1,17 +1,18 @@
 //! Ops that give a tensor's elements another shape or order.
 
-use wootz_ir::{Dims, Tensor, element_count, index_type};
+use wootz_ir::{Dims, Extent, Tensor, element_count, index_type};
 
 use super::indexing::{check_indices, comparable};
 use super::offsets::Offset;
 use super::operands::axes;
+use super::reshape::reshape;
 use super::shapes::{axis, broadcast_dims, broadcast_to, dims_of, shape_vector};
 use crate::Result;
 use crate::context::Context;
 use crate::table::{OpRow, many, one};
 
 pub(super) const OPS: &[OpRow] = &[
-    one("Reshape(tensor, const shape) -> output", reshape),
+    one("Reshape(tensor, size shape) -> output", reshape),
     one("ExpandDims(input, const dim) -> output", |cx| {
         let axis = axis(cx.integer(1)?, cx.input(0).rank() + 1)?;
         Ok(cx.input(0).regroup(axis..axis, &[1]))
@@ -23,12 +24,12 @@ pub(super) const OPS: &[OpRow] = &[
     one("ReverseV2(tensor, const axis) -> output", |cx| Ok(cx.input(0).reverse(&listed_axes(cx, 1)?))),
     one("ReverseSequence(input, seq_lengths; batch_dim=0) -> output", reverse_sequence),
     one("Roll(input, shift, const axis) -> output", roll),
-    one("Tile(input, const multiples) -> output", tile),
-    one("BroadcastTo(input, const shape) -> output", |cx| broadcast_to(cx.input(0), &cx.sizes(1)?)),
-    one("BroadcastArgs(const s0, const s1) -> r0", |cx| {
-        shape_vector(cx.builder(), cx.input(0).element(), &broadcast_dims(&cx.sizes(0)?, &cx.sizes(1)?)?)
+    one("Tile(input, size multiples) -> output", tile),
+    one("BroadcastTo(input, size shape) -> output", |cx| broadcast_to_shape(cx, cx.input(0), &cx.shape(1)?)),
+    one("BroadcastArgs(size s0, size s1) -> r0", |cx| {
+        cx.shape_tensor(cx.input(0).element(), &broadcast_shapes(cx, &cx.shape(0)?, &cx.shape(1)?)?)
     }),
-    many("BroadcastGradientArgs(const s0, const s1) -> r0, r1", broadcast_gradient_args),
+    many("BroadcastGradientArgs(size s0, size s1) -> r0, r1", broadcast_gradient_args),
 ];
 
 /// The axes of the first input that another input lists.
@@ -36,23 +37,13 @@ fn listed_axes(cx: Context, index: usize) -> Result<Dims> {
     cx.integers(index)?.into_iter().map(|listed| axis(listed, cx.input(0).rank())).collect()
 }
 
-fn reshape(cx: Context<'_>) -> Result<Tensor<'_>> {
-    let (x, shape) = (cx.input(0), cx.integers(1)?);
-    let unknowns = shape.iter().filter(|&&size| size < 0).count();
-    ensure!(unknowns <= 1 && shape.iter().all(|&size| size >= -1), "{shape:?} is not a shape");
-    let known: Dims = shape.iter().filter(|&&size| size > 0).map(|&size| size as usize).collect();
-    // Where both shapes are empty, the unknown size makes their other axes match.
-    let present: Dims = x.dims().into_iter().filter(|&size| size > 0 || !shape.contains(&0)).collect();
-    let inferred = element_count(&present) / element_count(&known);
-    let dims: Dims = shape.iter().map(|&size| usize::try_from(size).unwrap_or(inferred)).collect();
-    ensure!(element_count(&dims) == x.ty().count(), "cannot reshape a {} to {shape:?}", x.ty());
-    Ok(x.reshape(&dims))
-}
-
 fn squeeze(cx: Context<'_>) -> Result<Tensor<'_>> {
-    let (x, dims) = (cx.input(0), cx.input(0).dims());
-    let listed: Vec<i64> = cx.attr("squeeze_dims")?;
-    let listed = listed.into_iter().map(|listed| axis(listed, dims.len())).collect::<Result<Dims>>()?;
+    let (x, listed) = (cx.input(0), cx.attr::<Vec<i64>>("squeeze_dims")?);
+    let listed = listed.into_iter().map(|listed| axis(listed, x.rank())).collect::<Result<Dims>>()?;
+    // A length of 1 would change the rank.
+    cx.require_fixed(x, (0..x.rank()).filter(|_| listed.is_empty()))?;
+    let x = listed.iter().try_fold(x, |x, &axis| cx.expect_size(x, axis, Extent::fixed(1)))?;
+    let dims = x.dims();
     for &axis in &listed {
         ensure!(dims[axis] == 1, "cannot squeeze axis {axis} of a {}", x.ty());
     }
@@ -108,21 +99,69 @@ fn roll(cx: Context<'_>) -> Result<Tensor<'_>> {
 }
 
 fn tile(cx: Context<'_>) -> Result<Tensor<'_>> {
-    let (x, multiples) = (cx.input(0), cx.sizes(1)?);
+    let (x, counts) = (cx.input(0), cx.shape(1)?);
+    let multiples = Extent::bounds(&counts);
     ensure!(multiples.len() == x.rank(), "cannot tile a {} by {multiples:?}", x.ty());
     let pairs: Dims = multiples.into_iter().zip(x.dims()).flat_map(<[usize; 2]>::from).collect();
     let own: Dims = (0..x.rank()).map(|axis| 2 * axis + 1).collect();
-    Ok(x.broadcast(&pairs, &own).reshape(&pairs.chunks(2).map(element_count).collect::<Dims>()))
+    let lengths = counts.iter().enumerate().filter_map(|(axis, count)| Some((2 * axis, count.length?)));
+    let copies = lengths.fold(x.broadcast(&pairs, &own), |x, (axis, length)| x.with_length(axis, length));
+    Ok(copies.reshape(&pairs.chunks(2).map(element_count).collect::<Dims>()))
 }
 
-/// For each operand of a broadcasting op, the axes that its gradient is summed over.
+pub(super) fn broadcast_to_shape<'b>(
+    cx: Context<'b>,
+    mut x: Tensor<'b>,
+    shape: &[Extent<'b>],
+) -> Result<Tensor<'b>> {
+    let axes = (0..x.rank()).rev().zip(shape.iter().rev());
+    for (axis, &target) in axes {
+        let own = cx.extent(x, axis)?;
+        if let Some(length) = own.length.filter(|_| !own.is_same(target)) {
+            let suits = length.eq(1) | length.eq(target.size(cx.builder()));
+            cx.check(suits, "the size of an axis is neither 1 nor that of the shape to broadcast to")?;
+        }
+        x = match (own.length, own.bound) {
+            (None, 1) => x,
+            (None, _) => cx.expect_size(x, axis, target)?,
+            _ => cx.stretched(x, axis, target)?,
+        };
+    }
+    Ok(broadcast_to(cx.buffer(x)?, &Extent::bounds(shape))?.with_extents(shape))
+}
+
+fn broadcast_shapes<'b>(cx: Context<'b>, a: &[Extent<'b>], b: &[Extent<'b>]) -> Result<Vec<Extent<'b>>> {
+    if !a.iter().chain(b).any(Extent::is_bounded) {
+        return Ok(broadcast_dims(&Extent::bounds(a), &Extent::bounds(b))?
+            .into_iter()
+            .map(Extent::fixed)
+            .collect());
+    }
+    let (mut long, short) = if a.len() >= b.len() { (a.to_vec(), b) } else { (b.to_vec(), a) };
+    for (extent, &other) in long.iter_mut().rev().zip(short.iter().rev()) {
+        *extent = cx.broadcast_extent(*extent, other)?;
+    }
+    Ok(long)
+}
+
+/// For each operand of a broadcasting op, the axes that its gradient is summed over. Those are needed at compile
+/// time, so a bounded axis is never one of them.
 fn broadcast_gradient_args(cx: Context<'_>) -> Result<Vec<Tensor<'_>>> {
-    let shapes = [cx.sizes(0)?, cx.sizes(1)?];
-    let rank = broadcast_dims(&shapes[0], &shapes[1])?.len();
-    let summed = |shape: &Dims| {
+    let shapes = [cx.shape(0)?, cx.shape(1)?];
+    for (&a, &b) in shapes[0].iter().rev().zip(shapes[1].iter().rev()) {
+        if (a.is_bounded() || b.is_bounded()) && a.bound != 1 && b.bound != 1 && !a.is_same(b) {
+            let message =
+                "an axis whose size only a run knows is broadcast, and the gradient of that is not supported";
+            cx.check(a.size(cx.builder()).eq(b.size(cx.builder())), message)?;
+        }
+    }
+    let rank = broadcast_shapes(cx, &shapes[0], &shapes[1])?.len();
+    let are_same =
+        shapes[0].len() == shapes[1].len() && shapes[0].iter().zip(&shapes[1]).all(|(a, &b)| a.is_same(b));
+    let summed = |shape: &Vec<Extent>| {
         let is_unit =
-            |&axis: &usize| (axis + shape.len()).checked_sub(rank).is_none_or(|own| shape[own] == 1);
-        let axes: Dims = (0..rank).filter(|axis| shapes[0] != shapes[1] && is_unit(axis)).collect();
+            |&axis: &usize| (axis + shape.len()).checked_sub(rank).is_none_or(|own| shape[own].bound == 1);
+        let axes: Dims = (0..rank).filter(|axis| !are_same && is_unit(axis)).collect();
         shape_vector(cx.builder(), cx.input(0).element(), &axes)
     };
     shapes.iter().map(summed).collect()

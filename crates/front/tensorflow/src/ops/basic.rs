@@ -1,6 +1,6 @@
 //! Constants, and questions about shapes.
 
-use wootz_ir::{ElementType, Tensor};
+use wootz_ir::{ElementType, Extent, Tensor};
 
 use super::shapes::shape_vector;
 use crate::Result;
@@ -17,7 +17,7 @@ pub(super) const OPS: &[OpRow] = &[
         cx.list("input").into_iter().map(|x| shape(cx, x)).collect()
     }),
     one("Size(shape input; out_type=int32) -> output", |cx| {
-        Ok(shape_vector(cx.builder(), cx.attr("out_type")?, &[cx.input(0).ty().count()])?.reshape(&[]))
+        Ok(cx.shape_tensor(cx.attr("out_type")?, &[Extent::product(&cx.extents(cx.input(0))?)])?.reshape(&[]))
     }),
     one("Rank(shape input) -> output", |cx| {
         Ok(shape_vector(cx.builder(), ElementType::I32, &[cx.input(0).rank()])?.reshape(&[]))
@@ -46,5 +46,5 @@ fn constant(cx: Context) -> Result<Value> {
 }
 
 fn shape<'b>(cx: Context<'b>, x: Tensor<'b>) -> Result<Tensor<'b>> {
-    shape_vector(cx.builder(), cx.attr("out_type")?, &x.dims())
+    cx.shape_tensor(cx.attr("out_type")?, &cx.extents(x)?)
 }

@@ -1,6 +1,6 @@
 //! Ops that make a tensor from a few numbers.
 
-use wootz_ir::{ElementType, Literal, Tensor, TensorType, index_type, spliced};
+use wootz_ir::{BinaryOp, ElementType, Extent, Literal, Op, Tensor, index_type, spliced};
 
 use super::indexing::comparable;
 use super::operands::scalar;
@@ -9,22 +9,55 @@ use crate::context::Context;
 use crate::table::{OpRow, one};
 
 pub(super) const OPS: &[OpRow] = &[
-    one("Fill(const dims, value) -> output", |cx| {
+    one("Fill(size dims, value) -> output", |cx| {
         let value = cx.input(1);
         ensure!(value.ty().count() == 1, "the value must be a scalar, but is a {}", value.ty());
-        Ok(value.reshape(&[]).splat(&cx.sizes(0)?))
+        Ok(filled(value.reshape(&[]), &cx.shape(0)?))
     }),
-    one("Empty(const shape) -> output", |cx| {
-        Ok(cx.builder().full(&TensorType::new(cx.attr("dtype")?, &cx.sizes(0)?), 0.0))
-    }),
-    one("ZerosLike(shape x) -> y", |cx| Ok(cx.input(0).full_like(0.0))),
-    one("OnesLike(shape x) -> y", |cx| Ok(cx.input(0).full_like(1.0))),
-    one("Range(const start, const limit, const delta) -> output", range),
+    one("Empty(size shape) -> output", |cx| Ok(filled(cx.builder().zero(cx.attr("dtype")?), &cx.shape(0)?))),
+    one("ZerosLike(shape x) -> y", |cx| Ok(filled(cx.input(0).scalar_like(0.0), &cx.extents(cx.input(0))?))),
+    one("OnesLike(shape x) -> y", |cx| Ok(filled(cx.input(0).scalar_like(1.0), &cx.extents(cx.input(0))?))),
+    one("Range(start, size limit, delta) -> output", range),
     one("LinSpace(start, stop, const num) -> output", lin_space),
-    one("OneHot(indices, const depth, on_value, off_value; axis=-1) -> output", one_hot),
+    one("OneHot(indices, size depth, on_value, off_value; axis=-1) -> output", one_hot),
 ];
 
+pub(super) fn filled<'b>(scalar: Tensor<'b>, shape: &[Extent<'b>]) -> Tensor<'b> {
+    scalar.splat(&Extent::bounds(shape)).with_extents(shape)
+}
+
+/// A range of integers that only a run knows.
+fn bounded_range(cx: Context<'_>) -> Result<Tensor<'_>> {
+    let [start, limit, delta] = cx.inputs().map(|end| end.reshape(&[]));
+    let [first, last, step] = [start, limit, delta].map(|end| end.convert(ElementType::I64));
+    let is_from_zero = cx.range(start)?.as_point() == Some(0);
+    let distance = if is_from_zero { last } else { last - first };
+    let distance = distance.unless(step.lt(0), -distance);
+    cx.check(step.ne(0) & distance.ge(0), "the steps do not lead from `start` to `limit`")?;
+    let size = match (cx.range(delta)?.as_point(), multiple(cx, limit, delta).filter(|_| is_from_zero)) {
+        (Some(1), _) => distance,
+        (Some(step), _) => (distance.max(0) + (step.abs() - 1) as i64) / step.abs().max(1) as i64,
+        (None, Some(count)) => count,
+        (None, None) => ((distance - 1).max(0) / step.max(-step).max(1) + 1).min(distance),
+    };
+    let extent =
+        cx.sized(size, None)?.ok_or_else(|| cx.unbounded(1).unless_sized([start.value(), delta.value()]))?;
+    let steps = cx.builder().iota(index_type(extent.bound), &[extent.bound], 0);
+    Ok((steps.convert(start.element()) * delta + start).with_extents(&[extent]))
+}
+
+/// `n`, if `x` is made as `n * factor`, as the end of the offsets of `n` rows is.
+fn multiple<'b>(cx: Context<'b>, x: Tensor<'b>, factor: Tensor<'b>) -> Option<Tensor<'b>> {
+    let tape = cx.builder().so_far();
+    let product = tape.producer(x.value()).filter(|node| node.op == Op::Binary(BinaryOp::Multiply))?;
+    let side = product.operands.iter().position(|&operand| operand == factor.value())?;
+    Some(cx.builder().tensor(product.operands[1 - side]))
+}
+
 fn range(cx: Context<'_>) -> Result<Tensor<'_>> {
+    if cx.input(0).element().is_integer() && !(0..3).all(|index| cx.is_constant(index)) {
+        return bounded_range(cx);
+    }
     let (start, limit, delta) = (cx.constant(0)?, cx.constant(1)?, cx.constant(2)?);
     for bound in [&start, &limit, &delta] {
         ensure!(bound.ty().count() == 1, "a range is made from scalars, not from a {}", bound.ty());
@@ -61,8 +94,7 @@ fn lin_space(cx: Context<'_>) -> Result<Tensor<'_>> {
 }
 
 fn one_hot(cx: Context<'_>) -> Result<Tensor<'_>> {
-    let (indices, depth) = (cx.input(0), cx.integer(1)?);
-    let depth = usize::try_from(depth).map_err(|_| invalid!("the depth is negative: {depth}"))?;
+    let (indices, Extent { bound: depth, length }) = (cx.input(0), cx.count(1, "classes")?);
     let (on, off) = (scalar(cx.input(2), "on_value")?, scalar(cx.input(3), "off_value")?);
     let axis = match cx.attr::<i64>("axis")? {
         -1 => indices.rank(),
@@ -74,5 +106,6 @@ fn one_hot(cx: Context<'_>) -> Result<Tensor<'_>> {
     let dims = spliced(&indices.dims(), axis..axis, &[depth]);
     let others: Vec<_> = (0..dims.len()).filter(|&other| other != axis).collect();
     let indices = comparable(indices, depth)?.broadcast(&dims, &others);
-    Ok(indices.eq(cx.builder().iota(indices.element(), &dims, axis)).select(on, off))
+    let result = indices.eq(cx.builder().iota(indices.element(), &dims, axis)).select(on, off);
+    Ok(length.map_or(result, |length| result.with_length(axis, length)))
 }

@@ -1,6 +1,6 @@
 //! Ops that pass their inputs on, and those that check them.
 
-use wootz_ir::Tensor;
+use wootz_ir::{Extent, Tensor};
 
 use crate::Result;
 use crate::context::Context;
@@ -25,7 +25,16 @@ pub(super) const OPS: &[OpRow] = &[
     general("Placeholder() -> output", unfed),
     general("PlaceholderV2() -> output", unfed),
     one("EnsureShape(input) -> output", |cx| {
-        let (x, shape) = (cx.input(0), cx.attr::<PartialShape>("shape")?);
+        let (mut x, shape) = (cx.input(0), cx.attr::<PartialShape>("shape")?);
+        for (axis, size) in shape.0.iter().flatten().enumerate() {
+            if let (&Some(size), Some(length)) = (size, cx.extent(x, axis)?.length) {
+                cx.check(
+                    length.eq(size as i64),
+                    &format!("expected the shape {shape}, but axis {axis} has another size"),
+                )?;
+                x = cx.expect_size(x, axis, Extent::fixed(size))?;
+            }
+        }
         ensure!(shape.accepts(&x.dims()), "expected the shape {shape}, found a {}", x.ty());
         Ok(x)
     }),

@@ -1,8 +1,9 @@
 //! Ops that read elements at indices. An index that is out of range fails the run.
 
-use wootz_ir::{Dims, ElementType, IndexingAxes, Op, Tensor, element_count, index_type, spliced};
+use wootz_ir::{Dims, ElementType, Extent, IndexingAxes, Op, Tensor, element_count, index_type, spliced};
 
 use super::operands::axes;
+use super::scatter::{Merge, scatter_rows};
 use super::shapes::{axis, dims_of, integers};
 use crate::Result;
 use crate::context::Context;
@@ -21,8 +22,8 @@ pub(super) const OPS: &[OpRow] = &[
         gather_nd(cx, cx.input(0), ignores_bad_indices(cx)?)
     }),
     one("ResourceGatherNd(var resource, indices) -> output", |cx| gather_nd(cx, cx.read(0)?, false)),
-    one("DynamicStitch(const indices*N, data*N) -> merged", stitch),
-    one("ParallelDynamicStitch(const indices*N, data*N) -> merged", stitch),
+    one("DynamicStitch(size indices*N, data*N) -> merged", stitch),
+    one("ParallelDynamicStitch(size indices*N, data*N) -> merged", stitch),
     one("UnravelIndex(indices, dims) -> output", unravel_index),
 ];
 
@@ -48,12 +49,35 @@ pub(super) fn check_indices<'b>(
     cx.check(in_range(indices, limit)?, &format!("{what} is not in [0, {limit})"))
 }
 
+/// Like [`check_indices`], for an axis that may be bounded.
+pub(super) fn check_indices_into<'b>(
+    cx: Context<'b>,
+    indices: Tensor<'b>,
+    axis: Extent<'b>,
+    what: &str,
+) -> Result<()> {
+    match axis.length {
+        Some(_) => cx.check(in_axis(indices, axis)?, &format!("{what} is outside its axis")),
+        None => check_indices(cx, indices, axis.bound, what),
+    }
+}
+
+fn in_axis<'b>(indices: Tensor<'b>, axis: Extent<'b>) -> Result<Tensor<'b>> {
+    let Some(length) = axis.length else { return in_range(indices, axis.bound) };
+    let indices = comparable(indices, axis.bound)?;
+    Ok(indices.ge(0) & indices.lt(length.convert(indices.element())))
+}
+
 /// Whether each index vector, along the last axis of `indices`, lies within the shape `limits`.
 pub(super) fn vectors_in_range<'b>(indices: Tensor<'b>, limits: &[usize]) -> Result<Tensor<'b>> {
+    vectors_in_shape(indices, &Vec::from_iter(limits.iter().copied().map(Extent::fixed)))
+}
+
+pub(super) fn vectors_in_shape<'b>(indices: Tensor<'b>, limits: &[Extent<'b>]) -> Result<Tensor<'b>> {
     let last = indices.rank().saturating_sub(1);
     let always = integers(indices.builder(), ElementType::Bool, &[], [1])?.splat(&indices.dims()[..last]);
     let mut components = limits.iter().enumerate();
-    components.try_fold(always, |valid, (axis, &limit)| Ok(valid & in_range(indices.at(last, axis), limit)?))
+    components.try_fold(always, |valid, (axis, &limit)| Ok(valid & in_axis(indices.at(last, axis), limit)?))
 }
 
 pub(super) fn ignores_bad_indices(cx: Context) -> Result<bool> {
@@ -89,14 +113,16 @@ fn batch_axes(cx: Context) -> Result<usize> {
 }
 
 fn gather<'b>(cx: Context<'b>, x: Tensor<'b>, axis: usize, batch: usize) -> Result<Tensor<'b>> {
-    let (indices, dims) = (cx.input(1), x.dims());
+    let mut inputs = [x, cx.input(1)];
+    (0..batch).try_for_each(|axis| cx.agree(&mut inputs, |_| axis))?;
+    let ([x, indices], dims) = (inputs, inputs[0].dims());
     ensure!(axis < dims.len(), "a {} has no axis {axis} to gather from", x.ty());
     ensure!(batch <= axis, "axis {axis} is one of the {batch} batch axes");
     let shares_batch = dims[..batch] == indices.dims()[..batch];
     ensure!(shares_batch, "a {} and a {} differ in their {batch} batch axes", x.ty(), indices.ty());
     let result = x.take_batched(axis, indices, batch);
     if result.ty().count() > 0 {
-        check_indices(cx, indices, dims[axis], "an index")?;
+        check_indices_into(cx, indices, cx.extent(x, axis)?, "an index")?;
     }
     Ok(result)
 }
@@ -111,7 +137,7 @@ fn gather_nd<'b>(cx: Context<'b>, x: Tensor<'b>, ignores_bad: bool) -> Result<Te
     let layout = vector_layout(dims.len(), indices.rank() - 1, depth);
     let result =
         cx.builder().apply(Op::Gather { axes: layout, slice_sizes: slice_sizes.collect() }, &[x, indices]);
-    let valid = vectors_in_range(indices, &dims[..depth])?;
+    let valid = vectors_in_shape(indices, &cx.extents(x)?[..depth])?;
     if ignores_bad {
         return Ok(valid.extend(&result.dims()).select(result, 0));
     }
@@ -121,17 +147,31 @@ fn gather_nd<'b>(cx: Context<'b>, x: Tensor<'b>, ignores_bad: bool) -> Result<Te
 
 /// Each row of the result is the last slice that names it, or else zeros.
 fn stitch(cx: Context<'_>) -> Result<Tensor<'_>> {
-    let (mut parts, mut targets, mut row) = (Vec::new(), Vec::new(), None);
+    let (mut parts, mut indices, mut row) = (Vec::new(), Vec::new(), None);
     for (index, data) in cx.list("data").into_iter().enumerate() {
-        let (outer, dims) = (cx.input(index).dims(), data.dims());
+        let mut pair = [cx.input(index), data];
+        (0..pair[0].rank()).try_for_each(|axis| cx.agree(&mut pair, |_| axis))?;
+        let (data, [outer, dims]) = (pair[1], pair.map(Tensor::dims));
+        cx.require_fixed(data, outer.len()..dims.len())?;
         let fits = dims
             .strip_prefix(&outer[..])
             .is_some_and(|own| *row.get_or_insert_with(|| Dims::from(own)) == Dims::from(own));
         ensure!(fits, "a {} does not hold a slice like the others for each of {outer:?} indices", data.ty());
         parts.push(data.regroup(0..outer.len(), &[element_count(&outer)]));
-        targets.extend(cx.sizes(index)?);
+        indices.push(pair[0].flatten());
     }
     let row = row.ok_or_else(|| invalid!("there is nothing to stitch"))?;
+    if let Some(unknown) = (0..indices.len()).find(|&index| !cx.is_constant(index)) {
+        let indices = cx.builder().concatenate(&indices, 0);
+        cx.check(indices.ge(0), "an index is negative")?;
+        let rows =
+            cx.sized_by(unknown, indices.reduce_max(&[0]).convert(ElementType::I64).max(-1) + 1, None)?;
+        let zeros = parts[0].scalar_like(0.0).splat(&spliced(&row, 0..0, &[rows.bound]));
+        let merged = scatter_rows(zeros, indices, cx.builder().concatenate(&parts, 0), Merge::Replace)?;
+        return Ok(merged.with_length(0, rows.size(cx.builder())));
+    }
+    let targets = (0..indices.len()).map(|index| cx.sizes(index)).collect::<Result<Vec<_>>>()?;
+    let targets = Vec::from_iter(targets.into_iter().flatten());
     let rows = targets.iter().max().map_or(0, |last| last + 1);
     let mut sources = Vec::new();
     sources.try_reserve_exact(rows).map_err(|_| invalid!("there is no memory for {rows} rows"))?;

@@ -1,6 +1,6 @@
 //! TensorLists.
 
-use wootz_ir::{ElementType, Tensor};
+use wootz_ir::{ElementType, Extent, Tensor};
 
 use super::sequence::{self, Sequence};
 use super::shapes::integers;
@@ -12,17 +12,22 @@ use crate::table::{OpRow, general, many, one};
 use crate::types::{self, PartialShape};
 
 pub(super) const OPS: &[OpRow] = &[
-    general("EmptyTensorList(const element_shape, const max_num_elements) -> handle", |cx| {
+    general("EmptyTensorList(const element_shape, size max_num_elements) -> handle", |cx| {
         let mut list = Sequence::new(cx, element(cx)?, shape(cx, 0)?, 0)?;
-        // A bound that only a run knows is of no use for making room.
-        list.list.limit = cx.integer(1).ok().and_then(|limit| usize::try_from(limit).ok());
+        // A negative limit is none, and so is one that may be anything.
+        let limit = cx.range(cx.input(1)).ok().filter(|range| range.min >= 0 && range.max < i32::MAX.into());
+        list.list.limit = limit.map(|range| range.max as usize);
         Ok(vec![list.into()])
     }),
-    general("TensorListReserve(const element_shape, const num_elements) -> handle", |cx| {
-        Ok(vec![Sequence::new(cx, element(cx)?, shape(cx, 0)?, size(cx, 1)?)?.into()])
+    general("TensorListReserve(const element_shape, size num_elements) -> handle", |cx| {
+        let count = if cx.is_constant(1) { Extent::fixed(size(cx, 1)?) } else { cx.count(1, "items")? };
+        Ok(vec![Sequence::new(cx, element(cx)?, shape(cx, 0)?, count.bound)?.with_length(count).into()])
     }),
     general("TensorListFromTensor(tensor, const element_shape) -> output_handle", |cx| {
-        Ok(vec![Sequence::from_tensor(cx, cx.input(0), shape(cx, 1)?)?.into()])
+        let x = cx.executor.padded(cx.input(0))?;
+        cx.require_fixed(cx.input(0), 1..x.lengths.len())?;
+        let list = Sequence::from_tensor(cx, x.zeroed(x.axes()), shape(cx, 1)?)?;
+        Ok(vec![list.with_length(x.extent(0)).into()])
     }),
     general("TensorListSplit(tensor, const element_shape, const lengths) -> output_handle", |cx| {
         Ok(vec![

@@ -31,13 +31,13 @@ pub(super) const OPS: &[OpRow] = &[
         let element = cx.attr("Tout")?;
         batched(cx, cx.inputs().map(|x| x.convert(element)))
     }),
-    one("Einsum(inputs*N) -> output", |cx| einsum(cx.attr("equation")?, &cx.list("inputs"))),
+    one("Einsum(inputs*N) -> output", |cx| einsum(cx, cx.attr("equation")?, &cx.list("inputs"))),
 ];
 
 fn plain<'b>(cx: Context<'b>, [a, b]: [Tensor<'b>; 2]) -> Result<Tensor<'b>> {
     dims_of::<2>(a, "`a`")?;
     dims_of::<2>(b, "`b`")?;
-    multiply([a, b], [cx.attr("transpose_a")?, cx.attr("transpose_b")?])
+    multiply(cx, [a, b], [cx.attr("transpose_a")?, cx.attr("transpose_b")?])
 }
 
 /// Each entry of the sparse matrix scales a row of the dense one, and adds it to a row of the product.
@@ -49,6 +49,7 @@ fn sparse_times_dense(cx: Context<'_>) -> Result<Tensor<'_>> {
         "a {} does not place {entries} entries in a matrix of shape {shape:?}",
         indices.ty()
     );
+    cx.require_fixed(indices, [1]).and(cx.require_fixed(b, 0..2))?;
     let (mut outer, mut inner) = (0, 1);
     if cx.attr("adjoint_a")? {
         (outer, inner, values) = (inner, outer, values.conj());
@@ -66,10 +67,13 @@ fn sparse_times_dense(cx: Context<'_>) -> Result<Tensor<'_>> {
 
 fn batched<'b>(cx: Context<'b>, operands: [Tensor<'b>; 2]) -> Result<Tensor<'b>> {
     let adjoint = [cx.attr("adj_x")?, cx.attr("adj_y")?];
-    multiply([0, 1].map(|i| if adjoint[i] { operands[i].conj() } else { operands[i] }), adjoint)
+    multiply(cx, [0, 1].map(|i| if adjoint[i] { operands[i].conj() } else { operands[i] }), adjoint)
 }
 
-fn multiply(operands: [Tensor; 2], transposed: [bool; 2]) -> Result<Tensor> {
+fn multiply<'b>(cx: Context<'b>, mut operands: [Tensor<'b>; 2], transposed: [bool; 2]) -> Result<Tensor<'b>> {
+    let inner = [0, 1]
+        .map(|side| operands[side].rank().wrapping_sub(1 + usize::from(transposed[side] == (side == 0))));
+    cx.agree(&mut operands, |side| inner[side])?;
     let [a, b] = operands.map(|x| x.dims());
     ensure!(a.len() >= 2 && b.len() >= 2, "cannot multiply shapes {a:?} and {b:?} as matrices");
     let depths = [a[a.len() - 1 - usize::from(transposed[0])], b[b.len() - 2 + usize::from(transposed[1])]];
@@ -81,7 +85,7 @@ fn multiply(operands: [Tensor; 2], transposed: [bool; 2]) -> Result<Tensor> {
     );
     let left = if transposed[0] { "ki" } else { "ik" };
     let right = if transposed[1] { "jk" } else { "kj" };
-    einsum(&format!("...{left},...{right}->...ij"), &operands)
+    einsum(cx, &format!("...{left},...{right}->...ij"), &operands)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -199,7 +203,38 @@ impl<'b> Labelled<'b> {
     }
 }
 
-fn einsum<'b>(equation: &str, inputs: &[Tensor<'b>]) -> Result<Tensor<'b>> {
+/// Makes the bounded axes that have one label alike. Those on a diagonal are refused.
+fn agree<'b>(cx: Context<'b>, operands: &mut [Labelled<'b>], result: &str) -> Result<()> {
+    for x in &*operands {
+        let repeats = |&axis: &usize| match x.axes[axis].0 {
+            label @ Label::Named(name) => {
+                x.axes.iter().filter(|other| other.0 == label).count().max(result.matches(name).count()) > 1
+            }
+            Label::Broadcast(_) => false,
+        };
+        cx.require_fixed(x.tensor, (0..x.axes.len()).filter(repeats))?;
+    }
+    let [a, b] = operands else { return Ok(()) };
+    for left in 0..a.axes.len() {
+        let Some(right) = b.position(a.axes[left].0) else { continue };
+        if matches!(a.axes[left].0, Label::Broadcast(_)) {
+            let (ours, theirs) = (cx.extent(a.tensor, left)?, cx.extent(b.tensor, right)?);
+            if ours.is_bounded() || theirs.is_bounded() {
+                let common = cx.broadcast_extent(ours, theirs)?;
+                (a.tensor, b.tensor) =
+                    (cx.stretched(a.tensor, left, common)?, cx.stretched(b.tensor, right, common)?);
+            }
+        } else {
+            let mut both = [a.tensor, b.tensor];
+            cx.agree(&mut both, |side| [left, right][side])?;
+            [a.tensor, b.tensor] = both;
+        }
+        (a.axes[left].1, b.axes[right].1) = (a.tensor.size(left), b.tensor.size(right));
+    }
+    Ok(())
+}
+
+pub(super) fn einsum<'b>(cx: Context<'b>, equation: &str, inputs: &[Tensor<'b>]) -> Result<Tensor<'b>> {
     common_element(inputs)?;
     let (subscripts, result) =
         equation.split_once("->").ok_or_else(|| invalid!("the equation `{equation}` has no `->`"))?;
@@ -210,7 +245,8 @@ fn einsum<'b>(equation: &str, inputs: &[Tensor<'b>]) -> Result<Tensor<'b>> {
     );
     let operands =
         inputs.iter().zip(subscripts.split(',')).map(|(&x, subscript)| Labelled::new(x, subscript));
-    let operands = operands.collect::<Result<Vec<_>>>()?;
+    let mut operands = operands.collect::<Result<Vec<_>>>()?;
+    agree(cx, &mut operands, result)?;
 
     let all: Vec<_> = operands.iter().flat_map(|operand| operand.axes.clone()).collect();
     for &(label, size) in &all {

@@ -2,8 +2,10 @@
 
 mod activation;
 mod array;
+mod axis_range;
 mod basic;
 mod blocks;
+pub(crate) mod bounded;
 mod boxes;
 mod cast;
 mod colour;
@@ -18,6 +20,7 @@ mod indexing;
 mod joining;
 mod linalg;
 mod list;
+mod lookup;
 mod loops;
 mod loss;
 mod matmul;
@@ -28,9 +31,12 @@ mod operands;
 mod padding;
 mod patches;
 mod pooling;
+mod printing;
 mod quantization;
 mod random;
 mod reduction;
+mod requantization;
+mod reshape;
 mod resize;
 mod scatter;
 mod segment;
@@ -47,6 +53,7 @@ mod variable;
 pub(crate) mod variant;
 mod warp;
 mod window;
+mod xla;
 
 use crate::table::OpRow;
 
@@ -56,7 +63,10 @@ pub(crate) const FAMILIES: &[(&str, &[OpRow])] = &[
     ("Identities and checks", identity::OPS),
     ("Calls, branches and loops", control::OPS),
     ("StableHLO", module::OPS),
+    ("XLA's own", xla::OPS),
+    ("Printing", printing::OPS),
     ("Variables", variable::OPS),
+    ("Lookup tables", lookup::OPS),
     ("TensorLists", list::OPS),
     ("TensorArrays and stacks", tensor_array::OPS),
     ("Optionals", variant::OPS),
@@ -71,7 +81,7 @@ pub(crate) const FAMILIES: &[(&str, &[OpRow])] = &[
     ("Slices", slicing::OPS),
     ("Gathering", indexing::OPS),
     ("Scattering", scatter::OPS),
-    ("Selections from constants", sets::OPS),
+    ("Selections", sets::OPS),
     ("Segments", segment::OPS),
     ("Sorting and searching", sort::OPS),
     ("Random numbers", random::OPS),
@@ -85,6 +95,7 @@ pub(crate) const FAMILIES: &[(&str, &[OpRow])] = &[
     ("Normalisation", normalization::OPS),
     ("Activations", activation::OPS),
     ("Fake quantisation", quantization::OPS),
+    ("Fake quantisation", requantization::OPS),
     ("Losses", loss::OPS),
     ("Blocks of images", blocks::OPS),
     ("Patches and morphology", patches::OPS),

@@ -1,8 +1,9 @@
 //! StableHLO inside a graph, as `jax2tf` writes it.
 
+use wootz_ir::bounded::Unbounded;
 use wootz_ir::random;
 use wootz_ir::{ElementType, Literal, Tensor};
-use wootz_stablehlo::Binding;
+use wootz_stablehlo::{Binding, Parameter};
 
 use crate::Result;
 use crate::context::Context;
@@ -24,16 +25,20 @@ fn call_module(cx: Context) -> Result<Vec<Tensor>> {
     let source = wootz_stablehlo::parse("its module", cx.attr("module")?)?;
     let entry = source.entry()?;
 
-    // The module takes the index of its platform if it has several, then its tokens, and then the inputs.
-    let mut arguments =
-        Vec::from_iter(platform_index(cx)?.map(|index| Binding::Constant(Literal::scalar(index))));
-    let parameters = source.signature(entry)?.parameters;
-    let tokens = parameters.iter().filter(|parameter| parameter.element == ElementType::Token);
-    arguments.extend(tokens.map(|_| Binding::Constant(Literal::token())));
-    let inputs = cx.list("args");
-    arguments.extend(inputs.iter().map(|input| Binding::Parameter(input.ty())));
+    // The module takes the index of its platform first if it has several, and may take tokens anywhere.
+    let (inputs, mut platform) = (cx.list("args"), platform_index(cx)?);
+    let mut given = inputs.iter().map(|input| Binding::Parameter(input.ty()));
+    let bind = |parameter: &Parameter| match (parameter.element, platform) {
+        (ElementType::Token, _) => Some(Binding::Constant(Literal::token())),
+        (element, Some(_)) => {
+            Some(Binding::Constant(Literal::from_integer(element, platform.take()?.into())))
+        }
+        _ => given.next(),
+    };
+    let mut arguments = Vec::from_iter(source.signature(entry)?.parameters.iter().filter_map(bind));
+    arguments.extend(given);
 
-    let computation = source.specialize(entry, &arguments)?;
+    let Unbounded { computation, lengths } = source.specialize_with_lengths(entry, &arguments)?;
     let mut operands = Vec::from_iter(inputs.iter().map(|input| input.value()));
     let results = match random::with_state(&computation)? {
         Some(stateful) => {
@@ -44,8 +49,13 @@ fn call_module(cx: Context) -> Result<Vec<Tensor>> {
         }
         None => cx.builder().inline(&computation, &operands)?,
     };
-    let results = results.into_iter().map(|result| cx.builder().tensor(result));
-    Ok(results.filter(|result| result.element() != ElementType::Token).collect())
+    let mut results = Vec::from_iter(results.into_iter().map(|result| cx.builder().tensor(result)));
+    for (length, (result, axis)) in results.split_off(results.len() - lengths.len()).into_iter().zip(lengths)
+    {
+        results[result] = results[result].with_length(axis, length);
+    }
+    results.retain(|result| result.element() != ElementType::Token);
+    Ok(results)
 }
 
 fn platform_index(cx: Context) -> Result<Option<i32>> {

@@ -24,13 +24,18 @@ impl<'b> Offset<'b> {
         let (input, ty) = (cx.input(index), cx.input(index).ty());
         let is_valid = ty.rank() <= 1 && ty.count() <= usize::from(u8::MAX) && ty.element.is_integer();
         ensure!(is_valid, "expected an integer for each of some axes, but found a {ty}");
+        cx.require_fixed(input, 0..ty.rank())?;
         let vector = input.flatten();
         let offset = |position| Self { vector, position, form: trace(cx, input, position, DEPTH) };
         Ok((0..ty.count()).map(offset).collect())
     }
 
-    pub(super) fn position(self) -> usize {
-        self.position
+    /// Like [`known`](Self::known), at any cost.
+    pub(super) fn constant(self, cx: Context<'b>) -> Result<Option<i64>> {
+        match self.known() {
+            Some(known) => Ok(Some(known)),
+            None => Ok(cx.range(self.value())?.as_point().map(|known| known as i64)),
+        }
     }
 
     pub(super) fn known(self) -> Option<i64> {

@@ -1,6 +1,8 @@
 //! Reductions and running totals.
 
-use wootz_ir::{Builder, Dims, ElementKind, ElementType, Op, Tensor, element_count, index_type};
+use wootz_ir::{
+    BinaryOp, Builder, Dims, ElementKind, ElementType, Extent, Op, Tensor, element_count, index_type, pick,
+};
 
 use super::operands::finite_limit;
 use super::shapes::axis;
@@ -15,7 +17,10 @@ pub(super) const OPS: &[OpRow] = &[
     one("Prod(input, const reduction_indices; keep_dims=false) -> output", |cx| {
         reduce(cx, |x, axes| x.promoted().product(axes))
     }),
-    one("Mean(input, const reduction_indices; keep_dims=false) -> output", |cx| reduce(cx, mean)),
+    one("Mean(input, const reduction_indices; keep_dims=false) -> output", |cx| {
+        let shape = cx.extents(cx.input(0))?;
+        reduce(cx, |x, axes| mean(x, axes, Extent::product(&pick(&shape, axes))))
+    }),
     one("Max(input, const reduction_indices; keep_dims=false) -> output", |cx| {
         reduce(cx, Tensor::reduce_max)
     }),
@@ -48,7 +53,7 @@ fn reduced_axes(cx: Context) -> Result<(Dims, Dims)> {
     Ok((axes, result))
 }
 
-fn reduce<'b>(cx: Context<'b>, reducer: fn(Tensor<'b>, &[usize]) -> Tensor<'b>) -> Result<Tensor<'b>> {
+fn reduce<'b>(cx: Context<'b>, reducer: impl Fn(Tensor<'b>, &[usize]) -> Tensor<'b>) -> Result<Tensor<'b>> {
     let (x, (axes, dims)) = (cx.input(0), reduced_axes(cx)?);
     let reduced = if terms(x, &axes) == 1 { x } else { reducer(x, &axes).convert(x.element()) };
     Ok(reduced.reshape(&dims))
@@ -60,13 +65,16 @@ fn terms(x: Tensor, axes: &[usize]) -> usize {
     element_count(&axes.iter().map(|&axis| dims[axis]).collect::<Dims>())
 }
 
-fn mean<'b>(x: Tensor<'b>, axes: &[usize]) -> Tensor<'b> {
-    let terms = terms(x, axes) as i64;
+fn mean<'b>(x: Tensor<'b>, axes: &[usize], terms: Extent<'b>) -> Tensor<'b> {
+    let divided = |sum: Tensor<'b>, least: i64| match terms.length {
+        Some(length) => sum / length.max(least).convert(sum.element()),
+        None => sum / least.max(terms.bound as i64),
+    };
     match x.element().kind() {
-        ElementKind::Signed => x.convert(ElementType::I64).sum(axes) / terms.max(1),
-        ElementKind::Unsigned => x.convert(ElementType::U64).sum(axes) / terms.max(1),
-        ElementKind::Complex => mean(x.real(), axes).with_imag(mean(x.imag(), axes)),
-        _ => x.promoted().sum(axes) / terms,
+        ElementKind::Signed => divided(x.convert(ElementType::I64).sum(axes), 1),
+        ElementKind::Unsigned => divided(x.convert(ElementType::U64).sum(axes), 1),
+        ElementKind::Complex => mean(x.real(), axes, terms).with_imag(mean(x.imag(), axes, terms)),
+        _ => divided(x.promoted().sum(axes), 0),
     }
 }
 
@@ -83,6 +91,9 @@ fn arg_extreme(cx: Context<'_>, greatest: bool) -> Result<Tensor<'_>> {
     let (x, dims) = (cx.input(0), cx.input(0).dims());
     let axis = axis(cx.integer(1)?, dims.len())?;
     ensure!(dims[axis] > 0, "axis {axis} of a {} is empty", x.ty());
+    if let Some(length) = cx.extent(x, axis)?.length {
+        cx.check(length.gt(0), &format!("axis {axis} is empty"))?;
+    }
     let output: ElementType = cx.attr("output_type")?;
     let fits = output.integer_range().is_some_and(|(_, most)| dims[axis] as i128 - 1 <= most);
     ensure!(fits, "the positions in an axis of size {} do not fit in {output}", dims[axis]);
@@ -96,8 +107,10 @@ fn arg_extreme(cx: Context<'_>, greatest: bool) -> Result<Tensor<'_>> {
     let extreme = if greatest { x.reduce_max(&[axis]) } else { x.reduce_min(&[axis]) };
     let others: Dims = (0..dims.len()).filter(|&other| other != axis).collect();
     let positions = cx.builder().iota(index_type(dims[axis]), &dims, axis);
-    let candidates = x.eq(extreme.broadcast(&dims, &others)).select(positions, f64::INFINITY);
-    Ok(candidates.reduce_min(&[axis]).convert(output))
+    // Unlike infinity, the last position shows that the result can bound a size.
+    let last = cx.builder().index(positions.element(), dims[axis] - 1);
+    let candidates = x.eq(extreme.broadcast(&dims, &others)).select(positions, last);
+    Ok(candidates.reduce(BinaryOp::Minimum, last, &[axis]).convert(output))
 }
 
 type Combine = for<'c> fn(Tensor<'c>, Tensor<'c>) -> Tensor<'c>;

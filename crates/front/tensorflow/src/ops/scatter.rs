@@ -2,7 +2,10 @@
 
 use wootz_ir::{BinaryOp, Builder, Op, Tensor, element_count, spliced};
 
-use super::indexing::{check_indices, comparable, ignores_bad_indices, vector_layout, vectors_in_range};
+use super::creation::filled;
+use super::indexing::{
+    check_indices, comparable, ignores_bad_indices, vector_layout, vectors_in_range, vectors_in_shape,
+};
 use super::operands::scalar;
 use super::shapes::dims_of;
 use crate::Result;
@@ -24,8 +27,8 @@ const SUBTRACT: Merge = Merge::With(BinaryOp::Subtract);
 const MULTIPLY: Merge = Merge::With(BinaryOp::Multiply);
 
 pub(super) const OPS: &[OpRow] = &[
-    one("ScatterNd(indices, updates, const shape; bad_indices_policy='') -> output", |cx| {
-        let zeros = cx.input(1).scalar_like(0.0).splat(&cx.sizes(2)?);
+    one("ScatterNd(indices, updates, size shape; bad_indices_policy='') -> output", |cx| {
+        let zeros = filled(cx.input(1).scalar_like(0.0), &cx.shape(2)?);
         at_vectors(cx, zeros, cx.inputs(), ADD)
     }),
     one("ScatterNdNonAliasingAdd(input, indices, updates; bad_indices_policy='') -> output", |cx| {
@@ -124,6 +127,20 @@ pub(super) fn scatter_rows<'b>(
     scatter(x, rows.regroup(rows.rank()..rows.rank(), &[1]), updates, merge)
 }
 
+/// Makes the updates agree with the indices, whose first `outer` axes they have, and with the slices of `x`.
+fn aligned<'b>(
+    cx: Context<'b>,
+    x: Tensor<'b>,
+    mut given: [Tensor<'b>; 2],
+    outer: usize,
+) -> Result<[Tensor<'b>; 2]> {
+    (0..outer).try_for_each(|axis| cx.agree(&mut given, |_| axis))?;
+    for (axis, extent) in (outer..given[1].rank()).rev().zip(cx.extents(x)?.into_iter().rev()) {
+        given[1] = cx.expect_size(given[1], axis, extent)?;
+    }
+    Ok(given)
+}
+
 fn at_vectors<'b>(
     cx: Context<'b>,
     x: Tensor<'b>,
@@ -136,9 +153,10 @@ fn at_vectors<'b>(
     // A plain list of indices is one of rows, unless it is to be read as one vector.
     let is_list = indices.rank() == 1 && updates.rank() == x.rank();
     let indices = if is_list { indices.regroup(1..1, &[1]) } else { indices };
+    let [indices, updates] = aligned(cx, x, [indices, updates], indices.rank().saturating_sub(1))?;
     let result = scatter(x, indices, updates, merge)?;
     if !ignores_bad_indices(cx)? {
-        let valid = vectors_in_range(indices, &x.dims()[..indices.dims()[indices.rank() - 1]])?;
+        let valid = vectors_in_shape(indices, &cx.extents(x)?[..indices.dims()[indices.rank() - 1]])?;
         cx.check(valid, &format!("an index is outside shape {:?}", x.dims()))?;
     }
     Ok(result)
@@ -153,7 +171,8 @@ fn slices(cx: Context, merge: Merge) -> Result<()> {
 }
 
 fn rows(cx: Context, merge: Merge) -> Result<()> {
-    let (x, rows, updates) = (cx.read(0)?, cx.input(1), cx.input(2));
+    let x = cx.read(0)?;
+    let [rows, updates] = aligned(cx, x, [cx.input(1), cx.input(2)], cx.input(1).rank())?;
     let updates =
         if updates.rank() == 0 { updates.splat(&spliced(&x.dims(), 0..1, &rows.dims())) } else { updates };
     let result = scatter_rows(x, rows, updates, merge)?;
@@ -169,7 +188,10 @@ fn divide_rows(cx: Context) -> Result<()> {
 }
 
 fn sparse_to_dense(cx: Context<'_>) -> Result<Tensor<'_>> {
-    let (indices, dims, values) = (cx.input(0), cx.sizes(1)?, cx.input(2));
+    let (mut given, dims) = ([cx.input(0), cx.input(2)], cx.sizes(1)?);
+    cx.agree(&mut given, |_| 0)?;
+    let [indices, values] = given;
+    cx.require_fixed(indices, [1])?;
     let entries = indices.dims().first().copied().unwrap_or(1);
     let fits = indices.rank() <= 2 && indices.dims().get(1).copied().unwrap_or(1) == dims.len();
     ensure!(fits, "a {} does not hold indices into shape {dims:?}", indices.ty());

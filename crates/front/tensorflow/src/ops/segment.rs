@@ -1,8 +1,8 @@
 //! Ops that combine the rows that share a segment, and that count.
 
-use wootz_ir::{BinaryOp, ElementType, Tensor, TensorType, spliced};
+use wootz_ir::{BinaryOp, ElementType, Extent, Tensor, TensorType, spliced};
 
-use super::indexing::{check_indices, comparable};
+use super::indexing::{check_indices_into, comparable};
 use super::operands::finite_limit;
 use super::scatter::{ADD, Merge, scatter, scatter_rows};
 use super::shapes::dims_of;
@@ -11,49 +11,54 @@ use crate::context::Context;
 use crate::table::{OpRow, one};
 
 pub(super) const OPS: &[OpRow] = &[
-    one("UnsortedSegmentSum(data, segment_ids, const num_segments) -> output", |cx| {
+    one("UnsortedSegmentSum(data, segment_ids, size num_segments) -> output", |cx| {
         unsorted(cx, BinaryOp::Add)
     }),
-    one("UnsortedSegmentProd(data, segment_ids, const num_segments) -> output", |cx| {
+    one("UnsortedSegmentProd(data, segment_ids, size num_segments) -> output", |cx| {
         unsorted(cx, BinaryOp::Multiply)
     }),
-    one("UnsortedSegmentMin(data, segment_ids, const num_segments) -> output", |cx| {
+    one("UnsortedSegmentMin(data, segment_ids, size num_segments) -> output", |cx| {
         unsorted(cx, BinaryOp::Minimum)
     }),
-    one("UnsortedSegmentMax(data, segment_ids, const num_segments) -> output", |cx| {
+    one("UnsortedSegmentMax(data, segment_ids, size num_segments) -> output", |cx| {
         unsorted(cx, BinaryOp::Maximum)
     }),
-    one("SegmentSum(data, const segment_ids) -> output", |cx| sorted(cx, BinaryOp::Add)),
-    one("SegmentProd(data, const segment_ids) -> output", |cx| sorted(cx, BinaryOp::Multiply)),
-    one("SegmentMin(data, const segment_ids) -> output", |cx| sorted(cx, BinaryOp::Minimum)),
-    one("SegmentMax(data, const segment_ids) -> output", |cx| sorted(cx, BinaryOp::Maximum)),
-    one("SegmentMean(data, const segment_ids) -> output", |cx| {
-        Segments::sorted(cx, 1)?.total(cx.input(0), Scale::Mean)
+    one("SegmentSumV2(data, segment_ids, size num_segments) -> output", |cx| unsorted(cx, BinaryOp::Add)),
+    one("SegmentProdV2(data, segment_ids, size num_segments) -> output", |cx| {
+        unsorted(cx, BinaryOp::Multiply)
     }),
-    one("SparseSegmentSum(data, indices, const segment_ids) -> output", |cx| sparse(cx, Scale::None)),
-    one("SparseSegmentMean(data, indices, const segment_ids) -> output", |cx| sparse(cx, Scale::Mean)),
-    one("SparseSegmentSqrtN(data, indices, const segment_ids) -> output", |cx| sparse(cx, Scale::Root)),
-    one("SparseSegmentSumWithNumSegments(data, indices, segment_ids, const num_segments) -> output", |cx| {
+    one("SegmentMinV2(data, segment_ids, size num_segments) -> output", |cx| unsorted(cx, BinaryOp::Minimum)),
+    one("SegmentMaxV2(data, segment_ids, size num_segments) -> output", |cx| unsorted(cx, BinaryOp::Maximum)),
+    one("SegmentSum(data, size segment_ids) -> output", |cx| sorted(cx, BinaryOp::Add)),
+    one("SegmentProd(data, size segment_ids) -> output", |cx| sorted(cx, BinaryOp::Multiply)),
+    one("SegmentMin(data, size segment_ids) -> output", |cx| sorted(cx, BinaryOp::Minimum)),
+    one("SegmentMax(data, size segment_ids) -> output", |cx| sorted(cx, BinaryOp::Maximum)),
+    one("SegmentMean(data, size segment_ids) -> output", |cx| {
+        Segments::sorted(cx, 1, cx.input(1))?.total(cx.input(0), Scale::Mean)
+    }),
+    one("SparseSegmentSum(data, indices, size segment_ids) -> output", |cx| sparse(cx, Scale::None)),
+    one("SparseSegmentMean(data, indices, size segment_ids) -> output", |cx| sparse(cx, Scale::Mean)),
+    one("SparseSegmentSqrtN(data, indices, size segment_ids) -> output", |cx| sparse(cx, Scale::Root)),
+    one("SparseSegmentSumWithNumSegments(data, indices, segment_ids, size num_segments) -> output", |cx| {
         sparse(cx, Scale::None)
     }),
-    one("SparseSegmentMeanWithNumSegments(data, indices, segment_ids, const num_segments) -> output", |cx| {
+    one("SparseSegmentMeanWithNumSegments(data, indices, segment_ids, size num_segments) -> output", |cx| {
         sparse(cx, Scale::Mean)
     }),
-    one(
-        "SparseSegmentSqrtNWithNumSegments(data, indices, segment_ids, const num_segments) -> output",
-        |cx| sparse(cx, Scale::Root),
-    ),
-    one("SparseSegmentSumGrad(grad, indices, segment_ids, const output_dim0) -> output", |cx| {
+    one("SparseSegmentSqrtNWithNumSegments(data, indices, segment_ids, size num_segments) -> output", |cx| {
+        sparse(cx, Scale::Root)
+    }),
+    one("SparseSegmentSumGrad(grad, indices, segment_ids, size output_dim0) -> output", |cx| {
         sparse_gradient(cx, Scale::None)
     }),
-    one("SparseSegmentMeanGrad(grad, indices, segment_ids, const output_dim0) -> output", |cx| {
+    one("SparseSegmentMeanGrad(grad, indices, segment_ids, size output_dim0) -> output", |cx| {
         sparse_gradient(cx, Scale::Mean)
     }),
-    one("SparseSegmentSqrtNGrad(grad, indices, segment_ids, const output_dim0) -> output", |cx| {
+    one("SparseSegmentSqrtNGrad(grad, indices, segment_ids, size output_dim0) -> output", |cx| {
         sparse_gradient(cx, Scale::Root)
     }),
-    one("Bincount(arr, const size, weights) -> bins", |cx| bincount(cx, cx.input(0).flatten(), false)),
-    one("DenseBincount(input, const size, weights; binary_output=false) -> output", |cx| {
+    one("Bincount(arr, size size, weights) -> bins", |cx| bincount(cx, cx.input(0).flatten(), false)),
+    one("DenseBincount(input, size size, weights; binary_output=false) -> output", |cx| {
         let values = if cx.input(0).rank() == 0 { cx.input(0).flatten() } else { cx.input(0) };
         bincount(cx, values, cx.attr("binary_output")?)
     }),
@@ -72,23 +77,35 @@ enum Scale {
 #[derive(Clone, Copy)]
 struct Segments<'b> {
     ids: Tensor<'b>,
-    count: usize,
+    count: Extent<'b>,
 }
 
 impl<'b> Segments<'b> {
-    /// From a constant input that ascends to the last segment.
-    fn sorted(cx: Context<'b>, index: usize) -> Result<Self> {
-        dims_of::<1>(cx.input(index), "segment_ids")?;
-        let ids = cx.sizes(index)?;
-        ensure!(ids.is_sorted(), "the segment ids are not in ascending order");
-        Ok(Self { ids: cx.input(index), count: ids.last().map_or(0, |last| last + 1) })
+    /// From `ids`, which stand for the input `index` and ascend to the last segment.
+    fn sorted(cx: Context<'b>, index: usize, ids: Tensor<'b>) -> Result<Self> {
+        dims_of::<1>(ids, "segment_ids")?;
+        if cx.is_constant(index) {
+            let known = cx.sizes(index)?;
+            ensure!(known.is_sorted(), "the segment ids are not in ascending order");
+            return Ok(Self { ids, count: Extent::fixed(known.last().map_or(0, |last| last + 1)) });
+        }
+        let count = cx.sized_by(index, ids.reduce_max(&[0]).convert(ElementType::I64).max(-1) + 1, None)?;
+        Self { ids, count }.ascending(cx)
+    }
+
+    fn ascending(self, cx: Context<'b>) -> Result<Self> {
+        let (ids, [size]) = (self.ids, dims_of(self.ids, "segment_ids")?);
+        check_indices_into(cx, ids, self.count, "a segment id")?;
+        let ascend = ids.slice_axis(0, 0..size.saturating_sub(1)).le(ids.slice_axis(0, size.min(1)..size));
+        cx.check(ascend, "the segment ids are not in ascending order").map(|()| self)
     }
 
     fn combine(self, data: Tensor<'b>, op: BinaryOp, initial: f64) -> Result<Tensor<'b>> {
         let fits = data.dims().starts_with(&self.ids.dims());
         ensure!(fits, "a {} does not give a segment for each row of a {}", self.ids.ty(), data.ty());
-        let dims = spliced(&data.dims(), 0..self.ids.rank(), &[self.count]);
-        scatter_rows(data.scalar_like(initial).splat(&dims), self.ids, data, Merge::With(op))
+        let dims = spliced(&data.dims(), 0..self.ids.rank(), &[self.count.bound]);
+        let rows = scatter_rows(data.scalar_like(initial).splat(&dims), self.ids, data, Merge::With(op))?;
+        Ok(self.count.length.map_or(rows, |length| rows.with_length(0, length)))
     }
 
     fn sizes(self) -> Result<Tensor<'b>> {
@@ -110,14 +127,8 @@ impl<'b> Segments<'b> {
     }
 }
 
-/// A constant input that counts something.
-fn number(cx: Context, index: usize, what: &str) -> Result<usize> {
-    let number = cx.integer(index)?;
-    number.try_into().map_err(|_| invalid!("the number of {what} is negative: {number}"))
-}
-
 fn unsorted(cx: Context<'_>, op: BinaryOp) -> Result<Tensor<'_>> {
-    let (data, segments) = (cx.input(0), Segments { ids: cx.input(1), count: number(cx, 2, "segments")? });
+    let (data, segments) = (cx.input(0), Segments { ids: cx.input(1), count: cx.count(2, "segments")? });
     let initial = match op {
         BinaryOp::Minimum => finite_limit(data.element()),
         BinaryOp::Maximum => -finite_limit(data.element()),
@@ -125,14 +136,20 @@ fn unsorted(cx: Context<'_>, op: BinaryOp) -> Result<Tensor<'_>> {
         _ => 0.0,
     };
     if data.ty().count() > 0 {
-        let is_valid = comparable(segments.ids, segments.count)?.lt(segments.count as i64);
-        cx.check(is_valid, &format!("a segment id is not below {}", segments.count))?;
+        let (ids, Extent { bound, length }) =
+            (comparable(segments.ids, segments.count.bound)?, segments.count);
+        match length {
+            Some(length) => {
+                cx.check(ids.lt(length.convert(ids.element())), "a segment id is not below their number")?
+            }
+            None => cx.check(ids.lt(bound as i64), &format!("a segment id is not below {bound}"))?,
+        }
     }
     segments.combine(data, op, initial)
 }
 
 fn sorted(cx: Context<'_>, op: BinaryOp) -> Result<Tensor<'_>> {
-    let (data, segments) = (cx.input(0), Segments::sorted(cx, 1)?);
+    let (data, segments) = (cx.input(0), Segments::sorted(cx, 1, cx.input(1))?);
     let extreme = match op {
         BinaryOp::Minimum => segments.combine(data, op, f64::INFINITY)?,
         BinaryOp::Maximum => segments.combine(data, op, f64::NEG_INFINITY)?,
@@ -146,40 +163,44 @@ fn sorted(cx: Context<'_>, op: BinaryOp) -> Result<Tensor<'_>> {
 fn pick<'b>(cx: Context<'b>, data: Tensor<'b>, indices: Tensor<'b>, what: &str) -> Result<Tensor<'b>> {
     let fits = data.rank() > 0 && indices.rank() == 1;
     ensure!(fits, "a {} cannot pick rows of a {}", indices.ty(), data.ty());
-    check_indices(cx, indices, data.dims()[0], what)?;
+    check_indices_into(cx, indices, cx.extent(data, 0)?, what)?;
     Ok(data.take(0, indices))
 }
 
+/// The second and third inputs of a sparse op, which have one length.
+fn indices_and_ids(cx: Context<'_>) -> Result<[Tensor<'_>; 2]> {
+    let mut inputs = [cx.input(1), cx.input(2)];
+    cx.agree(&mut inputs, |_| 0).map(|()| inputs)
+}
+
 fn sparse(cx: Context<'_>, scale: Scale) -> Result<Tensor<'_>> {
-    let segments = if cx.input_count() == 3 {
-        Segments::sorted(cx, 2)?
-    } else {
-        let (ids, count) = (cx.input(2), number(cx, 3, "segments")?);
-        let [size] = dims_of(ids, "segment_ids")?;
-        check_indices(cx, ids, count, "a segment id")?;
-        let ascend = ids.slice_axis(0, 0..size.saturating_sub(1)).le(ids.slice_axis(0, size.min(1)..size));
-        cx.check(ascend, "the segment ids are not in ascending order")?;
-        Segments { ids, count }
+    let [indices, ids] = indices_and_ids(cx)?;
+    let segments = match cx.input_count() {
+        3 => Segments::sorted(cx, 2, ids)?,
+        _ => Segments { ids, count: cx.count(3, "segments")? }.ascending(cx)?,
     };
-    segments.total(pick(cx, cx.input(0), cx.input(1), "an index")?, scale)
+    segments.total(pick(cx, cx.input(0), indices, "an index")?, scale)
 }
 
 fn sparse_gradient(cx: Context<'_>, scale: Scale) -> Result<Tensor<'_>> {
-    let [gradient, indices, ids] = cx.inputs();
-    let count = gradient.dims().first().copied().ok_or_else(|| invalid!("the gradient is a scalar"))?;
+    let (gradient, [indices, ids]) = (cx.input(0), indices_and_ids(cx)?);
+    let count = cx.extents(gradient)?.first().copied().ok_or_else(|| invalid!("the gradient is a scalar"))?;
     let shares = pick(cx, Segments { ids, count }.scaled(gradient.promoted(), scale)?, ids, "a segment id")?;
-    let rows = Segments { ids: indices, count: number(cx, 3, "rows")? };
-    check_indices(cx, indices, rows.count, "an index")?;
+    let rows = Segments { ids: indices, count: cx.count(3, "rows")? };
+    check_indices_into(cx, indices, rows.count, "an index")?;
     Ok(rows.combine(shares, BinaryOp::Add, 0.0)?.convert(gradient.element()))
 }
 
 /// Counts the values of a vector, or of each row of a matrix.
 fn bincount<'b>(cx: Context<'b>, values: Tensor<'b>, is_binary: bool) -> Result<Tensor<'b>> {
-    let (dims, bins, weights) = (values.dims(), number(cx, 1, "bins")?, cx.input(2));
+    let (dims, bins, mut weights) = (values.dims(), cx.count(1, "bins")?, cx.input(2));
     ensure!(dims.len() <= 2, "cannot count the values of a {}", values.ty());
     let weights = if weights.ty().count() == 0 || is_binary {
         weights.scalar_like(1.0).splat(&dims)
     } else {
+        for (axis, extent) in cx.extents(cx.input(0))?.into_iter().enumerate() {
+            weights = cx.expect_size(weights, axis, extent)?;
+        }
         ensure!(
             weights.dims() == cx.input(0).dims(),
             "a {} cannot weigh a {}",
@@ -190,15 +211,18 @@ fn bincount<'b>(cx: Context<'b>, values: Tensor<'b>, is_binary: bool) -> Result<
     };
     cx.check(values.ge(0), "a value to count is negative")?;
     let last = dims.len() - 1;
+    cx.require_fixed(values, 0..last)?;
     let rows = (0..last).map(|axis| cx.builder().iota(values.element(), &dims, axis));
     let indices = Tensor::stack(&rows.chain([values]).collect::<Vec<_>>(), dims.len());
-    let zeros = weights.scalar_like(0.0).splat(&spliced(&dims, last..last + 1, &[bins]));
-    scatter(zeros, indices, weights, if is_binary { Merge::Replace } else { ADD })
+    let zeros = weights.scalar_like(0.0).splat(&spliced(&dims, last..last + 1, &[bins.bound]));
+    let counts = scatter(zeros, indices, weights, if is_binary { Merge::Replace } else { ADD })?;
+    Ok(bins.length.map_or(counts, |length| counts.with_length(last, length)))
 }
 
 fn histogram(cx: Context<'_>) -> Result<Tensor<'_>> {
     let [values, range] = cx.inputs().map(|x| x.convert(ElementType::F64));
-    let bins = number(cx, 2, "bins")?;
+    let bins = cx.integer(2)?;
+    let bins = usize::try_from(bins).map_err(|_| invalid!("the number of bins is negative: {bins}"))?;
     ensure!(bins > 0, "a histogram needs at least one bin");
     ensure!(range.dims()[..] == [2], "value_range must have two elements, but is a {}", cx.input(1).ty());
     let (least, greatest) = (range.at(0, 0), range.at(0, 1));
@@ -206,5 +230,9 @@ fn histogram(cx: Context<'_>) -> Result<Tensor<'_>> {
     cx.check(!values.is_nan(), "a value to count is NaN")?;
     let places = ((values.max(least) - least) / ((greatest - least) / bins as f64)).min(bins as f64 - 1.0);
     let ones = cx.builder().full(&TensorType::new(cx.attr("dtype")?, &values.dims()), 1.0);
-    Segments { ids: places.convert(ElementType::I64), count: bins }.combine(ones, BinaryOp::Add, 0.0)
+    Segments { ids: places.convert(ElementType::I64), count: Extent::fixed(bins) }.combine(
+        ones,
+        BinaryOp::Add,
+        0.0,
+    )
 }

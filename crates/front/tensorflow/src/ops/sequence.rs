@@ -1,11 +1,11 @@
 //! What TensorLists, TensorArrays and stacks have in common.
 
-use wootz_ir::{Builder, Dims, ElementType, IndexingAxes, Literal, Op, Tensor, TensorType};
+use wootz_ir::{Builder, Dims, ElementType, Extent, IndexingAxes, Literal, Op, Tensor, TensorType};
 
 use super::shapes::integers;
 use crate::Result;
 use crate::context::Context;
-use crate::execute::{List, Stacked, UNDEFINED, Value};
+use crate::execute::{List, Stacked, UNDEFINED, Value, needs_sizes};
 use crate::types::PartialShape;
 
 /// Lists and Optionals are walked recursively.
@@ -42,6 +42,12 @@ impl<'b> Sequence<'b> {
         sequence.list.has_gaps = false;
         sequence.set_buffer(x);
         Ok(sequence)
+    }
+
+    /// The list, with only as many of its items as a bounded axis has.
+    pub(super) fn with_length(mut self, extent: Extent) -> Self {
+        self.list.length = extent.length.map_or(self.list.length, Value::from);
+        self
     }
 
     pub(super) fn of(cx: Context<'b>, value: &Value) -> Result<Self> {
@@ -100,6 +106,7 @@ impl<'b> Sequence<'b> {
             Value::Undefined(_) => {
                 Ok(self.list.element.zip(shape.known()).map(|(element, dims)| TensorType { element, dims }))
             }
+            Value::Bounded(items) => Err(needs_sizes(items)),
             other => Err(invalid!("each item must be a tensor, but is {}", other.kind())),
         }
     }
@@ -119,7 +126,7 @@ impl<'b> Sequence<'b> {
     }
 
     fn set_buffer(&mut self, buffer: Tensor) {
-        self.list.items = Value::Stacked(Stacked { buffer: buffer.value(), depth: 1, uniform: None });
+        self.list.items = Value::Stacked(Stacked::new(buffer.value(), 1));
     }
 
     fn check_indices(&self, indices: Tensor<'b>, rank: usize) -> Result<()> {
@@ -152,6 +159,10 @@ impl<'b> Sequence<'b> {
     }
 
     pub(super) fn set(&mut self, index: Tensor<'b>, item: &Value) -> Result<()> {
+        // An item that is never written would have no length.
+        if let Value::Bounded(item) = item {
+            return Err(needs_sizes(item));
+        }
         self.check_indices(index, 0)?;
         self.write(index, item)
     }
@@ -219,8 +230,10 @@ impl<'b> Sequence<'b> {
                 &format!("the list must have {expected} items"),
             )?;
         }
-        let length = expected.map_or_else(|| self.constant_length(), Ok)?;
-        Ok(self.buffer(hint, length)?.slice_axis(0, 0..length))
+        let known = expected.or_else(|| self.constant_length().ok());
+        let rows = known.unwrap_or(self.list.most);
+        let items = self.buffer(hint, rows)?.slice_axis(0, 0..rows);
+        Ok(if known.is_some() { items } else { items.with_length(0, self.length()?) })
     }
 
     /// The items joined along their first axis, and the size of that axis in each.
@@ -230,6 +243,7 @@ impl<'b> Sequence<'b> {
             return Err(invalid!("the items must not be scalars"));
         };
         let sizes = integers(self.cx.builder(), ElementType::I64, &[], [size as i64])?.splat(&[length]);
+        let sizes = sizes.with_extents(&[self.cx.extent(stacked, 0)?]);
         Ok(vec![stacked.reshape(&[&[length * size], rest].concat()), sizes])
     }
 

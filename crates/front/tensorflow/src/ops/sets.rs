@@ -1,94 +1,129 @@
-//! Ops whose results have shapes that depend on the values of an input, which must be a constant.
+//! Ops that select elements by their values. The size of what they select from bounds that of the result.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use wootz_ir::{ElementType, Literal, Tensor, TensorType, element_count, row_major_strides};
+use wootz_ir::ElementType::{Bool, I32, I64, U8};
+use wootz_ir::{Builder, Direction, Op, Tensor, element_count, repeat, row_major_strides};
 
-use super::indexing::take_rows;
-use super::shapes::{axis, dims_of, integers, shape_vector};
+use super::indexing::check_indices;
+use super::reduction::running;
+use super::scatter::{Merge, scatter_rows};
+use super::shapes::{axis, dims_of};
 use crate::Result;
 use crate::context::Context;
 use crate::table::{OpRow, many, one};
 
 pub(super) const OPS: &[OpRow] = &[
-    one("Where(selector input) -> index", nonzero),
-    many("Unique(selector x; out_idx=int32) -> y, idx", |cx| Ok(unique(cx)?[..2].to_vec())),
-    many("UniqueV2(selector x, const axis; out_idx=int32) -> y, idx", |cx| Ok(unique(cx)?[..2].to_vec())),
-    many("UniqueWithCounts(selector x; out_idx=int32) -> y, idx, count", unique),
-    many("UniqueWithCountsV2(selector x, const axis; out_idx=int32) -> y, idx, count", unique),
-    many("ListDiff(selector x, selector y; out_idx=int32) -> out, idx", list_difference),
-    many("DynamicPartition(data, selector partitions) -> outputs*num_partitions", partition),
+    one("Where(input) -> index", nonzero),
+    many("Unique(x; out_idx=int32) -> y, idx", |cx| Ok(unique(cx)?[..2].to_vec())),
+    many("UniqueV2(x, const axis; out_idx=int32) -> y, idx", |cx| Ok(unique(cx)?[..2].to_vec())),
+    many("UniqueWithCounts(x; out_idx=int32) -> y, idx, count", unique),
+    many("UniqueWithCountsV2(x, const axis; out_idx=int32) -> y, idx, count", unique),
+    many("ListDiff(x, y; out_idx=int32) -> out, idx", list_difference),
+    many("DynamicPartition(data, partitions) -> outputs*num_partitions", partition),
 ];
 
-/// Equal for equal numbers, and `None` for one that equals nothing. It is 0 for either zero.
-type NumberKey = Option<u128>;
+/// How many elements of a vector are true, up to and including each.
+fn ranks(mask: Tensor<'_>) -> Result<Tensor<'_>> {
+    ensure!(i32::try_from(mask.size(0)).is_ok(), "cannot select among the elements of a {}", mask.ty());
+    running(mask.convert(I32), 0, false, mask.builder().zero(I32), |a, b| a + b)
+}
 
-/// The key of each element of a constant input.
-fn keys(cx: Context, index: usize) -> Result<Vec<NumberKey>> {
-    let literal = cx.constant(index)?;
-    let (element, size) = (literal.ty().element, literal.ty().count());
-    let width = if element.is_complex() { 2 } else { 1 };
-    let parts = Literal::from_bytes(TensorType::new(element.real(), &[size, width]), literal.bytes())?;
-    let part = |position| match parts.float_at(position) {
-        Some(float) if float.is_nan() => None,
-        Some(0.0) => Some(0),
-        _ => Some(parts.bits_at(position)),
-    };
-    let key = |position| (0..width).try_fold(0, |key, own| Some((key << 64) | part(position * width + own)?));
-    Ok((0..size).map(key).collect())
+/// The positions at which a vector is true.
+fn positions_of(mask: Tensor<'_>) -> Result<Tensor<'_>> {
+    // Every element is written, so that no branch is mispredicted. The next true one overwrites those before it.
+    let (positions, places) = (mask.positions(0, I32), ranks(mask)? - mask.convert(I32));
+    let found = scatter_rows(positions.full_like(0.0), places, positions, Merge::Replace)?;
+    Ok(found.with_length(0, mask.convert(I32).sum(&[0])))
 }
 
 fn nonzero(cx: Context<'_>) -> Result<Tensor<'_>> {
-    let (keys, dims) = (keys(cx, 0)?, cx.input(0).dims());
-    let found: Vec<_> = (0..keys.len()).filter(|&position| keys[position] != Some(0)).collect();
-    let strides = row_major_strides(&dims);
-    let coordinates = found.iter().flat_map(|position| {
-        strides.iter().zip(&dims).map(move |(stride, size)| (position / stride % size) as i64)
-    });
-    integers(cx.builder(), ElementType::I64, &[found.len(), dims.len()], coordinates)
+    // Positions in the buffer give the same coordinates in the same order.
+    let (x, dims) = (cx.input(0), cx.input(0).dims());
+    let mask = cx.executor.padded(if x.element() == Bool { x } else { x.ne(0) })?.zeroed(0..dims.len());
+    let found = positions_of(mask.flatten())?;
+    let coordinate = |(axis, stride): (usize, usize)| {
+        let quotient = if stride > 1 { found / stride as i64 } else { found };
+        if axis > 0 { quotient % dims[axis].max(1) as i64 } else { quotient }.convert(I64)
+    };
+    let coordinates = Vec::from_iter(row_major_strides(&dims).into_iter().enumerate().map(coordinate));
+    if dims.is_empty() || dims.contains(&0) {
+        let none = cx.builder().zero(I64).splat(&[found.size(0), dims.len()]);
+        return Ok(none.with_length(0, found.length(0)));
+    }
+    Ok(Tensor::stack(&coordinates, 1))
+}
+
+/// `order`, stably sorted by the keys that it picks.
+fn sorted_by<'b>(order: Tensor<'b>, keys: Tensor<'b>) -> wootz_ir::Result<Tensor<'b>> {
+    let (is_less, element) =
+        (Op::Compare { direction: Direction::Lt, total_order: keys.element().is_float() }, keys.element());
+    let comparator = Builder::scalar_function("is_less", &[element, element, I32, I32], |builder, x| {
+        vec![builder.apply(is_less, &x[..2])]
+    })?;
+    Ok(order.builder().apply_many(Op::Sort { axis: 0, comparator }, &[keys.take(0, order), order])?[1])
+}
+
+/// For each row of a matrix, the position of the first that is equal to it. A row with a NaN equals no other.
+fn first_equals<'b>(cx: Context<'b>, rows: Tensor<'b>) -> Result<Tensor<'b>> {
+    /// More columns than this are sorted by in a loop.
+    const UNROLLED: usize = 4;
+    let rows = match rows.element() {
+        Bool => rows.convert(U8),
+        element if element.is_complex() => cx.builder().concatenate(&[rows.real(), rows.imag()], 1),
+        _ => rows,
+    };
+    // The two zeros are equal.
+    let rows = if rows.element().is_float() { rows.promoted().unless(rows.eq(0), 0) } else { rows };
+    let positions = cx.builder().iota(I32, &[rows.size(0)], 0).with_extents(&[cx.extent(rows, 0)?]);
+    let order = match rows.size(1) {
+        columns @ ..=UNROLLED => {
+            (0..columns).try_fold(positions, |order, column| sorted_by(order, rows.at(1, column)))?
+        }
+        columns => repeat(cx.builder().up_to(columns), &[positions], &[rows], |column, order, rows| {
+            Ok(vec![sorted_by(order[0], rows[0].read(1, column))?])
+        })?[0],
+    };
+    let sorted = rows.take(0, order);
+    let is_new = sorted.ne(sorted.take(0, positions - 1)).any(&[1]);
+    let starts = running(is_new.select(positions, 0), 0, false, cx.builder().zero(I32), |a, b| a.max(b))?;
+    scatter_rows(positions, order, order.take(0, starts), Merge::Replace)
 }
 
 /// The distinct slices in the order in which they first come, each slice's place among them, and their counts.
 fn unique(cx: Context<'_>) -> Result<Vec<Tensor<'_>>> {
-    let (x, keys) = (cx.input(0), keys(cx, 0)?);
+    let x = cx.input(0);
     let listed = if cx.input_count() > 1 { cx.integers(1)? } else { Vec::new() };
     let axis = match listed[..] {
         [] => dims_of::<1>(x, "x").map(|_| 0)?,
         [listed] => axis(listed, x.rank())?,
         _ => return Err(invalid!("there may be only one axis, but {listed:?} are given")),
     };
-    let (size, inner) = (x.dims()[axis], element_count(&x.dims()[axis + 1..]));
-    let (mut seen, mut firsts, mut places, mut counts) = (FxHashMap::default(), vec![], vec![], vec![]);
-    for position in 0..size {
-        let runs = keys.chunks(inner.max(1)).skip(position).step_by(size);
-        let slice: Option<Vec<_>> = runs.flatten().copied().collect();
-        let place = slice.map_or(firsts.len(), |slice| *seen.entry(slice).or_insert(firsts.len()));
-        if place == firsts.len() {
-            firsts.push(position);
-            counts.push(0);
-        }
-        counts[place] += 1;
-        places.push(place);
-    }
-    let vector = |values: &[usize]| shape_vector(cx.builder(), cx.attr("out_idx")?, values);
-    Ok(vec![x.take(axis, vector(&firsts)?), vector(&places)?, vector(&counts)?])
+    let others = Vec::from_iter((0..x.rank()).filter(|&other| other != axis));
+    cx.require_fixed(x, others.iter().copied())?;
+    let rows = x.transpose(&[&[axis], &others[..]].concat());
+    let firsts = first_equals(cx, rows.reshape(&[x.size(axis), element_count(&rows.dims()[1..])]))?;
+    let is_first = firsts.eq(firsts.positions(0, I32));
+    let (kept, places) = (positions_of(is_first)?, (ranks(is_first)? - 1).take(0, firsts));
+    let counts = places.full_like(1.0).add_at(0, places, x.size(axis))?.with_length(0, kept.length(0));
+    let element = cx.attr("out_idx")?;
+    Ok(vec![x.take(axis, kept), places.convert(element), counts.convert(element)])
 }
 
+/// An element of `x` is in `y` if its first equal in the two together is.
 fn list_difference(cx: Context<'_>) -> Result<Vec<Tensor<'_>>> {
-    let ([size], [_]) = (dims_of(cx.input(0), "x")?, dims_of(cx.input(1), "y")?);
-    let (own, removed): (_, FxHashSet<_>) = (keys(cx, 0)?, keys(cx, 1)?.into_iter().flatten().collect());
-    let kept: Vec<_> =
-        (0..size).filter(|&position| own[position].is_none_or(|key| !removed.contains(&key))).collect();
-    Ok(vec![take_rows(cx.input(0), &kept)?, shape_vector(cx.builder(), cx.attr("out_idx")?, &kept)?])
+    let [x, y] = cx.inputs();
+    let ([size], [others]) = (dims_of(x, "x")?, dims_of(y, "y")?);
+    let firsts = first_equals(cx, cx.builder().concatenate(&[y, x], 0).reshape(&[others + size, 1]))?;
+    let own = cx.builder().iota(I32, &[size], 0).with_extents(&[cx.extent(x, 0)?]) + y.length(0);
+    let kept = positions_of(firsts.take(0, own).ge(y.length(0)))?;
+    Ok(vec![x.take(0, kept), kept.convert(cx.attr("out_idx")?)])
 }
 
 fn partition(cx: Context<'_>) -> Result<Vec<Tensor<'_>>> {
-    let (data, outer, parts) = (cx.input(0), cx.input(1).dims(), cx.attr::<usize>("num_partitions")?);
+    let (mut inputs, count) = (cx.inputs::<2>(), cx.attr::<usize>("num_partitions")?);
+    (0..inputs[1].rank()).try_for_each(|axis| cx.agree(&mut inputs, |_| axis))?;
+    let ([data, parts], outer) = (inputs, inputs[1].dims());
     ensure!(data.dims().starts_with(&outer), "partitions of shape {outer:?} do not fit a {}", data.ty());
-    let mut members: FxHashMap<usize, Vec<usize>> = FxHashMap::default();
-    for (row, part) in cx.sizes(1)?.into_iter().enumerate() {
-        ensure!(part < parts, "partition {part} is not in [0, {parts})");
-        members.entry(part).or_default().push(row);
-    }
-    let rows = data.regroup(0..outer.len(), &[element_count(&outer)]);
-    (0..parts).map(|part| take_rows(rows, members.get(&part).map_or(&[], Vec::as_slice))).collect()
+    check_indices(cx, parts, count, "a partition")?;
+    let (rows, parts) = (data.regroup(0..outer.len(), &[element_count(&outer)]), parts.flatten());
+    (0..count).map(|part| Ok(rows.take(0, positions_of(parts.eq(part as i64))?))).collect()
 }

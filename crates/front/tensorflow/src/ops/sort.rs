@@ -10,8 +10,8 @@ use crate::table::{OpRow, many, one};
 
 pub(super) const OPS: &[OpRow] = &[
     many("TopK(input) -> values, indices", |cx| Ok(top_k(cx.input(0), cx.attr("k")?)?.to_vec())),
-    many("TopKV2(input, const k; index_type=int32) -> values, indices", |cx| {
-        let [values, indices] = top_k(cx.input(0), cx.integer(1)?)?;
+    many("TopKV2(input, k; index_type=int32) -> values, indices", |cx| {
+        let [values, indices] = top_k_of_any_size(cx)?;
         Ok(vec![values, indices.convert(cx.attr("index_type")?)])
     }),
     many(
@@ -35,6 +35,23 @@ fn top_k(x: Tensor<'_>, k: i64) -> Result<[Tensor<'_>; 2]> {
     // The two zeros tie, though each keeps its sign in the result.
     let indices = select(x.unless(x.eq(0), 0))?[1];
     Ok([x.take_batched(x.rank() - 1, indices, x.rank() - 1), indices])
+}
+
+/// The last axis bounds a `k` that only a run knows.
+fn top_k_of_any_size(cx: Context<'_>) -> Result<[Tensor<'_>; 2]> {
+    let (x, mut shape) = (cx.input(0), cx.extents(cx.input(0))?);
+    let Some(last) = shape.last_mut().filter(|last| last.is_bounded() || !cx.is_constant(1)) else {
+        return top_k(x, cx.integer(1)?);
+    };
+    let k = cx.input(1).reshape(&[]).convert(ElementType::I64);
+    cx.check(
+        k.le(last.size(cx.builder()).convert(ElementType::I64)),
+        "the last axis has fewer than `k` elements",
+    )?;
+    let most = last.bound;
+    *last = cx.sized_by(1, k, Some(most))?;
+    let [values, indices] = top_k(x, last.bound.min(most) as i64)?;
+    Ok([cx.buffer(values)?.with_extents(&shape), cx.buffer(indices)?.with_extents(&shape)])
 }
 
 /// The exact answer, which meets any target of recall.
@@ -87,10 +104,15 @@ pub(super) fn search<'b>(sorted: Tensor<'b>, values: Tensor<'b>, side: Side) -> 
 }
 
 fn search_rows(cx: Context<'_>, side: Side) -> Result<Tensor<'_>> {
-    let [sorted, values] = cx.inputs();
+    let mut inputs = cx.inputs();
+    cx.agree(&mut inputs, |_| 0)?;
+    let [sorted, values] = inputs;
     let ([rows, _], [given, _]) = (dims_of(sorted, "sorted_inputs")?, dims_of(values, "values")?);
     ensure!(rows == given, "there are {given} rows of values for {rows} sorted rows");
-    Ok(search(sorted, values, side).convert(cx.attr("out_type")?))
+    // A bounded row reads as if its last element went on to the bound.
+    let (places, length) = (search(sorted, values, side), cx.extent(sorted, 1)?.length);
+    let places = length.map_or(places, |length| places.min(length.convert(places.element())));
+    Ok(cx.buffer(places)?.with_extents(&cx.extents(values)?).convert(cx.attr("out_type")?))
 }
 
 fn bucketize(cx: Context<'_>) -> Result<Tensor<'_>> {
@@ -101,5 +123,6 @@ fn bucketize(cx: Context<'_>) -> Result<Tensor<'_>> {
     let element = if element == ElementType::F64 { element } else { ElementType::F32 };
     let sorted =
         cx.builder().constant(Literal::from_slice(&[boundaries.len()], &boundaries)?).convert(element);
-    Ok(search(sorted, cx.input(0).convert(element), Side::Right).convert(ElementType::I32))
+    let places = search(sorted, cx.buffer(cx.input(0))?.convert(element), Side::Right);
+    Ok(places.convert(ElementType::I32).with_extents(&cx.extents(cx.input(0))?))
 }

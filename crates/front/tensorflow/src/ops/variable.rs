@@ -1,6 +1,6 @@
 //! Variables, by handle and by reference.
 
-use wootz_ir::Tensor;
+use wootz_ir::{BinaryOp, Extent, Tensor};
 
 use super::shapes::shape_vector;
 use crate::Result;
@@ -23,10 +23,10 @@ pub(super) const OPS: &[OpRow] = &[
     one("IsVariableInitialized(var ref) -> is_initialized", is_initialised),
     effect("AssignVariableOp(var resource, value; validate_shape=false)", assign),
     effect("Assign(var ref, value; validate_shape=true) -> output_ref", assign),
-    effect("AssignAddVariableOp(var resource, value)", |cx| cx.write(0, operand(cx)? + cx.input(1))),
-    effect("AssignAdd(var ref, value) -> output_ref", |cx| cx.write(0, operand(cx)? + cx.input(1))),
-    effect("AssignSubVariableOp(var resource, value)", |cx| cx.write(0, operand(cx)? - cx.input(1))),
-    effect("AssignSub(var ref, value) -> output_ref", |cx| cx.write(0, operand(cx)? - cx.input(1))),
+    effect("AssignAddVariableOp(var resource, value)", |cx| update(cx, BinaryOp::Add)),
+    effect("AssignAdd(var ref, value) -> output_ref", |cx| update(cx, BinaryOp::Add)),
+    effect("AssignSubVariableOp(var resource, value)", |cx| update(cx, BinaryOp::Subtract)),
+    effect("AssignSub(var ref, value) -> output_ref", |cx| update(cx, BinaryOp::Subtract)),
     one("ResourceCountUpTo(var resource) -> output", count_up),
     one("CountUpTo(var ref) -> output", count_up),
     effect("DisableCopyOnRead(var resource)", |cx| cx.resource(0).map(drop)),
@@ -50,24 +50,28 @@ fn assign(cx: Context) -> Result<()> {
     if cx.attr("validate_shape")?
         && let (_, Some(old)) = cx.executor.variable_state(cx.resource(0)?)?
     {
-        expect_same_shape(cx, old)?;
+        expect_same_shape(cx, old, cx.input(1))?;
     }
     cx.write(0, cx.input(1))
 }
 
-/// The variable's value, which the second input must be like.
-fn operand(cx: Context) -> Result<Tensor> {
-    let old = cx.read(0)?;
-    cx.executor.expect_element(cx.resource(0)?, old, cx.input(1).element())?;
-    expect_same_shape(cx, old).map(|()| old)
+/// Combines the variable's value with the second input, which must be like it.
+fn update(cx: Context, op: BinaryOp) -> Result<()> {
+    let (old, mut given) = (cx.read(0)?, cx.input(1));
+    cx.executor.expect_element(cx.resource(0)?, old, given.element())?;
+    for (axis, size) in old.dims().into_iter().enumerate() {
+        given = cx.expect_size(given, axis, Extent::fixed(size))?;
+    }
+    expect_same_shape(cx, old, given)?;
+    cx.write(0, old.binary(op, given))
 }
 
-fn expect_same_shape(cx: Context, old: Tensor) -> Result<()> {
-    if old.dims() == cx.input(1).dims() {
+fn expect_same_shape(cx: Context, old: Tensor, given: Tensor) -> Result<()> {
+    if old.dims() == given.dims() {
         return Ok(());
     }
     let name = cx.executor.resource(cx.resource(0)?).name;
-    Err(invalid_argument!("the variable `{name}` holds a {}, but is given a {}", old.ty(), cx.input(1).ty()))
+    Err(invalid_argument!("the variable `{name}` holds a {}, but is given a {}", old.ty(), given.ty()))
 }
 
 fn count_up(cx: Context) -> Result<Tensor> {

@@ -5,7 +5,7 @@ use wootz_ir::{Builder, Dims, Op, Tensor};
 use super::sequence::MAX_NESTING;
 use crate::Result;
 use crate::context::Context;
-use crate::execute::{List, Optional, Stacked, Value};
+use crate::execute::{Bounded, List, Optional, Stacked, Value, needs_sizes};
 use crate::table::{OpRow, general, one};
 
 pub(super) const OPS: &[OpRow] = &[
@@ -54,9 +54,7 @@ fn buffer<'b>(builder: &'b Builder, value: &Value) -> Option<Tensor<'b>> {
 /// `buffer`, stacked as deeply as `model`.
 fn like(model: &Value, buffer: Tensor) -> Value {
     match model {
-        &Value::Stacked(Stacked { depth, .. }) => {
-            Value::Stacked(Stacked { buffer: buffer.value(), depth, uniform: None })
-        }
+        &Value::Stacked(Stacked { depth, .. }) => Value::Stacked(Stacked::new(buffer.value(), depth)),
         _ => buffer.into(),
     }
 }
@@ -70,6 +68,9 @@ fn zeros_like(builder: &Builder, value: &Value) -> Value {
             let parts = optional.parts.iter().map(|part| zeros_like(builder, part)).collect();
             Optional { is_present: optional.is_present.clone(), parts }.into()
         }
+        Value::Bounded(bounded) => {
+            Bounded { buffer: zeros_like(builder, &bounded.buffer), lengths: bounded.lengths.clone() }.into()
+        }
         leaf => buffer(builder, leaf).map_or_else(|| leaf.clone(), |x| like(leaf, x.full_like(0.0))),
     }
 }
@@ -77,6 +78,7 @@ fn zeros_like(builder: &Builder, value: &Value) -> Value {
 fn add(cx: Context, a: &Value, b: &Value) -> Result<Value> {
     match (a, b) {
         (Value::Undefined(_), other) | (other, Value::Undefined(_)) => Ok(other.clone()),
+        (Value::Bounded(bounded), _) | (_, Value::Bounded(bounded)) => Err(needs_sizes(bounded)),
         (Value::List(a), Value::List(b)) => {
             ensure!(a.element == b.element, "lists of different types cannot be added");
             let length = if let (Value::Tensor(_), Value::Tensor(_)) = (&a.length, &b.length) {

@@ -12,6 +12,7 @@ use wootz_ir::random;
 use wootz_source::{Argument, Kind, Parameter, Resource, Source};
 
 use self::assignments::{Assignments, Saved, assignments};
+use crate::body::{Body, split_tensor_name};
 use crate::checkpoint::Checkpoint;
 use crate::graph::{Cut, Graph, is_variable, variable_key};
 use crate::program::GraphFunction;
@@ -66,7 +67,7 @@ impl SavedModel {
         let mut init_ops = in_signature
             .map(|output| &output.value.name)
             .chain(in_collection.flat_map(|entry| &entry.value.node_list.value));
-        let init_op = init_ops.next().map(|name| crate::body::split_tensor_name(name).0.into());
+        let init_op = init_ops.next().map(|name| split_tensor_name(name).0.into());
         signatures.retain(|entry| entry.key != INIT_SIGNATURE && entry.key != TRAIN_SIGNATURE);
         signatures.sort_by(|a, b| a.key.cmp(&b.key));
         let graph = Graph::new(file.display().to_string(), graph_def)?;
@@ -122,7 +123,27 @@ impl SavedModel {
         let variables = self.variables(&cut)?;
         let initialised = self.initialised(&variables, &restored)?;
         self.add_variables(&mut cut, &variables, &restored, &initialised)?;
+        cut.details.setup = self.table_setup(&cut)?.map(Into::into);
         Ok(self.graph.cut(name, cut)?)
+    }
+
+    /// The part of the init op that is given the tables which a cut uses, if there is one.
+    fn table_setup(&self, cut: &Cut) -> Result<Option<Body>> {
+        let nodes =
+            |body: &Body| Vec::from_iter(body.steps.iter().map(|step| &self.graph.nodes[step.position]));
+        let mut tables = nodes(&self.graph.body(cut)?);
+        tables.retain(|node| node.op == "HashTableV2");
+        let Some(init_op) = self.init_op.as_ref().filter(|_| !tables.is_empty()) else { return Ok(None) };
+        let body_of = |targets| {
+            let mut cut = Cut::default();
+            cut.targets = targets;
+            self.graph.body(&cut)
+        };
+        let is_table = |input: &String| tables.iter().any(|table| table.name == split_tensor_name(input).0);
+        let fillers = nodes(&body_of(vec![init_op.clone()])?)
+            .into_iter()
+            .filter(|node| node.input.iter().any(is_table));
+        body_of(fillers.map(|node| node.name.clone()).collect()).map(Some)
     }
 
     fn index(&self) -> PathBuf {
@@ -188,7 +209,7 @@ impl SavedModel {
         Ok(())
     }
 
-    /// What the init op assigns, by node. Most only set up tables or assets, so it runs only if it may write `wanted`.
+    /// What the init op assigns, by node. Most only set up tables and assets, so it runs only if it may write `wanted`.
     fn initialised(&self, wanted: &[&NodeDef], restored: &Assignments) -> Result<Vec<(String, Literal)>> {
         let Some(init_op) = &self.init_op else { return Ok(Vec::new()) };
         let mut cut = Cut::default();
@@ -216,7 +237,8 @@ impl SavedModel {
         };
         let about =
             |error: crate::Error| error.about(format_args!("the init op of {}", self.folder.display()));
-        let specialized = program.build(&Vec::from_iter(before.iter().map(argument))).map_err(about)?;
+        let specialized =
+            program.build(&Vec::from_iter(before.iter().map(argument)), false).map_err(about)?;
         let mut operands = Vec::from_iter(before.into_iter().flatten());
         if let Some(ty) = specialized.random_state() {
             operands.push(Literal::from_slice(

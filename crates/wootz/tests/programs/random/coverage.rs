@@ -17,6 +17,7 @@ macro_rules! ops {
                 Op::Binary(op) => op.name(),
                 Op::Seed | Op::Prebuilt { .. } => "never compiled as it is",
                 Op::Dft { .. } => "made of transforms by a pass",
+                Op::SetLength { .. } | Op::Length { .. } => "drawn by the test of bounded axes",
                 Op::Batch(_) => "made of loops by a pass",
                 Op::Rank | Op::Collective(_) | Op::Exchange(_) => "drawn by the test of collectives",
                 $(Op::$variant { .. } => stringify!($variant)),*

@@ -4,6 +4,7 @@
 //! A failure is shrunk and printed as StableHLO.
 
 mod batches;
+mod bounded;
 mod compare;
 mod control_flow;
 mod coverage;
@@ -216,6 +217,14 @@ fn check_compiled(quick: u64, long: u64, steps: scope::Moves, observe: impl Fn(&
     );
 }
 
+/// `quick` seeds, or those that the environment asks for.
+fn seeds(quick: u64, long: u64) -> std::ops::Range<u64> {
+    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
+    let count = number("WOOTZ_COUNT").unwrap_or(if number("WOOTZ_LONG") == Some(1) { long } else { quick });
+    let first = number("WOOTZ_SEED").unwrap_or(0);
+    first..first + count
+}
+
 /// Checks `quick` programs, or `long` on request, and prints the first few that fail.
 fn search(
     quick: u64,
@@ -224,16 +233,14 @@ fn search(
     check: impl Fn(&RandomProgram) -> Result<(), String>,
 ) {
     const SHOWN: usize = 12;
-    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
-    let count = number("WOOTZ_COUNT").unwrap_or(if number("WOOTZ_LONG") == Some(1) { long } else { quick });
-    let first = number("WOOTZ_SEED").unwrap_or(0);
+    let seeds = seeds(quick, long);
     let check = |program: &RandomProgram| {
         catch_unwind(AssertUnwindSafe(|| check(program))).unwrap_or_else(|_| Err("panicked".into()))
     };
     // Past the test harness's capture, so that a crash in generated code leaves its seed behind.
     let say = |text: String| std::io::stderr().write_all(text.as_bytes()).unwrap();
     let fails = |&seed: &u64| {
-        if count != quick {
+        if seeds.end - seeds.start != quick {
             say(format!("seed {seed}\r"));
         }
         let program = generate(seed);
@@ -246,6 +253,6 @@ fn search(
         ));
         true
     };
-    let failures = Vec::from_iter((first..first + count).filter(fails).take(SHOWN));
+    let failures = Vec::from_iter(seeds.clone().filter(fails).take(SHOWN));
     assert!(failures.is_empty(), "these seeds fail: {failures:?}");
 }

@@ -97,7 +97,7 @@ fn single<'t>(parser: &mut Parser<'t>, opcode: &str, key: &'t str) -> Result<Opt
     let name = match (opcode, key) {
         ("broadcast", "dimensions") => "broadcast_dimensions",
         ("transpose", "dimensions") => "permutation",
-        ("concatenate" | "sort" | "get-dimension-size", "dimensions") => "dimension",
+        ("concatenate" | "sort" | "get-dimension-size" | "set-dimension-size", "dimensions") => "dimension",
         ("rng-bit-generator", "algorithm") => "rng_algorithm",
         (_, "algorithm") => "hlo.algorithm",
         (_, "distribution") => "rng_distribution",

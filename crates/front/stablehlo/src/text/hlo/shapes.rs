@@ -62,14 +62,14 @@ pub fn shape(parser: &mut Parser) -> Result<HloShape> {
         let ty = Type::Tuple(parts.iter().map(|part| part.ty.clone()).collect());
         return Ok(HloShape { ty, layouts: parts.into_iter().flat_map(|part| part.layouts).collect() });
     }
-    let (name, mut is_bounded) = (parser.word("a shape")?, false);
+    let (name, mut bounds) = (parser.word("a shape")?, Vec::new());
     let dims = parser.list("[", "]", |parser| {
-        is_bounded |= parser.eat("<=");
-        if parser.eat("?") { Ok(UNKNOWN) } else { size(parser) }
+        let bound = parser.eat("<=").then(|| size(parser)).transpose()?;
+        bounds.push(bound.map_or(-1, |bound| bound as i64));
+        if bound.is_some() || parser.eat("?") { Ok(UNKNOWN) } else { size(parser) }
     })?;
     let ty = match ElementType::ALL.iter().find(|&&element| is_named(element, name)) {
-        _ if is_bounded => Type::unsupported("bounded dimensions"),
-        Some(&element) => Type::Tensor(TensorType::new(element, &dims)),
+        Some(&element) => Type::Tensor(TensorType::new(element, &dims)).encoded(&list(&bounds))?,
         None => Type::unsupported(format!("elements of type {name}")),
     };
     Ok(HloShape { ty, layouts: vec![layout(parser, dims.len())?] })

@@ -193,3 +193,30 @@ fn binomial_candidate<'b>(
     let log_weight = |k: Tensor<'b>| k * (p / (1.0 - p)).log() - log_factorial(k) - log_factorial(n - k);
     (k, is_surely_in | (k.ge(0.0) & k.le(n) & height.le(log_weight(k) - log_weight(mode))))
 }
+
+/// Standard normal numbers from `least` to `greatest`, which are `f64` of the result's shape, after Robert,
+/// "Simulation of truncated normal variables". Each takes its candidates from whichever of a normal, a uniform
+/// and an exponential distribution has a fair share of them accepted.
+pub(super) fn normal_between<'b>(
+    stream: PhiloxStream<'b>,
+    least: Tensor<'b>,
+    greatest: Tensor<'b>,
+) -> Result<Tensor<'b>> {
+    let is_mirrored = greatest.lt(0.0);
+    let (a, b) = (is_mirrored.select(-greatest, least), is_mirrored.select(-least, greatest));
+    let starts = a.flatten().positions(0, U64).reshape(&a.dims()) * STRETCH as i64;
+    let fixed = [stream.key, stream.low, stream.high, starts, a, b];
+    let [z] = settle(STRETCH, a.lt(b), [a], fixed, |step, _, [key, low, high, starts, a, b]| {
+        let block = PhiloxStream { key, low, high }.block(starts + step.convert(U64));
+        let (draws, rate, nearest) = (uniform(block, F64), (a + (a * a + 4.0).sqrt()) * 0.5, a.max(0.0));
+        let is_narrow = a.lt(0.0).select((b - a).lt(2.5), ((b - a) * rate).lt(1.0));
+        let (flat, tail) = (a + (b - a) * draws[0], a - (-draws[0]).log1p() / rate);
+        let z = is_narrow.select(flat, a.lt(0.0).select(normal(block, F64)[0], tail));
+        let deficit = is_narrow.select(
+            (z - nearest) * (z + nearest),
+            a.lt(0.0).select(z.full_like(0.0), (z - rate) * (z - rate)),
+        );
+        (!(z.ge(a) & z.le(b) & draws[1].le((deficit * -0.5).exp())), [z])
+    })?;
+    Ok(z.unless(is_mirrored, -z))
+}
