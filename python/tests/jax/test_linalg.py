@@ -136,3 +136,18 @@ def test_complex_factorisations_in_batched_loops():
     check(
         lambda a: (jax.vmap(iterate)(a), lax.map(iterate, a)), normal(21, 9, 9, dtype=np.complex64), ulps=200
     )
+
+
+def test_results_that_nothing_uses_take_no_memory():
+    def scratch(function, x):
+        return jax.jit(function).lower(x).compile().memory_analysis().temp_size_in_bytes
+
+    def values(a):
+        return jnp.linalg.eigvalsh(a), jnp.linalg.svdvals(a[..., 1:])
+
+    a, keys = normal(2000, 6, 6), normal(300_000)
+    check(values, a, ulps=50)
+    assert scratch(jnp.linalg.eigvalsh, a) < 1.5 * a.nbytes
+    check(jnp.argsort, keys)
+    # The keys, their positions, and two lists of records that hold both.
+    assert scratch(jnp.argsort, keys) < 6.5 * keys.nbytes

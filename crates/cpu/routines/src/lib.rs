@@ -85,6 +85,25 @@ impl Routine {
         })
     }
 
+    /// Leaves out what it can of the results that are `unused`, which are given by their positions.
+    pub fn without(mut self, unused: &[usize]) -> Self {
+        match &mut self.family {
+            Family::Factor(schedule) => schedule.leave_out(unused),
+            Family::Sort { schedule, .. } => schedule.left_out = unused.to_vec(),
+            Family::Product(_) | Family::Fourier(_) => {}
+        }
+        self
+    }
+
+    /// The positions of the results that need no memory.
+    pub fn left_out(&self) -> &[usize] {
+        match &self.family {
+            Family::Factor(schedule) => schedule.left_out(),
+            Family::Sort { schedule, .. } => &schedule.left_out,
+            Family::Product(_) | Family::Fourier(_) => &[],
+        }
+    }
+
     /// What kind of routine it is, for people.
     pub fn kind(&self) -> &'static str {
         match &self.family {

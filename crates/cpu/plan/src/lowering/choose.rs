@@ -76,10 +76,13 @@ impl Lowered<'_> {
                 Some(cycles) => Lowering::Formula(cycles),
                 None => {
                     let routine = Routine::of_op(op, &function.types(&node.operands), self.setting.machine);
+                    let unused = Vec::from_iter(
+                        (0..node.results.len()).filter(|&at| self.uses.is_unused(node.results[at])),
+                    );
                     let whole =
                         |values: &[Value]| values.iter().map(|&x| Strided::whole(function, x)).collect();
                     Lowering::Routine(Box::new(RoutineCall {
-                        routine: routine.expect("every other core op has a routine"),
+                        routine: routine.expect("every other core op has a routine").without(&unused),
                         operands: whole(&node.operands),
                         results: whole(&node.results),
                         product: None,

@@ -24,6 +24,10 @@ impl Uses {
         Self { counts, last_users }
     }
 
+    pub fn is_unused(&self, value: Value) -> bool {
+        self.counts[value.index()] == 0
+    }
+
     pub fn is_shared(&self, value: Value) -> bool {
         self.counts[value.index()] > 1
     }

@@ -58,6 +58,7 @@ impl Steps<'_> {
         let mut operands = Vec::from_iter(call.operands.iter().map(start));
         let mut results = Vec::from_iter(call.results.iter().map(|result| lowered.storage(result.base)));
         let (mut routine, mut pieces, mut windows) = (call.routine.clone(), vec![piece], [None, None, None]);
+        call.routine.left_out().iter().for_each(|&at| results[at] = self.temporary(0));
         if let Some(epilogue) = epilogue {
             pieces.extend(epilogue.pieces);
             (routine, results[0], windows[2]) =

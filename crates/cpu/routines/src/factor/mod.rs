@@ -124,6 +124,16 @@ impl Factorisation {
         }
     }
 
+    pub(crate) fn leave_out(&mut self, unused: &[usize]) {
+        if let Method::Lanes(lanes) = &mut self.method {
+            lanes.leave_out(unused);
+        }
+    }
+
+    pub(crate) fn left_out(&self) -> &[usize] {
+        if let Method::Lanes(lanes) = &self.method { lanes.left_out } else { &[] }
+    }
+
     /// The jobs to run, in order.
     pub fn emit(&self, module: &ModuleBuilder) -> Vec<Job> {
         match &self.method {

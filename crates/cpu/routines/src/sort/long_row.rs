@@ -85,7 +85,7 @@ impl LongRow {
         if self.has_ties() {
             jobs.push(job("share_ties", 1, &|task| self.share_ties(task)));
         }
-        jobs.push(job("gather_sorted", self.parts, &|task| self.gather(task)));
+        jobs.push(job("gather_sorted", self.parts, &|task| self.gather(sort, task)));
         jobs
     }
 
@@ -246,7 +246,7 @@ impl LongRow {
         });
     }
 
-    fn gather(self, task: &Task) {
+    fn gather(self, sort: &RowSort, task: &Task) {
         let (sorted, mut share) = (task.home(self.digits.count - 1), self.even_share(task, task.part));
         if self.has_ties() {
             share = task.shares.get(task.part)..task.shares.get(task.part + 1);
@@ -258,7 +258,8 @@ impl LongRow {
         }
         each(share, |at| {
             let position = sorted.position(at);
-            for (number, (result, operand)) in task.results.iter().zip(&task.operands).enumerate() {
+            for number in sort.gathered() {
+                let (result, operand) = (task.results[number], task.operands[number]);
                 // A key that is all in its record need not be fetched from afar.
                 if number == self.key.operand && !self.has_ties() {
                     let rank = sorted.get(at) >> i64::from(64 - self.key.bits());

@@ -49,6 +49,8 @@ pub struct RowSort {
     scalars: Vec<Scalar>,
     rows: usize,
     length: usize,
+    /// The positions of the results that are not written.
+    pub left_out: Vec<usize>,
 }
 
 /// Chooses how to do `op`, a `Sort` along the last axis or a `TopK`, on real operands that are not empty.
@@ -69,7 +71,7 @@ pub fn schedule(op: &Op, operands: &[TensorType], machine: Machine) -> RowSort {
     let rows = operands[0].count() / length;
     let long_row =
         if let SortMethod::Keyed(key) = method { LongRow::choose(key, rows, length, machine) } else { None };
-    RowSort { machine, method, long_row, scalars, rows, length }
+    RowSort { machine, method, long_row, scalars, rows, length, left_out: Vec::new() }
 }
 
 impl RowSort {
@@ -126,11 +128,16 @@ impl RowSort {
         each(b.index(0)..b.index(self.result_length() as i64), |at| {
             let position =
                 if matches!(self.method, SortMethod::Merge) { sorted.get(at) } else { sorted.position(at) };
-            results.iter().zip(operands).for_each(|(result, operand)| result.set(at, operand.get(position)));
-            if let SortMethod::TopK { .. } = self.method {
+            self.gathered().for_each(|number| results[number].set(at, operands[number].get(position)));
+            if matches!(self.method, SortMethod::TopK { .. }) && !self.left_out.contains(&1) {
                 results[1].set(at, position.cast(Cast::Unsigned, Scalar::I32));
             }
         });
+    }
+
+    /// The positions of the operands whose elements are put in order.
+    fn gathered(&self) -> impl Iterator<Item = usize> {
+        (0..self.scalars.len()).filter(|number| !self.left_out.contains(number))
     }
 
     fn result_scalars(&self) -> Vec<Scalar> {

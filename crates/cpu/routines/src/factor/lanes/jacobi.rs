@@ -12,17 +12,16 @@ pub const SCALED_SIZE: f64 = (1 << 20) as f64;
 const MOST_SWEEPS: i64 = 60;
 
 /// Finds the eigenvalues of the Hermitian matrix `a`, in ascending order, and its eigenvectors.
-pub fn diagonalise<'b>(a: Across<'b>, values: Across<'b>, vectors: Across<'b>) {
+pub fn diagonalise<'b>(a: Across<'b>, values: Across<'b>, vectors: Option<Across<'b>>) {
     let (field, epsilon) = (a.view.field, a.epsilon());
-    vectors.make_identity();
+    vectors.into_iter().for_each(Across::make_identity);
     sweep(a, |p, q| {
         let (first, second, between) = (a.get(p, p).re, a.get(q, q).re, a.get(p, q));
         let negligible = (first * second).abs().max((epsilon * SCALED_SIZE).powi(2)) * epsilon.powi(2);
         let is_needed = between.add_square(first.like(0.0)).gt(negligible);
         p.builder().when(is_needed.any(), || {
             let rotation = Rotation::new(first, second, between, is_needed);
-            rotation.apply(vectors, [p, q]);
-            rotation.apply(a, [p, q]);
+            vectors.into_iter().chain([a]).for_each(|x| rotation.apply(x, [p, q]));
             each(a.index(0)..a.ends()[0], 1, |k| {
                 [p, q].into_iter().for_each(|j| a.set(j, k, a.get(k, j).conj()))
             });
@@ -35,14 +34,15 @@ pub fn diagonalise<'b>(a: Across<'b>, values: Across<'b>, vectors: Across<'b>) {
         is_needed
     });
     values.change(|_, _, k| a.get(k, k));
-    sort(values, &[vectors], V::lt);
+    sort(values, vectors.as_slice(), V::lt);
 }
 
-/// Makes the columns of `a` orthogonal and longest first, by multiplying it with `vectors`. `values` are their lengths.
-pub fn orthogonalise<'b>(a: Across<'b>, values: Across<'b>, vectors: Across<'b>) {
+/// Finds the singular values, greatest first. With `vectors`, `a` is left multiplied by them, so that its columns are
+/// orthogonal and have those lengths.
+pub fn orthogonalise<'b>(a: Across<'b>, values: Across<'b>, vectors: Option<Across<'b>>) {
     let (b, zero, epsilon) = (a.view.start.builder(), a.constant(0.0), a.epsilon());
     let rows = || a.index(0)..a.ends()[0];
-    vectors.make_identity();
+    vectors.into_iter().for_each(Across::make_identity);
     sweep(a, |p, q| {
         let sums = b.counted(rows(), 1, &[vec![zero.re; 2], zero.parts()].concat(), |k, sums| {
             let (x, y) = (a.get(k, p), a.get(k, q));
@@ -55,7 +55,7 @@ pub fn orthogonalise<'b>(a: Across<'b>, values: Across<'b>, vectors: Across<'b>)
         let is_needed = is_skew & first.min(second).gt((epsilon.powi(2) * SCALED_SIZE).powi(2));
         b.when(is_needed.any(), || {
             let rotation = Rotation::new(first, second, between, is_needed);
-            [a, vectors].into_iter().for_each(|x| rotation.apply(x, [p, q]));
+            vectors.into_iter().chain([a]).for_each(|x| rotation.apply(x, [p, q]));
         });
         is_needed
     });
@@ -64,7 +64,7 @@ pub fn orthogonalise<'b>(a: Across<'b>, values: Across<'b>, vectors: Across<'b>)
             .field
             .real(b.counted(rows(), 1, &[zero.re], |k, sum| vec![a.get(k, j).add_square(sum[0])])[0].sqrt())
     });
-    sort(values, &[a, vectors], V::gt);
+    sort(values, &vectors.map_or(Vec::new(), |vectors| vec![a, vectors]), V::gt);
 }
 
 /// Runs `state = visit(p, q, state)` for each `p < q` of the columns of `a`.

@@ -28,6 +28,8 @@ pub struct InLanes {
     problem: Problem,
     /// The sides of the matrices in a workspace, which starts with the operands.
     shapes: Vec<[usize; 2]>,
+    /// The positions of the results that hold vectors, if only values are wanted.
+    pub left_out: &'static [usize],
 }
 
 impl InLanes {
@@ -47,7 +49,18 @@ impl InLanes {
         let is_small = shapes.iter().flatten().all(|&side| side <= LONGEST_SIDE);
         let suits = is_small && problem.batch >= problem.lanes()
             || matches!(op, FactorOp::Eigh | FactorOp::Svd { .. });
-        suits.then_some(Self { problem, shapes })
+        suits.then_some(Self { problem, shapes, left_out: &[] })
+    }
+
+    pub fn leave_out(&mut self, unused: &[usize]) {
+        let vectors: &[usize] = match self.problem.op {
+            FactorOp::Eigh => &[0],
+            FactorOp::Svd { .. } => &[1, 2],
+            _ => &[],
+        };
+        if vectors.iter().all(|result| unused.contains(result)) {
+            self.left_out = vectors;
+        }
     }
 
     fn room(&self, [rows, columns]: [usize; 2]) -> Room {
@@ -113,16 +126,18 @@ impl InLanes {
                 vec![(x[2], all)]
             }
             FactorOp::Eigh => {
-                spectra::eigh([x[0], x[1], x[2]]);
+                spectra::eigh(x[0], x[2], self.left_out.is_empty().then(|| x[1]));
                 vec![(x[1], all), (x[2], real)]
             }
             FactorOp::Svd { .. } => {
-                spectra::svd([x[0], x[1], x[2], x[3], x[4]]);
+                spectra::svd(x[0], x[1], self.left_out.is_empty().then(|| [x[2], x[3], x[4]]));
                 vec![(x[1], real), (x[2], all), (x[3], all)]
             }
         };
-        for (buffer, (result, parts)) in (operands..).zip(results) {
-            result.copy_to(&starts(buffer, bytes(result, parts)), parts);
+        for (at, (result, parts)) in
+            results.into_iter().enumerate().filter(|(at, _)| !self.left_out.contains(at))
+        {
+            result.copy_to(&starts(operands + at, bytes(result, parts)), parts);
         }
     }
 }

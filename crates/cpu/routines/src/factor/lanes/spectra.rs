@@ -9,17 +9,18 @@ use crate::factor::householder::Multiplier;
 use crate::number::inverse_power;
 
 /// From the lower triangle of `a`, which is spoiled.
-pub fn eigh<'b>([a, vectors, values]: [Across<'b>; 3]) {
+pub fn eigh<'b>(a: Across<'b>, values: Across<'b>, vectors: Option<Across<'b>>) {
     a.change(|x, i, j| x.only_if(i.gt(j), a.view.field.real(x.re).only_if(i.eq(j), a.get(j, i).conj())));
     let scaling = Scaling::apply(a);
     jacobi::diagonalise(a, values, vectors);
-    scaling.undo(values, &[vectors]);
+    scaling.undo(values, vectors.as_slice());
 }
 
-/// `a` is spoiled, and `taus` is room for a row like `values`.
-pub fn svd<'b>([a, values, u, vh, taus]: [Across<'b>; 5]) {
+/// `a` is spoiled, and `vectors` are `u`, `vh`, and room for a row like `values`.
+pub fn svd<'b>(a: Across<'b>, values: Across<'b>, vectors: Option<[Across<'b>; 3]>) {
     let scaling = Scaling::apply(a);
-    jacobi::orthogonalise(a, values, vh.adjoint());
+    jacobi::orthogonalise(a, values, vectors.map(|[_, vh, _]| vh.adjoint()));
+    let Some([u, vh, taus]) = vectors else { return scaling.undo(values, &[]) };
     // The columns are orthogonal, so R is diagonal. Q completes a basis where they do not span one.
     direct::qr(a, taus);
     u.make_identity();

@@ -75,7 +75,13 @@ impl ByPanels {
             FactorOp::Multiply { .. } => (steps / PANELS).max(quantum).min(steps).min(piece),
             _ => (steps / PANELS).clamp(1, piece),
         };
-        let unit = if matches!(op, FactorOp::Cholesky { .. }) { quantum } else { problem.lanes() };
+        // A Cholesky update counts on whole quanta, and the sums of reflections are quicker with them.
+        let is_in_quanta = matches!(op, FactorOp::Cholesky { .. }) || op != FactorOp::Lu && width >= quantum;
+        let (width, unit) = if is_in_quanta {
+            (width.saturating_sub(quantum / 4).max(1), quantum)
+        } else {
+            (width, problem.lanes())
+        };
         let width = width.max(steps / MOST_PANELS).next_multiple_of(unit);
         let wanted_parts = machine.common_threads().div_ceil(problem.batch * problem.columns.div_ceil(piece));
         let parts = wanted_parts.min(problem.rows / (ROWS_FOR_EACH_SUMMED * width).max(piece)).max(1);
