@@ -232,7 +232,7 @@ impl<'b> MatrixView<'b> {
         if let Some(columns) = columns.known_integer() {
             return by(widest.min(columns as usize));
         }
-        let mut widths = vec![widest, widest.min(ROWS), 1];
+        let mut widths = vec![widest, widest.min(2 * ROWS), widest.min(ROWS), 1];
         widths.dedup();
         widths.into_iter().fold(b.index(i64::MAX), |wider, lanes| {
             b.when(columns.ge(lanes as i64) & columns.lt(wider), || by(lanes));

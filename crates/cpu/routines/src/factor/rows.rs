@@ -70,20 +70,25 @@ impl Tile {
             places.iter().zip(new).for_each(|(place, new)| place.store(new));
             Vec::new()
         };
-        let by_entries = || {
+        let in_part = || {
             let room = Room::new(field, b.machine(), [self.rows, lanes]);
             let spilled = room.view(b.stack_slot(room.bytes()));
             (0..).zip(&sums).for_each(|(i, &sum): (i64, _)| spilled.at(i, 0).store(sum));
-            each(b.index(0)..row(self.rows - 1) + 1, 1, |i| {
-                each(column..columns, 1, |j| {
-                    y.at(i, j).store(y.at(i, j).entry() - spilled.at(i, j - column).entry())
+            let middle = column + ((columns - column) & -(ROWS as i64));
+            for (range, lanes) in [(column..middle, ROWS), (middle..columns, 1)] {
+                b.when(range.start.lt(range.end), || {
+                    each(b.index(0)..row(self.rows - 1) + 1, 1, |i| {
+                        each(range, lanes, |j| {
+                            y.at(i, j).store(y.at(i, j).load(lanes) - spilled.at(i, j - column).load(lanes))
+                        });
+                    });
                 });
-            });
+            }
             Vec::new()
         };
         match y.is_padded || self.lines > 1 {
             true => by_lines(),
-            false => b.branch((column + lanes as i64).le(columns), by_lines, by_entries),
+            false => b.branch((column + lanes as i64).le(columns), by_lines, in_part),
         };
     }
 }

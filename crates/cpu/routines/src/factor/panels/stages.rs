@@ -97,7 +97,8 @@ impl<'b> Item<'_, 'b> {
                 result.at(0, kept.start).copy_from(given.at(0, kept.start), [rows, kept.end - kept.start]);
                 result.at(0, cleared.start).clear([rows, cleared.end - cleared.start]);
             }
-            _ => result.copy_from(given, self.sides()),
+            // Whole rows follow one another.
+            _ => result.copy_from(given, [b.index(1), rows * order]),
         }
     }
 
