@@ -1,5 +1,7 @@
 """Gradients that are taken from outside a wootz.function."""
 
+import functools
+
 import keras
 import numpy as np
 import pytest
@@ -178,6 +180,55 @@ def test_the_backward_function_draws_what_the_forward_one_did(outer, seed):
         y, other, slope, curvature = differentiate(tf.ones([8]))
         assert not np.any(y == other)
         assert_close([slope, curvature], [2 * y, 2 * y])
+
+
+def test_seeded_ops_are_replayed_whichever_shapes_came_first():
+    @wootz.function(input_signature=[tf.TensorSpec([None])])
+    def noisy(x):
+        y = tf.cond(tf.size(x) > 2, lambda: x * tf.random.uniform([], seed=1), lambda: x)
+        return y * tf.random.uniform([], seed=2)
+
+    xs = [tf.ones([size]) for size in (2, 2, 3)]
+    with tf.GradientTape() as tape:
+        tape.watch(xs)
+        ys = [noisy(x) for x in xs]
+    assert_close(tape.gradient(ys, xs), ys)
+
+
+def test_a_mask_compiles_once_in_each_direction():
+    w = tf.Variable(normal(16, seed=9))
+
+    def loss(x, labels):
+        return tf.reduce_mean(tf.boolean_mask(x * w, labels > 0) ** 2)
+
+    f = wootz.function(loss)
+    for seed in range(4):
+        labels = normal(16, seed=seed)
+        found, expected = (derivatives(functools.partial(g, labels=labels), normal(16), [w], 1) for g in (f, loss))
+        assert_close(found, expected)
+    assert f.cache_statistics().misses == 2
+
+
+@OUTER
+def test_a_result_whose_size_only_a_run_knows(outer):
+    w = tf.Variable(normal(8, seed=1))
+
+    def differentiate(f, x):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(f(x) ** 2)
+        return tape.gradient(loss, w)
+
+    assert_same(outer, differentiate, lambda x: tf.sin(tf.boolean_mask(x * w, x * w > 0)), normal(8))
+
+
+def test_nothing_is_printed_twice(capfd):
+    @wootz.function
+    def square(x):
+        tf.print("the square of", x)
+        return x * x
+
+    assert_close(derivatives(square, tf.constant(3.0), [], 1), [tf.constant(108.0)])
+    assert capfd.readouterr().err.count("the square of 3") == 1
 
 
 def test_a_check_fails_under_a_tape():

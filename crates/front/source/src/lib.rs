@@ -132,6 +132,9 @@ pub struct Specialized {
     pub is_random: bool,
     /// Whether users may choose that state. They may not if it only stands for [seeds](wootz_ir::Op::Seed).
     pub is_seedable: bool,
+    /// The words of that state, in the order in which TensorFlow's ops first use them. Unlike their positions, this
+    /// does not depend on which signatures came before.
+    pub random_words: Vec<usize>,
 }
 
 impl Specialized {
@@ -145,6 +148,7 @@ impl Specialized {
             updates,
             is_random,
             is_seedable: false,
+            random_words: Vec::new(),
         })
     }
 

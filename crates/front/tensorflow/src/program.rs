@@ -257,7 +257,8 @@ impl GraphFunction {
             }
         }
         let (computation, is_random) = executor.finish_with_random_state(name, &parameters, &results)?;
-        Ok(Specialized { computation, lengths, updates, is_random, is_seedable: true })
+        let random_words = executor.random_words();
+        Ok(Specialized { computation, lengths, updates, is_random, is_seedable: true, random_words })
     }
 }
 

@@ -141,8 +141,8 @@ impl Function {
 }
 
 impl PreparedCall<'_> {
-    /// Gives the outputs. With `replay`, the random state starts with those words, and they become all of that
-    /// state. A later call that is given them draws the same numbers.
+    /// Gives the outputs. With `replay`, the first words of the random state that are used have those values, and
+    /// the values of the rest are added. A later call that is given them draws the same numbers.
     pub fn run(self, options: &RunOptions, replay: Option<&mut Vec<u64>>) -> Result<Vec<Array>> {
         let Self { function, mut slots, compilation } = self;
         let Compiled { lowered, executable, .. } = &*compilation.0;
@@ -153,7 +153,7 @@ impl PreparedCall<'_> {
         let mut draw = lowered.random_state.as_ref().map(|ty| function.0.streams.draw(ty));
         let mut random_state = draw.as_mut().map(Draw::state).transpose()?;
         if let (Some(state), Some(words)) = (&mut random_state, replay) {
-            *state = replayed(state, words)?;
+            *state = replayed(state, &lowered.random_words, words)?;
         }
         let mut operands = operands(&mut slots, lowered);
         if let Some(state) = &mut random_state {

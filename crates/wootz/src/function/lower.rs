@@ -24,6 +24,8 @@ pub(super) struct Lowered {
     pub takes_tuple: bool,
     /// The type of the last parameter and the last result, if they are the random state.
     pub random_state: Option<TensorType>,
+    /// See [`Specialized::random_words`].
+    pub random_words: Vec<usize>,
 }
 
 pub(super) fn lower(
@@ -39,7 +41,7 @@ pub(super) fn lower(
     }
     let specialized = source.specialize(signature).map_err(Error::from_source)?;
     let random_state = specialized.random_state();
-    let Specialized { mut computation, lengths, updates, is_random, .. } = specialized;
+    let Specialized { mut computation, lengths, updates, is_random, random_words, .. } = specialized;
     // The interpreter is the judge of the optimiser, so it gets the program as it was written.
     let is_native = options.compile.engine == Engine::Native;
     if is_native {
@@ -60,7 +62,7 @@ pub(super) fn lower(
     lowering.results.extend(next_random_state.iter().copied().zip(random_state.clone()));
     let (computation, inputs, donations) = lowering.finish(&updates, random_state.clone(), is_native)?;
     let takes_tuple = options.tuple_arguments;
-    Ok(Lowered { computation, inputs, outputs, updates, donations, takes_tuple, random_state })
+    Ok(Lowered { computation, inputs, outputs, updates, donations, takes_tuple, random_state, random_words })
 }
 
 struct Trimming<'a> {

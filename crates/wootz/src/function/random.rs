@@ -54,12 +54,12 @@ impl Streams {
     }
 }
 
-/// A state like `fresh` that starts with `words`, to which the rest of it is added.
-pub(super) fn replayed(fresh: &Stored, words: &mut Vec<u64>) -> Result<Stored> {
-    let fresh = fresh.to_array()?;
-    let fresh = fresh.as_slice::<u64>()?;
-    words.extend(fresh.iter().skip(words.len()));
-    Array::new(&[fresh.len()], &words[..fresh.len()]).map(Stored::new)
+/// A state like `fresh`, with `values` at the first of `positions`. Its values at the others are added to those.
+pub(super) fn replayed(fresh: &Stored, positions: &[usize], values: &mut Vec<u64>) -> Result<Stored> {
+    let mut state = fresh.to_array()?.as_slice::<u64>()?.to_vec();
+    values.extend(positions.iter().skip(values.len()).map(|&position| state[position]));
+    positions.iter().zip(values).for_each(|(&position, value)| state[position] = *value);
+    Array::new(&[state.len()], &state).map(Stored::new)
 }
 
 impl Seeded {

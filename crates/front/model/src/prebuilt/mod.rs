@@ -175,6 +175,7 @@ impl Source for PrebuiltSource {
             updates: function.assignments.iter().map(update).collect(),
             is_random: function.seeded_ops.is_some(),
             is_seedable: true,
+            random_words: Vec::new(),
         })
     }
 }

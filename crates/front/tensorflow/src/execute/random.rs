@@ -87,6 +87,14 @@ impl Executor<'_> {
         Ok(before)
     }
 
+    /// The positions of the words that have been asked for, in that order.
+    pub(crate) fn random_words(&self) -> Vec<usize> {
+        let Words(words) = &*self.random.borrow();
+        let mut positions = Vec::from_iter(words.keys().copied());
+        positions.sort_by_key(|position| words[position].added);
+        positions
+    }
+
     /// Like [`finish`](Self::finish), but with the random state last among the parameters and the results, if it
     /// was used. Tells whether it was.
     pub(crate) fn finish_with_random_state(
