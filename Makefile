@@ -17,6 +17,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PRECIOUS: .venv/%/installed
 PYTHON_jax := >=3.12,<3.14
 PYTHON_tensorflow := $(PYTHON_jax)
+PYTHON_models := $(PYTHON_jax)
 PYTHON_jax-oldest := 3.11
 
 .venv/uv/bin/uv:
@@ -34,6 +35,10 @@ bench: release-extension .venv/jax/installed
 ## Compares wootz.function with tf.function, plain and under XLA. ARGS go to bench/tensorflow_suite.py.
 bench-tensorflow: release-extension .venv/tensorflow/installed
 	.venv/tensorflow/bin/python bench/tensorflow_suite.py $(ARGS)
+
+## Compares wootz.load with ONNX Runtime on four whole models. ARGS go to bench/models.py.
+bench-models: release-extension .venv/models/installed
+	.venv/models/bin/python bench/models.py $(ARGS)
 
 release-extension: setup
 	cargo build --release --package wootz-python

@@ -191,3 +191,19 @@ def test_a_void_array_stands_only_for_a_type_that_numpy_lacks(tmp_path, declared
         with pytest.raises(TypeError, match="V2"):
             wootz.load(program)(void)
         assert "it is a void array" in fails("run", program, "--input", file)
+
+
+def test_packed_weights_follow_their_variable(tmp_path):
+    rng, module = np.random.default_rng(0), tf.Module()
+    x, first, second = (rng.integers(-4, 5, shape).astype(np.float32) for shape in [(5, 64), *[(96, 64)] * 2])
+    module.w = tf.Variable(first)
+    spec = tf.TensorSpec([None, 64])
+    module.apply = tf.function(lambda x: tf.matmul(x, module.w, transpose_b=True), input_signature=[spec])
+    tf.saved_model.save(module, str(tmp_path), module.apply)
+    model = wootz.load(tmp_path)
+    for weights in [first, second]:
+        # One row takes the variable as it lies, and more take its packed copy.
+        for rows in [x, x[:1], x[:3], x]:
+            np.testing.assert_array_equal(model(rows)[0], rows @ weights.T)
+        np.testing.assert_array_equal(model.variables[0], weights)
+        model.variables[0] = second

@@ -43,6 +43,8 @@ pub fn for_window(module: &ModuleBuilder, window: &WindowNest, block: &Block) ->
         let bounds_vectors = bounds.iter().any(|bound| Some(bound.axis) == scheduled.schedule.vector_axis);
         loops.given_vectors =
             bounds_vectors.then(|| if window.repeats_lanes() { Given::Any } else { Given::Whole });
+        loops.prefetched = window.arguments();
+        loops.prefetched.retain(|&storage| block.bytes[storage] > module.machine().block_bytes());
         loops.run();
         Vec::new()
     })
@@ -92,6 +94,8 @@ struct Loops<'s, 'b> {
     in_place: bool,
     /// Only if the caller gives the range of the vector axis.
     given_vectors: Option<Given>,
+    /// The storages whose later rows it asks for.
+    prefetched: Vec<Storage>,
 }
 
 /// How long a range is that a caller gives.
@@ -125,7 +129,7 @@ impl<'s, 'b> Loops<'s, 'b> {
         let scope =
             Scope { builder, exprs: &nest.exprs, schedule, runs, bases, stored: nest.stored(), linkage };
         let (ranges, partial) = ranges(nest, schedule, chunk);
-        Self { scope, nest, body, ranges, partial, in_place, given_vectors: None }
+        Self { scope, nest, body, ranges, partial, in_place, given_vectors: None, prefetched: Vec::new() }
     }
 
     fn run(&self) {
@@ -267,6 +271,7 @@ impl<'s, 'b> Loops<'s, 'b> {
         if self.nest.reductions.is_empty() {
             prefetch::columns(&self.scope, &self.body, &iteration);
         }
+        prefetch::later_rows(&self.scope, self.nest, &self.body, &iteration, &self.prefetched);
         for run in &self.scope.runs.stores {
             let values =
                 Vec::from_iter(run.iter().map(|&store| iteration.value(self.nest.stores[store].value)));

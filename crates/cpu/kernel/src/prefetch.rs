@@ -1,7 +1,7 @@
-//! Asks early for what the processor cannot foresee: the rows that a gather or a scatter will reach, and the next
-//! columns of a matrix that is transposed.
+//! Asks early for what the processor cannot foresee: the rows that a gather, a scatter or a window of a product will
+//! reach, and the next columns of a matrix that is transposed.
 
-use wootz_plan::{Expr, ExprId};
+use wootz_plan::{Expr, ExprId, Nest, Storage};
 use wootz_vir::V;
 
 use crate::iteration::{Iteration, Scope};
@@ -11,6 +11,8 @@ const ROWS_AHEAD: i64 = 8;
 const FEWEST_ROWS: usize = 256;
 /// From here on, the processor sees that a row is a stream.
 const MOST_LINES: usize = 8;
+/// How far ahead of a window's nest its streams are asked for, counting only what it touches.
+const BYTES_AHEAD: usize = 2048;
 
 /// For the start of a trip of the loop over `rows`. The vector loop is directly inside it, and its counter is
 /// at its first position.
@@ -57,6 +59,39 @@ pub fn columns<'b>(scope: &Scope<'_, 'b>, body: &[ExprId], iteration: &Iteration
         {
             let own = iteration.address(scope.bases[storage], offset, 0, memory_type(exprs.element(id)));
             own.offset(2 * machine.line_bytes as i64).prefetch();
+        }
+    }
+}
+
+/// For one iteration of a window's nest: the same place in a later row of each of the `large` tensors. Such rows are
+/// short, and each call starts on them cold.
+pub fn later_rows<'b>(
+    scope: &Scope<'_, 'b>,
+    nest: &Nest,
+    body: &[ExprId],
+    iteration: &Iteration<'_, 'b>,
+    large: &[Storage],
+) {
+    let (exprs, schedule) = (scope.exprs, scope.schedule);
+    let [.., rows, columns] = schedule.order[..] else { return };
+    let loads = body.iter().filter_map(|&id| match &exprs[id] {
+        Expr::Load { storage, offset, .. } => Some((*storage, offset, id)),
+        _ => None,
+    });
+    let stores = nest.stores.iter().map(|store| (store.storage, &store.offset, store.value));
+    for (storage, offset, like) in loads.chain(stores).filter(|access| large.contains(&access.0)) {
+        let (element, line) = (exprs.element(like), scope.builder.machine().line_bytes);
+        if let Some(step @ 1..=4) =
+            exprs.stride(offset, columns).filter(|_| schedule.vector_axis == Some(columns))
+            && exprs.index_axes(offset) >> rows & 1 == 1
+        {
+            let [row_bytes, bytes] = [schedule.chunk_extents[columns], schedule.lanes]
+                .map(|count| count * step as usize * element.bytes());
+            // Rows that are found by a division mostly follow each other, too.
+            let pitch = exprs.stride(offset, rows).unwrap_or(exprs.extents()[columns] as i64);
+            let later = offset.clone() + pitch.wrapping_mul(BYTES_AHEAD.div_ceil(row_bytes) as i64);
+            let address = iteration.address(scope.bases[&storage], &later, 0, memory_type(element));
+            (0..bytes).step_by(line).for_each(|at| address.offset(at as i64).prefetch());
         }
     }
 }

@@ -270,3 +270,49 @@ pub fn pack_parameters(
         function.parameters().iter().map(|value| weights.remove(value).map(|each| each.packing)).collect(),
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use wootz_interpret::{NoHost, evaluate};
+    use wootz_machine::Isa;
+
+    use super::*;
+
+    const MACHINE: Machine = Machine::of(Isa::Avx2);
+
+    fn counting(dims: &[usize]) -> Literal {
+        Literal::from_slice(
+            dims,
+            &Vec::from_iter((0..dims.iter().product()).map(|at: usize| (at % 101) as f32)),
+        )
+        .unwrap()
+    }
+
+    #[test]
+    fn constants_and_parameters_are_put_in_strips() {
+        let given = [counting(&[3, 40]), counting(&[32, 40])];
+        let types = given.each_ref().map(|x| x.ty().clone());
+        let layers = Builder::function("layers", &types, |b, x| {
+            vec![x[0].matmul(x[1].transpose(&[1, 0])).matmul(b.constant(counting(&[32, 48])))]
+        });
+        let layers = layers.unwrap();
+        let (packed, packings) = pack_parameters(&layers, MACHINE, |_| true).unwrap();
+        let packed = run(&packed, &Options { machine: MACHINE, fast_math: false }).unwrap();
+        let [None, Some(packing)] = &packings[..] else { panic!("{packings:?}") };
+        assert_eq!(packing.ty.dims[..], [4, 40, 8]);
+        let is_in_strips = |node: &Node| matches!(&node.op, Op::Constant(x) if x.ty().dims[..] == [6, 32, 8]);
+        assert!(packed.nodes().iter().any(is_in_strips));
+
+        let strips =
+            Literal::build(packing.ty.clone(), |bytes| packing.apply(given[1].bytes(), bytes)).unwrap();
+        let found = evaluate(&packed, &[given[0].clone(), strips], &mut NoHost).unwrap();
+        assert_eq!(found, evaluate(&layers, &given, &mut NoHost).unwrap());
+    }
+
+    #[test]
+    fn weights_that_something_else_reads_stay_as_they_are() {
+        let types = [[3, 40], [40, 32]].map(|dims| TensorType::new(ElementType::F32, &dims));
+        let tied = Builder::function("tied", &types, |_, x| vec![x[0].matmul(x[1]), x[1].sum(&[0])]).unwrap();
+        assert_eq!(pack_parameters(&tied, MACHINE, |_| true).unwrap().1, [None, None]);
+    }
+}

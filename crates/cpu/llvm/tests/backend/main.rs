@@ -1,6 +1,7 @@
 //! Every op is compiled and linked for every instruction set, and run where this processor can.
 
 mod control;
+mod dot;
 mod lanewise;
 mod linking;
 

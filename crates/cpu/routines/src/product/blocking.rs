@@ -34,6 +34,9 @@ const PARTS_FACTOR: f64 = 1.15;
 /// A symmetric product has at least so many blocks along each side, so that little of it is on the diagonal.
 const HALVED_BLOCKS: usize = 16;
 
+/// What it costs that a line is in the cache of another core.
+const TRADING_CYCLES: Cycles = 10.0;
+
 /// Into how many pieces each dimension is to be divided, at least, for the sake of threads.
 #[derive(Clone, Copy, Debug)]
 pub struct Division {
@@ -128,16 +131,17 @@ impl Blocking {
         let (machine, tile, [m, n, k]) = (form.machine, form.tile, form.sizes());
         let depth = depth_cut(form, division.parts);
         let block = machine.block_bytes() / form.scalar.bytes();
-        // The next block of a streamed operand is on its way while this one is multiplied.
-        let most = (block / if form.streams_strips() { 2 } else { 1 } / depth.size()).clamp(1, COLUMNS);
+        // The next block of `rhs` is on its way while this one is multiplied.
+        let most = (block / if form.prefetches() { 2 } else { 1 } / depth.size()).clamp(1, COLUMNS);
         let most =
             if form.is_halved { most.min(n.div_ceil(HALVED_BLOCKS).max(tile.columns())) } else { most };
-        let columns = BlockCut::new(
-            &form.columns,
-            block_size(n, division.column_blocks, most),
-            tile.columns(),
-            tile.lanes,
-        );
+        // An epilogue goes through whole lines of its tensors, which two threads then never share.
+        let line = if form.has_epilogue { machine.line_bytes / form.scalar.bytes() } else { 1 };
+        let quantum =
+            (1..).map(|tiles| tiles * tile.columns()).find(|count| count % line == 0).expect("it never ends");
+        let least = tile.lanes.max(line.min(n));
+        let columns =
+            BlockCut::new(&form.columns, block_size(n, division.column_blocks, most), quantum, least);
         // A packed block of `lhs` takes most of what that of `rhs` leaves of the cache.
         let packed_rows = 3 * machine.block_bytes() / 4 / (full_depth(machine) * size_of::<f32>());
         let (most, least) = form.pack_lhs.map_or((ROWS, 1), |packing| (packed_rows, packing.lanes()));
@@ -167,16 +171,7 @@ impl Blocking {
         let item_cycles =
             form.product_cycles([longest(&rows, row_groups, m), columns.size(), longest(&depth, parts, k)]);
         let sharing = Sharing::new(machine, items, shareable(form, item_cycles * items as f64));
-        Self {
-            rows,
-            columns,
-            depth,
-            row_groups,
-            parts,
-            sharing,
-            prefetches: form.streams_strips(),
-            item_cycles,
-        }
+        Self { rows, columns, depth, row_groups, parts, sharing, prefetches: form.prefetches(), item_cycles }
     }
 
     /// One division must serve every pool, so this adds up the times on one thread, on two, on four and so on.
@@ -195,7 +190,17 @@ impl Blocking {
             let most_items = (chunks.div_ceil(threads) * items).div_ceil(chunks);
             (most_items - 1) as f64 * mean + self.item_cycles + if self.parts > 1 { finish } else { 0.0 }
         };
-        powers(machine.most_threads).map(time).sum()
+        // The kernels around a product share out rows, so a thread that takes columns trades the output with the rest.
+        let by_rows = volume(&form.batch) * self.row_groups;
+        let trading = |threads: usize| {
+            let bytes = volume(&form.batch) * m * n * form.scalar.bytes();
+            if threads.min(chunks) > by_rows && bytes <= threads * machine.second_cache_bytes {
+                TRADING_CYCLES * (bytes / machine.line_bytes / threads) as f64
+            } else {
+                0.0
+            }
+        };
+        powers(machine.most_threads).map(|threads| time(threads) + trading(threads)).sum()
     }
 
     pub fn burst(&self, form: &ProductForm) -> Burst {

@@ -1,5 +1,7 @@
 //! The job that walks a contraction's blocks, and hands each to the shared routines with its tables.
 
+use std::collections::BTreeSet;
+
 use wootz_vir::{Effort, FunctionId, Job, ModuleBuilder, Scalar, V};
 
 use crate::product::axis::{AxisPoint, vector_starts, volume};
@@ -73,7 +75,7 @@ impl<'b> Item<'_, 'b> {
             let accumulate = if number.is(first) { b.index(0) } else { number - first };
             let is_last = number.eq(blocking.depth.blocks() as i64 - 1);
             let rhs = self.rhs(&depth);
-            let next_rhs = if blocking.prefetches { self.next_rhs(number, is_last) } else { rhs };
+            let next = blocking.prefetches.then(|| self.next_rhs(number, is_last));
             let vectors = self.columns.table(|columns| self.tables.vectors(columns));
             let terms = depth.table(|terms| self.tables.terms(terms, self.burst));
 
@@ -88,7 +90,11 @@ impl<'b> Item<'_, 'b> {
                         None => self.buffers[2].offset(first),
                     };
                     let table = rows.table(|rows| self.tables.rows(rows));
-                    b.call(self.multiply, &[lhs, rhs, out, table, vectors, terms, accumulate, next_rhs]);
+                    let arguments = [lhs, rhs, out, table, vectors, terms, accumulate];
+                    b.call(
+                        self.multiply,
+                        &Vec::from_iter(arguments.into_iter().chain(next.into_iter().flatten())),
+                    );
                     if let Some((window, lent)) = self.windows[2] {
                         let last = self.matrix.out + self.columns.last_out() + rows.last_out();
                         b.when(is_last, || window.empty(Lent { buffer: out, ..lent }, first, last));
@@ -128,13 +134,19 @@ impl<'b> Item<'_, 'b> {
         packed
     }
 
-    /// The block of `rhs` that this thread is likely to take after the depth's block of this `number`.
-    fn next_rhs(&self, number: V<'b>, is_last: V<'b>) -> V<'b> {
+    /// The arguments by which to prefetch the block of `rhs` that this thread is likely to take after the depth's block
+    /// of this `number`.
+    fn next_rhs(&self, number: V<'b>, is_last: V<'b>) -> [V<'b>; 3] {
         let BlockedProduct { form, blocking, .. } = self.product;
         let following = (self.column_block + 1).rem_unsigned(blocking.columns.blocks() as i64);
         let columns = blocking.columns.block(form.scalar, is_last.select(following, self.column_block));
         let depth = blocking.depth.block(form.scalar, is_last.select(number.like(0), number + 1));
-        self.buffers[1].offset(self.matrix.rhs + columns.start.rhs + depth.start.rhs)
+        let step = form.depth[0].rhs * (self.burst.terms * form.scalar.bytes()) as isize;
+        [
+            self.buffers[1].offset(self.matrix.rhs + columns.start.rhs + depth.start.rhs),
+            columns.table(|columns| self.tables.lines(columns, self.burst)),
+            number.like(step as i64),
+        ]
     }
 
     /// Does `work` unless these `rows` of the item's columns, and so all later ones, are left to the mirror.
@@ -197,6 +209,15 @@ impl Tables<'_> {
         }
         fill_tile(&mut entries, tile.vectors);
         entries
+    }
+
+    /// The lines that the first burst of a block of `rhs` touches, before it is packed.
+    fn lines(&self, columns: &[AxisPoint], burst: Burst) -> Vec<OffsetPair> {
+        let form = self.form;
+        let line = (form.machine.line_bytes / form.scalar.bytes()) as isize;
+        let terms = (0..burst.terms as isize).map(|term| term * form.depth[0].rhs);
+        let elements = terms.flat_map(|term| columns.iter().map(move |column| term + column.rhs));
+        BTreeSet::from_iter(elements.map(|at| [at.div_euclid(line) * line, 0])).into_iter().collect()
     }
 
     fn terms(&self, terms: &[AxisPoint], burst: Burst) -> Vec<OffsetPair> {

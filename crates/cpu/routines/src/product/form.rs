@@ -20,6 +20,8 @@ const LEAST_LANEWISE_ROWS: usize = 3;
 const NEAR_LINES: usize = 4;
 /// With no more rows than this, `rhs` is read too few times to be worth a copy.
 const FEW_ROWS: usize = 12;
+/// With more rows than this, the time that it takes to pack `rhs` hardly counts.
+const MANY_ROWS: usize = 256;
 /// How far ahead in the sum packing prefetches, since its short lines defeat the hardware's prefetcher.
 const PREFETCHED_TERMS: isize = 8;
 /// How much quicker another tile must be than the one that most contractions share.
@@ -27,10 +29,13 @@ const UNUSUAL_TILE_FACTOR: f64 = 1.05;
 /// What it costs to move one element of a staged output to its place.
 const SCATTER_CYCLES: Cycles = 3.0;
 
+/// How much longer than at best the second cache takes to feed a micro-kernel.
+const STREAMING_FACTOR: f64 = 1.4;
 /// What it costs to compute one vector of an operand, and store it in its window.
 const COMPUTE_CYCLES: Cycles = 3.0;
-/// What it costs to start on each row of a window, whose source lies far from that of the last.
-const WINDOW_ROW_CYCLES: Cycles = 30.0;
+/// What it costs to start on each row of a window, whose tensors lie far from those of the last.
+const OPERAND_ROW_CYCLES: Cycles = 30.0;
+const EPILOGUE_ROW_CYCLES: Cycles = 8.0;
 
 /// Elements of `lhs` are broadcast, and vectors come from `rhs` and go to `out`.
 #[derive(Clone, Debug)]
@@ -159,12 +164,16 @@ impl ProductForm {
             .is_some_and(|dims| pairs.any(|strides| Window::shares_a_side(dims, strides)))
     }
 
-    /// Whether `rhs` lies as if it were packed, and is too large to have stayed in the cache.
-    pub fn streams_strips(&self) -> bool {
-        let [_, n, k] = self.sizes();
-        self.pack_rhs.is_none()
+    /// Whether the micro-kernel is to fetch the next block of `rhs`. That pays if `rhs` is too large to have stayed in
+    /// the cache, and is read in strips as it lies, or is packed for so few rows that the wait would count.
+    pub fn prefetches(&self) -> bool {
+        let [m, n, k] = self.sizes();
+        let waits = match self.pack_rhs {
+            None => self.depth[0].rhs == self.tile.lanes as isize,
+            Some(packing) => packing.lanes() > 1 && m <= MANY_ROWS,
+        };
+        waits
             && self.computed[1].is_none()
-            && self.depth[0].rhs == self.tile.lanes as isize
             && n.saturating_mul(k) > self.machine.first_cache_bytes.max(k * self.tile.columns())
     }
 
@@ -268,16 +277,22 @@ impl ProductForm {
         };
         // The second cache gives half a line in a cycle.
         let in_place = (2 * self.scalar.bytes()) as f64 / self.machine.line_bytes as f64;
-        let window_rows = if self.depth[0].rhs == 1 { columns } else { depth };
+        let of_rhs = if self.depth[0].rhs == 1 { columns } else { depth };
+        let row_starts = if self.computed[1].is_some() { OPERAND_ROW_CYCLES * of_rhs as f64 } else { 0.0 }
+            + if self.has_epilogue { EPILOGUE_ROW_CYCLES * rows as f64 } else { 0.0 };
         let computing = COMPUTE_CYCLES * self.scalar.bytes() as f64 / self.machine.vector_bytes as f64;
         let fetch = |side: usize, packing: Option<Movement>| {
             packing.map_or(in_place, Movement::cycles)
                 + if self.computed[side].is_some() { computing } else { 0.0 }
         };
-        (rows.div_ceil(tile.rows) * column_tiles) as f64 * tile.cycles(depth)
+        // A low tile uses each vector of `rhs` so few times that it may wait for them.
+        let is_streamed = columns * depth * self.scalar.bytes() > self.machine.first_cache_bytes;
+        let streaming =
+            if is_streamed { STREAMING_FACTOR * in_place * (tile.columns() * depth) as f64 } else { 0.0 };
+        (rows.div_ceil(tile.rows) * column_tiles) as f64 * tile.cycles(depth).max(streaming)
             + (rows as f64 * fetch(0, self.pack_lhs) + columns as f64 * fetch(1, self.pack_rhs))
                 * depth as f64
-            + if self.computed[1].is_some() { WINDOW_ROW_CYCLES * window_rows as f64 } else { 0.0 }
+            + row_starts
     }
 
     fn cycles(&self) -> Cycles {

@@ -24,7 +24,7 @@ pub fn walk<'b>(
     body: impl FnOnce(&[[V<'b>; 2]], &[V<'b>]) -> Vec<V<'b>>,
 ) -> Vec<V<'b>> {
     let b = table.builder();
-    let integer = if b.machine().pointer_bytes == 4 { Scalar::I32 } else { Scalar::I64 };
+    let integer = word(b);
     let (word, widened) = (integer.bytes() as i64, |x: V<'b>| x.cast(Cast::Signed, Scalar::I64));
     let size = widened(table.load_invariant(integer));
     let end = table.offset(size + word);
@@ -38,6 +38,17 @@ pub fn walk<'b>(
         b.break_if(position.eq(0), &next);
         [&[position], &next[..]].concat()
     })
+}
+
+fn word(b: &Builder) -> Scalar {
+    if b.machine().pointer_bytes == 4 { Scalar::I32 } else { Scalar::I64 }
+}
+
+/// The first offset of the entry with this `number`, or of the last if there are too few.
+pub fn first_at<'b>(table: V<'b>, number: V<'b>) -> V<'b> {
+    let integer = word(table.builder());
+    let (word, load) = (integer.bytes() as i64, |at: V<'b>| at.load(integer).cast(Cast::Signed, Scalar::I64));
+    load(table.offset((number * (2 * word)).min(load(table) - 2 * word) + word))
 }
 
 /// A [`walk`] with no state.

@@ -36,7 +36,7 @@ pub struct Multiplier {
     pub scalar: Scalar,
     pub dot: Option<Dot>,
     pub burst: Burst,
-    /// Whether it fetches the next block of `rhs`, which lies in strips, while it goes through this one.
+    /// Whether it fetches the next block of `rhs` while it goes through this one.
     pub prefetches: bool,
 }
 
@@ -109,11 +109,14 @@ impl Tile {
         sums.chunks(self.vectors).enumerate().flat_map(row).collect()
     }
 
-    /// The routine `(lhs, rhs, out, rows, vectors, depth, accumulate, next_rhs)` that multiplies one block.
+    /// The routine `(lhs, rhs, out, rows, vectors, depth, accumulate)` that multiplies one block.
     ///
     /// The tables hold offsets into `[lhs, out]` for each row, `[rhs, out]` for each vector of columns,
     /// and `[lhs, rhs]` for each burst of the sum. The first two hold whole tiles. Rows may repeat and
     /// vectors may overlap, but only within a tile, which reads all its old results before it writes any.
+    ///
+    /// One that prefetches also takes `(next, lines, step)`. Each tile starts at the next offset of the table `lines`
+    /// from `next`, and asks for one line with each burst, `step` bytes apart. So the requests are spread over the work.
     pub fn routine(self, module: &ModuleBuilder, multiplier: Multiplier) -> FunctionId {
         let Multiplier { scalar, dot, burst, prefetches } = multiplier;
         let kind = if self.lanewise { "multiply_lanes" } else { "multiply" };
@@ -123,19 +126,20 @@ impl Tile {
             name += &format!("_steps_{}_{}", burst.step[0], burst.step[1]).replace('-', "minus");
         }
         name.extend(prefetches.then_some("_prefetching"));
-        let mut parameters = vec![Scalar::Ptr.into(); 8];
-        parameters[6] = Scalar::I64.into();
+        let (pointer, integer) = (Scalar::Ptr.into(), Scalar::I64.into());
+        let mut parameters = [&[pointer; 6][..], &[integer]].concat();
+        parameters.extend([pointer, pointer, integer].into_iter().filter(|_| prefetches));
         module.shared(&name, &parameters, |b, arguments| {
-            let &[lhs, rhs, out, rows, vectors, depth, accumulate, next_rhs] = arguments else {
+            let &[lhs, rhs, out, rows, vectors, depth, accumulate, ref next @ ..] = arguments else {
                 unreachable!()
             };
             // A few rows of `lhs` stay in the first-level cache while `rhs` streams past from the second.
-            table::walk(rows, self.rows, &[b.index(0)], |rows, pass| {
-                table::for_each(vectors, self.vectors, |vectors| {
+            table::walk(rows, self.rows, &[b.index(0)], |rows, count| {
+                table::walk(vectors, self.vectors, count, |vectors, count| {
                     let starts =
                         [rows, vectors].map(|entries| Vec::from_iter(entries.iter().map(|entry| entry[0])));
                     let ahead =
-                        prefetches.then(|| next_rhs.offset(self.prefetched(multiplier, &starts[1], pass[0])));
+                        prefetches.then(|| [next[0].offset(table::first_at(next[1], count[0])), next[2]]);
                     let sums = self.sum(multiplier, [lhs, rhs], &starts, depth, ahead);
                     let places: Vec<V> = (rows.iter())
                         .flat_map(|row| vectors.iter().map(|columns| out.offset(row[1]).offset(columns[1])))
@@ -145,28 +149,30 @@ impl Tile {
                         || places.iter().zip(&sums).map(|(at, &sum)| sum + at.load(sum.ty())).collect();
                     let results = b.branch(accumulate.ne(0), added, || sums.clone());
                     places.iter().zip(results).for_each(|(place, result)| place.store(result));
-                });
-                vec![pass[0] + 1]
+                    vec![count[0] + i64::from(prefetches)]
+                })
             });
             Vec::new()
         })
     }
 
-    /// The sums of the tile whose rows and vectors have these `starts`.
+    /// The sums of the tile whose rows and vectors have these `starts`. `ahead` is where to prefetch, and the step.
     fn sum<'b>(
         self,
         Multiplier { scalar, dot, burst, .. }: Multiplier,
         [lhs, rhs]: [V<'b>; 2],
         [rows, vectors]: &[Vec<V<'b>>; 2],
         depth: V<'b>,
-        ahead: Option<V<'b>>,
+        ahead: Option<[V<'b>; 2]>,
     ) -> Vec<V<'b>> {
         let zeros = vec![depth.builder().bits(scalar.lanes(self.lanes), 0); self.sums()];
         let factor = if dot.is_some() { Scalar::I32 } else { scalar };
         let vector = factor.lanes(self.lanes);
-        table::walk(depth, 1, &zeros, |first, sums| {
-            ahead.inspect(|ahead| ahead.offset(first[0][1]).prefetch());
-            (0..burst.terms as isize).fold(sums.to_vec(), |sums, term| {
+        let initial = Vec::from_iter(zeros.into_iter().chain(ahead.map(|[line, _]| line)));
+        let mut last = table::walk(depth, 1, &initial, |first, state| {
+            let (sums, line) = state.split_at(self.sums());
+            line.iter().for_each(|line| line.prefetch());
+            let mut next = (0..burst.terms as isize).fold(sums.to_vec(), |sums, term| {
                 // The constant comes last, so that it becomes an instruction's displacement.
                 let load = |side: usize, line, ty: Ty| {
                     let further = term * burst.step[side] * scalar.bytes() as isize;
@@ -177,19 +183,12 @@ impl Tile {
                     false => load(0, lhs.offset(rows[row]), factor.into()),
                 };
                 self.add_products(dot, &sums, left, |at| load(1, rhs.offset(vectors[at]), vector))
-            })
-        })
-    }
-
-    /// Each pass over a block of `rhs` asks for one line of the next for each burst, so that the requests are spread
-    /// over the work. This is where that line is, for the first burst.
-    fn prefetched<'b>(self, multiplier: Multiplier, strips: &[V<'b>], pass: V<'b>) -> V<'b> {
-        let line = pass.builder().machine().line_bytes;
-        let lines = (multiplier.burst.terms * self.lanes * multiplier.scalar.bytes()).div_ceil(line) as i64;
-        let turn = pass.div_unsigned(lines).rem_unsigned(self.vectors as i64);
-        let strip =
-            (1..).zip(&strips[1..]).fold(strips[0], |other, (at, &strip)| turn.eq(at).select(strip, other));
-        strip + pass.rem_unsigned(lines) * line as i64
+            });
+            next.extend(ahead.map(|[_, step]| line[0].offset(step)));
+            next
+        });
+        last.truncate(self.sums());
+        last
     }
 }
 

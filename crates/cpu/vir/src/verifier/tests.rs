@@ -3,7 +3,7 @@
 use super::{BOOL, INDEX, POINTER, verify};
 use crate::Scalar::{Bool, F32, F64, I8, I16, I32, I64};
 use crate::{
-    Binary, Body, Builder, Cast, Condition, DataId, Effort, Function, FunctionId, Isa, Machine, Module,
+    Binary, Body, Builder, Cast, Condition, DataId, Dot, Effort, Function, FunctionId, Isa, Machine, Module,
     ModuleBuilder, Op, Ty, Unary, V, Value,
 };
 
@@ -101,6 +101,8 @@ fn ops_have_their_types() {
         (Op::Binary(Binary::Remainder), &[FLOATS; 2], &[FLOATS]),
         (Op::Binary(Binary::Xor), &[FLOATS; 2], &[FLOATS]),
         (Op::Fma, &[INTEGERS; 3], &[INTEGERS]),
+        (Op::Dot(Dot::I16), &[FLOATS, INTEGERS, INTEGERS], &[FLOATS]),
+        (Op::Dot(Dot::Bf16), &[FLOATS; 3], &[FLOATS]),
         (Op::Compare(Condition::Eq), &[FLOATS; 2], &[BOOL]),
         (Op::Compare(Condition::Lt), &[POINTER; 2], &[BOOL]),
         (Op::Compare(Condition::LtUnsigned), &[FLOATS; 2], &[MASK]),
@@ -168,6 +170,7 @@ fn the_machine_has_the_ops() {
         assert_eq!(verify(&module), Ok(()));
         refuses(Module { machine: Machine::of(Isa::Sse2), ..module }, "the machine lacks an op");
     }
+    refuses(single(Op::Dot(Dot::U8ByI8), &[INTEGERS; 3], &[INTEGERS]), "the machine lacks an op");
 }
 
 #[test]
