@@ -10,6 +10,9 @@ func.func @main(%x: tensor<256x512xf32>, %q: tensor<512x1024xi8>, %s: tensor<102
   return %6 : tensor<256x1024xf16>
 }
 // stage: schedule
+// | block 0: the entry
+// |    0  kernel 0: dot of 256x512, 512x1024 with an epilogue
+// |         a blocked matrix product; its right operand by blocks: for 512, for 1024 by 16 lanes; its epilogue by blocks: for 256, for 1024 by 16 lanes
 
 // -----
 
@@ -19,6 +22,9 @@ func.func @main(%x: tensor<4x56x56x64xf32>, %w: tensor<3x3x64x64xf32>) -> tensor
   return %0 : tensor<4x56x56x64xf32>
 }
 // stage: schedule
+// | block 0: the entry
+// |    0  kernel 0: convolution of 4x58x58x64, 3x3x64x64
+// |         a blocked matrix product; its left operand by blocks: for 58, for 58, for 64 by 16 lanes
 
 // -----
 
@@ -30,6 +36,12 @@ func.func @main(%x: tensor<14x14x96xf32>, %w: tensor<96x192xf32>) -> tensor<16x1
   return %1 : tensor<16x16x192xf32>
 }
 // stage: schedule
+// | block 0: the entry
+// |    0  kernel 0: dot of 14x14x96, 96x192 with an epilogue
+// |         a blocked matrix product; its epilogue by blocks: for 196, for 192 by 16 lanes
+// |    1  kernel 1: pad over 16x16x192
+// |         for 16, for 16, for 192 by 16 lanes; one thread
+// |         16 rows; each touches its own of %4
 
 // -----
 
@@ -39,3 +51,6 @@ func.func @main(%x: tensor<256x128xi8>) -> tensor<256x256xi32> {
   return %0 : tensor<256x256xi32>
 }
 // stage: schedule
+// | block 0: the entry
+// |    0  kernel 0: dot of 256x128, 256x128
+// |         half of a blocked matrix product, mirrored; its left operand by blocks: for 16384 by 8 lanes; its right operand by blocks: for 16384 by 8 lanes

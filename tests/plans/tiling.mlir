@@ -168,7 +168,7 @@ func.func @main(%arg0: tensor<32x256xf32>, %arg1: tensor<256x256xf32>) -> (tenso
 // stage: schedule
 // | block 0: the entry
 // |    0  kernel 0: dot of 32x256, 256x256 with an epilogue
-// |         a blocked matrix product; its epilogue by blocks: for 32, for 256 by 8 lanes
+// |         a blocked matrix product; its epilogue by blocks: for 32, for 256 by 16 lanes
 // |    1  kernel 1: sort of 32x256, 32x256
 // |         a sort of rows
 // |         32 rows; each touches its own of %2, %10, %11, %12
@@ -230,20 +230,20 @@ func.func @main(%arg0: tensor<32x24xf32>) -> (tensor<32x24xf32>) {
 
 // -----
 
-// Two sums, each too small to share, go to a thread each.
-func.func @main(%x: tensor<12000xf32>, %y: tensor<11000xf32>) -> (tensor<f32>, tensor<f32>) {
+// Two reductions, each too small to share, go to a thread each.
+func.func @main(%x: tensor<24000xf32>, %y: tensor<22000xf32>) -> (tensor<f32>, tensor<f32>) {
   %zero = stablehlo.constant dense<0.0> : tensor<f32>
-  %a = stablehlo.tanh %x : tensor<12000xf32>
-  %b = stablehlo.tanh %y : tensor<11000xf32>
-  %s = stablehlo.reduce(%a init: %zero) applies stablehlo.add across dimensions = [0] : (tensor<12000xf32>, tensor<f32>) -> tensor<f32>
-  %t = stablehlo.reduce(%b init: %zero) applies stablehlo.add across dimensions = [0] : (tensor<11000xf32>, tensor<f32>) -> tensor<f32>
+  %a = stablehlo.sqrt %x : tensor<24000xf32>
+  %b = stablehlo.sqrt %y : tensor<22000xf32>
+  %s = stablehlo.reduce(%a init: %zero) applies stablehlo.maximum across dimensions = [0] : (tensor<24000xf32>, tensor<f32>) -> tensor<f32>
+  %t = stablehlo.reduce(%b init: %zero) applies stablehlo.maximum across dimensions = [0] : (tensor<22000xf32>, tensor<f32>) -> tensor<f32>
   return %s, %t : tensor<f32>, tensor<f32>
 }
 // stage: schedule
 // | block 0: the entry
-// |    0  kernel 0: reduce over 12000 beside 1 more
-// |         fold 12000 by 8 lanes, beside fold 11000 by 8 lanes; 2 chunks for the threads
-// |    1  kernel 1: reduce over 3
-// |         fold 3 by 3 lanes; one thread
-// |    2  kernel 2: reduce over 3
-// |         fold 3 by 3 lanes; one thread
+// |    0  kernel 0: reduce over 24000 beside 1 more
+// |         fold 24000 by 32 lanes, beside fold 22000 by 32 lanes; 2 chunks for the threads
+// |    1  kernel 1: reduce over 2
+// |         fold 2 by 2 lanes; one thread
+// |    2  kernel 2: reduce over 2
+// |         fold 2 by 2 lanes; one thread
