@@ -107,9 +107,11 @@ def test_a_librarys_variables_start_uninitialised(tmp_path):
     from wootz._tensorflow.tracing import library_of
 
     fill = tf.function(lambda dims, v: v.assign(tf.fill(dims, 7)))
-    library, name = library_of(fill.get_concrete_function(tf.constant([1]), tf.Variable([0], shape=[None])))
-    (tmp_path / "library.pb").write_bytes(library)
-    model = wootz.load(tmp_path / "library.pb", function=name)
+    library = library_of(
+        fill.get_concrete_function(tf.constant([1]), tf.Variable([0], shape=[None])).inference_fn
+    )
+    (tmp_path / "library.pb").write_bytes(library.SerializeToString())
+    model = wootz.load(tmp_path / "library.pb", function=library.function[0].signature.name)
     assert (model.inputs[0].is_constant, dict(model.variables)) == (True, {"v": None})
     model([3])
     assert model.variables["v"].tolist() == [7, 7, 7]

@@ -204,7 +204,9 @@ def test_a_mask_compiles_once_in_each_direction():
     f = wootz.function(loss)
     for seed in range(4):
         labels = normal(16, seed=seed)
-        found, expected = (derivatives(functools.partial(g, labels=labels), normal(16), [w], 1) for g in (f, loss))
+        found, expected = (
+            derivatives(functools.partial(g, labels=labels), normal(16), [w], 1) for g in (f, loss)
+        )
         assert_close(found, expected)
     assert f.cache_statistics().misses == 2
 

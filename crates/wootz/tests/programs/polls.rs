@@ -40,5 +40,6 @@ fn none_follows_the_first_write_to_a_donated_parameter() {
         let updated = x[0] + cubed(x[1]);
         vec![updated, cubed(updated)]
     });
-    assert_eq!(steps, "k?k?kkk");
+    // The second product adds its sums to the parameter.
+    assert_eq!(steps, "k?kkk");
 }
