@@ -1,4 +1,4 @@
-.PHONY: bless demo bench bench-tensorflow wheel test test-long test-build test-rust test-python lint setup release-extension
+.PHONY: bless demo bench bench-tensorflow bench-models wheel test test-long test-build test-rust test-python lint setup release-extension
 .DELETE_ON_ERROR:
 
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
