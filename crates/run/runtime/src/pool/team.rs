@@ -15,12 +15,16 @@ use std::cell::UnsafeCell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 use wootz_abi::{MOST_WORKERS, Task};
 
 use crate::sleeper::{Patience, Sleeper};
-use crate::system::{Cores, Process};
+use crate::system::{Cores, Process, current_core, move_off};
+
+/// How often a member looks whether it shares its core with another.
+const SPREAD_PERIOD: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy)]
 pub(super) struct Job {
@@ -80,6 +84,14 @@ struct Apart<T>(T);
 struct Member {
     inbox: Apart<Inbox>,
     sleeper: Apart<Sleeper>,
+    /// Where it last started on a job.
+    core: Apart<AtomicUsize>,
+}
+
+impl Member {
+    fn note_core(&self) -> Option<usize> {
+        current_core().inspect(|&core| self.core.0.store(core, Relaxed))
+    }
 }
 
 #[derive(Default)]
@@ -156,6 +168,7 @@ impl Team {
         let members = chunks.min(self.members.len());
         let whole =
             Unclaimed { start: 0, end: chunks, heirs: members, members, tag: number % Unclaimed::TAGS };
+        self.members[0].note_core();
         self.deal(0, whole);
         if !self.work(0, whole) {
             self.members[0].sleeper.0.wait_until(Patience::Spins, || current.unfinished.load(Acquire) == 0);
@@ -165,8 +178,8 @@ impl Team {
     }
 
     fn serve(&self, member: usize) {
-        let Member { inbox, sleeper } = &self.members[member];
-        let mut seen = 0;
+        let Member { inbox, sleeper, .. } = &self.members[member];
+        let (mut seen, mut next_spread) = (0, Instant::now());
         loop {
             sleeper.0.wait_until(Patience::Spins, || {
                 inbox.0.job_number.load(Relaxed) != seen || self.is_stopped.load(Relaxed)
@@ -175,6 +188,10 @@ impl Team {
                 return;
             }
             seen = inbox.0.job_number.load(Acquire);
+            if Instant::now() >= next_spread {
+                self.spread(member);
+                next_spread = Instant::now() + SPREAD_PERIOD;
+            }
             let take_whole = |word| {
                 let run = Unclaimed::unpack(word);
                 (run.heirs > 1 && run.start < run.end).then(|| Unclaimed { end: run.start, ..run }.pack())
@@ -187,6 +204,16 @@ impl Team {
             if self.work(member, run) {
                 self.members[0].sleeper.0.wake();
             }
+        }
+    }
+
+    /// Leaves a core that an earlier member has. The system puts two on one wherever the others look busy, as they do
+    /// for a tenth of a second after a call of BLAS, whose threads only yield to pass the time.
+    fn spread(&self, member: usize) {
+        let taken = self.members[..member].iter().map(|earlier| earlier.core.0.load(Relaxed));
+        if self.members[member].note_core().is_some_and(|own| taken.clone().any(|core| core == own)) {
+            move_off(taken);
+            self.members[member].note_core();
         }
     }
 

@@ -10,5 +10,5 @@ pub use code::Code;
 pub(crate) use fork::{Process, around_forks};
 pub(crate) use memory_limit::memory_limit;
 pub(crate) use pages::{Access, HUGE_PAGE, Pages, page_bytes, trim_heap};
-pub(crate) use threads::Cores;
 pub use threads::as_compiler;
+pub(crate) use threads::{Cores, current_core, move_off};

@@ -84,6 +84,27 @@ impl fmt::Debug for Cores {
     }
 }
 
+/// The processor that this thread is on, if the system says.
+pub(crate) fn current_core() -> Option<usize> {
+    // SAFETY: it has no arguments and no effects.
+    usize::try_from(unsafe { libc::sched_getcpu() }).ok().filter(|&core| core < libc::CPU_SETSIZE as usize)
+}
+
+/// Moves this thread to a processor that is not `taken`, if it may use one, and leaves it as free as it was.
+pub(crate) fn move_off(taken: impl Iterator<Item = usize>) {
+    let allowed = affinity(0);
+    let mut free = allowed;
+    // SAFETY: the sets have the size that is given, and each core's number is within them. An empty set is refused.
+    unsafe {
+        taken
+            .filter(|&core| core < libc::CPU_SETSIZE as usize)
+            .for_each(|core| libc::CPU_CLR(core, &mut free));
+        if libc::sched_setaffinity(0, size_of_val(&free), &free) == 0 {
+            libc::sched_setaffinity(0, size_of_val(&allowed), &allowed);
+        }
+    }
+}
+
 /// Empty if the system does not say.
 fn affinity(thread: libc::pid_t) -> libc::cpu_set_t {
     // SAFETY: a set is plain bits, and has the size that is given.
@@ -91,5 +112,28 @@ fn affinity(thread: libc::pid_t) -> libc::cpu_set_t {
         let mut set = mem::zeroed();
         libc::sched_getaffinity(thread, size_of::<libc::cpu_set_t>(), &mut set);
         set
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_that_moves_off_its_core_may_still_use_it() {
+        const TRIES: usize = 100;
+        let before = affinity(0);
+        let has_moved = |_: &usize| {
+            let core = current_core();
+            move_off(core.into_iter());
+            current_core() != core
+        };
+        let moves = (0..TRIES).filter(has_moved).count();
+        // SAFETY: both are whole sets.
+        let (count, is_as_free) =
+            unsafe { (libc::CPU_COUNT(&before), libc::CPU_EQUAL(&before, &affinity(0))) };
+        assert!(is_as_free);
+        // The system may move it back at any time.
+        assert_eq!(moves > TRIES / 2, count > 1, "{moves}");
     }
 }
