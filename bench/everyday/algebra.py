@@ -67,6 +67,7 @@ MORE = {
         normal(float64, 333, 901),
     ),
     "qr_tall": Case(linalg.qr, normal(float32, 100_003, 12)),
+    "qr_narrow": Case(linalg.qr, normal(float64, 20_011, 51)),
     "qr_batch": Case(linalg.qr, normal(float64, 501, 40, 25)),
     "regression": Case(least_squares, normal(float64, 9001, 101), normal(float64, 9001)),
     "svd_3x3_batch": Case(nearest_orthogonal, definite(float32, 20_001, side=3)),

@@ -152,6 +152,20 @@ fn wide_panels() {
 }
 
 #[test]
+fn threads_share_each_column_of_a_tall_panel() {
+    let small = |machine| Machine { second_cache_bytes: 4 << 10, fork_cycles: 40, ..machine };
+    let machines = Vec::from_iter(machines::runnable().into_iter().map(small));
+    for (element, columns) in [(F32, 21), (F64, 3), (C128, 9), (C64, 16)] {
+        let matrix = dominant(element, [2, 611, columns], 0);
+        let routine = schedule(&Op::Qr, std::slice::from_ref(matrix.ty()), machines[0]).unwrap();
+        let shared =
+            routine.emit(&ModuleBuilder::new(machines[0])).iter().filter(|job| job.chunks > 2).count();
+        assert!(shared > columns, "{shared} for {element:?}");
+        check(&machines, "by panels", &Op::Qr, &[matrix]);
+    }
+}
+
+#[test]
 fn a_large_factorisation_works_in_place() {
     let (machine, ty) = (Machine::of(Isa::Avx2), TensorType::new(C128, &[2000, 2000]));
     for op in [Op::Cholesky { lower: true }, Op::Lu, Op::Qr] {

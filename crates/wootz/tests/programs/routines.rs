@@ -172,7 +172,7 @@ fn qr_takes_entries_whose_squares_are_out_of_range() {
     let rng = &mut fastrand::Rng::with_seed(5);
     let scales =
         ELEMENTS.into_iter().zip([1e30, 1e200]).flat_map(|(element, x)| [(element, x), (element, 1.0 / x)]);
-    let cases = scales.flat_map(|case| [[1, 30, 20], [17, 12, 9]].map(|dims| (case, dims)));
+    let cases = scales.flat_map(|case| [[1, 30, 20], [17, 12, 9], [1, 9000, 3]].map(|dims| (case, dims)));
     check(
         &Vec::from_iter(cases.map(|((element, x), dims)| (Op::Qr, vec![dominant(rng, element, dims, x)]))),
         4.0,

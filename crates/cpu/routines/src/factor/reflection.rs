@@ -15,14 +15,38 @@ pub const BLOCK_ROWS: usize = 64;
 
 /// Factors the first `count` columns in place, and stores each `τ` to the column `taus`.
 pub fn factor_panel<'b>(panel: MatrixView<'b>, [height, count]: [V<'b>; 2], taus: MatrixView<'b>) {
-    let (b, last_lane) = (height.builder(), panel.lanes() as i64 - 1);
-    let first = tail_sums(panel, b.index(0), b.index(1)..height, |row| panel.at(row, 0).line());
-    b.counted(b.index(0)..count, 1, &first, |step, sums| {
-        let reflection = Reflection::new(panel, step, height, sums);
-        taus.at(step, 0).store(reflection.reflector.tau);
-        b.when((step + 1).lt(height), || _ = reflection.apply(panel, step + 1));
-        tail_sums(panel, (step + 1).min(last_lane), step + 2..height, |row| reflection.apply(panel, row))
+    let b = height.builder();
+    b.counted(b.index(0)..count, 1, &first_sums(panel, b.index(0)..height), |step, sums| {
+        Reflection::begin(panel, [step, height], sums, taus).sweep(panel, b.index(0)..height)
     });
+}
+
+/// The share that some `rows` have in the sums for the first column.
+pub fn first_sums<'b>(panel: MatrixView<'b>, rows: Range<V<'b>>) -> Vec<V<'b>> {
+    tail_sums(panel, rows.end.like(0), rows.start.max(1)..rows.end, |row| panel.at(row, 0).line())
+}
+
+/// The rows of a padded matrix that hold a column's sums, or a [`Reflection`], from one job to the next.
+pub const KEPT_ROWS: usize = 2;
+
+pub fn store_sums<'b>(place: MatrixView<'b>, sums: &[V<'b>]) {
+    place.store(place.field.real(sums[0]));
+    place.at(1, 0).store(Number::from_parts(&sums[1..]));
+}
+
+/// Adds up the sums that so many `parts` have stored, one below another.
+pub fn total_sums<'b>(places: MatrixView<'b>, parts: V<'b>) -> Vec<V<'b>> {
+    sum(parts.like(0)..parts, &no_sums(places), |part, totals| {
+        let place = places.at(part * KEPT_ROWS as i64, 0);
+        let own = [place.entry().re].into_iter().chain(place.at(1, 0).line().parts());
+        own.zip(totals).map(|(own, &total)| total + own).collect()
+    })
+}
+
+fn no_sums(panel: MatrixView<'_>) -> Vec<V<'_>> {
+    let [squares, products] =
+        [1, panel.lanes()].map(|lanes| panel.field.constant(panel.start.builder(), lanes, 0.0));
+    [vec![squares.re], products.parts()].concat()
 }
 
 /// With `x` a column of the lines that `line` makes: `Σ |x|²`, and then the parts of `Σ conj(x) line`.
@@ -32,9 +56,7 @@ fn tail_sums<'b>(
     rows: Range<V<'b>>,
     line: impl FnOnce(V<'b>) -> Number<'b>,
 ) -> Vec<V<'b>> {
-    let [squares, products] =
-        [1, panel.lanes()].map(|lanes| panel.field.constant(column.builder(), lanes, 0.0));
-    sum(rows, &[vec![squares.re], products.parts()].concat(), |row, sums| {
+    sum(rows, &no_sums(panel), |row, sums| {
         let (line, x) = (line(row), panel.at(row, column).entry());
         let products = x.splat(panel.lanes()).conj().mul_add(line, Number::from_parts(&sums[1..]));
         [vec![x.add_square(sums[0])], products.parts()].concat()
@@ -92,7 +114,7 @@ impl<'b> Reflector<'b> {
 }
 
 /// A reflector at work on a panel.
-struct Reflection<'b> {
+pub struct Reflection<'b> {
     column: V<'b>,
     reflector: Reflector<'b>,
     /// Each row gains these, times its entry of `v`.
@@ -100,8 +122,13 @@ struct Reflection<'b> {
 }
 
 impl<'b> Reflection<'b> {
-    /// That of column `step`, from its [`tail_sums`]. Row `step` is reflected at once.
-    fn new(panel: MatrixView<'b>, step: V<'b>, height: V<'b>, sums: &[V<'b>]) -> Self {
+    /// That of column `step`, from its [`tail_sums`]. It stores its `τ`, and reflects row `step` and the next.
+    pub fn begin(
+        panel: MatrixView<'b>,
+        [step, height]: [V<'b>; 2],
+        sums: &[V<'b>],
+        taus: MatrixView<'b>,
+    ) -> Self {
         let (b, field, tail) = (step.builder(), panel.field, step + 1..height);
         let entry = |row| panel.at(row, step).entry();
         let (head, products) = (entry(step), Number::from_parts(&sums[1..]));
@@ -134,7 +161,29 @@ impl<'b> Reflection<'b> {
         let first = panel.at(step, 0).line();
         let weights = (first + products) * -reflector.tau.conj();
         panel.at(step, 0).store(spliced(step, [first, reflector.diagonal, first + weights]));
-        Self { column: step, reflector, weights }
+        taus.at(step, 0).store(reflector.tau);
+        let this = Self { column: step, reflector, weights };
+        b.when(tail.start.lt(height), || _ = this.apply(panel, tail.start));
+        this
+    }
+
+    /// Reflects those of `rows` that are left, and gives their share in the sums for the next column.
+    pub fn sweep(&self, panel: MatrixView<'b>, rows: Range<V<'b>>) -> Vec<V<'b>> {
+        let next = (self.column + 1).min(panel.lanes() as i64 - 1);
+        tail_sums(panel, next, rows.start.max(self.column + 2)..rows.end, |row| self.apply(panel, row))
+    }
+
+    pub fn store(&self, place: MatrixView<'b>) {
+        let Reflector { diagonal, tau, scale, factor } = self.reflector;
+        let entries = [diagonal, tau, place.field.real(scale), factor];
+        (0..).zip(entries).for_each(|(at, entry): (i64, _)| place.at(0, at).store(entry));
+        place.at(1, 0).store(self.weights);
+    }
+
+    pub fn load(place: MatrixView<'b>, column: V<'b>) -> Self {
+        let [diagonal, tau, scale, factor] = [0i64, 1, 2, 3].map(|at| place.at(0, at).entry());
+        let reflector = Reflector { diagonal, tau, scale: scale.re, factor };
+        Self { column, reflector, weights: place.at(1, 0).line() }
     }
 
     /// Reflects a later row, leaves its entry of `v` in it, and gives its new line.

@@ -82,7 +82,10 @@ fn task(plan: &ByPanels, stage: Stage, table: &[u8], module: &ModuleBuilder) -> 
     let problem = plan.problem;
     let name = format!("{}_{stage:?}", problem.name()).to_lowercase();
     // The others leave their inner loops to subroutines.
-    let has_loops = matches!(stage, Stage::Factor | Stage::Swap | Stage::Solve | Stage::Weigh);
+    let has_loops = matches!(
+        stage,
+        Stage::Factor | Stage::Swap | Stage::Solve | Stage::Weigh | Stage::Gather | Stage::Sweep
+    );
     module.define(
         &name,
         if has_loops { Effort::Full } else { Effort::Quick },

@@ -10,6 +10,9 @@
 //!            └───────┴───────┴───────┘
 //! ```
 //!
+//! The panel of a tall QR is most of its work, so threads share that too: `Gather`, then `Begin` and `Sweep` for each
+//! column, and then `Scatter` stand for `Factor`.
+//!
 //! Each stage of each panel is a job. This module lists them, `launch` has their tasks' loops, and `stages` their work.
 
 mod launch;
@@ -22,6 +25,7 @@ use wootz_vir::{Cycles, Job, ModuleBuilder};
 use self::launch::{Cut, Launch};
 use crate::factor::householder::{Multiplier, Reflections};
 use crate::factor::matrix::Room;
+use crate::factor::reflection::KEPT_ROWS;
 use crate::factor::rows::{TALL_ROWS, goes_forward};
 use crate::factor::{FactorOp, Problem};
 
@@ -39,6 +43,14 @@ enum Stage {
     /// Writes what is worked on to the result.
     Start,
     Factor,
+    /// Copies a part of a panel's rows, and sums them for the first reflection.
+    Gather,
+    /// Makes a column's reflection from the sums of all parts.
+    Begin,
+    /// Reflects a part, and sums it for the next column.
+    Sweep,
+    /// Copies a part back.
+    Scatter,
     Solve,
     /// Takes an LU panel's swaps in the columns before it.
     Swap,
@@ -51,6 +63,18 @@ enum Stage {
     Update,
 }
 
+impl Stage {
+    /// Whether one item takes all the parts of the rows, and is only told how they were cut.
+    fn joins_parts(self) -> bool {
+        matches!(self, Self::Begin | Self::Weigh)
+    }
+}
+
+/// Into how many parts it pays to cut one pass over so many rows of a panel that is one line wide.
+fn sweeps(problem: Problem, rows: usize) -> usize {
+    (problem.machine.chunks(ENTRY_CYCLES * rows as f64 * problem.lanes() as f64) / problem.batch).max(1)
+}
+
 #[derive(Clone, Debug)]
 pub struct ByPanels {
     problem: Problem,
@@ -61,6 +85,8 @@ pub struct ByPanels {
     quantum: usize,
     /// How many a sum over the rows may have.
     parts: usize,
+    /// Into how many parts the rows of the first panel are cut to factor it.
+    sweeps: usize,
     launches: Vec<Launch>,
 }
 
@@ -85,7 +111,9 @@ impl ByPanels {
         let width = width.max(steps / MOST_PANELS).next_multiple_of(unit);
         let wanted_parts = machine.common_threads().div_ceil(problem.batch * problem.columns.div_ceil(piece));
         let parts = wanted_parts.min(problem.rows / (ROWS_FOR_EACH_SUMMED * width).max(piece)).max(1);
-        let mut this = Self { problem, width, piece, quantum, parts, launches: Vec::new() };
+        let is_swept = op == FactorOp::Qr && width == problem.lanes();
+        let sweeps = if is_swept { sweeps(problem, problem.rows) } else { 1 };
+        let mut this = Self { problem, width, piece, quantum, parts, sweeps, launches: Vec::new() };
 
         let start_rows = if matches!(op, FactorOp::Cholesky { .. }) { width } else { piece };
         let whole_rows = Cut::whole(0..problem.columns);
@@ -107,7 +135,6 @@ impl ByPanels {
         let (onward, below, right) = (panel.start..rows, pieces(panel.end..rows), pieces(panel.end..columns));
         let reflect = |columns| {
             let parts = Cut::new(onward.clone(), onward.len().div_ceil(self.parts).max(piece));
-            // One item takes all the parts, and is told how they were cut.
             let stages =
                 [(Stage::Project, parts), (Stage::Weigh, parts), (Stage::Update, pieces(onward.clone()))];
             stages.map(|(stage, rows)| (stage, [rows, columns])).to_vec()
@@ -127,7 +154,18 @@ impl ByPanels {
                 solve(panel.end..columns),
                 (Stage::Update, [below, right]),
             ],
-            FactorOp::Qr => [vec![factor], reflect(right)].concat(),
+            FactorOp::Qr => match sweeps(self.problem, onward.len()).min(self.sweeps) {
+                1 => [vec![factor], reflect(right)].concat(),
+                sweeps => {
+                    let parts = Cut::new(onward.clone(), onward.len().div_ceil(sweeps).max(panel.len()));
+                    let column = |at| {
+                        [Stage::Begin, Stage::Sweep].map(|stage| (stage, [parts, Cut::whole(at..at + 1)]))
+                    };
+                    let [gather, scatter] =
+                        [Stage::Gather, Stage::Scatter].map(|stage| vec![(stage, [parts, own])]);
+                    [gather, panel.clone().flat_map(column).collect(), scatter, reflect(right)].concat()
+                }
+            },
             FactorOp::Solve(options) => {
                 let rest = if goes_forward(options) { below } else { pieces(0..panel.start) };
                 vec![solve(0..columns), (Stage::Update, [rest, pieces(0..columns)])]
@@ -148,11 +186,13 @@ impl ByPanels {
             return;
         }
         let (items, height) = match stage {
-            Stage::Weigh => (columns.pieces(), panel.len() as f64),
+            _ if stage.joins_parts() => (columns.pieces(), panel.len() as f64),
             _ if self.is_triangular(stage) => ((all + rows.pieces()) / 2, rows.len() as f64 / 2.0),
             _ => (all, rows.len() as f64),
         };
-        let depth = if matches!(stage, Stage::Start | Stage::Swap | Stage::Unpack) { 0 } else { panel.len() };
+        let multiplies =
+            matches!(stage, Stage::Factor | Stage::Solve | Stage::Project | Stage::Weigh | Stage::Update);
+        let depth = if multiplies { panel.len() } else { 0 };
         let entry_cycles = ENTRY_CYCLES + problem.cycles((depth * problem.field.parts().pow(2)) as f64);
         let entries = problem.batch as f64 * height * columns.len().next_multiple_of(problem.lanes()) as f64;
         let items = items * problem.batch;
@@ -186,6 +226,11 @@ impl ByPanels {
         self.room([self.width; 2])
     }
 
+    /// For the reflection that is under way, and then the sums of each part.
+    fn sweep_room(&self) -> Room {
+        self.room([if self.sweeps > 1 { KEPT_ROWS * (1 + self.sweeps) } else { 0 }, self.width])
+    }
+
     fn reflections(&self) -> Reflections {
         Reflections::new(self.problem.field, self.problem.machine, [self.problem.rows, self.width])
     }
@@ -200,7 +245,7 @@ impl ByPanels {
             self.panel_room().bytes(),
             self.block_room().bytes() * pieces * sums.max(1),
             self.gram_room().bytes() * sums,
-            if reflects { self.reflections().bytes() } else { 0 },
+            if reflects { self.reflections().bytes() } else { self.sweep_room().bytes() },
         ];
         std::array::from_fn(|last| sizes[..=last].iter().sum())
     }

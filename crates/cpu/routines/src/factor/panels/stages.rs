@@ -1,5 +1,7 @@
 //! What each stage does with one item.
 
+use std::ops::Range;
+
 use wootz_ir::Transposition;
 use wootz_vir::V;
 
@@ -7,6 +9,7 @@ use super::launch::Span;
 use super::{ByPanels, Stage};
 use crate::factor::householder::{Multiplier, unpack, weigh};
 use crate::factor::matrix::MatrixView;
+use crate::factor::reflection::{KEPT_ROWS, Reflection, first_sums, store_sums, total_sums};
 use crate::factor::rows::{Triangle, subtract, subtract_large};
 use crate::factor::{FactorOp, Member, cholesky, lu, write_identity};
 use crate::sharing::each;
@@ -29,6 +32,10 @@ impl<'b> Item<'_, 'b> {
         match stage {
             Stage::Start => self.start(),
             Stage::Factor => self.factor(),
+            Stage::Gather => self.gather(),
+            Stage::Begin => self.begin(),
+            Stage::Sweep => self.sweep(),
+            Stage::Scatter => self.scatter(),
             Stage::Solve => self.solve(),
             Stage::Swap => self.swap(),
             Stage::Unpack => self.unpack(),
@@ -117,6 +124,43 @@ impl<'b> Item<'_, 'b> {
         if self.op() == FactorOp::Qr {
             unpack(panel, self.first.like(0), [self.count; 2]);
         }
+    }
+
+    /// The reflection that is under way, and the sums of the first part.
+    fn kept(&self) -> [MatrixView<'b>; 2] {
+        let kept = self.plan.sweep_room().view(self.scratch.offset(self.plan.scratch_ends()[2] as i64));
+        [kept, kept.at(KEPT_ROWS as i64, 0)]
+    }
+
+    /// Keeps what `sums` makes of the item's rows of the panel.
+    fn sum_part(&self, sums: impl FnOnce(MatrixView<'b>, Range<V<'b>>) -> Vec<V<'b>>) {
+        let Span { offset, length, number, .. } = self.rows;
+        let place = self.kept()[1].at(number * KEPT_ROWS as i64, 0);
+        store_sums(place, &sums(self.panel(self.first), offset..offset + length));
+    }
+
+    fn gather(&self) {
+        self.panel(self.rows.start).fill_from(self.own(), self.sides());
+        self.sum_part(first_sums);
+    }
+
+    fn begin(&self) {
+        let ([kept, sums], taus) = (self.kept(), self.member.taus().at(self.first, 0));
+        let [step, height] =
+            [self.columns.start, self.first.like(self.plan.problem.rows as i64)].map(|at| at - self.first);
+        Reflection::begin(self.panel(self.first), [step, height], &total_sums(sums, self.rows.pieces), taus)
+            .store(kept);
+    }
+
+    fn sweep(&self) {
+        let reflection = Reflection::load(self.kept()[0], self.columns.start - self.first);
+        self.sum_part(|panel, rows| reflection.sweep(panel, rows));
+    }
+
+    fn scatter(&self) {
+        let (panel, zero) = (self.panel(self.rows.start), self.first.like(0));
+        self.own().copy_from(panel, self.sides());
+        zero.builder().when(self.rows.number.eq(0), || unpack(panel, zero, [self.count; 2]));
     }
 
     fn swap(&self) {
