@@ -25,8 +25,16 @@ from everyday import CLASSES
 from everyday.case import Case
 
 TURNS = 3
-# Long enough for the other side's threads to stop spinning.
 PAUSE_S = 0.02
+
+
+def wait_until_idle() -> None:
+    """Lets the other side's threads stop spinning. Those of LAPACK go on for a tenth of a second."""
+    while True:
+        start = time.process_time()
+        time.sleep(PAUSE_S)
+        if time.process_time() - start < PAUSE_S / 4:
+            return
 
 
 @dataclass
@@ -50,7 +58,7 @@ class Side:
         self.times: list[float] = []
 
     def take_turn(self, seconds: float) -> None:
-        time.sleep(PAUSE_S)
+        wait_until_idle()
         deadline = time.perf_counter() + seconds
         while (start := time.perf_counter()) < deadline:
             jax.block_until_ready(self.executable(*self.arguments))
