@@ -49,6 +49,8 @@ pub const GUESSED_TRIPS: u64 = 256;
 #[derive(Default)]
 pub struct Estimates {
     known: FxHashMap<Computation, f64>,
+    /// Whether it has met a loop whose trips only a run knows.
+    pub has_guessed: bool,
 }
 
 impl Estimates {
@@ -65,8 +67,10 @@ impl Estimates {
         let count = |value: &Value| function.ty(*value).count() as f64;
         match &node.op {
             Op::While { condition, body } => {
-                let trips = trip_count(function, node).unwrap_or(GUESSED_TRIPS);
-                trips as f64 * (self.scalar_cycles(condition) + self.scalar_cycles(body))
+                let trips = trip_count(function, node);
+                self.has_guessed |= trips.is_none();
+                trips.unwrap_or(GUESSED_TRIPS) as f64
+                    * (self.scalar_cycles(condition) + self.scalar_cycles(body))
             }
             Op::Case { branches } => {
                 branches.iter().map(|branch| self.scalar_cycles(branch)).fold(0.0, f64::max)

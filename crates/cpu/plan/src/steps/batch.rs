@@ -2,7 +2,7 @@
 
 use wootz_abi::ALIGNMENT;
 use wootz_ir::Batch;
-use wootz_ir::analysis::commonest_bytes;
+use wootz_ir::analysis::{Estimates, commonest_bytes};
 
 use super::{Boundary, Steps, append, describe};
 use crate::buffers::Succession;
@@ -18,14 +18,17 @@ impl Steps<'_> {
             (0..node.results.len()).map(|result| Succession { old: result, new: result }).collect();
         boundary.parameters[writer.parameters().len() - 1] = true;
 
-        let scalar_cycles = self.planner.estimates.of_node(lowered.function, node);
+        let mut estimates = Estimates::default();
+        let scalar_cycles = estimates.of_node(lowered.function, node);
+        // A guess is good enough for the chunks, but a profile would print it as a speed.
+        let flops = if estimates.has_guessed { 0 } else { scalar_cycles as u64 };
         let lanes = (machine.vector_bytes / commonest_bytes(&batch.body)).max(1);
         // Probes call the host, which only the caller's thread may do.
         let most_chunks = if self.planner.probes.is_some() { 1 } else { batch.bands() };
         let chunks = machine.chunks(scalar_cycles / lanes as f64).min(most_chunks);
         let info = KernelInfo {
             name: format!("batch of {} rows", batch.rows),
-            ..describe::routine(lowered.function, node, scalar_cycles as u64, chunks)
+            ..describe::routine(lowered.function, node, flops, chunks)
         };
         let counter = append(&mut self.planner.interface.kernels, info);
         let body = self.planner.block(&writer, &boundary, lowered.setting.inside_batch(batch));

@@ -20,7 +20,7 @@ mod workspaces;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wootz_ir::analysis::{Estimates, RowAxes};
+use wootz_ir::analysis::RowAxes;
 use wootz_ir::{Computation, Definition, Literal, Op, Value};
 
 pub(crate) use self::boundary::Boundary;
@@ -46,7 +46,6 @@ pub(crate) struct Planner {
     /// Inside a batch, the machine has one core.
     callees: FxHashMap<(Computation, wootz_vir::Machine), Rc<Block>>,
     row_axes: RowAxes,
-    estimates: Estimates,
 }
 
 impl Planner {
