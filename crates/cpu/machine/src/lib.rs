@@ -99,6 +99,14 @@ impl Machine {
             && needed.bf16_dot <= had.bf16_dot
     }
 
+    /// The same sizes and costs, with this processor's instructions if it lacks the machine's. Those split wide vectors
+    /// and spell out a [`Dot`], so tests can run the plans of any level.
+    pub fn on_host(self) -> Self {
+        let Self { isa, extensions, has_fma, has_rounding, has_half_conversion, .. } =
+            if self.runs_here() { self } else { Self::host() };
+        Self { isa, extensions, has_fma, has_rounding, has_half_conversion, ..self }
+    }
+
     /// A processor that does not exist, with which tests find code that assumes the real ones' sizes. Its
     /// caches and forks are so small that small programs are tiled and shared like large ones.
     pub const fn invented(isa: Isa) -> Self {

@@ -13,11 +13,18 @@ pub fn options() -> Options {
     Options::new(machine_of_process(None).unwrap())
 }
 
-/// Each level that this processor runs, with its extensions too if it has any, and a machine whose sizes no real processor has.
+/// The level with the widest vectors, and all its extensions.
+pub fn widest() -> Machine {
+    Machine::of(Isa::Avx512).with(Extensions::ALL)
+}
+
+/// Each level that this processor runs, with its extensions too if it has any; the plans of the [`widest`]; and a
+/// machine whose sizes no real processor has.
 pub fn machines() -> Vec<Machine> {
     let extended = |isa| [Machine::of(isa).with(Extensions::available(isa)), Machine::of(isa)];
     let mut machines = Vec::from_iter(Isa::available().into_iter().flat_map(extended));
     machines.dedup();
+    machines.extend((!widest().runs_here()).then(|| widest().on_host()));
     [machines, vec![Machine::invented(Machine::host().isa)]].concat()
 }
 

@@ -40,15 +40,8 @@ fn what_the_files_plan_matches_the_interpreter() {
         if case.directives("stage").next().is_none() || case.words("options").any(|word| word == "inexact") {
             return Ok(());
         }
-        // The plan is the named machine's, and the instructions are this processor's.
         let (function, mut options) = (case.function()?, options(case)?);
-        let host = Machine::host();
-        options.machine = Machine {
-            isa: host.isa,
-            has_fma: host.has_fma,
-            has_rounding: host.has_rounding,
-            ..options.machine
-        };
+        options.machine = options.machine.on_host();
         let arguments = Vec::from_iter(function.types(function.parameters()).iter().map(whole_numbers));
         let actual = native::run(&native::compile(&function, &options)?, &arguments)?;
         if actual == evaluate(&function, &arguments, &mut NoHost)? {

@@ -176,6 +176,26 @@ fn compiled_programs_match_the_interpreter() {
     check_compiled(360, 200_000, scope::STEPS, |_| {});
 }
 
+/// Where the processor lacks those instructions, the other tests never ask the back end for them.
+#[test]
+fn programs_compile_for_the_widest_machine() {
+    let steps = [scope::STEPS, scope::BATCHED_STEPS, products::STEPS];
+    search(
+        60,
+        10_000,
+        |seed| scope::generate(seed, usize::MAX, steps[seed as usize % steps.len()]),
+        |program| {
+            let options = native::Options {
+                is_all_hot: program.seed % 2 == 1,
+                ..native::Options::new(native::widest())
+            };
+            let compiled =
+                wootz_runtime::as_compiler(|| wootz_explain::compile("main", &program.function, &options));
+            compiled.map(drop).map_err(|error| error.to_string())
+        },
+    );
+}
+
 /// The seed picks the machine, and whether all code is tuned as if it were hot.
 fn check_compiled(quick: u64, long: u64, steps: scope::Moves, observe: impl Fn(&Executable)) {
     let ([serial, parallel], machines) = ([1, 2].map(ThreadPool::new), native::machines());
