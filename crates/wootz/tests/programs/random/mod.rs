@@ -30,7 +30,7 @@ use std::io::Write;
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use wootz_compile::{restore, save};
+use wootz_compile::{Stages, restore, save};
 use wootz_engine::{Array, Connections, Executable, Feed};
 use wootz_interpret::evaluate;
 use wootz_ir::{Computation, Literal};
@@ -190,7 +190,7 @@ fn programs_compile_for_the_widest_machine() {
                 ..native::Options::new(native::widest())
             };
             let compiled =
-                wootz_runtime::as_compiler(|| wootz_explain::compile("main", &program.function, &options));
+                wootz_runtime::as_compiler(|| Stages::new(&program.function, &options)?.assembly());
             compiled.map(drop).map_err(|error| error.to_string())
         },
     );
