@@ -182,13 +182,16 @@ impl<'c> FunctionLowering<'_, 'c> {
             Op::Select => self.select(x[0], x[1], x[2])?,
             &Op::Cast(cast) => self.cast(cast, x[0], operand_type(0), result_type())?,
 
-            Op::Splat => {
-                let empty = unit.ty(result_type()).into_vector_type().get_poison();
-                let first = self.insert(empty.into(), x[0], 0)?;
-                self.shuffle(first, empty.into(), &vec![0; result_type().lanes])?
-            }
+            Op::Splat => self.splat(x[0], result_type())?,
             &Op::Extract { lane } => self.extract(x[0], lane)?,
             &Op::Insert { lane } => self.insert(x[0], x[1], lane)?,
+            // At the quick level, LLVM 22 never ends on two shuffles that each repeat one byte of a truncated vector.
+            Op::Shuffle(lanes)
+                if result_type().scalar == Scalar::I8 && lanes.iter().all(|&lane| lane == lanes[0]) =>
+            {
+                let (lane, count) = (lanes[0] as usize, operand_type(0).lanes);
+                self.splat(self.extract(x[lane / count], lane % count)?, result_type())?
+            }
             Op::Shuffle(lanes) => self.shuffle(x[0], x[1], lanes)?,
             Op::Any => self.any(x[0])?,
 

@@ -180,6 +180,11 @@ impl<'c> FunctionLowering<'_, 'c> {
         Ok(self.builder.build_insert_element(vector.into_vector_value(), scalar, lane, "")?.into())
     }
 
+    pub fn splat(&self, scalar: Llvm<'c>, ty: Ty) -> Result<Llvm<'c>> {
+        let empty = self.unit.ty(ty).into_vector_type().get_poison().into();
+        self.shuffle(self.insert(empty, scalar, 0)?, empty, &vec![0; ty.lanes])
+    }
+
     pub fn shuffle(&self, x: Llvm<'c>, y: Llvm<'c>, lanes: &[u32]) -> Result<Llvm<'c>> {
         let lanes: Vec<_> = lanes.iter().map(|&lane| self.integer(Scalar::I32, lane.into())).collect();
         let (x, y) = (x.into_vector_value(), y.into_vector_value());

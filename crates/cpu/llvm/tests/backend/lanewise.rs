@@ -295,6 +295,18 @@ fn floats() {
 }
 
 #[test]
+fn bytes_of_a_truncated_vector_are_repeated() {
+    let input = [0, 1, 0x1fe, 0x103, 4, 5, 6, 7];
+    crate::check(&input, &[3f32, 3.0, 3.0, -2.0], |b, input, output| {
+        let bytes = input.load(I32.lanes(8)).cast(Cast::Signed, I8);
+        input.store(bytes);
+        let [low, high] = [3, 2].map(|lane| bytes.shuffle(bytes, [lane; 4]).cast(Cast::Signed, F32));
+        let joined = low.shuffle(high, [0, 1, 1, 5]);
+        b.when(input.load(I8).eq(0), || output.store(joined));
+    });
+}
+
+#[test]
 fn lanes_move() {
     crate::check(
         &[10i32, 11, 12, 13, 14],
