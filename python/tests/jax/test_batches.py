@@ -65,6 +65,16 @@ def test_the_gradient_of_a_parameter_that_all_rows_share():
     check(gradient, np.float32(0.9), normal(531, 3), ulps=64)
 
 
+def test_rows_that_start_from_the_parts_of_a_complex_argument():
+    def relaxed(z):
+        return lax.fori_loop(0, 50, lambda _, y: jnp.sin(y) + y[::-1] / 2, jnp.real(z))
+
+    z = normal(700, 8) + 1j * normal(700, 8)
+    assert has_a_batch(jax.vmap(relaxed), z)
+    found = jax.jit(jax.vmap(relaxed))(z)
+    np.testing.assert_array_equal(found, np.stack(list(map(jax.jit(relaxed), z))))
+
+
 def test_a_rejection_sampler_that_shares_its_key():
     def draw(rates):
         return jax.random.poisson(jax.random.key(1), rates)

@@ -20,6 +20,10 @@ impl<'a> Cutter<'a> {
 
     /// `row` is the number of the first of some neighbours, or a vector of the numbers of any rows.
     pub fn band<'b>(&self, x: Tensor<'b>, axis: usize, row: Tensor<'b>) -> Tensor<'b> {
+        // No core op moves complex numbers, but any moves their parts.
+        if x.element().is_complex() {
+            return self.band(x.bitcast(x.element().real()), axis, row).bitcast(x.element());
+        }
         if row.rank() == 0 { x.read_range(axis, row, self.height) } else { x.take(axis, row) }
     }
 
