@@ -59,7 +59,7 @@ pub(crate) fn audit(block: &Block, contract: &Contract) -> Result<(), String> {
     }
     let is_missing = |&&Located { storage, place }: &&Located| {
         let place = *left_in.get(&place).unwrap_or(&place);
-        block.bytes[storage] > 0 && memory.contents.get(&address(place)) != Some(&storage)
+        block.bytes[storage] > 0 && !memory.holds(address(place), storage)
     };
     let missing = contract.results.iter().find(is_missing);
     missing
@@ -81,17 +81,19 @@ impl Memory<'_> {
     }
 
     fn expect(&self, storage: Storage, value: Storage) -> Result<(), String> {
-        match self.contents.get(&self.start(storage)) {
-            Some(&held) if held == value => Ok(()),
-            // Equal constants have one place.
-            Some(&held)
-                if self.block.places[held] == self.block.places[value]
-                    && matches!(self.block.places[held], Place::Constant(_)) =>
-            {
-                Ok(())
-            }
-            held => Err(format!("finds {held:?} where it needs {value:?}")),
+        let held = self.contents.get(&self.start(storage));
+        match self.holds(self.start(storage), value) {
+            true => Ok(()),
+            false => Err(format!("finds {held:?} where it needs {value:?}")),
         }
+    }
+
+    fn holds(&self, at: Address, value: Storage) -> bool {
+        let places = &self.block.places;
+        // Equal constants have one place.
+        let is_equal =
+            |held: Storage| places[held] == places[value] && matches!(places[held], Place::Constant(_));
+        self.contents.get(&at).is_some_and(|&held| held == value || is_equal(held))
     }
 
     fn write(&mut self, storage: Storage, value: Storage) -> Result<(), String> {

@@ -33,7 +33,7 @@ impl Bands {
         }
 
         let chunks = members.iter().map(|member| member.schedule.chunks()).max()?;
-        let fitting = setting.machine.block_bytes() / rows.bytes().div_ceil(rows.count);
+        let fitting = setting.machine.block_bytes() / rows.bytes().div_ceil(rows.count).max(1);
         let height = 1 << fitting.min(rows.count / chunks.max(2)).max(1).ilog2();
         let mut bands =
             Self { rows, height, cycles: members.iter().map(|member| member.schedule.cycles).sum() };
