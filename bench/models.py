@@ -1,7 +1,7 @@
 """Compares wootz.load with ONNX Runtime on whole models at batch 1.
 
-Each Keras model is saved once as a SavedModel and once as ONNX, and both runtimes must give Keras's result. They
-take short turns in one process, on all its cores. Ratios above 1 are wins.
+Each Keras model is saved once as a SavedModel and once as ONNX, and both runtimes must give Keras's result.
+They take short turns in one process, on all its cores. Ratios above 1 are wins.
 """
 
 from __future__ import annotations

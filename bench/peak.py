@@ -1,7 +1,7 @@
 """Prints each dense workload's share of this processor's peak.
 
-The peak is what a C loop of multiply-adds in registers reaches on all the cores, so this needs `cc`. A workload's
-operations are those of its products and convolutions.
+The peak is what a C loop of multiply-adds in registers reaches on all the cores, so this needs `cc`.
+A workload's operations are those of its products and convolutions.
 """
 
 from __future__ import annotations

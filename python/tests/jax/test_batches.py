@@ -80,7 +80,7 @@ def test_a_rejection_sampler_that_shares_its_key():
         return jax.random.poisson(jax.random.key(1), rates)
 
     rates = 10 + 5 * normal(3001) ** 2
-    # The oldest JAX lets a row that has accepted draw again, so there each depends on how long the others take.
+    # The oldest JAX lets a row that has accepted draw again, so there each depends on all the others.
     assert has_a_batch(draw, rates) or jax.__version_info__ < (0, 12, 1)
     found, expected = (on(platform, jax.jit(draw), rates)[0] for platform in ("cpu", "xla_cpu"))
     # A draw that is within rounding of its bar may go either way.
