@@ -166,7 +166,8 @@ fn another_shape_adds_only_a_driver() {
         }
         module.finish().functions.len()
     };
-    assert_eq!(functions(4), functions(1) + 3);
+    // The first has so few rows that it takes the micro-kernel that prefetches, and the second takes the other.
+    assert_eq!(functions(5), functions(2) + 3);
 }
 
 #[test]
