@@ -4,6 +4,9 @@
 //! program's [`Allocation`]s, in order. Buffers are row-major, and need only the alignment of their
 //! element type, except scratch and workspaces, which are on an [`ALIGNMENT`] boundary. No buffer that the program
 //! writes overlaps another.
+//!
+//! These types are those of a 64-bit host. Code for a machine with narrower pointers keeps the same offsets, with each
+//! pointer at the start of its 8 bytes, and takes a `u64` for each `usize`. Only a library's glue calls such code.
 
 #![forbid(unsafe_code)]
 

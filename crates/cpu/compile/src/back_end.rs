@@ -20,12 +20,7 @@ pub enum BackEnd {
 
 impl BackEnd {
     /// An image that keeps within the stack that a program may take, for which `interface` may get more scratch.
-    pub(crate) fn image(
-        self,
-        module: &Module,
-        entry: FunctionId,
-        interface: &mut Interface,
-    ) -> Result<Image> {
+    pub fn image(self, module: &Module, entry: FunctionId, interface: &mut Interface) -> Result<Image> {
         let objects = match self {
             Self::Llvm => wootz_llvm::compile(module, entry),
             Self::ReproducibleLlvm(tuning) => wootz_llvm::compile_reproducibly(module, entry, tuning),

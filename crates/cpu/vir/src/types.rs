@@ -12,6 +12,7 @@ pub enum Scalar {
     I64,
     F32,
     F64,
+    /// It has 8 bytes of room in memory and as bits, of which a 32-bit instruction set loads and stores the low 4.
     Ptr,
 }
 

@@ -5,10 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{env, fs, io};
 
 use wootz_artifact::Artifact;
-use wootz_compile::{BackEnd, Options, Result, Stage, Stages, Watcher};
+use wootz_compile::{Options, Result, Stage, Stages, Watcher};
 use wootz_ir::{Computation, ErrorKind, Failure};
-use wootz_link::Image;
-use wootz_plan::Interface;
 
 const DUMP: &str = "WOOTZ_DUMP";
 /// Of a program's name, where it is part of a folder's.
@@ -19,15 +17,12 @@ pub fn compile(name: &str, computation: &Computation, options: &Options) -> Resu
     dumping(name, computation, |watcher| wootz_compile::compile(computation, options, watcher))
 }
 
-/// [`wootz_compile::generate`], with a dump that is named after the computation.
-pub fn generate(
-    computation: &Computation,
-    options: &Options,
-    back_end: BackEnd,
-) -> Result<(Image, Interface)> {
-    let generate =
-        |watcher: Option<&Watcher>| wootz_compile::generate(computation, options, back_end, watcher);
-    dumping(computation.name(), computation, generate)
+/// [`Stages::new`], with a dump that is named after the computation.
+pub fn generate(computation: &Computation, options: &Options) -> Result<Stages> {
+    dumping(computation.name(), computation, |watcher| {
+        let stages = Stages::new(computation, options)?;
+        watcher.map_or(Ok(()), |watcher| watcher(&stages)).map(|()| stages)
+    })
 }
 
 fn dumping<T>(

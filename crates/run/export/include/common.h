@@ -4,14 +4,24 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#if __STDC_HOSTED__ || defined(__cplusplus)
 #include <string.h>
+#else
+/* There may be no C library. Only the functions that lay out a block or update variables use these. */
+void *memcpy(void *, const void *, size_t);
+void *memset(void *, int, size_t);
+#endif
 #ifndef __cplusplus
 #include <stdbool.h>
 #endif
 
 #define WOOTZ_ALIGNMENT 64
 /* Aligns a variable for the plain call: WOOTZ_ALIGNED float x[4]; */
+#if defined(_MSC_VER) && !defined(__clang__)
+#define WOOTZ_ALIGNED __declspec(align(64))
+#else
 #define WOOTZ_ALIGNED __attribute__((aligned(WOOTZ_ALIGNMENT)))
+#endif
 /* The most threads that work on one job. */
 #define WOOTZ_MAX_WORKERS 32
 #define WOOTZ_NONE SIZE_MAX

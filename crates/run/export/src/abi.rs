@@ -1,10 +1,9 @@
 //! The layouts and numbers of `include/common.h` and `include/linked.h` that the glue relies on. They can never change.
+//!
+//! A `Word` is a pointer or a `size_t`, so it is a `u32` on some targets.
 
 /// `WOOTZ_MAX_WORKERS`. A library does not know its threads, so its scratch has room for this many.
 pub const MAX_WORKERS: usize = 32;
-
-/// A pointer or a `size_t`. Every target has 64 bits.
-type Word = u64;
 
 /// The statuses that the glue adds to those of [`wootz_abi::Status`].
 #[derive(Clone, Copy)]
@@ -20,25 +19,25 @@ pub enum Refusal {
 /// `wootz_facts`.
 #[repr(C)]
 pub struct Facts {
-    pub signature: Word,
-    pub scratch_bytes: Word,
-    pub num_counters: Word,
-    pub num_checks: Word,
-    pub texts: Word,
+    pub signature: u64,
+    pub scratch_bytes: u64,
+    pub num_counters: u64,
+    pub num_checks: u64,
+    pub texts: u64,
 }
 
 /// `wootz_caller`.
 #[repr(C)]
 pub struct Caller {
-    pub signature: Word,
-    pub scratch_bytes: Word,
-    pub num_counters: Word,
-    pub is_plain: Word,
+    pub signature: u64,
+    pub scratch_bytes: u64,
+    pub num_counters: u64,
+    pub is_plain: u64,
 }
 
 /// `wootz_run_options`.
 #[repr(C)]
-pub struct RunOptions {
+pub struct RunOptions<Word = u64> {
     pub parallel_for: Word,
     pub pool: Word,
     pub infeed: Word,
@@ -51,7 +50,7 @@ pub struct RunOptions {
 
 /// `wootz_tensor`.
 #[repr(C)]
-pub struct Tensor {
+pub struct Tensor<Word = u64> {
     pub data: Word,
     pub bytes: Word,
     pub dims: Word,
@@ -62,7 +61,7 @@ pub struct Tensor {
 
 /// `wootz_call`. Each list is a pointer and a count.
 #[repr(C)]
-pub struct Call {
+pub struct Call<Word = u64> {
     pub user: Word,
     pub operands: [Word; 2],
     pub results: [Word; 2],

@@ -14,6 +14,7 @@
 #![forbid(unsafe_code)]
 
 pub mod abi;
+mod code;
 mod data;
 mod files;
 mod glue;
@@ -27,13 +28,13 @@ mod types;
 
 use wootz_abi::Role;
 use wootz_ir::{ElementType, Failure, Location, TensorType};
-use wootz_link::Image;
 use wootz_plan::Interface;
 
 pub use files::Files;
 pub use recipe::{Exported, Generate, Recipe};
 pub use target::Processor;
 
+use crate::code::Code;
 use crate::data::DataPool;
 use crate::host::HostSite;
 use crate::names::Names;
@@ -111,8 +112,8 @@ pub struct CLibrary {
 }
 
 impl CLibrary {
-    /// `image` and `interface` are those of the program's computation, compiled with no donation.
-    fn new(program: Exportable, image: &Image, interface: Interface, options: Options) -> Result<Self> {
+    /// `code` and `interface` are those of the program's computation, compiled with no donation.
+    fn new(program: Exportable, code: &Code, interface: Interface, options: Options) -> Result<Self> {
         let mut failures: Vec<_> =
             interface.checks.iter().map(|check| located(&check.location, &check.message)).collect();
         let sites = interface.host_calls.iter().map(|call| HostSite::new(call, &options, &mut failures));
@@ -145,7 +146,7 @@ impl CLibrary {
             num_checks: description.failures.len() as u64,
             texts: texts as u64,
         });
-        let object = glue::object(&description, image, pool)?;
+        let object = glue::object(&description, code, pool)?;
         Ok(Self { description, object })
     }
 

@@ -3,20 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use wootz_compile::BackEnd;
+use wootz_compile::Stages;
 use wootz_ir::{Computation, ErrorKind, Failure};
-use wootz_link::Image;
-use wootz_plan::Interface;
 use wootz_runtime::as_compiler;
 use wootz_source::Opened;
 
+use crate::code::Code;
 use crate::files::link_shared;
 use crate::names::Names;
 use crate::program::Exportable;
 use crate::{CLibrary, Files, Options, Processor, Result};
 
-/// The compiler: [`wootz_compile::generate`], with whatever is to watch it.
-pub type Generate = fn(&Computation, &wootz_compile::Options, BackEnd) -> Result<(Image, Interface)>;
+/// The compiler: [`Stages::new`], with whatever is to watch it.
+pub type Generate = fn(&Computation, &wootz_compile::Options) -> Result<Stages>;
 
 /// How to make a library. `wootz::Export` documents each choice.
 #[derive(Clone, Debug, Default)]
@@ -71,9 +70,8 @@ impl Recipe {
             wootz_compile::Options { profile, fast_math, ..wootz_compile::Options::new(processor.machine) };
         as_compiler(|| {
             let settled = self.settle(function)?;
-            let back_end = BackEnd::ReproducibleLlvm(processor.tuning);
-            let (image, interface) = generate(&settled.computation, &options, back_end)?;
-            CLibrary::new(settled, &image, interface, Options { names, processor, callbacks_fail, profile })
+            let (code, interface) = Code::new(generate(&settled.computation, &options)?, processor)?;
+            CLibrary::new(settled, &code, interface, Options { names, processor, callbacks_fail, profile })
         })
     }
 

@@ -66,5 +66,5 @@ impl Glue<'_> {
 }
 
 fn address<'b>(table: V<'b>, positions: V<'b>, index: V<'b>) -> V<'b> {
-    word(table, word(positions, index).load(Scalar::I64)).load(Scalar::I64)
+    word(table, word(positions, index).load(Scalar::I64)).load(Scalar::Ptr).to_bits()
 }

@@ -5,9 +5,9 @@ use std::mem::offset_of;
 use wootz_abi::{RunOptions as Inner, Status};
 use wootz_vir::{Builder, Effort, FunctionId, Scalar, V};
 
+use super::words::{c_array, c_item, c_item_at};
 use super::{
-    Glue, IMAGE, POINTER, POOL, at, cpu, for_each, host, is_null, mode, null, refuse_if, status, symbol,
-    system, word,
+    Glue, IMAGE, POINTER, POOL, at, cpu, for_each, host, is_null, mode, null, refuse_if, status, symbol, word,
 };
 use crate::abi::{Caller, Refusal, RunOptions};
 
@@ -16,9 +16,7 @@ impl Glue<'_> {
     pub(super) fn plain_call(&self, call: FunctionId) -> FunctionId {
         let count = self.description.buffers.len();
         self.module.define("plain_call", Effort::Full, &vec![POINTER; count], |b, pointers| {
-            let buffers = b.stack_slot(8 * count);
-            pointers.iter().enumerate().for_each(|(index, &pointer)| at(buffers, 8 * index).store(pointer));
-            b.call(call, &[self.trusted_caller(b, true), buffers, null(b)])
+            b.call(call, &[self.trusted_caller(b, true), c_array(b, pointers), null(b)])
         })
     }
 
@@ -47,13 +45,13 @@ impl Glue<'_> {
             // The caller was built for a library that needed less.
             let is_short = said(caller, offset_of!(Caller, scratch_bytes)).lt_unsigned(needed as i64);
             b.when(is_short, || {
-                let (scratch, failed) = system::map(b, needed);
+                let (scratch, failed) = self.map(b, needed);
                 refuse_if(failed, Refusal::OutOfMemory);
                 let outcome = b.call(start, &[caller, buffers, options, scratch]);
-                system::unmap(scratch, needed);
+                self.unmap(scratch, needed);
                 b.return_if(is_short, &outcome);
             });
-            let scratch = at(buffers, 8 * (self.description.buffers.len() - 1)).load(Scalar::Ptr);
+            let scratch = c_item_at(buffers, self.description.buffers.len() - 1).load(Scalar::Ptr);
             b.call(start, &[caller, buffers, options, scratch])
         })
     }
@@ -98,11 +96,11 @@ impl Glue<'_> {
         let workspaces = &self.description.workspaces;
         let table = b.stack_slot(8 * (last + 1 + workspaces.len()));
         for (first, count) in [(0, arguments), (arguments, results)] {
-            let (from, to) = (at(buffers, 8 * first), at(table, 8 * self.position(first)));
-            for_each(b, count, |index| word(to, index).store(word(from, index).load(Scalar::Ptr)));
+            let (from, to) = (c_item_at(buffers, first), at(table, 8 * self.position(first)));
+            for_each(b, count, |index| word(to, index).store(c_item(from, index).load(Scalar::Ptr)));
         }
         if signature.takes_entropy {
-            at(table, 8 * arguments).store(system::entropy(b));
+            at(table, 8 * arguments).store(self.entropy(b));
         }
         let (offsets, to) =
             (self.words(b, constants.iter().copied()), at(table, 8 * (last - constants.len())));

@@ -7,6 +7,7 @@ use wootz_abi::Status;
 use wootz_ir::{Attribute, CustomCall, ElementType, TensorType};
 use wootz_vir::{Builder, Effort, FunctionId, Scalar, Ty, V};
 
+use super::words::{c_array, c_item_at, c_offset, c_size, to_size};
 use super::{Glue, POINTER, at, is_null, mode, null, status, symbol};
 use crate::abi::{Call, RunOptions, Tensor};
 use crate::host::{Action, HostSite};
@@ -36,8 +37,9 @@ impl<'b> HostContext<'b> {
         results
     }
 
+    /// `field` is an offset in [`RunOptions`].
     pub fn option(self, field: usize) -> V<'b> {
-        at(self.0.load(Scalar::Ptr), field).load(Scalar::Ptr)
+        c_item_at(self.0.load(Scalar::Ptr), field / size_of::<u64>()).load(Scalar::Ptr)
     }
 
     fn user(self) -> V<'b> {
@@ -91,7 +93,7 @@ impl Glue<'_> {
             vec![match &site.action {
                 Action::Infeed => self.feed(context, offset_of!(RunOptions, infeed), results),
                 Action::Outfeed => self.feed(context, offset_of!(RunOptions, outfeed), operands),
-                Action::Call(op) => self.custom_call(context, op, buffers, operands, results),
+                Action::Call(op) => self.custom_call(context, op, operands, results),
                 &Action::Fail(failure) => {
                     context.status().store(status(b, failure));
                     status(b, failure)
@@ -112,28 +114,28 @@ impl Glue<'_> {
         &self,
         context: HostContext<'b>,
         op: &CustomCall,
-        buffers: V<'b>,
         operands: &[Shown<'b>],
         results: &[Shown<'b>],
     ) -> V<'b> {
-        let b = buffers.builder();
+        let b = context.0.builder();
         for &(operand, result) in op.aliases.iter().filter(|&&(_, result)| results[result].ty.bytes() > 0) {
             b.copy(results[result].data, operands[operand].data, b.index(results[result].ty.bytes() as i64));
         }
-        let (call, attributes) = (b.stack_slot(size_of::<Call>()), self.attributes(b, "", &op.attributes));
-        at(call, offset_of!(Call, user)).store(context.user());
+        let (call, attributes) = (b.stack_slot(c_size!(b, Call)), self.attributes(b, "", &op.attributes));
+        at(call, c_offset!(b, Call, user)).store(context.user());
         for (field, tensors) in [
-            (offset_of!(Call, operands), operands),
-            (offset_of!(Call, results), results),
-            (offset_of!(Call, attributes), &attributes),
+            (c_offset!(b, Call, operands), operands),
+            (c_offset!(b, Call, results), results),
+            (c_offset!(b, Call, attributes), &attributes),
         ] {
             let [array, count] = self.list(b, tensors);
             at(call, field).store(array);
-            at(call, field + 8).store(count);
+            c_item_at(at(call, field), 1).store(count);
         }
-        let failed = at(call, offset_of!(Call, failed));
+        let failed = at(call, c_offset!(b, Call, failed));
         failed.store(status(b, Status::Success));
-        let out = if let [only] = results { only.data } else { at(buffers, 8 * operands.len()) };
+        let buffers = c_array(b, &Vec::from_iter(operands.iter().chain(results).map(|shown| shown.data)));
+        let out = if let [only] = results { only.data } else { c_item_at(buffers, operands.len()) };
         context.call_host(symbol(b, &op.target), &[out, buffers, call], &[]);
         failed.load(Scalar::I32)
     }
@@ -165,23 +167,23 @@ impl Glue<'_> {
 
     /// An array of `wootz_tensor` on the stack, and its length.
     fn list<'b>(&self, b: &'b Builder<'b>, tensors: &[Shown<'b>]) -> [V<'b>; 2] {
-        let array = b.stack_slot(size_of::<Tensor>() * tensors.len().max(1));
+        let array = b.stack_slot(c_size!(b, Tensor) * tensors.len().max(1));
         for (position, Shown { data, ty, name }) in tensors.iter().enumerate() {
             let fields = [
-                (offset_of!(Tensor, data), *data),
-                (offset_of!(Tensor, bytes), b.index(ty.bytes() as i64)),
-                (offset_of!(Tensor, dims), self.words(b, ty.dims.iter().copied())),
-                (offset_of!(Tensor, rank), b.bits(Scalar::I32, ty.rank() as u64)),
-                (offset_of!(Tensor, element), b.bits(Scalar::I32, types::code(ty.element).1.into())),
+                (c_offset!(b, Tensor, data), *data),
+                (c_offset!(b, Tensor, bytes), to_size(b.index(ty.bytes() as i64))),
+                (c_offset!(b, Tensor, dims), self.sizes(b, ty.dims.iter().copied())),
+                (c_offset!(b, Tensor, rank), b.bits(Scalar::I32, ty.rank() as u64)),
+                (c_offset!(b, Tensor, element), b.bits(Scalar::I32, types::code(ty.element).1.into())),
                 (
-                    offset_of!(Tensor, name),
+                    c_offset!(b, Tensor, name),
                     name.as_ref().map_or(null(b), |name| self.string(b, name.as_bytes())),
                 ),
             ];
             for (field, value) in fields {
-                at(array, position * size_of::<Tensor>() + field).store(value);
+                at(array, position * c_size!(b, Tensor) + field).store(value);
             }
         }
-        [array, b.index(tensors.len() as i64)]
+        [array, to_size(b.index(tensors.len() as i64))]
     }
 }

@@ -8,17 +8,19 @@ mod host;
 mod mode;
 mod system;
 mod threads;
+mod words;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use wootz_abi::Status;
 use wootz_ir::{Attribute, Failure, Op};
-use wootz_link::{Blob, Contents, Image};
+use wootz_link::{Blob, Contents};
 use wootz_plan::Interface;
 use wootz_vir::{Builder, Effort, FunctionId, ModuleBuilder, Scalar, Ty, V};
 
 use crate::abi::{Call, Refusal, Tensor};
+use crate::code::Code;
 use crate::data::DataPool;
 use crate::{LibraryDescription, Processor, Result};
 
@@ -32,7 +34,7 @@ const MOST_BYTES: usize = 1900 << 20;
 const POINTER: Ty = Ty { scalar: Scalar::Ptr, lanes: 1 };
 
 /// The object file of a whole library.
-pub fn object(description: &LibraryDescription, image: &Image, pool: DataPool) -> Result<Vec<u8>> {
+pub fn object(description: &LibraryDescription, Code(image): &Code, pool: DataPool) -> Result<Vec<u8>> {
     let (name, processor) = (&description.options.names.library, description.options.processor);
     let module = ModuleBuilder::new(processor.baseline());
     let glue = Glue { module: &module, description, pool: RefCell::new(pool) };
@@ -125,7 +127,7 @@ fn at(pointer: V<'_>, offset: usize) -> V<'_> {
     pointer.offset(offset as i64)
 }
 
-/// The address of an item in an array of pointers or sizes.
+/// The address of an item in one of our own arrays of pointers or sizes. For C's, see [`words`].
 fn word<'b>(array: V<'b>, index: V<'b>) -> V<'b> {
     array.offset(index * 8)
 }

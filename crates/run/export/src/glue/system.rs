@@ -3,7 +3,7 @@
 use wootz_link::{Blob, Contents};
 use wootz_vir::{Builder, Isa, V};
 
-use super::{at, symbol};
+use super::{Glue, at, symbol};
 
 /// `long call(long a, long b, long c, long d, long e, long number)`, which passes zero as a sixth argument.
 const CALL: &str = "wootz.system_call";
@@ -48,25 +48,27 @@ fn call<'b>(number: Number, pointer: V<'b>, rest: [i64; 4]) -> V<'b> {
     )[0]
 }
 
-/// The address of new memory, and whether there was none to be had.
-pub fn map<'b>(b: &'b Builder<'b>, bytes: usize) -> (V<'b>, V<'b>) {
-    const READ_AND_WRITE: i64 = 0x3;
-    const PRIVATE_AND_ANONYMOUS: i64 = 0x22;
-    let address = call(MMAP, super::null(b), [bytes as i64, READ_AND_WRITE, PRIVATE_AND_ANONYMOUS, -1]);
-    (address, address.to_bits().lt(0))
-}
+impl Glue<'_> {
+    /// The address of new memory, and whether there was none to be had.
+    pub(super) fn map<'b>(&self, b: &'b Builder<'b>, bytes: usize) -> (V<'b>, V<'b>) {
+        const READ_AND_WRITE: i64 = 0x3;
+        const PRIVATE_AND_ANONYMOUS: i64 = 0x22;
+        let address = call(MMAP, super::null(b), [bytes as i64, READ_AND_WRITE, PRIVATE_AND_ANONYMOUS, -1]);
+        (address, address.to_bits().lt(0))
+    }
 
-pub fn unmap(address: V<'_>, bytes: usize) {
-    call(MUNMAP, address, [bytes as i64, 0, 0, 0]);
-}
+    pub(super) fn unmap(&self, address: V<'_>, bytes: usize) {
+        call(MUNMAP, address, [bytes as i64, 0, 0, 0]);
+    }
 
-/// The address of two words that differ in every call and every process.
-pub fn entropy<'b>(b: &'b Builder<'b>) -> V<'b> {
-    const NEVER_WAIT: i64 = 0x1;
-    let words = b.stack_slot(16);
-    // These stay if the system refuses, as a sandbox may.
-    words.store(b.clock());
-    at(words, 8).store(words.to_bits());
-    call(GETRANDOM, words, [16, NEVER_WAIT, 0, 0]);
-    words
+    /// The address of two words that differ in every call and every process.
+    pub(super) fn entropy<'b>(&self, b: &'b Builder<'b>) -> V<'b> {
+        const NEVER_WAIT: i64 = 0x1;
+        let words = b.stack_slot(16);
+        // These stay if the system refuses, as a sandbox may.
+        words.store(b.clock());
+        at(words, 8).store(words.to_bits());
+        call(GETRANDOM, words, [16, NEVER_WAIT, 0, 0]);
+        words
+    }
 }

@@ -2,13 +2,12 @@
 
 use std::mem::offset_of;
 
-use wootz_vir::{Effort, FunctionId, Scalar, Ty};
+use wootz_vir::{Effort, FunctionId, Scalar};
 
 use super::host::HostContext;
+use super::words::{from_size, size_type, to_size};
 use super::{Glue, POINTER, at, mode};
 use crate::abi::RunOptions;
-
-const SIZE: Ty = Ty { scalar: Scalar::I64, lanes: 1 };
 
 impl Glue<'_> {
     /// The image's [`wootz_abi::ParallelFor`], whose pool is the run's [`HostContext`].
@@ -17,14 +16,18 @@ impl Glue<'_> {
         self.module.define(
             "parallel_for",
             Effort::Full,
-            &[POINTER, POINTER, POINTER, SIZE],
+            &[POINTER, POINTER, POINTER, Scalar::I64.into()],
             |b, parameters| {
                 let (context, job) = (HostContext(parameters[0]), b.stack_slot(16));
                 job.store(parameters[1]);
                 at(job, 8).store(parameters[2]);
                 let [function, pool] = [offset_of!(RunOptions, parallel_for), offset_of!(RunOptions, pool)]
                     .map(|at| context.option(at));
-                context.call_host(function, &[pool, b.function_address(task), job, parameters[3]], &[]);
+                context.call_host(
+                    function,
+                    &[pool, b.function_address(task), job, to_size(parameters[3])],
+                    &[],
+                );
                 Vec::new()
             },
         )
@@ -32,10 +35,11 @@ impl Glue<'_> {
 
     /// The task that the host is given. Its arguments are the image's task, and those of that.
     fn task(&self) -> FunctionId {
-        self.module.define("task", Effort::Full, &[POINTER, SIZE, SIZE], |b, parameters| {
+        let size = size_type(self.module.machine()).into();
+        self.module.define("task", Effort::Full, &[POINTER, size, size], |b, parameters| {
             let [task, arguments] = [0, 8].map(|field| at(parameters[0], field).load(Scalar::Ptr));
             let found = mode::enter(b);
-            b.call_indirect(task, &[arguments, parameters[1], parameters[2]], &[]);
+            b.call_indirect(task, &[arguments, from_size(parameters[1]), from_size(parameters[2])], &[]);
             mode::leave(found);
             Vec::new()
         })

@@ -93,7 +93,7 @@ class {class} final : public ::wootz::CompiledFunction {{
   /* It is never destroyed, since an object may outlast any static. */
   static const wootz_library *wootz_fitted_() {{
     static const ::wootz::FittedLibrary *const fitted =
-        new ::wootz::FittedLibrary(::{library}_library(), ::{library}_wootz_facts()->scratch_bytes, wootz_run_);
+        new ::wootz::FittedLibrary(::{library}_library(), size_t(::{library}_wootz_facts()->scratch_bytes), wootz_run_);
     return &fitted->library;
   }}
 }};

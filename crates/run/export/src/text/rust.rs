@@ -126,10 +126,10 @@ pub mod r#{name} {{
     #[repr(C)]
     struct Facts {{
         signature: u64,
-        scratch_bytes: usize,
-        num_counters: usize,
-        num_checks: usize,
-        texts: usize,
+        scratch_bytes: u64,
+        num_counters: u64,
+        num_checks: u64,
+        texts: u64,
     }}
 
     unsafe extern \"C\" {{
@@ -143,11 +143,11 @@ pub mod r#{name} {{
 
     fn check_message(status: i32) -> Option<::std::borrow::Cow<'static, str>> {{
         let check = usize::try_from(status).ok()?.checked_sub({first_check});
-        let check = check.filter(|&check| check < facts().num_checks)?;
+        let check = check.filter(|&check| check < facts().num_checks as usize)?;
         let start = {name}_wootz_facts();
         // SAFETY: at `texts`, the library lists the distance to a C string for each check.
         unsafe {{
-            let distance = *start.byte_add(facts().texts).cast::<usize>().add(check);
+            let distance = *start.byte_add(facts().texts as usize).cast::<u64>().add(check) as usize;
             Some(::core::ffi::CStr::from_ptr(start.byte_add(distance).cast()).to_string_lossy())
         }}
     }}
@@ -159,7 +159,7 @@ pub mod r#{name} {{
     impl Scratch {{
         /// Allocates it.
         pub fn new() -> Self {{
-            Self(::std::vec![Line([0; {ALIGNMENT}]); facts().scratch_bytes.div_ceil({ALIGNMENT})])
+            Self(::std::vec![Line([0; {ALIGNMENT}]); (facts().scratch_bytes as usize).div_ceil({ALIGNMENT})])
         }}
 
         pub(super) fn bytes(&self) -> u64 {{
