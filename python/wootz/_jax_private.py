@@ -40,6 +40,28 @@ DeviceList: Callable[[tuple[Any, ...]], Any] = _find(_CLIENT, "DeviceList")
 _create_assignment: Callable[[Any], Any] = _find(_CLIENT, "DeviceAssignment.create")
 
 
+def pure_callback_parts() -> tuple[Any, Callable[..., list[Any]]]:
+    """The primitive, and JAX's rule for lowering it."""
+    return _find("jax._src.callback", "pure_callback_p"), _find("jax._src.callback", "pure_callback_lowering")
+
+
+def checkify_module() -> Any:
+    return _find("jax._src", "checkify")
+
+
+def lower_with_rules(traced: Any, rules: tuple[tuple[Any, Any], ...]) -> Any:
+    """Lowers for the CPU, with `rules` in the place of JAX's own for their primitives."""
+    parameters = _find("jax._src.interpreters.mlir", "LoweringParameters")(override_lowering_rules=rules)
+    return traced.lower(lowering_platforms=("cpu",), _private_parameters=parameters)
+
+
+def export_with_rules(rules: tuple[tuple[Any, Any], ...], jitted: Any, checks: list[Any]) -> Any:
+    """Likewise, as `jax.export.export` does."""
+    return jax.export.export(
+        jitted, platforms=["cpu"], disabled_checks=checks, _override_lowering_rules=rules
+    )
+
+
 def put_on_device(array: np.ndarray[Any, Any], device: Any) -> jax.Array:
     """A copy, whatever the calling thread is tracing or guarding against."""
     shape = jax.core.ShapedArray(array.shape, array.dtype)

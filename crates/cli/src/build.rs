@@ -3,22 +3,23 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use wootz::internal;
-use wootz_export::{Exported, Files, Recipe};
+use wootz_export::{Exported, Files, Recipe, Size};
+use wootz_source::Declaration;
 
 use crate::model::{LoadedModel, ModelFile};
 use crate::{device, inputs};
 
-const FOR_LIBRARIES: [&str; 8] =
-    ["target", "cpu", "cpp_class", "feed_variables", "freeze", "callbacks", "profile", "linker"];
+const FOR_LIBRARIES: [&str; 9] =
+    ["bound", "target", "cpu", "cpp_class", "feed_variables", "freeze", "callbacks", "profile", "linker"];
 
 #[derive(Args)]
 pub struct Options {
     #[command(flatten)]
     model: ModelFile,
-    /// The name of the C function, and of the files
+    /// The name of the files and of the C function. Several entries are called NAME_A, NAME_B and so on
     #[arg(long)]
     name: String,
     /// The folder for NAME.h, libNAME.a and libNAME.so
@@ -30,6 +31,9 @@ pub struct Options {
     /// baseline, x86-64-v3, x86-64-v4 or native [default: x86-64-v3, or AArch64's baseline]
     #[arg(long)]
     cpu: Option<String>,
+    /// A size that each call chooses, up to this bound. May be repeated
+    #[arg(long, value_name = "N=64", value_parser = bound)]
+    bound: Vec<Size>,
     /// Add a C++ class with tfcompile's interface to the header
     #[arg(long, value_name = "ns::Name")]
     cpp_class: Option<String>,
@@ -70,6 +74,13 @@ enum CallbackChoice {
     Fail,
 }
 
+fn bound(text: &str) -> Result<Size> {
+    let size = text
+        .split_once('=')
+        .and_then(|(name, bound)| Some(Size { name: name.into(), bound: bound.parse().ok()? }));
+    size.context("expected a name and a number, as in `N=64`")
+}
+
 pub fn build(options: &Options, out: &mut dyn Write) -> Result<()> {
     if let Some(device) = &options.device {
         return Ok(writeln!(out, "wrote {}", options.build_for(device)?.display())?);
@@ -93,7 +104,8 @@ pub fn build(options: &Options, out: &mut dyn Write) -> Result<()> {
 
 impl Options {
     fn build_for(&self, device: &str) -> Result<PathBuf> {
-        let LoadedModel { mut function, is_stablehlo } = self.load(&self.input)?;
+        let LoadedModel { mut function, is_stablehlo } = self.model.load()?;
+        freeze(&mut [&mut function.declaration], &self.input)?;
         if is_stablehlo {
             let outputs = &mut function.declaration.outputs;
             *outputs = (0..outputs.len()).map(inputs::positional_name).collect();
@@ -110,6 +122,7 @@ impl Options {
         let recipe = Recipe {
             name: self.name.clone(),
             fed: self.feed_variables.clone(),
+            bounds: self.bound.clone(),
             target: self.target.clone(),
             cpu: self.cpu.clone(),
             features: String::new(),
@@ -119,19 +132,41 @@ impl Options {
             fast_math: self.fast_math,
             linker: self.linker.clone(),
         };
-        Ok(recipe.write(&self.load(&self.freeze)?.function, wootz_explain::generate, &self.out)?)
+        let mut entries = self.model.entries()?;
+        freeze(
+            &mut Vec::from_iter(entries.iter_mut().map(|entry| &mut entry.function.declaration)),
+            &self.freeze,
+        )?;
+        Ok(recipe.write(&entries, wootz_explain::generate, &self.out)?)
     }
+}
 
-    /// The model, with the arrays in `files` as the first values of its parameters.
-    fn load(&self, files: &[PathBuf]) -> Result<LoadedModel> {
-        let mut model = self.model.load()?;
-        let declaration = &mut model.function.declaration;
-        let values = inputs::read_some(declaration, files)?;
-        declaration
-            .parameters
-            .iter_mut()
-            .zip(values)
-            .for_each(|(parameter, value)| parameter.initial = value);
-        Ok(model)
+/// Makes the arrays in `files` the first values of the parameters that they name, in any of the functions.
+fn freeze(functions: &mut [&mut Declaration], files: &[PathBuf]) -> Result<()> {
+    let mut all = functions[0].clone();
+    for parameter in functions[1..].iter().flat_map(|function| &function.parameters) {
+        all.needs_names = true;
+        if all.parameters.iter().all(|known| known.name != parameter.name) {
+            all.parameters.push(parameter.clone());
+        }
     }
+    let values = inputs::read_some(&all, files)?;
+    functions[0]
+        .parameters
+        .iter_mut()
+        .zip(&values)
+        .for_each(|(parameter, value)| parameter.initial.clone_from(value));
+    for parameter in functions[1..].iter_mut().flat_map(|function| &mut function.parameters) {
+        let value = all.parameters.iter().zip(&values).find(|(known, _)| known.name == parameter.name);
+        if let Some(value) = value.and_then(|(_, value)| value.as_ref()) {
+            let (name, ty) = (&parameter.name, parameter.declared_type());
+            anyhow::ensure!(
+                parameter.accepts(value.ty()),
+                "`{name}` is a {ty}, so it cannot be frozen as a {}",
+                value.ty()
+            );
+            parameter.initial = Some(value.clone());
+        }
+    }
+    Ok(())
 }

@@ -9,6 +9,7 @@ use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use wootz::{Client, CompileOptions, Executable, internal};
 use wootz_engine::Array;
+use wootz_export::Entry;
 use wootz_ir::{Computation, Literal, random};
 use wootz_model::Selection;
 use wootz_optimize::weights::pack_parameters;
@@ -25,29 +26,40 @@ pub struct ModelFile {
     /// A GraphDef's feeds, fetches and variables, as tfcompile takes them
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// A SavedModel's signature [default: serving_default, or the only one]
+    /// A SavedModel's signature [default: serving_default, or the only one]. `build` takes several
     #[arg(long, value_name = "NAME")]
-    signature: Option<String>,
+    signature: Vec<String>,
     /// The tags of a SavedModel's graph [default: the only graph's, or serve]
     #[arg(long, value_name = "TAG", value_delimiter = ',')]
     tags: Vec<String>,
-    /// The function of a library or of StableHLO [default: the outermost]
+    /// The function of a library or of StableHLO [default: the outermost]. `build` takes several
     #[arg(long, value_name = "NAME")]
-    function: Option<String>,
-    /// The shape of an input with unknown dimensions. May be repeated
+    function: Vec<String>,
+    /// The shape of an input with unknown dimensions. For `build`, it may have sizes that --bound names, as in x=Nx3.
+    /// May be repeated
     #[arg(long, value_name = "NAME=2x3", value_parser = shape)]
-    shape: Vec<(String, Vec<usize>)>,
+    shape: Vec<(String, Shape)>,
+}
+
+#[derive(Clone)]
+enum Shape {
+    Fixed(Vec<usize>),
+    /// It names sizes that a library's calls choose.
+    Sized(String),
 }
 
 fn or_standard_input(path: PathBuf) -> PathBuf {
     if path.as_os_str() == "-" { "/dev/stdin".into() } else { path }
 }
 
-fn shape(text: &str) -> Result<(String, Vec<usize>)> {
+fn shape(text: &str) -> Result<(String, Shape)> {
     const FORM: &str = "expected a name and sizes, as in `x=2x3`, or `x=` for a scalar";
     let (name, sizes) = text.rsplit_once('=').context(FORM)?;
+    if sizes.contains(|c: char| c.is_ascii_alphabetic() && c != 'x') {
+        return Ok((name.into(), Shape::Sized(sizes.into())));
+    }
     let sizes = sizes.split('x').filter(|_| !sizes.is_empty()).map(|size| size.parse().ok());
-    Ok((name.into(), sizes.collect::<Option<_>>().context(FORM)?))
+    Ok((name.into(), Shape::Fixed(sizes.collect::<Option<_>>().context(FORM)?)))
 }
 
 impl ModelFile {
@@ -58,15 +70,47 @@ impl ModelFile {
     }
 
     pub fn selection(&self) -> Result<Selection> {
-        let mut shapes = BTreeMap::new();
-        for (name, dims) in &self.shape {
-            if shapes.insert(name.clone(), dims.clone()).is_some() {
+        let (selection, sized) = self.with_sizes()?;
+        if let Some((name, shape)) = sized.first_key_value() {
+            bail!(
+                "expected numbers in `--shape {name}={shape}`: only a library has sizes that a call chooses"
+            );
+        }
+        if self.signature.len().max(self.function.len()) > 1 {
+            bail!("only a library has several entries, so give one --signature or --function");
+        }
+        Ok(selection)
+    }
+
+    /// Those of a library, which have names if there are several.
+    pub fn entries(&self) -> Result<Vec<Entry>> {
+        let (selection, shapes) = self.with_sizes()?;
+        let model = wootz_model::Model::read(&self.path, &selection)?;
+        let names = [&self.signature[..], &self.function].concat();
+        if names.len() < 2 {
+            return Ok(vec![Entry { name: None, function: model.open()?, shapes }]);
+        }
+        let entry = |(function, name)| Entry { name: Some(name), function, shapes: shapes.clone() };
+        Ok(model.open_several(&names)?.into_iter().zip(names).map(entry).collect())
+    }
+
+    /// The selection of the first entry, and the shapes that are not fixed.
+    fn with_sizes(&self) -> Result<(Selection, BTreeMap<String, String>)> {
+        let (mut shapes, mut sized) = (BTreeMap::new(), BTreeMap::new());
+        for (name, shape) in &self.shape {
+            if shapes.contains_key(name) || sized.contains_key(name) {
                 bail!("--shape is given twice for `{name}`");
             }
+            match shape.clone() {
+                Shape::Fixed(dims) => _ = shapes.insert(name.clone(), dims),
+                Shape::Sized(text) => _ = sized.insert(name.clone(), text),
+            }
         }
-        let (config, signature, function) =
-            (self.config.clone(), self.signature.clone(), self.function.clone());
-        Ok(Selection { config, signature, tags: self.tags.clone(), function, shapes })
+        let [signature, function] = [&self.signature, &self.function].map(|names| names.first().cloned());
+        Ok((
+            Selection { config: self.config.clone(), signature, tags: self.tags.clone(), function, shapes },
+            sized,
+        ))
     }
 }
 

@@ -88,7 +88,7 @@ pub fn tfcompile(options: &Options, out: &mut dyn Write) -> Result<()> {
         ..Recipe::default()
     };
     let selection = Selection { config: Some(options.config.clone()), ..Selection::default() };
-    let function = Model::read(graph, &selection)?.open()?;
+    let function = [Model::read(graph, &selection)?.open()?.into()];
     let (library, mut files) = (recipe.library(&function, wootz_explain::generate)?, Files::default());
 
     files.add(&options.out_header, &[library.header()])?;
@@ -100,7 +100,7 @@ pub fn tfcompile(options: &Options, out: &mut dyn Write) -> Result<()> {
     }
     files.add(&options.out_function_object, &[library.object()])?;
     if let Some(path) = given(&options.out_session_module) {
-        files.add(path.as_ref(), &[wootz_stablehlo::print(&recipe.computation(&function)?)])?;
+        files.add(path.as_ref(), &[wootz_stablehlo::print(&recipe.computation(&function[0])?)])?;
     }
     Ok(files.commit()?)
 }

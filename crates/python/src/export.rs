@@ -1,11 +1,12 @@
 //! Libraries, for `wootz.export`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use wootz_export::{Exported, Recipe};
+use wootz_export::{Entry, Exported, Recipe, Size};
 use wootz_model::Described;
 use wootz_runtime::as_compiler;
 
@@ -23,6 +24,7 @@ struct Traced<'py> {
     function: Option<String>,
     inputs: Vec<TracedInput<'py>>,
     outputs: Vec<String>,
+    shapes: BTreeMap<String, String>,
 }
 
 #[derive(FromPyObject)]
@@ -52,6 +54,7 @@ impl TracedInput<'_> {
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Options {
+    bounds: Vec<(String, usize)>,
     target: Option<String>,
     cpu: Option<String>,
     cpp_class: Option<String>,
@@ -64,10 +67,32 @@ struct Options {
 
 impl Options {
     fn recipe(self, name: &str) -> Recipe {
-        let Self { target, cpu, cpp_class, feed_variables: fed, callbacks_fail, profile, fast_math, linker } =
-            self;
+        let Self {
+            bounds,
+            target,
+            cpu,
+            cpp_class,
+            feed_variables: fed,
+            callbacks_fail,
+            profile,
+            fast_math,
+            linker,
+        } = self;
         let (name, features) = (name.into(), String::new());
-        Recipe { name, fed, target, cpu, features, cpp_class, callbacks_fail, profile, fast_math, linker }
+        let bounds = bounds.into_iter().map(|(name, bound)| Size { name, bound }).collect();
+        Recipe {
+            name,
+            fed,
+            bounds,
+            target,
+            cpu,
+            features,
+            cpp_class,
+            callbacks_fail,
+            profile,
+            fast_math,
+            linker,
+        }
     }
 }
 
@@ -77,18 +102,20 @@ type Written = (PathBuf, PathBuf, Option<PathBuf>, PathBuf, Vec<String>);
 #[pyfunction]
 fn export(
     py: Python<'_>,
-    traced: Traced<'_>,
+    entries: Vec<(Option<String>, Traced<'_>)>,
     name: &str,
     out: PathBuf,
     options: Options,
 ) -> PyResult<Written> {
-    let Traced { program, function, inputs, outputs } = traced;
-    let inputs = inputs.into_iter().map(TracedInput::describe).collect::<PyResult<Vec<_>>>()?;
-    let written = py.detach(|| {
-        let function =
-            as_compiler(|| wootz_model::traced(name, &program, function.as_deref(), inputs, &outputs))?;
-        options.recipe(name).write(&function, wootz_explain::generate, &out)
-    });
+    let open = |(entry, traced): (Option<String>, Traced<'_>)| {
+        let Traced { program, function, inputs, outputs, shapes } = traced;
+        let inputs = inputs.into_iter().map(TracedInput::describe).collect::<PyResult<Vec<_>>>()?;
+        let read =
+            || as_compiler(|| wootz_model::traced(name, &program, function.as_deref(), inputs, &outputs));
+        Ok(Entry { name: entry, function: py.detach(read).map_err(failure)?, shapes })
+    };
+    let entries = entries.into_iter().map(open).collect::<PyResult<Vec<_>>>()?;
+    let written = py.detach(|| options.recipe(name).write(&entries, wootz_explain::generate, &out));
     let Exported { header, archive, shared, linker, custom_calls, .. } = written.map_err(failure)?;
     Ok((header, archive, shared, linker, custom_calls))
 }

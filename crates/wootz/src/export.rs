@@ -1,10 +1,11 @@
 //! Compiling ahead of time, to a C library.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
 pub use wootz_export::Exported;
-use wootz_export::{Files, Recipe};
+use wootz_export::{Entry, Files, Recipe, Size};
 use wootz_source::Opened;
 
 use crate::{Array, Computation, Error, LoadOptions, Result};
@@ -21,6 +22,9 @@ use crate::{Array, Computation, Error, LoadOptions, Result};
 pub struct Export {
     subject: Subject,
     load: LoadOptions,
+    /// The signatures or functions that are to be entries, if there are to be several.
+    entries: Vec<String>,
+    shapes: BTreeMap<String, String>,
     frozen: Vec<(String, Array)>,
     recipe: Recipe,
 }
@@ -55,12 +59,37 @@ impl Export {
 
     fn new(name: &str, subject: Subject) -> Self {
         let recipe = Recipe { name: name.into(), ..Recipe::default() };
-        Self { subject, load: LoadOptions::new(), frozen: Vec::new(), recipe }
+        Self {
+            subject,
+            load: LoadOptions::new(),
+            entries: Vec::new(),
+            shapes: BTreeMap::new(),
+            frozen: Vec::new(),
+            recipe,
+        }
     }
 
     /// Chooses the function in the model's file, and settles its shapes.
     pub fn load_options(self, load: LoadOptions) -> Self {
         Self { load, ..self }
+    }
+
+    /// Makes an entry `NAME_A` of each signature or function `A` of the model's file. They share weights, code, scratch
+    /// and variables.
+    pub fn entries(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self { entries: names.into_iter().map(|name| name.as_ref().into()).collect(), ..self }
+    }
+
+    /// Lets each call choose a size, up to `bound`. The function takes its sizes first, in this order.
+    pub fn bound(mut self, size: &str, bound: usize) -> Self {
+        self.recipe.bounds.push(Size { name: size.into(), bound });
+        self
+    }
+
+    /// Gives an input a shape such as `Nx3`, where `N` has a [`bound`](Self::bound).
+    pub fn shape(mut self, input: &str, shape: &str) -> Self {
+        self.shapes.insert(input.into(), shape.into());
+        self
     }
 
     /// Builds a value in for the input or the variable of this name. Input N may be called `arr_N`.
@@ -155,15 +184,27 @@ impl Export {
         if let Subject::File(path) = &self.subject { Some(path) } else { None }
     }
 
-    fn open(&self) -> Result<Opened> {
-        let mut function = match &self.subject {
-            Subject::File(path) => self.load.open(path)?,
-            Subject::Computation(Computation(computation)) => Opened::of(computation),
+    fn open(&self) -> Result<Vec<Entry>> {
+        let mut functions = match (&self.subject, &self.entries[..]) {
+            (Subject::File(path), []) => vec![self.load.open(path)?],
+            (Subject::File(path), names) => self.load.open_several(path, names)?,
+            (Subject::Computation(Computation(computation)), []) => vec![Opened::of(computation)],
+            (Subject::Computation(_), _) => {
+                return Err(Error::invalid_argument("a computation is one entry, and has no others"));
+            }
         };
         for (name, value) in &self.frozen {
-            function.freeze(name, value.to_literal()?).map_err(Error::from_source)?;
+            let value = value.to_literal()?;
+            let outcomes =
+                Vec::from_iter(functions.iter_mut().map(|function| function.freeze(name, value.clone())));
+            outcomes.into_iter().reduce(std::result::Result::or).transpose().map_err(Error::from_source)?;
         }
-        Ok(function)
+        let entry = |(position, function)| Entry {
+            name: self.entries.get::<usize>(position).cloned(),
+            function,
+            shapes: self.shapes.clone(),
+        };
+        Ok(functions.into_iter().enumerate().map(entry).collect())
     }
 }
 

@@ -54,6 +54,11 @@ impl LoadOptions {
         Ok(as_compiler(|| Model::read(path, &self.0)?.open())?)
     }
 
+    /// Like [`open`](Self::open), for the signatures or functions of these names.
+    pub(crate) fn open_several(&self, path: &Path, names: &[String]) -> Result<Vec<Opened>> {
+        Ok(as_compiler(|| Model::read(path, &self.0)?.open_several(names))?)
+    }
+
     pub(crate) fn config_path(&self) -> Option<&Path> {
         self.0.config.as_deref()
     }

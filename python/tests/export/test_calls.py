@@ -47,12 +47,13 @@ def test_the_plain_call_checks_its_pointers(target):
         CHECK(F_ARG_X_DIM0 == 64 && F_ARG1_BYTES == 4 && F_RESULT_Y_COUNT == 64);
         for (int i = 0; i < 64; i++) x[i] = i;
         scale[0] = 2;
-        CHECK(f(x + 1, scale, y, copy, scratch) == WOOTZ_MISALIGNED);
-        CHECK(f(x, scale, y + 8, copy, scratch) == WOOTZ_MISALIGNED);
+        CHECK(f((float *)((char *)x + 2), scale, y, copy, scratch) == WOOTZ_MISALIGNED);
+        CHECK(f(x, scale, (float *)((char *)y + 1), copy, scratch) == WOOTZ_MISALIGNED);
         CHECK(f(x, scale, y, copy, scratch + 16) == WOOTZ_MISALIGNED);
         CHECK(f(x, NULL, y, copy, scratch) == WOOTZ_NULL_POINTER);
         CHECK(f(x, scale, NULL, NULL, scratch) == WOOTZ_NULL_POINTER);
-        CHECK(f(x, scale, x, copy, scratch) == WOOTZ_OVERLAP);
+        CHECK(f(x, scale, x + 1, copy, scratch) == WOOTZ_OVERLAP);
+        CHECK(f(x, scale, y, x, scratch) == WOOTZ_OVERLAP);
         CHECK(f(x, scale, y, y + 16, scratch) == WOOTZ_OVERLAP);
         CHECK(f(x, y + 48, y, copy, scratch) == WOOTZ_OVERLAP);
         CHECK(y[1] == 0 && strcmp(f_message(WOOTZ_MISALIGNED), "a buffer is misaligned") == 0);
@@ -62,6 +63,11 @@ def test_the_plain_call_checks_its_pointers(target):
         y[64] = 3;
         CHECK(f(x, y + 64, y, copy, scratch) == 0 && y[1] == 4);
         CHECK(f(x, x + 16, y, copy, scratch) == 0 && y[1] == 17);
+
+        /* Elements' alignment is enough, and the donated argument may be its result. */
+        CHECK(f(x + 1, x + 3, y + 5, copy, scratch) == 0 && y[5 + 2] == 3 * 3 + 4 && x[3] == 3);
+        CHECK(f(x + 1, scale, x + 1, copy, scratch) == 0 && x[0] == 0);
+        for (int i = 0; i < 63; i++) CHECK(x[i + 1] == 2 * (i + 1) + i * i && copy[i] == i + 1);
         """,
         target=target,
     )
@@ -311,7 +317,7 @@ def test_nothing_and_empty_arrays():
     [
         ('"my.op"', 'the custom call "my.op" cannot be linked'),
         ("f_run", "the custom call `f_run` has a name that the library itself defines"),
-        ("lapack_sgeev_ffi", "`lapack_sgeev_ffi` is a function of jaxlib"),
+        ("lapack_sgeev_ffi", "`jnp.linalg.eig`, .* needs jaxlib"),
     ],
 )
 def test_a_custom_call_that_cannot_be_linked_is_refused(target, cause):

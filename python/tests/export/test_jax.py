@@ -201,10 +201,11 @@ def test_the_error_checks_of_diffrax_become_a_status():
             term, diffrax.Tsit5(), 0, 1, 0.1, 1.0, stepsize_controller=steps, max_steps=50
         ).ys[0]
 
-    wootz.export(decay, 1.0, name="f", out=".", callbacks="fail")
+    wootz.export(decay, 1.0, name="f", out=".")
     program = link(CALL_WITH_A_NUMBER, "libf.a")
     assert run(*program, 2).stdout.decode() == f"{np.exp(-2):.3f}"
-    assert run(*program, 1e6).stdout.endswith(b"the program reached a Python callback")
+    expected = rf"\d+ test_jax\.py:{decay.__code__.co_firstlineno + 2}:\d+: The maximum number of solver steps was reached.*"
+    assert re.fullmatch(expected, run(*program, 1e6).stdout.decode(), re.DOTALL)
 
 
 def test_a_missing_linker_is_a_warning():

@@ -1,5 +1,6 @@
 """Traces a TensorFlow function for a library."""
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -12,7 +13,8 @@ from wootz._tensorflow import private
 from wootz._tensorflow.tracing import library_of
 
 
-def trace(fn: Callable[..., Any], args: tuple[Any, ...]) -> Traced:
+def trace(fn: Callable[..., Any], args: tuple[Any, ...], known: dict[str, Any] | None) -> Traced:
+    """`known` has the variables of a library's entries by name, if it has several."""
     concrete = _concrete(fn, args)
     count = len(concrete.inputs) - len(concrete.captured_inputs)
 
@@ -24,7 +26,7 @@ def trace(fn: Callable[..., Any], args: tuple[Any, ...]) -> Traced:
     inputs = [_argument(*parts) for parts in zip(names, concrete.inputs, strict=False)]
 
     variables = {id(variable.handle): variable for variable in concrete.variables}
-    inputs += [_captured(tensor, variables.get(id(tensor))) for tensor in concrete.captured_inputs]
+    inputs += [_captured(tensor, variables.get(id(tensor)), known) for tensor in concrete.captured_inputs]
 
     outputs = list(_paths(concrete.structured_outputs, "result"))
     library = library_of(concrete.inference_fn).SerializeToString()
@@ -67,10 +69,14 @@ def _argument(name: str, placeholder: Any) -> Input:
     return Input(name, dtype.name, None if shape.rank is None else shape.as_list())
 
 
-def _captured(tensor: Any, variable: Any) -> Input:
+def _captured(tensor: Any, variable: Any, known: dict[str, Any] | None) -> Input:
     if variable is None and tensor.dtype == tf.resource:
         # Such as a table. The reader names the op that it cannot compile.
         return Input("")
     value = tensor if variable is None else variable.value()
     name = "" if variable is None else variable.name.removesuffix(":0")
+    if variable is not None and known is not None:
+        # Entries share a variable by its name, which TensorFlow gives to many.
+        names = itertools.chain([name], (f"{name}_{count}" for count in itertools.count(2)))
+        name = next(each for each in names if known.setdefault(each, tensor) is tensor)
     return Input(name, value.dtype.name, value=laid_out(np.asarray(value)))

@@ -1,6 +1,6 @@
 """A function as a framework traced it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -22,3 +22,7 @@ class Traced:
     inputs: list[Input]
     outputs: list[str]
     """Neither list counts tokens."""
+    shapes: dict[str, str] = field(default_factory=dict)
+    """Those that have sizes which a call chooses, such as `Nx3`, by the name of their input."""
+    functions: dict[str, str] = field(default_factory=dict)
+    """The name of the user's function at each `FILE:LINE`."""

@@ -11,6 +11,7 @@ mod bands;
 mod block;
 mod frame;
 mod iteration;
+mod joint;
 mod lanes;
 mod launch;
 mod memory;
@@ -24,6 +25,7 @@ mod straight;
 use wootz_plan::Plan;
 use wootz_vir::{FunctionId, Module, ModuleBuilder};
 
+pub use joint::{joint_allocations, lower_jointly};
 pub use stack::{PROGRAM, entry_in_scratch};
 
 /// Returns the module and its `wootz_abi::Entry`. With `profile`, the code updates the run's counters.

@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod foreign;
 pub mod prebuilt;
 mod stablehlo;
 mod traced;
@@ -62,6 +63,7 @@ pub struct ListedFunction {
 impl<'a> Model<'a> {
     /// An option that is not for the model's format is an error.
     pub fn read(path: &'a Path, selection: &'a Selection) -> Result<Self> {
+        foreign::refusal(path).map_or(Ok(()), Err)?;
         let model = Self { path, selection, contents: ModelContents::read(path, selection)? };
         let Selection { config, signature, tags, function, .. } = selection;
         let is_saved = model.is_saved_model();
@@ -115,6 +117,24 @@ impl<'a> Model<'a> {
         let source = self.entry(name, GraphFunction::supported)?.source;
         self.check_shape_names([&source])?;
         Ok(Opened { is_saved_model: self.is_saved_model(), ..Opened::new(self.shaped(source)?) })
+    }
+
+    /// The signatures or functions of these names. A shape is for those whose input of its name leaves a size open.
+    pub fn open_several(&self, names: &[String]) -> Result<Vec<Opened>> {
+        if matches!(self.contents, ModelContents::Graph(_) | ModelContents::Prebuilt(_)) {
+            let (path, format) = (self.path.display(), self.format());
+            return Err(Failure::invalid_argument(format!(
+                "{path} is {format}, which has only one function"
+            )));
+        }
+        let source = |name: &String| Ok(self.entry(Some(name), GraphFunction::supported)?.source);
+        let sources = names.iter().map(source).collect::<Result<Vec<_>>>()?;
+        self.check_shape_names(&sources)?;
+        let open = |source| {
+            let shaped = self.shaped_where(source, |parameter| parameter.static_type().is_none())?;
+            Ok(Opened { is_saved_model: self.is_saved_model(), ..Opened::new(shaped) })
+        };
+        sources.into_iter().map(open).collect()
     }
 
     /// Every entry that the selection allows, with a heading. One that is faulty does not hide the others.
@@ -190,11 +210,19 @@ impl<'a> Model<'a> {
     }
 
     fn shaped(&self, source: Arc<dyn Source>) -> Result<Arc<dyn Source>> {
+        self.shaped_where(source, |_| true)
+    }
+
+    fn shaped_where(
+        &self,
+        source: Arc<dyn Source>,
+        applies: fn(&source::Parameter) -> bool,
+    ) -> Result<Arc<dyn Source>> {
         if self.selection.shapes.is_empty() {
             return Ok(source);
         }
         let mut declaration = source.declaration().clone();
-        for parameter in &mut declaration.parameters {
+        for parameter in declaration.parameters.iter_mut().filter(|parameter| applies(parameter)) {
             let Some(dims) = self.selection.shapes.get(&parameter.name) else { continue };
             let ty = wootz_ir::TensorType::new(parameter.element.unwrap_or(wootz_ir::ElementType::F32), dims);
             if !parameter.accepts(&ty) {

@@ -16,7 +16,7 @@ void *memset(void *, int, size_t);
 #endif
 
 #define WOOTZ_ALIGNMENT 64
-/* Aligns a variable for the plain call: WOOTZ_ALIGNED float x[4]; */
+/* Aligns scratch or a block: WOOTZ_ALIGNED char scratch[64]; */
 #if defined(_MSC_VER) && !defined(__clang__)
 #define WOOTZ_ALIGNED __declspec(align(64))
 #else
@@ -183,7 +183,8 @@ static inline void wootz_update_variables(const wootz_library *library, void *co
   for (size_t i = library->num_args - library->num_variables; i < library->num_args; i++) {
     const wootz_buffer *variable = &library->buffers[i];
     if (variable->next == WOOTZ_NONE || variable->bytes == 0) continue;
-    memcpy(buffers[i], buffers[library->num_args + variable->next], variable->bytes);
+    const void *next = buffers[library->num_args + variable->next];
+    if (next != buffers[i]) memcpy(buffers[i], next, variable->bytes);
   }
 }
 

@@ -1,4 +1,4 @@
-//! The layouts and numbers of `include/common.h` and `include/linked.h` that the glue relies on. They can never change.
+//! The layouts and numbers of the headers in `include` that the glue relies on. They can never change.
 //!
 //! A `Word` is a pointer or a `size_t`, so it is a `u32` on some targets.
 
@@ -14,6 +14,7 @@ pub enum Refusal {
     Overlap = 6,
     WrongLibrary = 7,
     OutOfMemory = 8,
+    BadSize = 9,
 }
 
 /// `wootz_facts`.
@@ -24,6 +25,9 @@ pub struct Facts {
     pub num_counters: u64,
     pub num_checks: u64,
     pub texts: u64,
+    /// How far on the entry's [`Listing`](crate::Listing) is, which no header reads. Libraries of 0.1 have 0 here.
+    pub listing: u64,
+    pub listing_bytes: u64,
 }
 
 /// `wootz_caller`.

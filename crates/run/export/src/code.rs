@@ -1,17 +1,22 @@
-//! A program's code, as it waits to be joined with its glue.
+//! A library's code, as it waits to be joined with its glue.
 
-use wootz_compile::{BackEnd, Stages};
+use wootz_compile::BackEnd;
 use wootz_link::Image;
 use wootz_plan::Interface;
+use wootz_vir::{FunctionId, Module};
 
 use crate::{Processor, Result};
 
 pub struct Code(pub Image);
 
 impl Code {
-    /// The interface may have more scratch than the plan's.
-    pub fn new(stages: Stages, processor: Processor) -> Result<(Self, Interface)> {
-        let (back_end, mut interface) = (BackEnd::ReproducibleLlvm(processor.tuning), stages.plan.interface);
-        Ok((Self(back_end.image(&stages.module, stages.entry, &mut interface)?), interface))
+    /// The interface may get more scratch.
+    pub fn new(
+        module: &Module,
+        entry: FunctionId,
+        interface: &mut Interface,
+        processor: Processor,
+    ) -> Result<Self> {
+        BackEnd::ReproducibleLlvm(processor.tuning).image(module, entry, interface).map(Self)
     }
 }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use wootz_abi::Status;
-use wootz_ir::{CustomCall, Failure, Op, TensorType};
+use wootz_ir::{CustomCall, Failure, Location, Op, TensorType};
 use wootz_plan::HostCall;
 
 use crate::{Options, Result, located, names};
@@ -11,6 +12,35 @@ use crate::{Options, Result, located, names};
 /// How the names start of the custom calls that jaxlib itself defines.
 const JAXLIB_TARGETS: &[&str] =
     &["lapack_", "blas_", "ducc_", "dynamic_ducc_", "cpu_csr_", "tridiagonal_solve_"];
+
+/// What users call the functions that come to those, by a part of the target's name.
+const JAXLIB_FUNCTIONS: &[(&str, &str)] = &[
+    ("geev", "`jnp.linalg.eig`, which `eigvals`, `jnp.roots` and `jnp.poly` use too,"),
+    ("gees", "`jax.scipy.linalg.schur`, which `sqrtm` and `funm` use too,"),
+    ("gehrd", "`jax.scipy.linalg.hessenberg`"),
+    ("sytrd", "`jax.lax.linalg.tridiagonal`"),
+    ("hetrd", "`jax.lax.linalg.tridiagonal`"),
+    ("geqp3", "`jax.scipy.linalg.qr` with pivoting"),
+    ("gtsv", "`jax.lax.linalg.tridiagonal_solve`"),
+    ("tridiagonal_solve", "`jax.lax.linalg.tridiagonal_solve`"),
+    ("csr", "a product with a `jax.experimental.sparse.BCSR` matrix"),
+];
+
+/// What the statuses from the first check's on mean. Equal messages share one, in whichever programs they are.
+#[derive(Default)]
+pub struct Messages {
+    pub texts: Vec<String>,
+    positions: FxHashMap<String, u32>,
+}
+
+impl Messages {
+    pub fn status(&mut self, location: &Location, message: &str) -> Status {
+        Status::CheckFailed(*self.positions.entry(located(location, message)).or_insert_with_key(|text| {
+            self.texts.push(text.clone());
+            self.texts.len() as u32 - 1
+        }))
+    }
+}
 
 pub struct HostSite {
     pub action: Action,
@@ -28,17 +58,15 @@ pub enum Action {
 }
 
 impl HostSite {
-    /// Adds to `failures` what the site's status means, if it has one of its own.
-    pub fn new(call: &HostCall, options: &Options, failures: &mut Vec<String>) -> Result<Self> {
+    /// Adds to `messages` what the site's status means, if it has one of its own.
+    pub fn new(call: &HostCall, options: &Options, messages: &mut Messages) -> Result<Self> {
         let refuse = |message: String| Err(Failure::unsupported(message).at(&call.location));
         let action = match &call.op {
             Op::Infeed { .. } => Action::Infeed,
             Op::Outfeed => Action::Outfeed,
             Op::CustomCall(op) => match op.target.as_str() {
                 target if is_callback(target) && options.callbacks_fail => {
-                    let status = Status::CheckFailed(failures.len() as u32);
-                    failures.push(located(&call.location, "the program reached a Python callback"));
-                    Action::Fail(status)
+                    Action::Fail(messages.status(&call.location, "the program reached a Python callback"))
                 }
                 target if is_callback(target) => {
                     return refuse(
@@ -48,8 +76,10 @@ impl HostSite {
                     );
                 }
                 target if JAXLIB_TARGETS.iter().any(|start| target.starts_with(start)) => {
+                    let known = JAXLIB_FUNCTIONS.iter().find(|(part, _)| target.contains(part));
+                    let function = known.map_or(format!("`{target}`"), |&(_, function)| function.into());
                     return refuse(format!(
-                        "`{target}` is a function of jaxlib, which a library must do without"
+                        "{function} needs jaxlib as it runs, and a library must do without that"
                     ));
                 }
                 target if !names::is_identifier(target) => {

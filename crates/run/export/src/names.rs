@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 use wootz_ir::Failure;
 
 use crate::Result;
+use crate::sizes::Size;
 use crate::text::COMMON;
 
 /// What C, C++ or gcc's default dialects have taken.
@@ -26,12 +27,14 @@ const TAKEN: &str = "abort abs acos acosh asin asinh atan atan2 atanh basename b
 
 /// How the names end that a header gives to functions and tables.
 const ENDINGS: &[&str] =
-    &["", "_run", "_wootz_call", "_wootz_facts", "_buffers", "_library", "_message", "_lay_out"];
+    &["", "_run", "_wootz_call", "_wootz_facts", "_buffers", "_library", "_message", "_lay_out", "_in_place"];
 
 /// The names that the user gives to a library and its class. They are valid.
 #[derive(Clone, Debug)]
 pub struct Names {
     pub(crate) library: String,
+    /// For each entry, the name of its plain call and what the user called it.
+    pub(crate) entries: Vec<(String, Option<String>)>,
     /// The namespaces and then the class, or nothing.
     pub(crate) class: Vec<String>,
     /// Whether the class also has the accessors `arg_feed_X` and `result_fetch_Y`, as `saved_model_cli` names them.
@@ -60,7 +63,8 @@ impl Names {
                 "{class:?} cannot be the name of a class: write `Name` or `space::Name`, and {RULE}"
             )));
         }
-        let names = Self { library: library.into(), class: parts, has_prefixed_accessors };
+        let entries = vec![(library.into(), None)];
+        let names = Self { library: library.into(), entries, class: parts, has_prefixed_accessors };
         let mut words = COMMON.iter().flat_map(|text| text.split(|c| !is_word_character(c)));
         match words.find(|word| word.to_lowercase().starts_with("wootz") && names.is_own(word)) {
             Some(word) => Err(Failure::invalid_argument(format!(
@@ -70,10 +74,56 @@ impl Names {
         }
     }
 
+    /// For a library whose entries each have a name after its own.
+    pub fn with_entries<'s>(self, suffixes: impl Iterator<Item = &'s str>) -> Result<Self> {
+        // Macros have the names in capitals.
+        let (mut namer, mut entries) = (Namer::new(ENDINGS.iter().copied()), Vec::new());
+        namer.try_claim("message");
+        for suffix in suffixes {
+            let Some(stem) = words(suffix).filter(|stem| namer.try_claim(&stem.to_lowercase())) else {
+                return Err(Failure::invalid_argument(format!(
+                    "{suffix:?} cannot be the name of an entry: it needs letters or digits, and must differ from \
+                     `message` and from the other entries' functions by more than its case"
+                )));
+            };
+            entries.push((
+                Self::new(&format!("{}_{stem}", self.library), None, false)?.library,
+                Some(suffix.into()),
+            ));
+        }
+        Ok(Self { entries, ..self })
+    }
+
     /// Whether the header gives this name to a function or a table.
     pub(crate) fn is_own(&self, name: &str) -> bool {
-        name.strip_prefix(&self.library).is_some_and(|ending| ENDINGS.contains(&ending))
+        let has = |(entry, _): &(String, _)| {
+            name.strip_prefix(entry).is_some_and(|ending| ENDINGS.contains(&ending))
+        };
+        self.entries.iter().any(has) || name.strip_prefix(&self.library) == Some("_message")
     }
+}
+
+/// Each size must have a bound above 0, and a name that a parameter of the plain call can have.
+pub fn check_sizes(sizes: &[Size]) -> Result<()> {
+    let mut namer = Namer::new([""]);
+    for Size { name, bound } in sizes {
+        let numbered =
+            |prefix| name.strip_prefix(prefix).is_some_and(|rest| !rest.starts_with(char::is_alphabetic));
+        let is_taken =
+            name == "scratch" || name.ends_with("_t") || ["arg", "result", "wootz"].into_iter().any(numbered);
+        let fault = match bound {
+            _ if !is_free(name) || is_taken => {
+                "must be a name that C allows and the header does not use, such as `N`"
+            }
+            _ if !namer.try_claim(&name.to_uppercase()) => {
+                "has two bounds, or differs from another only by its case"
+            }
+            0 => "must have a bound of 1 or more",
+            _ => continue,
+        };
+        return Err(Failure::invalid_argument(format!("the size {name:?} {fault}")));
+    }
+    Ok(())
 }
 
 fn is_word_character(c: char) -> bool {
@@ -98,6 +148,10 @@ pub fn stem(name: &str) -> Option<String> {
     let name = short(name);
     // JAX starts every result's path alike.
     let name = name.strip_prefix("result").filter(|path| path.starts_with(['[', '.'])).unwrap_or(name);
+    words(name)
+}
+
+fn words(name: &str) -> Option<String> {
     let words: Vec<_> = name.split(|c| !is_word_character(c)).filter(|word| !word.is_empty()).collect();
     (!words.is_empty()).then(|| words.join("_"))
 }

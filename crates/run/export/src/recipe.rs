@@ -6,13 +6,11 @@ use std::{fs, io};
 use wootz_compile::Stages;
 use wootz_ir::{Computation, ErrorKind, Failure};
 use wootz_runtime::as_compiler;
-use wootz_source::Opened;
 
-use crate::code::Code;
+use crate::entry::{SettledEntry, settle};
 use crate::files::link_shared;
-use crate::names::Names;
-use crate::program::Exportable;
-use crate::{CLibrary, Files, Options, Processor, Result};
+use crate::names::{Names, check_sizes};
+use crate::{CLibrary, Entry, Files, Options, Processor, Result, Size, programs};
 
 /// The compiler: [`Stages::new`], with whatever is to watch it.
 pub type Generate = fn(&Computation, &wootz_compile::Options) -> Result<Stages>;
@@ -20,10 +18,12 @@ pub type Generate = fn(&Computation, &wootz_compile::Options) -> Result<Stages>;
 /// How to make a library. `wootz::Export` documents each choice.
 #[derive(Clone, Debug, Default)]
 pub struct Recipe {
-    /// That of the C function.
+    /// That of the files, and of the C function or the start of each.
     pub name: String,
     /// The variables that are arguments.
     pub fed: Vec<String>,
+    /// The sizes that calls choose, in the order in which they take them.
+    pub bounds: Vec<Size>,
     pub target: Option<String>,
     pub cpu: Option<String>,
     /// LLVM's list, such as `+avx2,+fma`.
@@ -57,27 +57,29 @@ impl Recipe {
         Ok(Processor::choose(self.target.as_deref(), self.cpu.as_deref())?.with_features(&self.features))
     }
 
-    /// What the library of `function` computes.
-    pub fn computation(&self, function: &Opened) -> Result<Computation> {
-        as_compiler(|| self.settle(function)).map(|settled| settled.computation)
+    /// What the library of one entry with no sizes computes.
+    pub fn computation(&self, entry: &Entry) -> Result<Computation> {
+        let settled = as_compiler(|| self.settle(std::slice::from_ref(entry)))?;
+        Ok(settled[0].ladder.rungs[0].computation.clone())
     }
 
-    pub fn library(&self, function: &Opened, generate: Generate) -> Result<CLibrary> {
+    /// Either each entry has a name, or there is only one.
+    pub fn library(&self, entries: &[Entry], generate: Generate) -> Result<CLibrary> {
         let Self { callbacks_fail, profile, fast_math, .. } = *self;
         let processor = self.processor()?;
-        let names = Names::new(&self.name, self.cpp_class.as_deref(), function.is_saved_model)?;
+        let names = self.names(entries)?;
         let options =
             wootz_compile::Options { profile, fast_math, ..wootz_compile::Options::new(processor.machine) };
         as_compiler(|| {
-            let settled = self.settle(function)?;
-            let (code, interface) = Code::new(generate(&settled.computation, &options)?, processor)?;
-            CLibrary::new(settled, &code, interface, Options { names, processor, callbacks_fail, profile })
+            let settled = self.settle(entries)?;
+            let compiled = programs::compile(&settled, &options, processor, generate)?;
+            CLibrary::new(settled, compiled, Options { names, processor, callbacks_fail, profile })
         })
     }
 
     /// Writes `NAME.h`, `libNAME.a` and `libNAME.so` in `folder`. A failure leaves what was there.
-    pub fn write(&self, function: &Opened, generate: Generate, folder: &Path) -> Result<Exported> {
-        let (library, name) = (self.library(function, generate)?, &self.name);
+    pub fn write(&self, entries: &[Entry], generate: Generate, folder: &Path) -> Result<Exported> {
+        let (library, name) = (self.library(entries, generate)?, &self.name);
         let (shared_name, processor) = (format!("lib{name}.so"), self.processor()?);
         let linker = self.linker.clone().unwrap_or_else(|| processor.linker().into());
         let linked = link_shared(&linker, &shared_name, library.object())?;
@@ -97,9 +99,19 @@ impl Recipe {
         Ok(Exported { header, archive, shared: linked.map(|_| shared), linker, custom_calls })
     }
 
-    fn settle(&self, function: &Opened) -> Result<Exportable> {
-        let simplify = |computation: &_| wootz_compile::simplify(computation, false);
-        Exportable::new(&*function.source, &function.declaration, &self.fed, simplify)
+    fn names(&self, entries: &[Entry]) -> Result<Names> {
+        let is_saved_model = entries.iter().any(|entry| entry.function.is_saved_model);
+        let names = Names::new(&self.name, self.cpp_class.as_deref(), is_saved_model)?;
+        match entries {
+            [] => Err(Failure::invalid_argument("a library needs a function")),
+            [Entry { name: None, .. }] => Ok(names),
+            _ => names.with_entries(entries.iter().map(|entry| entry.name.as_deref().unwrap_or_default())),
+        }
+    }
+
+    fn settle(&self, entries: &[Entry]) -> Result<Vec<SettledEntry>> {
+        check_sizes(&self.bounds)?;
+        settle(entries, &self.bounds, &self.fed)
     }
 }
 

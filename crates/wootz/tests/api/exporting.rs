@@ -87,6 +87,45 @@ fn a_function_has_its_types_its_constants_and_its_checks() {
 }
 
 #[test]
+fn entries_take_sizes_and_work_in_place() {
+    let script = || {
+        let options = Export::file("net", "net.mlir").entries(["step", "twice"]);
+        options.shape("x", "Nx2").bound("N", 12).link()
+    };
+    let model = r#"
+        func.func @step(%total: tensor<2xf32> {tf.aliasing_output = 0 : i32}, %x: tensor<?x2xf32> loc("x")) -> tensor<2xf32> {
+          %zero = stablehlo.constant dense<0.0> : tensor<f32>
+          %sum = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0]
+              : (tensor<?x2xf32>, tensor<f32>) -> tensor<2xf32>
+          %next = stablehlo.add %total, %sum : tensor<2xf32>
+          return %next : tensor<2xf32>
+        }
+        func.func @twice(%x: tensor<?x2xf32> loc("x")) -> (tensor<?x2xf32>, tensor<?x2xi1>) {
+          %y = stablehlo.add %x, %x : tensor<?x2xf32>
+          %grew = stablehlo.compare GT, %y, %x : (tensor<?x2xf32>, tensor<?x2xf32>) -> tensor<?x2xi1>
+          return %y, %grew : tensor<?x2xf32>, tensor<?x2xi1>
+        }"#;
+    let main = r#"
+        include!(concat!(env!("OUT_DIR"), "/net.rs"));
+        fn main() {
+            let (x, mut y, mut grew) = (vec![[1.0, -2.0]; 11], vec![[0.0; 2]; 11], vec![[false; 2]; 11]);
+            let (mut total, mut next, mut scratch) = ([1.0; 2], [0.0; 2], net::Scratch::new());
+            net_twice(11, &x, &mut y, &mut grew, &mut scratch).unwrap();
+            net_step_in_place(11, &mut total, &y, &mut scratch).unwrap();
+            net_step(0, &total, &[], &mut next, &mut scratch).unwrap();
+            let error = net_twice(12, &x, &mut y, &mut grew, &mut scratch).unwrap_err();
+            print!("{total:?} {next:?} {:?} {}", grew[10], error.status());
+        }"#;
+    let package = tempfile::tempdir().unwrap();
+    fs::write(package.path().join("net.mlir"), model).unwrap();
+    fs::write(package.path().join("main.rs"), main).unwrap();
+    let Some((program, _folder)) = build(package.path(), &package.path().join("main.rs"), script) else {
+        return;
+    };
+    assert_eq!(output(&mut Command::new(program)), "[23.0, -43.0] [23.0, -43.0] [true, false] 9");
+}
+
+#[test]
 fn a_function_works_with_a_later_build_of_its_shared_library() {
     fn power(exponent: usize, side: usize) -> Export {
         let computation = Computation::build(|b| {

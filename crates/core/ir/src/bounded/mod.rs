@@ -17,12 +17,14 @@
 
 mod control;
 mod indexing;
+mod merge;
 mod mixing;
 mod movement;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+pub use self::merge::merge;
 use crate::ElementType::I32;
 use crate::analysis::constant;
 use crate::{Builder, Computation, Dims, Error, Extent, Function, Op, Result, Tensor, TensorType};

@@ -1,70 +1,52 @@
 //! The checks of a caller's pointers. They loop over tables, so that their size does not grow with the model.
 
-use wootz_abi::{ALIGNMENT, Role};
+use wootz_abi::ALIGNMENT;
 use wootz_vir::{Scalar, V};
 
-use super::{Glue, for_each, refuse_if, word};
+use super::call::Call;
+use super::{for_each, refuse_if, word};
 use crate::abi::Refusal;
 
-impl Glue<'_> {
-    /// Refuses an image's table in which one of the caller's buffers does not start a cache line.
-    pub(super) fn refuse_unless_on_lines(&self, table: V<'_>) {
-        let all = Vec::from_iter(0..self.description.buffers.len());
-        let positions = self.positions(table, &all);
-        for_each(table.builder(), all.len(), |index| {
-            refuse_if((address(table, positions, index) & (ALIGNMENT as i64 - 1)).ne(0), Refusal::Misaligned);
+impl<'b> Call<'_, 'b> {
+    /// Refuses a pointer that is null or does not suit its elements. An empty buffer may have any.
+    pub(super) fn refuse_bad_pointers(&self) {
+        let alignments = self.entry.signature.ports().map(|port| port.ty.element.real().bytes());
+        let masks = self.glue.words(self.b, alignments.chain([ALIGNMENT]).map(|alignment| alignment - 1));
+        for_each(self.b, self.entry.arrays() + 1, |index| {
+            let (start, end) = self.span(index);
+            refuse_if(start.ne(end) & start.eq(0), Refusal::NullPointer);
+            refuse_if(
+                start.ne(end) & (start & word(masks, index).load(Scalar::I64)).ne(0),
+                Refusal::Misaligned,
+            );
         });
     }
 
-    /// Refuses a table with a pointer that is null or does not suit its elements. An empty buffer may have any.
-    pub(super) fn refuse_bad_pointers(&self, table: V<'_>) {
-        let (b, filled) = (table.builder(), self.filled(|_| true));
-        let positions = self.positions(table, &filled);
-        let masks =
-            self.words(b, filled.iter().map(|&index| self.description.buffers[index].alignment() - 1));
-        for_each(b, filled.len(), |index| {
-            let address = address(table, positions, index);
-            refuse_if(address.eq(0), Refusal::NullPointer);
-            refuse_if((address & word(masks, index).load(Scalar::I64)).ne(0), Refusal::Misaligned);
-        });
-    }
+    /// What only the plain call checks: that nothing which is written shares a byte with another buffer, unless it is
+    /// the very buffer of the argument that it pairs with. Its scratch is never empty, as far as the caller knows.
+    pub(super) fn refuse_overlaps(&self) {
+        let (b, signature) = (self.b, &self.entry.signature);
+        let scratch = self.span(b.index(self.entry.arrays() as i64)).0;
+        refuse_if((scratch & (ALIGNMENT as i64 - 1)).ne(0), Refusal::Misaligned);
 
-    /// Refuses a table in which a buffer that is written shares a byte with another of the caller's.
-    pub(super) fn refuse_overlaps(&self, table: V<'_>) {
-        let b = table.builder();
         // Those that are written come last, so each need only be compared with those before it.
-        let given = self.filled(|_| true);
-        let first = self.filled(|role| matches!(role, Role::Parameter(_))).len().max(1);
-        let positions = self.positions(table, &given);
-        let sizes = self.words(b, given.iter().map(|&index| self.description.buffers[index].ty.bytes()));
-        let span = |index| {
-            let start = address(table, positions, index);
-            (start, start + word(sizes, index).load(Scalar::I64))
-        };
-        for_each(b, given.len().saturating_sub(first), |count| {
-            let written = count + first as i64;
-            let (start, end) = span(written);
+        let (first, all) = (signature.arguments.len().max(1), self.entry.arrays() + 1);
+        let donor = |index| signature.pairs.iter().find(|pair| signature.arguments.len() + pair.1 == index);
+        let donors = Vec::from_iter((first..all).map(|index| donor(index).map_or(all, |pair| pair.0)));
+        for_each(b, all - first, |count| {
+            let (written, donor) = (count + first as i64, self.glue.column(count, &donors));
+            let (start, end) = self.span(written);
             b.counted(b.index(0)..written, 1, &[], |other, _| {
-                let (other_start, other_end) = span(other);
-                refuse_if(start.lt_unsigned(other_end) & other_start.lt_unsigned(end), Refusal::Overlap);
+                let (other_start, other_end) = self.span(other);
+                let overlaps = start.max_unsigned(other_start).lt_unsigned(end.min_unsigned(other_end));
+                refuse_if(overlaps & (other.ne(donor) | start.ne(other_start)), Refusal::Overlap);
                 Vec::new()
             });
         });
     }
 
-    fn positions<'b>(&self, table: V<'b>, entries: &[usize]) -> V<'b> {
-        self.words(table.builder(), entries.iter().map(|&index| self.position(index)))
+    fn span(&self, index: V<'b>) -> (V<'b>, V<'b>) {
+        let start = self.place(index).to_bits();
+        (start, start + self.bytes_of(index))
     }
-
-    /// The entries in the caller's table of the buffers that have bytes and a role that is `wanted`.
-    fn filled(&self, wanted: fn(Role) -> bool) -> Vec<usize> {
-        let buffers = &self.description.buffers;
-        (0..buffers.len())
-            .filter(|&index| buffers[index].ty.bytes() > 0 && wanted(buffers[index].role))
-            .collect()
-    }
-}
-
-fn address<'b>(table: V<'b>, positions: V<'b>, index: V<'b>) -> V<'b> {
-    word(table, word(positions, index).load(Scalar::I64)).load(Scalar::Ptr).to_bits()
 }

@@ -13,18 +13,19 @@ use crate::abi::{Call, RunOptions, Tensor};
 use crate::host::{Action, HostSite};
 use crate::types;
 
-/// What one run's host calls share: the host's options, the status to return if one fails, and the host's
-/// floating-point mode.
+/// What one run's host calls share: the host's options, the status to return if one fails, the host's
+/// floating-point mode, and the position among the library's sites of the program's first.
 #[derive(Clone, Copy)]
 pub struct HostContext<'b>(pub V<'b>);
 
 impl<'b> HostContext<'b> {
-    pub fn new(options: V<'b>, mode: V<'b>) -> Self {
+    pub fn new(options: V<'b>, mode: V<'b>, first_site: V<'b>) -> Self {
         let b = options.builder();
-        let context = Self(b.stack_slot(24));
+        let context = Self(b.stack_slot(32));
         context.0.store(options);
         context.status().store(status(b, Status::HostCallFailed));
         at(context.0, 16).store(mode);
+        at(context.0, 24).store(first_site);
         context
     }
 
@@ -37,9 +38,8 @@ impl<'b> HostContext<'b> {
         results
     }
 
-    /// `field` is an offset in [`RunOptions`].
     pub fn option(self, field: usize) -> V<'b> {
-        c_item_at(self.0.load(Scalar::Ptr), field / size_of::<u64>()).load(Scalar::Ptr)
+        option(self.0.load(Scalar::Ptr), field)
     }
 
     fn user(self) -> V<'b> {
@@ -50,6 +50,11 @@ impl<'b> HostContext<'b> {
     pub fn status(self) -> V<'b> {
         at(self.0, 8)
     }
+}
+
+/// `field` is an offset in [`RunOptions`].
+pub fn option(options: V<'_>, field: usize) -> V<'_> {
+    c_item_at(options, field / size_of::<u64>()).load(Scalar::Ptr)
 }
 
 /// What a `wootz_tensor` is to say.
@@ -70,6 +75,7 @@ impl Glue<'_> {
                 let &[context, index, buffers] = parameters else {
                     unreachable!("there are three parameters")
                 };
+                let index = index + at(context, 24).load(Scalar::I64);
                 for (site, number) in self.description.sites.iter().zip(0i64..) {
                     let is_this = index.eq(number);
                     b.when(is_this, || b.return_if(is_this, &b.call(self.site(site), &[context, buffers])));

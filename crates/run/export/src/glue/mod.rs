@@ -1,11 +1,14 @@
 //! The code between C and a program's image. It uses only its architecture's baseline instructions, so
 //! that it can refuse a processor that lacks the image's.
 
+mod call;
 mod checks;
 mod cpu;
 mod entries;
 mod host;
 mod mode;
+mod sizes;
+mod state;
 mod system;
 mod threads;
 mod words;
@@ -13,16 +16,17 @@ mod words;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use wootz_abi::Status;
+use wootz_abi::{Role, Status};
 use wootz_ir::{Attribute, Failure, Op};
 use wootz_link::{Blob, Contents};
 use wootz_plan::Interface;
-use wootz_vir::{Builder, Effort, FunctionId, ModuleBuilder, Scalar, Ty, V};
+use wootz_vir::{Builder, FunctionId, ModuleBuilder, Scalar, Ty, V};
 
 use crate::abi::{Call, Refusal, Tensor};
 use crate::code::Code;
 use crate::data::DataPool;
-use crate::{LibraryDescription, Processor, Result};
+use crate::description::LibraryDescription;
+use crate::{Processor, Result};
 
 /// The symbols of the object's blobs. The dots keep them apart from the names of custom calls.
 const IMAGE: &str = "wootz.entry";
@@ -38,17 +42,8 @@ pub fn object(description: &LibraryDescription, Code(image): &Code, pool: DataPo
     let (name, processor) = (&description.options.names.library, description.options.processor);
     let module = ModuleBuilder::new(processor.baseline());
     let glue = Glue { module: &module, description, pool: RefCell::new(pool) };
-    let call = glue.checked_call();
-    let exports = [
-        (glue.plain_call(call), name.clone()),
-        (glue.full_call(call), format!("{name}_run")),
-        (call, format!("{name}_wootz_call")),
-        (
-            module.define("facts", Effort::Full, &[], |b, _| vec![symbol(b, POOL)]),
-            format!("{name}_wootz_facts"),
-        ),
-    ];
-    let DataPool(pool) = glue.pool.into_inner();
+    let exports = Vec::from_iter(description.entries.iter().flat_map(|entry| glue.exports(entry)));
+    let pool = glue.pool.into_inner().bytes;
     if pool.len() + image.bytes.len() > MOST_BYTES {
         let message = format!(
             "the constants take {} MiB, but a library holds at most {} MiB: pass weights as arguments instead",
@@ -83,7 +78,8 @@ pub fn stack_bytes(interface: &Interface) -> usize {
         call.operands.len().max(1) + call.results.len().max(1) + attributes.max(1)
     });
     let lists: usize = tensors.map(|count| size_of::<Call>() + 2 * count * size_of::<Tensor>()).sum();
-    let tables = COPIES_OF_THE_TABLE * 8 * interface.allocations.len();
+    let pairs = interface.allocations.iter().filter(|each| matches!(each.role, Role::Donated { .. })).count();
+    let tables = COPIES_OF_THE_TABLE * 8 * (interface.allocations.len() + pairs);
     (wootz_abi::STACK_BYTES + FRAMES + tables + lists).next_multiple_of(FRAMES)
 }
 
@@ -115,6 +111,14 @@ impl Glue<'_> {
 
     fn words<'b>(&self, b: &'b Builder<'b>, words: impl IntoIterator<Item = usize>) -> V<'b> {
         at(symbol(b, POOL), self.pool.borrow_mut().add_words(words))
+    }
+
+    /// `values[index]`, with no table if they are all the same.
+    fn column<'b>(&self, index: V<'b>, values: &[usize]) -> V<'b> {
+        match values.iter().all(|&value| value == values[0]) {
+            true => index.builder().index(values[0] as i64),
+            false => word(self.words(index.builder(), values.iter().copied()), index).load(Scalar::I64),
+        }
     }
 }
 

@@ -4,24 +4,24 @@ mod class;
 mod header;
 mod rust;
 
-use wootz_ir::TensorType;
-
 pub use header::header;
 pub use rust::rust;
 
+use crate::description::EntryDescription;
 use crate::names::{Namer, stem};
 use crate::program::Port;
-use crate::{LibraryDescription, types};
+use crate::{Size, types};
 
 const BASICS: &str = include_str!("../../include/common.h");
 const LINKED: &str = include_str!("../../include/linked.h");
+const STATE: &str = include_str!("../../include/state.h");
 const COMPLEX: &str = include_str!("../../include/complex.h");
 const POOL: &str = include_str!("../../include/pool.h");
 const CLASS: &str = include_str!("../../include/class.h");
 const FITTED: &str = include_str!("../../include/fitted.h");
 
 /// The parts that are the same in every header that has them.
-pub const COMMON: [&str; 6] = [BASICS, LINKED, COMPLEX, POOL, CLASS, FITTED];
+pub const COMMON: [&str; 7] = [BASICS, LINKED, STATE, COMPLEX, POOL, CLASS, FITTED];
 
 /// A parameter of the plain call.
 struct PlainParameter<'d> {
@@ -34,8 +34,8 @@ struct PlainParameter<'d> {
 }
 
 /// The arguments and then the results.
-fn labelled(description: &LibraryDescription) -> Vec<PlainParameter<'_>> {
-    let (signature, mut namer, mut all) = (&description.signature, Namer::new([""]), Vec::new());
+fn labelled(entry: &EntryDescription) -> Vec<PlainParameter<'_>> {
+    let (signature, mut namer, mut all) = (&entry.signature, Namer::new([""]), Vec::new());
     for (prefix, slots) in [("arg", &signature.arguments), ("result", &signature.results)] {
         for (index, slot) in slots.iter().enumerate() {
             let position = format!("{prefix}{index}");
@@ -51,14 +51,22 @@ fn labelled(description: &LibraryDescription) -> Vec<PlainParameter<'_>> {
 }
 
 /// The initialiser of a `wootz_caller`.
-fn caller(description: &LibraryDescription, scratch_bytes: &str, is_plain: bool) -> String {
-    let (signature, counters) = (description.signature.hash(), description.kernels.len());
+fn caller(entry: &EntryDescription, scratch_bytes: &str, is_plain: bool) -> String {
+    let (signature, counters) = (entry.hash, entry.kernels.len());
     format!("{{{signature:#x}u, {scratch_bytes}, {counters}, {}}}", u8::from(is_plain))
 }
 
-/// `f32[2, 3]`.
-fn shape(ty: &TensorType) -> String {
-    format!("{}[{}]", types::code(ty.element).0.to_lowercase(), join(&ty.dims, ", "))
+/// `f32[N, 3]`.
+fn shape(port: &Port, sizes: &[Size]) -> String {
+    let names = Vec::from_iter(sizes.iter().map(|size| size.name.clone()));
+    format!("{}[{}]", types::code(port.ty.element).0.to_lowercase(), lengths(port, &names).join(", "))
+}
+
+/// An expression for the length of each axis, given one for each size.
+fn lengths(port: &Port, sizes: &[String]) -> Vec<String> {
+    let axes = port.formulas.iter().zip(&port.ty.dims);
+    axes.map(|(formula, fixed)| formula.map_or(fixed.to_string(), |it| it.text(&sizes[it.size as usize])))
+        .collect()
 }
 
 fn join(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {

@@ -7,6 +7,8 @@
 //! A *strip* is one vector of columns for every term of the sum. The views cost nothing, since a product takes any
 //! strides. Constants are packed here, a loop's invariants by `hoist`, and parameters by whoever keeps their values.
 
+mod shared;
+
 use rustc_hash::FxHashMap;
 use wootz_ir::{
     Builder, Computation, Definition, Dims, ElementType, Function, Literal, Node, Op, Result, Tensor,
@@ -14,6 +16,7 @@ use wootz_ir::{
 };
 use wootz_machine::Machine;
 
+pub use self::shared::share;
 use crate::{Options, any_node};
 
 /// Shorter sums are mostly done by plain nests.
