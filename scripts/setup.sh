@@ -6,12 +6,15 @@ set -euo pipefail
 needed=(build-essential llvm-22-dev libffi-dev libxml2-dev libz3-dev libzstd-dev zlib1g-dev)
 if [[ ${1:-} == --tests ]]; then
     # Exported libraries are run on emulated processors.
-    needed+=(qemu-user)
+    needed+=(qemu-user qemu-system-arm gcc-arm-linux-gnueabihf libc6-dev-armhf-cross gcc-arm-none-eabi)
+    command -v node >/dev/null || needed+=(nodejs)
+    # They are linked for other systems, and found by build systems.
+    needed+=(clang-22 lld-22 cmake pkgconf)
     [[ $(uname -m) == aarch64 ]] || needed+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
     # Jobs of several processes get networks of their own.
     needed+=(hostname iproute2 mount util-linux)
-    # A long test opens the page of `wootz explain` in a browser.
-    [[ ${WOOTZ_LONG:-} != 1 ]] || needed+=(chromium)
+    # Long tests open pages in a browser, and run programs for Windows.
+    [[ ${WOOTZ_LONG:-} != 1 ]] || needed+=(chromium wine wine64)
 fi
 
 if ! command -v cargo >/dev/null; then

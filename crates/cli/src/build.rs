@@ -22,13 +22,13 @@ pub struct Options {
     /// The name of the files and of the C function. Several entries are called NAME_A, NAME_B and so on
     #[arg(long)]
     name: String,
-    /// The folder for NAME.h, libNAME.a and libNAME.so
+    /// The folder for NAME.h, libNAME.a and the target's other files
     #[arg(long, value_name = "DIR", default_value = ".")]
     out: PathBuf,
-    /// x86_64-linux-gnu or aarch64-linux-gnu [default: this machine's]
+    /// Such as aarch64-linux-gnu, thumbv7em-none-eabihf, wasm32, x86_64-windows or aarch64-apple-darwin [default: this machine's]
     #[arg(long, value_name = "TRIPLE")]
     target: Option<String>,
-    /// baseline, x86-64-v3, x86-64-v4 or native [default: x86-64-v3, or AArch64's baseline]
+    /// baseline, x86-64-v3, x86-64-v4, native or a processor's name [default: x86-64-v3, or the target's baseline]
     #[arg(long)]
     cpu: Option<String>,
     /// A size that each call chooses, up to this bound. May be repeated
@@ -86,13 +86,15 @@ pub fn build(options: &Options, out: &mut dyn Write) -> Result<()> {
         return Ok(writeln!(out, "wrote {}", options.build_for(device)?.display())?);
     }
     let exported = options.export()?;
-    for file in [&exported.header, &exported.archive].into_iter().chain(&exported.shared) {
+    for file in
+        [&exported.header, &exported.archive].into_iter().chain(&exported.shared).chain(&exported.others)
+    {
         writeln!(out, "wrote {}", file.display())?;
     }
     if !exported.custom_calls.is_empty() {
         writeln!(out, "it calls these C functions of yours: {}", exported.custom_calls.join(", "))?;
     }
-    if exported.shared.is_none() {
+    if exported.lacks_linker() {
         let (name, linker) = (&options.name, exported.linker.display());
         writeln!(
             io::stderr(),

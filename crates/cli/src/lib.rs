@@ -41,6 +41,8 @@ enum Command {
     Devices(device::Options),
     /// Compile a program to a C library that needs nothing, or to an executable for a device
     Build(build::Options),
+    /// Print the CMake module whose wootz_add_library compiles a model as part of a build
+    Cmake,
     /// Compile a graph to an object file and a C++ class, with tfcompile's flags
     Tfcompile(tfcompile::Options),
 }
@@ -82,6 +84,7 @@ pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
         Command::Devices(options) => device::devices(&options, out).map(|()| SUCCESS),
         Command::Bench(options) => bench::bench(&options, out).map(|()| SUCCESS),
         Command::Build(options) => build::build(&options, out).map(|()| SUCCESS),
+        Command::Cmake => Ok(out.write_all(wootz_export::CMAKE_FUNCTION.as_bytes()).map(|()| SUCCESS)?),
         Command::Tfcompile(options) => tfcompile::tfcompile(&options, out).map(|()| SUCCESS),
     });
     outcome.unwrap_or_else(|error| {

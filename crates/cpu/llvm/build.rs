@@ -16,7 +16,9 @@ fn main() -> io::Result<()> {
     }
     println!("cargo::rustc-link-search=native={}", llvm_config(&["--libdir"])?.trim());
     // Wootz makes no execution engine, but dropping one of inkwell's modules can free one.
-    for flag in llvm_config(&["--libs", "x86", "aarch64", "executionengine"])?.split_whitespace() {
+    for flag in llvm_config(&["--libs", "x86", "aarch64", "arm", "webassembly", "executionengine"])?
+        .split_whitespace()
+    {
         // Left unbundled, the archives are not copied into this crate's own.
         println!("cargo::rustc-link-lib=static:-bundle={}", flag.trim_start_matches("-l"));
     }

@@ -96,8 +96,8 @@ impl Options {
     }
 }
 
-/// The fields of [`Exported`].
-type Written = (PathBuf, PathBuf, Option<PathBuf>, PathBuf, Vec<String>);
+/// The fields of [`Exported`], with the linker only if it is missing.
+type Written = (PathBuf, PathBuf, Option<PathBuf>, Option<PathBuf>, Vec<String>);
 
 #[pyfunction]
 fn export(
@@ -116,6 +116,8 @@ fn export(
     };
     let entries = entries.into_iter().map(open).collect::<PyResult<Vec<_>>>()?;
     let written = py.detach(|| options.recipe(name).write(&entries, wootz_explain::generate, &out));
-    let Exported { header, archive, shared, linker, custom_calls, .. } = written.map_err(failure)?;
-    Ok((header, archive, shared, linker, custom_calls))
+    let written = written.map_err(failure)?;
+    let missing_linker = written.lacks_linker().then(|| written.linker.clone());
+    let Exported { header, archive, shared, custom_calls, .. } = written;
+    Ok((header, archive, shared, missing_linker, custom_calls))
 }

@@ -105,13 +105,15 @@ impl Export {
         self
     }
 
-    /// `x86_64-linux-gnu` or `aarch64-linux-gnu`, in any usual spelling. The default is this machine's.
+    /// Such as `aarch64-linux-gnu`, `thumbv7em-none-eabihf`, `wasm32` or `x86_64-windows`, in any usual spelling. The
+    /// default is this machine's.
     pub fn target(mut self, triple: &str) -> Self {
         self.recipe.target = Some(triple.into());
         self
     }
 
-    /// `baseline`, `x86-64-v3`, `x86-64-v4` or `native`. The default is `x86-64-v3`, or AArch64's baseline.
+    /// `baseline`, `x86-64-v3`, `x86-64-v4`, `native` or a processor's name. The default is `x86-64-v3` on x86-64 Linux
+    /// and Windows, and otherwise `baseline`.
     pub fn cpu(mut self, cpu: &str) -> Self {
         self.recipe.cpu = Some(cpu.into());
         self
@@ -147,7 +149,7 @@ impl Export {
         self
     }
 
-    /// Writes `NAME.h`, `libNAME.a` and `libNAME.so` in `folder`. A failure leaves what was there.
+    /// Writes `NAME.h`, `libNAME.a` and the target's other files in `folder`. A failure leaves what was there.
     pub fn write(&self, folder: impl AsRef<Path>) -> Result<Exported> {
         Ok(self.recipe.write(&self.open()?, wootz_explain::generate, folder.as_ref())?)
     }
@@ -169,7 +171,7 @@ impl Export {
         let library = recipe.library(&self.open()?, wootz_explain::generate)?;
         let mut files = Files::default();
         files.add(&folder.join(format!("{name}.rs")), &[library.rust()])?;
-        files.add(&folder.join(format!("lib{name}.a")), &library.archive()?)?;
+        files.add(&folder.join(format!("lib{name}.a")), &library.archive())?;
         files.commit()?;
 
         for input in self.path().into_iter().chain(self.load.config_path()) {

@@ -53,6 +53,7 @@ impl InstructionSet {
             Isa::Avx2 => Self::Avx2,
             Isa::Avx512 => Self::Avx512,
             Isa::Neon => Self::Neon,
+            _ => unreachable!("Wootz itself does not run on {isa:?}"),
         }
     }
 }

@@ -1,4 +1,4 @@
-"""Compiles a controller that balances a pole on a cart, for main.c.
+"""Compiles a controller that balances a pole on a cart, for main.c. A second argument names a target.
 
 python export.py out
 cc -O2 -s -Iout main.c out/libcontroller.a -lm -o out/balance && out/balance
@@ -43,4 +43,5 @@ def controller(state: jax.Array, length: jax.Array) -> dict[str, jax.Array]:
 
 
 if __name__ == "__main__":
-    wootz.export(controller, jnp.zeros(4), jnp.float32(0.5), name="controller", out=sys.argv[1])
+    out, target = sys.argv[1], sys.argv[2] if len(sys.argv) > 2 else None
+    wootz.export(controller, jnp.zeros(4), jnp.float32(0.5), name="controller", out=out, target=target)

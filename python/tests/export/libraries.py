@@ -19,6 +19,7 @@ TARGETS = {
     "x86-64-v4": {"target": "x86_64-linux-gnu", "cpu": "x86-64-v4"},
     "native": {"cpu": "native"},
     "aarch64": {"target": "aarch64-linux-gnu"},
+    "armv7": {"target": "armv7-linux-gnueabihf"},
 }
 
 
@@ -63,6 +64,8 @@ def link(source, *arguments, target="native", cxx=False):
         source = path
     if target == "aarch64":
         compiler, emulator = ["aarch64-linux-gnu-gcc", "-static"], ["qemu-aarch64", "-cpu", "cortex-a53"]
+    elif target == "armv7":
+        compiler, emulator = ["arm-linux-gnueabihf-gcc"], ["qemu-arm", "-L", "/usr/arm-linux-gnueabihf"]
     else:
         compiler, emulator = ["g++" if source.suffix == ".cc" else "gcc"], []
     run(*compiler, *STRICT, "-I.", f"-I{PROGRAMS}", source, *arguments, "-o", "main")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from libraries import PROGRAMS, build, flags, link, refusal, run, undefined
 
-BOTH = pytest.mark.parametrize("target", ["native", "aarch64"])
+EACH_CONVENTION = pytest.mark.parametrize("target", ["native", "aarch64", "armv7"])
 
 AFFINE = f"""
 func.func @main(%x: tensor<64xf32> {{tf.aliasing_output = 0 : i32}} loc("x"),
@@ -33,7 +33,7 @@ def check(body, *arguments, before="", target="native"):
     return run(*link(source, *(arguments or ["libf.a"]), target=target)).stdout.decode()
 
 
-@BOTH
+@EACH_CONVENTION
 def test_the_plain_call_checks_its_pointers(target):
     build(AFFINE, *flags(target))
     header = Path("f.h").read_text()
@@ -106,13 +106,13 @@ def test_the_table_describes_each_buffer_and_a_helper_lays_them_out():
     ]
 
 
-@BOTH
+@EACH_CONVENTION
 def test_threads_change_no_bit(target):
     build(SQUARE if target == "native" else SQUARE.replace("256", "128"), *flags(target))
     run(*link(PROGRAMS / "threads.c", "-O1", "-pthread", "libf.a", target=target))
 
 
-@BOTH
+@EACH_CONVENTION
 def test_the_floating_point_mode_is_the_default_inside_and_the_callers_outside(target):
     program = """
         func.func @main(%x: T) -> T {
@@ -125,7 +125,7 @@ def test_the_floating_point_mode_is_the_default_inside_and_the_callers_outside(t
     run(*link(PROGRAMS / "modes.c", "-pthread", "libf.a", target=target))
 
 
-@BOTH
+@EACH_CONVENTION
 def test_rng_moves_on_at_each_call_and_needs_no_state(target):
     build(
         """
@@ -142,10 +142,10 @@ def test_rng_moves_on_at_each_call_and_needs_no_state(target):
         for (int i = 0; i < 3; i++) CHECK(f(draws, scratch) == 0 && printf("%a %a ", draws[0], draws[1]));
         """
     assert len({*check(body, target=target).split(), *check(body, target=target).split()}) == 12
-    assert not undefined("libf.a")
+    assert undefined("libf.a") == ({"__aeabi_ul2d"} if target == "armv7" else set())
 
 
-@BOTH
+@EACH_CONVENTION
 def test_profile_counters_add_up(target):
     build(SQUARE, "--profile", *flags(target))
     printed = check(
@@ -157,7 +157,7 @@ def test_profile_counters_add_up(target):
         f_lay_out(block, buffers);
         CHECK(f_run(buffers, &options) == 0 && f_run(buffers, NULL) == 0 && f_run(buffers, &options) == 0);
         for (int i = 0; i < F_NUM_COUNTERS; i++) {
-          CHECK(counters[i].calls == 2 && counters[i].ticks > 0);
+          CHECK(counters[i].calls == 2 && (counters[i].ticks > 0) == (sizeof(void *) == 8));
           puts(f_library()->kernels[i]);
         }
         """,
@@ -166,7 +166,7 @@ def test_profile_counters_add_up(target):
     assert printed.startswith("f.mlir:")
 
 
-@BOTH
+@EACH_CONVENTION
 def test_a_custom_call_sums_a_struct_behind_an_opaque_parameter(target):
     built = build(
         """
@@ -240,7 +240,7 @@ def test_a_custom_call_sees_shapes_attributes_and_aliases_and_can_fail():
     )
 
 
-@BOTH
+@EACH_CONVENTION
 def test_feeds_and_cancelling(target):
     build(
         """

@@ -12,7 +12,7 @@ from libraries import TARGETS, build, link, refusal, run, undefined
 
 import wootz
 
-BOTH = pytest.mark.parametrize("target", ["native", "aarch64"])
+EACH_CONVENTION = pytest.mark.parametrize("target", ["native", "aarch64", "armv7"])
 
 
 def check(body, *arguments, before="", target="native", cxx=False):
@@ -101,7 +101,7 @@ def test_entries_and_sizes_keep_one_copy_of_the_weights():
     assert 1 <= sum(map(int, sections)) / sum(each.nbytes for each in weights) < 1.02
 
 
-@BOTH
+@EACH_CONVENTION
 def test_buffers_hold_only_the_rows_of_the_call(target):
     def centre(x):
         return (x - x.mean(0)).T, x[1:] - x[:-1]

@@ -109,7 +109,7 @@ def test_output_is_the_same_from_any_folder_on_any_number_of_cores(target):
     one_core = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
     model = Path("elsewhere/f.mlir").resolve()
     run(*one_core, COMMAND, "build", model, "--name=f", "--profile", "--out=second/deeper", *flags(target))
-    assert contents("first").keys() == {"f.h", "libf.a", "libf.so"}
+    assert contents("first").keys() == {"f.h", "libf.a", "libf.so", "fConfig.cmake", "f.pc"}
     assert contents("first") == contents("second/deeper")
 
 
@@ -124,20 +124,20 @@ def test_a_failed_build_keeps_the_earlier_one():
     Path("out/libf.so").mkdir()
     assert b"cannot write out/libf.so" in build(changed, "--out=out", status=1).stderr
     Path("out/libf.so").rmdir()
-    assert contents("out") == {name: earlier[name] for name in ["f.h", "libf.a"]}
+    assert contents("out") == {name: earlier[name] for name in earlier.keys() - {"libf.so"}}
 
 
 def test_without_a_linker_the_rest_is_written_and_no_outdated_library_stays():
     build(NEGATE, "--out=out")
     built = build(NEGATE, "--out=out", "--target=aarch64", env={"PATH": os.getcwd()})
     assert b"libf.so is not written, as there is no linker `aarch64-linux-gnu-gcc`" in built.stderr
-    assert contents("out").keys() == {"f.h", "libf.a"}
+    assert contents("out").keys() == {"f.h", "libf.a", "fConfig.cmake", "f.pc"}
 
 
 @pytest.mark.parametrize(
     "option, cause",
     [
-        ("--target=aarch64-apple-darwin", "the target `aarch64-apple-darwin` is not supported"),
+        ("--target=riscv64-linux-gnu", "the target `riscv64-linux-gnu` is not supported"),
         ("--cpu=pentium", "`pentium` is not a CPU of the target"),
         ("--cpp-class=a:b", '"a:b" cannot be the name of a class'),
         ("--feed-variables=w", "there is no variable `w` to feed: the model has none"),

@@ -88,7 +88,13 @@ def test_every_family_needs_no_symbol(target):
         wootz.export(everything, *args, name="f", out=".", **TARGETS[target])
     else:
         check(everything, *args, tolerance=1e-4, target=target)
-    assert undefined("libf.a") == undefined("libf.so") == set()
+    if target == "armv7":
+        # The shared library has the helpers in it, and GCC's for division would report a zero divisor.
+        assert all(name.startswith("__aeabi_") for name in undefined("libf.a")) and undefined("libf.so") <= {
+            "raise"
+        }
+    else:
+        assert undefined("libf.a") == undefined("libf.so") == set()
 
 
 def test_arguments_and_results_are_named_after_their_places():

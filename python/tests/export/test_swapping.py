@@ -76,12 +76,15 @@ def test_other_weights_constants_scratch_and_checks(first):
     assert [line.rpartition(": ")[2] for line in printed(*program)] == ["a new check"] * 3
 
 
-def test_more_scratch_on_aarch64():
-    network(0, *flags("aarch64"))
+@pytest.mark.parametrize(
+    "target, system", [("aarch64", "aarch64-linux-gnu"), ("armv7", "arm-linux-gnueabihf")]
+)
+def test_more_scratch_on_arm(target, system):
+    network(0, *flags(target))
     Path("main.c").write_text(CALLS)
-    run("aarch64-linux-gnu-gcc", "-I.", f"-I{PROGRAMS}", "main.c", *SHARED)
-    expected = network(3, *flags("aarch64"))
-    lines = printed("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "./a.out")
+    run(f"{system}-gcc", "-I.", f"-I{PROGRAMS}", "main.c", *SHARED)
+    expected = network(3, *flags(target))
+    lines = printed(f"qemu-{system.split('-')[0]}", "-L", f"/usr/{system}", "./a.out")
     assert list(map(float, lines)) == pytest.approx([expected] * 2, rel=1e-5)
 
 

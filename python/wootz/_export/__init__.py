@@ -23,7 +23,7 @@ class Exported:
     header: Path
     archive: Path
     shared: Path | None
-    """`None` if there is no C linker for the target."""
+    """`None` unless the target is Linux, and there is a C linker for it."""
     custom_calls: tuple[str, ...]
     """The C functions that the library calls, and that you must define."""
 
@@ -79,11 +79,11 @@ def export(
         "linker": linker,
     }
     try:
-        header, archive, shared, used_linker, calls = _native.export(entries, name, out, options)
+        header, archive, shared, missing, calls = _native.export(entries, name, out, options)
     except _native.Error as refusal:
         raise _native.Error(_with_function(str(refusal), [traced for _, traced in entries])) from None
-    if shared is None:
-        warnings.warn(f"lib{name}.so is not written, as there is no linker `{used_linker}`", stacklevel=2)
+    if missing is not None:
+        warnings.warn(f"lib{name}.so is not written, as there is no linker `{missing}`", stacklevel=2)
     return Exported(header, archive, shared, tuple(calls))
 
 

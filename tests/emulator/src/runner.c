@@ -1,27 +1,66 @@
-/* Makes the plain call of ./libf.so with buffers of the sizes that it is given, the first of them filled
-   from the file `arguments`. It writes all but the last, which is scratch. */
-#include <dlfcn.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+/* Makes the full call of each library in cases.h, and writes its status and its results. The file `arguments` is built in.
+   It needs no C library, and each system's file starts it and defines `put`. */
+#include <stddef.h>
+#include <stdint.h>
 
-/* A function ignores the arguments past its own, so one call serves every library. */
-#define FOUR(b) *(b), *(b + 1), *(b + 2), *(b + 3)
-#define SIXTEEN(b) FOUR(b), FOUR(b + 4), FOUR(b + 8), FOUR(b + 12)
-#define SIXTY_FOUR(b) SIXTEEN(b), SIXTEEN(b + 16), SIXTEEN(b + 32), SIXTEEN(b + 48)
+typedef int run(void *const *buffers, const void *options);
 
-int main(int argc, char **argv) {
-  void *buffers[128] = {0}, *library = dlopen("./libf.so", RTLD_NOW);
-  FILE *arguments = fopen("arguments", "rb");
-  if (!library || !arguments || argc > 128) return fprintf(stderr, "cannot start: %s\n", dlerror()), 1;
-  for (int i = 1; i < argc; i++) {
-    buffers[i - 1] = aligned_alloc(64, atol(argv[i]));
-    /* Results and scratch start as NaNs, which show if they are read or left. */
-    memset(buffers[i - 1], 0xff, atol(argv[i]));
-    if (fread(buffers[i - 1], 1, atol(argv[i]), arguments) == 0 && ferror(arguments)) return 1;
+struct test {
+  run *run;
+  size_t stack_bytes, arguments, buffers;
+  /* Of the arguments, the results and scratch. */
+  const size_t *sizes;
+};
+
+#include "cases.h"
+
+void put(const void *bytes, size_t count);
+
+__asm__(".data\narguments: .incbin \"arguments\"\n.text");
+extern const unsigned char arguments[];
+
+enum { WROTE_PAST_A_BUFFER = -1, TOOK_TOO_MUCH_STACK = -2, GAP = 64, PAINT = 0xff };
+
+static __attribute__((aligned(64))) unsigned char block[BLOCK_BYTES];
+static void *buffers[MOST_BUFFERS];
+
+static int is_painted(const volatile unsigned char *bytes, size_t count) {
+  while (count--) {
+    if (bytes[count] != PAINT) return 0;
   }
-  int status = ((int (*)())dlsym(library, "f"))(SIXTY_FOUR(buffers), SIXTY_FOUR(buffers + 64));
-  if (status != 0) return fprintf(stderr, "status %d\n", status), 1;
-  for (int i = 1; i < argc - 1; i++) fwrite(buffers[i - 1], 1, atol(argv[i]), stdout);
-  return 0;
+  return 1;
+}
+
+static int call(const struct test *test) {
+#ifdef __ARM_ARCH
+  /* Nothing else uses the stack, so what lies past the library's bound must stay as it is. */
+  enum { WATCHED = 1024 };
+  volatile unsigned char *top;
+  __asm__ volatile("mov %0, sp" : "=r"(top));
+  volatile unsigned char *beyond = top - test->stack_bytes - WATCHED;
+  for (size_t i = 0; i < WATCHED; i++) beyond[i] = PAINT;
+  const int status = test->run(buffers, NULL);
+  return is_painted(beyond, WATCHED) ? status : TOOK_TOO_MUCH_STACK;
+#else
+  return test->run(buffers, NULL);
+#endif
+}
+
+void run_all(void) {
+  const unsigned char *given = arguments;
+  for (const struct test *test = tests; test->run; test++) {
+    /* Results and scratch start as NaNs, which show if they are read or left. */
+    volatile unsigned char *next = block;
+    for (size_t i = 0; i < test->buffers; i++) {
+      const size_t size = test->sizes[i], room = (size + 63) / 64 * 64 + GAP;
+      buffers[i] = (void *)next;
+      for (size_t at = 0; at < room; at++) *next++ = i < test->arguments && at < size ? *given++ : PAINT;
+    }
+    int32_t status = call(test);
+    for (size_t i = 0; i < test->buffers; i++) {
+      if (!is_painted((unsigned char *)buffers[i] + test->sizes[i], GAP)) status = WROTE_PAST_A_BUFFER;
+    }
+    put(&status, sizeof status);
+    for (size_t i = test->arguments; i + 1 < test->buffers; i++) put(buffers[i], test->sizes[i]);
+  }
 }

@@ -38,15 +38,66 @@ fn compiled_if_suites() {
     check_engine(EngineChoice { interpret: false });
 }
 
-#[test]
 #[cfg(target_arch = "x86_64")]
-#[ignore = "it needs StableHLO's test suites in ../shared"]
-fn exported_for_aarch64_if_suites() {
-    let emulator = wootz_emulator::Emulator::new().unwrap();
-    check_suites(if env::var("WOOTZ_LONG").as_deref() == Ok("1") { 1 } else { 11 }, |case| {
-        // A library runs on one device.
-        case.parallel.is_empty().then(|| emulator.run(&case.computation, &case.arguments))
-    });
+mod exported {
+    use std::sync::Mutex;
+
+    use wootz_emulator::Emulator;
+
+    use super::*;
+
+    #[test]
+    #[ignore = "it needs StableHLO's test suites in ../shared"]
+    fn for_aarch64_if_suites() {
+        check(Emulator::AARCH64, 11);
+    }
+
+    #[test]
+    #[ignore = "it needs StableHLO's test suites in ../shared"]
+    fn for_armv7_if_suites() {
+        check(Emulator::ARMV7, 29);
+    }
+
+    #[test]
+    #[ignore = "it needs StableHLO's test suites in ../shared"]
+    fn for_cortex_m4_if_suites() {
+        check(Emulator::CORTEX_M4, 31);
+    }
+
+    #[test]
+    #[ignore = "it needs StableHLO's test suites in ../shared"]
+    fn for_webassembly_if_suites() {
+        check(Emulator::WASM, 37);
+    }
+
+    /// One pass gathers the cases, so that many can share an emulator, and a second judges them.
+    fn check(emulator: Emulator, stride: usize) {
+        const AT_ONCE: usize = 50;
+        let stride = if env::var("WOOTZ_LONG").as_deref() == Ok("1") { 1 } else { stride };
+        let cases = Mutex::new(Vec::new());
+        check_suites(stride, |case| {
+            // A library runs on one device.
+            cases
+                .lock()
+                .unwrap()
+                .extend(case.parallel.is_empty().then(|| (case.computation.clone(), case.arguments.clone())));
+            None
+        });
+        let cases = cases.into_inner().unwrap();
+        let calls =
+            Vec::from_iter(cases.iter().map(|(computation, arguments)| (computation, &arguments[..])));
+        let outcomes =
+            Vec::from_iter(calls.chunks(AT_ONCE).flat_map(|calls| emulator.run_all(calls).unwrap()));
+        check_suites(stride, |case| {
+            case.parallel.is_empty().then(|| {
+                let at = calls.iter().position(|&call| call == (&case.computation, &case.arguments[..]));
+                outcomes[at.expect("it was gathered")]
+                    .as_ref()
+                    .cloned()
+                    .map_err(|error| anyhow::anyhow!("{error:#}"))
+            })
+        });
+    }
 }
 
 fn check_engine(engine: EngineChoice) {

@@ -2,12 +2,14 @@
 //!
 //! An image is code followed by read-only data. It refers to nothing outside itself and needs no
 //! fix-ups, so it runs wherever it is mapped on an [`ALIGNMENT`] boundary. For a system's linker, [`wrap`] puts
-//! one in an object file, and [`archive`] makes that a static library.
+//! one in an object file, and [`archive()`] makes any object a static library. [`wasm_module`] links a WebAssembly object.
 
 #![forbid(unsafe_code)]
 
+mod archive;
 mod library;
 mod relocation;
+mod wasm;
 
 use object::read::elf::ElfFile64;
 use object::{
@@ -16,7 +18,9 @@ use object::{
 };
 use rustc_hash::FxHashMap;
 
-pub use library::{Blob, Contents, archive, wrap};
+pub use archive::{Index, archive};
+pub use library::{Blob, Contents, hide_stack_note, wrap};
+pub use wasm::wasm_module;
 
 /// AArch64 code addresses its data by 4 KiB pages.
 pub const ALIGNMENT: usize = 4096;
@@ -43,6 +47,8 @@ pub struct Symbol {
 pub enum Error {
     #[error("malformed object file: {0}")]
     Malformed(#[from] object::Error),
+    #[error("malformed WebAssembly object file")]
+    Wasm,
     #[error("cannot make an object file: {0}")]
     Unwritable(#[from] object::write::Error),
     #[error("generated code refers to `{0}`, which is undefined")]

@@ -1,6 +1,4 @@
-//! Object files and archives for a system's linker.
-
-use std::borrow::Cow;
+//! ELF object files for a system's linker.
 
 use object::read::elf::ElfFile64;
 use object::write::{self, SectionId, SymbolId, SymbolSection};
@@ -12,6 +10,9 @@ use rustc_hash::FxHashMap;
 
 use crate::{ALIGNMENT, CACHE_LINE, Error, Image, Result};
 
+/// Without this section, linkers for Linux make the stack executable.
+const STACK_NOTE: &str = ".note.GNU-stack";
+
 /// The definition of a symbol that an object leaves undefined. It is not seen outside the library.
 pub struct Blob<'a> {
     pub name: &'a str,
@@ -21,7 +22,6 @@ pub struct Blob<'a> {
 pub enum Contents<'a> {
     /// The symbol is at its entry.
     Image(&'a Image),
-    Code(&'a [u8]),
     ReadOnly(&'a [u8]),
     /// This many writable bytes.
     Zeros(usize),
@@ -46,8 +46,7 @@ pub fn wrap(name: &str, object: &[u8], blobs: &[Blob]) -> Result<Vec<u8>> {
         output.set_section_data(copy, section.data()?, section.align().max(1));
         sections.insert(section.index(), copy);
     }
-    // Without this section, linkers make the stack executable.
-    output.add_section(Vec::new(), ".note.GNU-stack".into(), SectionKind::Other);
+    output.add_section(Vec::new(), STACK_NOTE.into(), SectionKind::Other);
 
     let mut symbols = FxHashMap::default();
     for symbol in input.symbols() {
@@ -113,10 +112,6 @@ fn define<'a>(output: &mut write::Object<'a>, blob: &Blob<'a>) -> SymbolId {
             }
             add_local(output, blob.name, (text, image.entry, 0), true)
         }
-        Contents::Code(bytes) => {
-            let text = section(".text", SectionKind::Text, bytes, CACHE_LINE);
-            add_local(output, blob.name, (text, 0, bytes.len()), true)
-        }
         Contents::ReadOnly(bytes) => {
             let data = section(".rodata", SectionKind::ReadOnlyData, bytes, CACHE_LINE);
             add_local(output, blob.name, (data, 0, bytes.len()), false)
@@ -147,28 +142,13 @@ fn add_local(
     })
 }
 
-/// The pieces of a static library whose one member is `object`. It records no time and no owner.
-pub fn archive(object: &[u8]) -> Result<Vec<Cow<'_, [u8]>>> {
-    const MAGIC: &[u8] = b"!<arch>\n";
-    let header =
-        |name: &str, size: usize| format!("{name:16}{:<12}{:<6}{:<6}{:<8}{size:<10}`\n", 0, 0, 0, 644);
-
-    let file = ElfFile64::<LittleEndian>::parse(object)?;
-    let (mut names, mut count) = (Vec::new(), 0);
-    for symbol in file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined()) {
-        names.extend(symbol.name_bytes()?.iter().chain(&[0]));
-        count += 1;
+/// Renames the section that says that an object's code needs no executable stack. Compilers for bare metal write none, and
+/// GNU's linker warns if only some objects have one.
+pub fn hide_stack_note(object: &mut [u8]) -> Result<()> {
+    let note =
+        object::File::parse(&*object)?.section_by_name(STACK_NOTE).map(|note| note.name().map(str::as_ptr));
+    if let Some(name) = note.transpose()? {
+        object[name.addr() - object.as_ptr().addr()] = b'_';
     }
-    // Members start at even offsets.
-    names.resize(names.len().next_multiple_of(2), 0);
-
-    // The index is the number of symbols, the offset of each one's member, and their names.
-    let index_size = 4 + 4 * count + names.len();
-    let mut front = [MAGIC, header("/", index_size).as_bytes()].concat();
-    let member = (front.len() + index_size) as u32;
-    front.extend((count as u32).to_be_bytes());
-    front.extend(member.to_be_bytes().repeat(count));
-    front.extend(names);
-    front.extend(header("model.o/", object.len()).bytes());
-    Ok(vec![front.into(), object.into(), b"\n"[..object.len() % 2].into()])
+    Ok(())
 }

@@ -3,7 +3,7 @@
 use wootz_vir::{Builder, Function, Machine, ModuleBuilder, Op, Scalar, V, Value};
 
 /// The size of a copy that is short and known, and so is made in place.
-pub fn inline_size(function: &Function, bytes: Value) -> Option<u64> {
+fn inline_size(function: &Function, bytes: Value) -> Option<u64> {
     function.values[bytes.0 as usize].constant.as_ref().map(|bits| bits[0]).filter(|&bytes| bytes <= 256)
 }
 

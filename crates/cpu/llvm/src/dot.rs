@@ -22,6 +22,10 @@ impl<'c> FunctionLowering<'_, 'c> {
                 self.unit.intrinsic(&format!("llvm.aarch64.neon.{name}"), &[sum.get_type(), factors])?;
             return self.call_on_bits(intrinsic, &[sum, a, b]);
         }
+        if machine.isa == Isa::Wasm {
+            let products = self.call_on_bits(self.unit.intrinsic("llvm.wasm.dot", &[])?, &[a, b])?;
+            return Ok(self.builder.build_binop(Opcode::Add, sum, products, "")?);
+        }
         if !machine.extensions.byte_dot && dot == Dot::I16 {
             let name = match lanes {
                 4 => "llvm.x86.sse2.pmadd.wd",

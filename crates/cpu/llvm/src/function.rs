@@ -8,10 +8,10 @@ use inkwell::values::{
     BasicMetadataValueEnum, BasicValue, BasicValueEnum, CallSiteValue, FunctionValue, InstructionValue,
     PhiValue,
 };
-use wootz_vir::{Body, Effort, Function, Instruction, Op, Scalar, Ty, Value};
+use wootz_vir::{Body, DataId, Effort, Function, Instruction, Isa, Op, Scalar, Ty, Value};
 
 use crate::unit::{ALIGNMENT, Declarations, vector_of};
-use crate::{Error, Result, copy};
+use crate::{Error, Result, symbols};
 
 pub type Llvm<'c> = BasicValueEnum<'c>;
 
@@ -25,6 +25,8 @@ pub struct FunctionLowering<'a, 'c> {
     function: &'a Function,
     level: Effort,
     values: Vec<Option<Llvm<'c>>>,
+    /// The addresses that stand for functions outside the module.
+    callees: Vec<(Value, DataId)>,
     /// The end of the function, then the ends of the open loops.
     exits: Vec<Join<'c>>,
     /// The first block. Stack slots that are made here are part of the frame.
@@ -48,7 +50,9 @@ pub fn define<'a, 'c>(
         (unit.context.create_builder(), unit.context.append_basic_block(definition, ""));
     builder.position_at_end(prologue);
     let values = vec![None; function.values.len()];
-    let mut this = FunctionLowering { unit, builder, function, level, values, exits: Vec::new(), prologue };
+    let callees = if unit.program.has_names() { symbols::called(function) } else { Vec::new() };
+    let mut this =
+        FunctionLowering { unit, builder, function, level, values, callees, exits: Vec::new(), prologue };
     this.bind(&function.body.parameters, definition.get_param_iter());
     let exit = this.join(&function.body.yielded)?;
     this.exits.push(exit.clone());
@@ -62,6 +66,10 @@ pub fn define<'a, 'c>(
 }
 
 impl<'c> FunctionLowering<'_, 'c> {
+    pub fn isa(&self) -> Isa {
+        self.unit.program.module.machine.isa
+    }
+
     fn bind(&mut self, names: &[Value], values: impl IntoIterator<Item = Llvm<'c>>) {
         names.iter().zip(values).for_each(|(name, value)| self.values[name.0 as usize] = Some(value));
     }
@@ -173,7 +181,13 @@ impl<'c> FunctionLowering<'_, 'c> {
         let result_type = || function.ty(instruction.results[0]);
         let pointer = || x[0].into_pointer_value();
         let b = &self.builder;
+        let callee =
+            |address: Value| self.callees.iter().find(|callee| callee.0 == address).map(|callee| callee.1);
+        let routine = unit.program.routine_for(function, instruction).map(|id| unit.function(id));
         let result = match &instruction.op {
+            Op::Unary(_) if let Some(routine) = routine => {
+                self.call_on_lanes(routine, x[0], result_type())?
+            }
             &Op::Unary(op) => self.unary(op, result_type().scalar, x[0])?,
             &Op::Binary(op) => self.binary(op, result_type().scalar, x[0], x[1])?,
             Op::Fma => self.lanewise_intrinsic("llvm.fma", x)?,
@@ -216,27 +230,36 @@ impl<'c> FunctionLowering<'_, 'c> {
                 b.build_store(pointer(), x[1])?.set_alignment(1).map_err(failed)?;
                 return Ok(Vec::new());
             }
-            Op::Copy if copy::inline_size(function, instruction.operands[2]).is_some() => {
+            Op::Copy if let Some(routine) = routine => return self.call(routine, x),
+            Op::Copy => {
                 let types: Vec<_> = x.iter().map(|operand| operand.get_type()).collect();
                 let is_volatile = self.integer(Scalar::Bool, 0);
                 return self
                     .call(unit.intrinsic("llvm.memcpy.inline", &types)?, &[x, &[is_volatile]].concat());
             }
-            Op::Copy => return self.call(unit.function(unit.program.copy_routine()), x),
             Op::Prefetch => {
                 let [read, all_levels, data] = [0, 3, 1].map(|flag| self.integer(Scalar::I32, flag));
                 let prefetch = unit.intrinsic("llvm.prefetch", &[x[0].get_type()])?;
                 return self.call(prefetch, &[x[0], read, all_levels, data]);
             }
             &Op::StackSlot { bytes } => self.stack_slot(bytes)?,
+            Op::DataAddress(_) if callee(instruction.results[0]).is_some() => {
+                unit.ty(Scalar::Ptr).const_zero()
+            }
             &Op::DataAddress(data) => unit.data(data).as_pointer_value().into(),
             &Op::FunctionAddress(id) => unit.function(id).as_global_value().as_pointer_value().into(),
+            // The 32-bit instruction sets have no clock that any program may read.
+            Op::Clock if matches!(self.isa(), Isa::Armv7 | Isa::CortexM4 | Isa::CortexM7 | Isa::Wasm) => {
+                self.integer(Scalar::I64, 0)
+            }
             Op::Clock => return self.call(unit.intrinsic("llvm.readcyclecounter", &[])?, &[]),
 
             &Op::Call(callee) => return self.call(unit.function(callee), x),
             Op::CallIndirect => {
                 let signature = unit.signature(function, &instruction.operands[1..], &instruction.results);
-                return self.results(b.build_indirect_call(signature, pointer(), &arguments(&x[1..]), "")?);
+                let address =
+                    callee(instruction.operands[0]).map_or_else(pointer, |id| unit.callee(id, signature));
+                return self.results(b.build_indirect_call(signature, address, &arguments(&x[1..]), "")?);
             }
             &Op::CallOnStack(callee) => return self.call_on_stack(unit.function(callee), x[0], &x[1..]),
             Op::Loop(body) => {
@@ -274,6 +297,15 @@ impl<'c> FunctionLowering<'_, 'c> {
 
     pub fn call(&self, callee: FunctionValue<'c>, operands: &[Llvm<'c>]) -> Result<Vec<Llvm<'c>>> {
         self.results(self.builder.build_call(callee, &arguments(operands), "")?)
+    }
+
+    fn call_on_lanes(&self, callee: FunctionValue<'c>, x: Llvm<'c>, ty: Ty) -> Result<Llvm<'c>> {
+        if ty.lanes == 1 {
+            return Ok(self.call(callee, &[x])?[0]);
+        }
+        (0..ty.lanes).try_fold(x, |done, lane| {
+            self.insert(done, self.call(callee, &[self.extract(x, lane)?])?[0], lane)
+        })
     }
 
     fn call_on_stack(
@@ -324,7 +356,8 @@ impl<'c> FunctionLowering<'_, 'c> {
         let count = self.integer(Scalar::I64, bytes as u64).into_int_value();
         let slot = self.builder.build_array_alloca(self.unit.ty(Scalar::I8), count, "")?;
         self.builder.position_at_end(here);
-        aligned(slot.into(), ALIGNMENT)
+        // With no cache lines to keep to, a small processor needs only what its accesses do.
+        aligned(slot.into(), if self.unit.program.module.machine.is_small { 8 } else { ALIGNMENT })
     }
 }
 

@@ -10,10 +10,10 @@ use inkwell::targets::{
 };
 use wootz_vir::{Effort, Extensions, Isa, Machine};
 
-use crate::{Error, Result, Tuning};
+use crate::{Error, Result, System, Tuning, system};
 
 struct Configured {
-    key: (Isa, Extensions, Effort),
+    key: (Isa, Extensions, System, Effort),
     machine: TargetMachine,
     tuning: String,
 }
@@ -28,11 +28,15 @@ pub struct Generator(Option<Configured>);
 
 impl Generator {
     pub fn borrow(machine: Machine, level: Effort) -> Result<Self> {
-        let key = (machine.isa, machine.extensions, level);
+        Self::borrow_for(machine, System::Linux, level)
+    }
+
+    pub fn borrow_for(machine: Machine, system: System, level: Effort) -> Result<Self> {
+        let key = (machine.isa, machine.extensions, system, level);
         let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
         let known = idle.iter().position(|known| known.key == key).map(|at| idle.swap_remove(at));
         drop(idle);
-        Ok(Self(Some(known.map_or_else(|| configure(machine, level), Ok)?)))
+        Ok(Self(Some(known.map_or_else(|| configure(machine, system, level), Ok)?)))
     }
 
     fn get(&self) -> &Configured {
@@ -64,32 +68,28 @@ impl Drop for Generator {
     }
 }
 
-fn configure(target: Machine, level: Effort) -> Result<Configured> {
+fn configure(target: Machine, system: System, level: Effort) -> Result<Configured> {
     let Machine { isa, extensions, .. } = target;
     static REGISTER: Once = Once::new();
     REGISTER.call_once(|| {
-        let parts = InitializationConfig { asm_parser: false, disassembler: false, ..Default::default() };
+        let parts = InitializationConfig { disassembler: false, ..Default::default() };
         Target::initialize_x86(&parts);
         Target::initialize_aarch64(&parts);
+        Target::initialize_arm(&parts);
+        Target::initialize_webassembly(&parts);
     });
 
-    let (triple, processor, features) = match isa {
-        Isa::Sse2 => ("x86_64-unknown-linux-gnu", "x86-64", ""),
-        Isa::Avx2 => ("x86_64-unknown-linux-gnu", "x86-64-v3", ""),
-        Isa::Avx512 => ("x86_64-unknown-linux-gnu", "x86-64-v4", ""),
-        // Apple's and Android's systems keep x18 for themselves.
-        Isa::Neon => ("aarch64-unknown-linux-gnu", "generic", "+neon,+reserve-x18"),
-    };
-    let added = target.extension_names().map(|name| format!("+{name}"));
-    let features = Vec::from_iter(features.split_terminator(',').map(String::from).chain(added)).join(",");
+    let (processor, features) = system::processor(target);
+    let relocation =
+        if system == System::None || isa == Isa::Wasm { RelocMode::Static } else { RelocMode::PIC };
     let optimization = match level {
         Effort::Quick => OptimizationLevel::None,
         Effort::Full => OptimizationLevel::Less,
     };
-    let triple = TargetTriple::create(triple);
+    let triple = TargetTriple::create(&system::triple(isa, system));
     let machine = Target::from_triple(&triple)
         .map_err(|message| Error::Llvm(message.to_string()))?
-        .create_target_machine(&triple, processor, &features, optimization, RelocMode::PIC, CodeModel::Small)
+        .create_target_machine(&triple, processor, &features, optimization, relocation, CodeModel::Small)
         .ok_or_else(|| Error::Llvm(format!("it has no target machine for {isa:?}")))?;
     // Calls cross between levels, and only with one selector are odd vectors sure to be passed alike.
     // SAFETY: the pointer is that of a live target machine, which nothing else uses yet.
@@ -97,7 +97,7 @@ fn configure(target: Machine, level: Effort) -> Result<Configured> {
 
     let is_host = isa == Machine::host().isa;
     let tuning = if is_host { host_processor() } else { "generic".into() };
-    Ok(Configured { key: (isa, extensions, level), machine, tuning })
+    Ok(Configured { key: (isa, extensions, system, level), machine, tuning })
 }
 
 /// The name of the processor that code for this process is tuned for.

@@ -141,7 +141,7 @@ impl<'c> FunctionLowering<'_, 'c> {
             Cast::Bits => return self.reinterpret(x, from, to),
             // LLVM 22 makes a malformed copy of a scalar `i16` that is the first lane of a NEON vector and becomes a
             // half, and at the quick level emits it as a read of the flags. So the bits become halves in a vector.
-            Cast::HalfToFloat if to.lanes == 1 && self.unit.program.module.machine.isa == Isa::Neon => {
+            Cast::HalfToFloat if to.lanes == 1 && self.isa() == Isa::Neon => {
                 let empty = self.unit.ty(Scalar::I16.lanes(4)).into_vector_type().get_poison();
                 let vector =
                     self.convert(Opcode::BitCast, self.insert(empty.into(), x, 0)?, vector_of(halves(), 4))?;

@@ -1,15 +1,20 @@
-//! Compiles the vector IR to ELF object files. This is the only crate that knows LLVM.
+//! Compiles the vector IR to object files. This is the only crate that knows LLVM.
 //!
-//! No IR pass runs, and no process-wide option of LLVM's is set. The objects are position-independent,
-//! have nothing writable and refer only to each other. The entry is their one symbol that is not hidden.
+//! No IR pass runs, and no process-wide option of LLVM's is set. The objects for an image are position-independent
+//! ELF, have nothing writable and refer only to each other. The entry is their one symbol that is not hidden.
+//! A [`Library`] is one object for any [`System`].
 
 mod copy;
 mod dot;
 mod function;
 mod generator;
 mod lanewise;
+mod library;
 mod partition;
+mod root;
 mod stack;
+mod symbols;
+mod system;
 mod unit;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -22,7 +27,10 @@ use wootz_vir::{Effort, FunctionId, Machine, Module, ModuleBuilder, Scalar, Stac
 
 use crate::generator::Generator;
 pub use crate::generator::{host_processor, version};
+pub use crate::library::Library;
 use crate::partition::{LinkedModule, Unit, Visibility};
+pub use crate::symbols::instructions;
+pub use crate::system::System;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use wootz_vir::{Body, DataId, Effort, Function, FunctionId, Module, Op};
+use wootz_vir::{Body, DataId, Effort, Function, FunctionId, Instruction, Module, Op};
 
-use crate::{Tuning, copy};
+use crate::{System, Tuning, copy, root};
 
 /// Past these counts of instructions, in one body and in all, the optimising register allocator, the
 /// scheduler and machine LICM take quadratic time, and a function is compiled as `Effort::Quick`.
@@ -25,6 +25,8 @@ pub enum Visibility<'m> {
     Closed(FunctionId),
     /// Only this entry. Each item of data is the name of a symbol in the image that it will be linked around.
     Around(FunctionId),
+    /// Only this entry, by this name, and only to the glue in the same object.
+    Inner(FunctionId, &'m str),
     /// These functions, by these names. Each item of data is the name of a symbol defined elsewhere.
     Open(&'m [(FunctionId, String)]),
 }
@@ -34,8 +36,10 @@ pub struct LinkedModule<'m> {
     pub module: &'m Module,
     pub linkage: Visibility<'m>,
     pub tuning: Tuning,
-    /// Its id is the one after the module's last.
-    copy_routine: Function,
+    /// That of the [`crate::Library`] that it is a part of, if any.
+    pub library: Option<System>,
+    /// The back end's own, by name. Their ids follow the module's last.
+    routines: [(&'static str, Function); 2],
     /// The functions in use, costliest first.
     needed: Vec<NeededFunction>,
 }
@@ -62,12 +66,14 @@ impl<'m> LinkedModule<'m> {
     }
 
     pub fn with(module: &'m Module, linkage: Visibility<'m>, tuning: Tuning) -> Self {
-        let mut program =
-            Self { module, linkage, tuning, copy_routine: copy::routine(module.machine), needed: Vec::new() };
-        let mut function_seen = vec![false; module.functions.len() + 1];
+        let routines = [("copy", copy::routine(module.machine)), ("root", root::routine(module.machine))];
+        let mut program = Self { module, linkage, tuning, library: None, routines, needed: Vec::new() };
+        let mut function_seen = vec![false; program.function_count()];
         let mut data_seen = vec![false; module.data.len()];
         let mut pending = match linkage {
-            Visibility::Closed(entry) | Visibility::Around(entry) => vec![entry],
+            Visibility::Closed(entry) | Visibility::Around(entry) | Visibility::Inner(entry, _) => {
+                vec![entry]
+            }
             Visibility::Open(exports) => exports.iter().map(|export| export.0).collect(),
         };
         while let Some(id) = pending.pop() {
@@ -82,10 +88,7 @@ impl<'m> LinkedModule<'m> {
                         pending.push(callee)
                     }
                     Op::DataAddress(id) if !std::mem::replace(&mut data_seen[id.0], true) => data.push(id),
-                    ref op if copy::calls_routine(function, op, &instruction.operands) => {
-                        pending.push(program.copy_routine());
-                    }
-                    _ => {}
+                    _ => pending.extend(program.routine_for(function, instruction)),
                 }
             }
             let (level, cost) = level_and_cost(function.effort, &bodies);
@@ -95,22 +98,50 @@ impl<'m> LinkedModule<'m> {
         program
     }
 
-    pub fn copy_routine(&self) -> FunctionId {
-        FunctionId(self.module.functions.len())
+    pub fn in_library(self, system: System) -> Self {
+        Self { library: Some(system), ..self }
+    }
+
+    /// The routine of the back end's own that an instruction of `function` calls.
+    pub fn routine_for(
+        &self,
+        function: &Function,
+        Instruction { op, operands, .. }: &Instruction,
+    ) -> Option<FunctionId> {
+        let calls = [
+            copy::calls_routine(function, op, operands),
+            root::calls_routine(self.module.machine, function, op, operands),
+        ];
+        calls.iter().position(|&calls| calls).map(|routine| FunctionId(self.module.functions.len() + routine))
+    }
+
+    pub fn function_count(&self) -> usize {
+        self.module.functions.len() + self.routines.len()
+    }
+
+    fn named(&self, id: FunctionId) -> (&str, &Function) {
+        match self.module.functions.get(id.0) {
+            Some((name, function)) => (name, function),
+            None => {
+                let (name, function) = &self.routines[id.0 - self.module.functions.len()];
+                (name, function)
+            }
+        }
     }
 
     pub fn function(&self, id: FunctionId) -> &Function {
-        self.module.functions.get(id.0).map_or(&self.copy_routine, |(_, function)| function)
+        self.named(id).1
     }
 
     /// A unique name that assemblers and profilers accept, and whether it is seen from outside.
     pub fn symbol(&self, id: FunctionId) -> (String, bool) {
-        let name = self.module.functions.get(id.0).map_or("copy", |(name, _)| name);
-        let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let name = self.named(id).0.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         match self.linkage {
             Visibility::Closed(entry) | Visibility::Around(entry) => {
                 (format!("{name}_{}", id.0), id == entry)
             }
+            Visibility::Inner(entry, its_name) if id == entry => (its_name.into(), false),
+            Visibility::Inner(..) => (format!("wootz.{name}.{}", id.0), false),
             Visibility::Open(exports) => match exports.iter().find(|export| export.0 == id) {
                 Some((_, name)) => (name.clone(), true),
                 // The dot keeps it apart from every name that C can give an import.
@@ -128,6 +159,17 @@ impl<'m> LinkedModule<'m> {
             functions: self.needed.iter().map(|needed| needed.id).collect(),
             data: Vec::new(),
         }
+    }
+
+    /// One unit with every function and all their data, at the higher level.
+    pub fn in_full(&self) -> Unit {
+        let data = self.needed.iter().flat_map(|needed| needed.data.iter().copied());
+        Unit { level: Effort::Full, data: data.filter(|_| !self.has_names()).collect(), ..self.whole() }
+    }
+
+    /// Whether its items of data are names of symbols.
+    pub fn has_names(&self) -> bool {
+        matches!(self.linkage, Visibility::Open(_) | Visibility::Around(_))
     }
 
     /// Units for `threads` threads, costliest first.

@@ -1,6 +1,7 @@
 //! Bounds the stack that compiled code takes, from the frame sizes that LLVM reports and the graph of calls.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ffi::{CStr, c_void};
 
 use inkwell::context::Context;
@@ -12,7 +13,7 @@ use inkwell::llvm_sys::prelude::LLVMDiagnosticInfoRef;
 use wootz_vir::{Function, FunctionId, Op, StackUse};
 
 use crate::partition::{LinkedModule, bodies};
-use crate::{Error, Result, copy};
+use crate::{Error, Result};
 
 /// With this attribute, LLVM warns of the size of every frame that is not empty. Its C interface has no
 /// other way to ask.
@@ -20,11 +21,13 @@ pub const REPORT_FRAME: (&str, &str) = ("warn-stack-size", "0");
 
 /// What a call adds to a frame's reported size: the return address, and the gap that aligns the frame.
 const CALL_BYTES: usize = 80;
-/// A function that calls nothing may use this much beyond its frame.
+/// A microcontroller's frames hold the return address, and are never realigned.
+const SMALL_CALL_BYTES: usize = 8;
+/// A function that calls nothing, or only its compiler's helpers, may use this much beyond its frame.
 const RED_ZONE_BYTES: usize = 128;
 
-/// A function and the bytes of its frame.
-pub type StackFrame = (FunctionId, usize);
+/// A function's symbol and the bytes of its frame.
+pub type StackFrame = (String, usize);
 
 type Diagnostics = RefCell<Vec<(LLVMDiagnosticSeverity, String)>>;
 
@@ -65,19 +68,20 @@ pub fn with_frames<T>(context: &Context, emit: impl FnOnce() -> Result<T>) -> Re
     Ok((emitted?, frames))
 }
 
-/// Reads `stack frame size (BYTES) exceeds limit (0) in function 'NAME_ID'`.
+/// Reads `stack frame size (BYTES) exceeds limit (0) in function 'SYMBOL'`.
 fn frame(warning: &str) -> Option<StackFrame> {
     let (bytes, rest) = warning.split_once("stack frame size (")?.1.split_once(')')?;
-    let id = rest.strip_suffix('\'')?.rsplit_once('_')?.1;
-    Some((FunctionId(id.parse().ok()?), bytes.parse().ok()?))
+    let symbol = rest.strip_suffix('\'')?.rsplit_once('\'')?.1;
+    Some((symbol.into(), bytes.parse().ok()?))
 }
 
 /// An indirect call is either to the host or to a task, which is a function whose address is taken, and which
 /// makes no such call itself.
 pub fn measure(program: &LinkedModule, entry: FunctionId, frames: &[StackFrame]) -> StackUse {
-    let copy_routine = program.copy_routine();
-    let mut depths = vec![CALL_BYTES; copy_routine.0 + 1];
-    frames.iter().for_each(|(id, bytes)| depths[id.0] += bytes);
+    let frames = HashMap::<_, _>::from_iter(frames.iter().map(|(symbol, bytes)| (symbol, *bytes)));
+    let frame = |id| frames.get(&program.symbol(FunctionId(id)).0).copied().unwrap_or(0);
+    let call_bytes = if program.module.machine.is_small { SMALL_CALL_BYTES } else { CALL_BYTES };
+    let mut depths = Vec::from_iter((0..program.function_count()).map(|id| call_bytes + frame(id)));
 
     // A function comes after those that it uses.
     let mut task = 0;
@@ -89,10 +93,10 @@ pub fn measure(program: &LinkedModule, entry: FunctionId, frames: &[StackFrame])
                     deepest = deepest.max(argument_bytes(program.function(callee)) + depths[callee.0]);
                 }
                 Op::FunctionAddress(callee) => task = task.max(depths[callee.0] + RED_ZONE_BYTES),
-                ref op if copy::calls_routine(function, op, &instruction.operands) => {
-                    deepest = deepest.max(depths[copy_routine.0]);
+                _ => {
+                    deepest =
+                        deepest.max(program.routine_for(function, instruction).map_or(0, |id| depths[id.0]))
                 }
-                _ => {}
             }
         }
         depths[id] += deepest;

@@ -3,7 +3,7 @@
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
 use inkwell::intrinsics::Intrinsic;
-use inkwell::module::Module;
+use inkwell::module::{Linkage, Module};
 use inkwell::types::{BasicMetadataTypeEnum, BasicType, BasicTypeEnum, FunctionType};
 use inkwell::values::{FunctionValue, GlobalValue};
 use inkwell::{AddressSpace, GlobalVisibility};
@@ -11,7 +11,7 @@ use wootz_vir::{DataId, FunctionId, Scalar, Ty, Value};
 
 use crate::generator::Generator;
 use crate::partition::{LinkedModule, Unit, Visibility};
-use crate::{Error, Result, function, stack};
+use crate::{Error, Result, System, function, stack, system};
 
 /// Of data and stack slots.
 pub const ALIGNMENT: u32 = 64;
@@ -19,7 +19,7 @@ pub const ALIGNMENT: u32 = 64;
 pub struct Declarations<'a, 'c> {
     pub context: &'c Context,
     pub program: &'a LinkedModule<'a>,
-    module: Module<'c>,
+    pub module: &'a Module<'c>,
 }
 
 pub fn lower<'c>(
@@ -28,33 +28,71 @@ pub fn lower<'c>(
     program: &LinkedModule,
     unit: &Unit,
 ) -> Result<Module<'c>> {
-    let declarations = Declarations { context, program, module: context.create_module("wootz") };
-    generator.describe_in(&declarations.module);
+    let module = context.create_module("wootz");
+    generator.describe_in(&module);
+    lower_into(context, &module, generator, program, unit)?;
+    Ok(module)
+}
+
+pub fn lower_into<'c>(
+    context: &'c Context,
+    module: &Module<'c>,
+    generator: &Generator,
+    program: &LinkedModule,
+    unit: &Unit,
+) -> Result<()> {
+    let declarations = Declarations { context, program, module };
     for &id in &unit.data {
         declarations.data(id).set_initializer(&context.const_string(&program.module.data[id.0], false));
     }
-    let attributes = [
-        context.create_enum_attribute(Attribute::get_named_enum_kind_id("nounwind"), 0),
-        context.create_string_attribute("tune-cpu", generator.tuning(program.tuning)),
-        // A large frame touches each of its pages in turn, so that it cannot step over the guard page.
-        context.create_string_attribute("probe-stack", "inline-asm"),
-    ];
+    let attributes = declarations.attributes(generator);
     for &id in &unit.functions {
         let definition = declarations.function(id);
         attributes.iter().for_each(|&attribute| definition.add_attribute(AttributeLoc::Function, attribute));
-        if let Visibility::Closed(_) = program.linkage {
-            let (key, value) = stack::REPORT_FRAME;
-            definition.add_attribute(AttributeLoc::Function, context.create_string_attribute(key, value));
-        }
         function::define(&declarations, program.function(id), definition, unit.level)?;
     }
     if cfg!(debug_assertions) {
-        declarations.module.verify().map_err(|message| Error::Llvm(message.to_string()))?;
+        module.verify().map_err(|message| Error::Llvm(message.to_string()))?;
     }
-    Ok(declarations.module)
+    Ok(())
 }
 
 impl<'c> Declarations<'_, 'c> {
+    /// Those of every function.
+    fn attributes(&self, generator: &Generator) -> Vec<Attribute> {
+        const ASYNCHRONOUS: u64 = 2;
+        let (program, machine) = (self.program, self.program.module.machine);
+        let (system, (processor, features)) =
+            (program.library.unwrap_or(System::Linux), system::processor(machine));
+        let mut texts = system::attributes(system);
+        texts.push(("tune-cpu", generator.tuning(program.tuning)));
+        if program.library.is_some() {
+            // A program may have more instructions than the glue beside it.
+            texts.extend([("target-cpu", processor), ("target-features", &features)]);
+        }
+        if program.library.is_some() || !program.has_names() {
+            texts.push(stack::REPORT_FRAME);
+        }
+        let flags = [
+            Some(("nounwind", 0)),
+            system::has_unwind_tables(machine.isa, system).then_some(("uwtable", ASYNCHRONOUS)),
+            machine.is_small.then_some(("optsize", 0)),
+        ];
+        let flag = |(name, value)| {
+            self.context.create_enum_attribute(Attribute::get_named_enum_kind_id(name), value)
+        };
+        let texts = texts.into_iter().map(|(key, value)| self.context.create_string_attribute(key, value));
+        flags.into_iter().flatten().map(flag).chain(texts).collect()
+    }
+
+    /// Keeps a definition to the image, or to the one object of a library.
+    fn hide(&self, definition: GlobalValue) {
+        match self.program.library {
+            Some(_) => definition.set_linkage(Linkage::Internal),
+            None => definition.set_visibility(GlobalVisibility::Hidden),
+        }
+    }
+
     pub fn ty(&self, ty: impl Into<Ty>) -> BasicTypeEnum<'c> {
         let Ty { scalar, lanes } = ty.into();
         let context = self.context;
@@ -95,14 +133,14 @@ impl<'c> Declarations<'_, 'c> {
             let signature = self.signature(function, &function.body.parameters, &function.body.yielded);
             let declared = self.module.add_function(&symbol, signature, None);
             if !is_exported {
-                declared.as_global_value().set_visibility(GlobalVisibility::Hidden);
+                self.hide(declared.as_global_value());
             }
             declared
         })
     }
 
     pub fn data(&self, id: DataId) -> GlobalValue<'c> {
-        if let Visibility::Open(_) | Visibility::Around(_) = self.program.linkage {
+        if self.program.has_names() {
             let symbol = String::from_utf8_lossy(&self.program.module.data[id.0]);
             let declare = || self.module.add_global(self.context.i8_type(), None, &symbol);
             let declared = self.module.get_global(&symbol).unwrap_or_else(declare);
@@ -111,19 +149,19 @@ impl<'c> Declarations<'_, 'c> {
             }
             return declared;
         }
-        let symbol = format!("data.{}", id.0);
+        let symbol = format!("wootz.data.{}", id.0);
         self.module.get_global(&symbol).unwrap_or_else(|| {
             let bytes = self.context.i8_type().array_type(self.program.module.data[id.0].len() as u32);
             let declared = self.module.add_global(bytes, None, &symbol);
             declared.set_constant(true);
             declared.set_alignment(ALIGNMENT);
-            declared.set_visibility(GlobalVisibility::Hidden);
+            self.hide(declared);
             declared
         })
     }
 
     pub fn intrinsic(&self, name: &str, overloads: &[BasicTypeEnum<'c>]) -> Result<FunctionValue<'c>> {
-        let declared = Intrinsic::find(name).and_then(|found| found.get_declaration(&self.module, overloads));
+        let declared = Intrinsic::find(name).and_then(|found| found.get_declaration(self.module, overloads));
         declared.ok_or_else(|| Error::Llvm(format!("it has no intrinsic {name}")))
     }
 }

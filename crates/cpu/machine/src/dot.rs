@@ -76,7 +76,7 @@ impl Extensions {
     /// What compilers call each of the two at a level, if it has such an extension.
     pub fn names(isa: Isa) -> [Option<&'static str>; 2] {
         match isa {
-            Isa::Sse2 => [None, None],
+            Isa::Sse2 | Isa::Armv7 | Isa::CortexM4 | Isa::CortexM7 | Isa::Wasm => [None, None],
             Isa::Avx2 => [Some("avxvnni"), None],
             Isa::Avx512 => [Some("avx512vnni"), Some("avx512bf16")],
             Isa::Neon => [Some("dotprod"), Some("bf16")],

@@ -10,6 +10,14 @@ pub enum Isa {
     Avx512,
     /// AArch64's baseline.
     Neon,
+    /// 32-bit Arm with VFPv3. Its NEON takes subnormals as zero, so it goes unused.
+    Armv7,
+    /// With the unit for `f32`. The compiler's helpers do `f64`.
+    CortexM4,
+    /// With the unit for `f32` and `f64`.
+    CortexM7,
+    /// With 128-bit SIMD.
+    Wasm,
 }
 
 impl Isa {

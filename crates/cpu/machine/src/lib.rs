@@ -52,6 +52,8 @@ pub struct Machine {
     pub fork_cycles: usize,
     /// The most threads that work on one job.
     pub most_threads: usize,
+    /// Whether it is a microcontroller, on which the bytes of code and stack count for more than speed.
+    pub is_small: bool,
 }
 
 impl Machine {
@@ -76,13 +78,32 @@ impl Machine {
             far_bytes_per_cycle: 2,
             fork_cycles: 3_000,
             most_threads: wootz_abi::MOST_WORKERS,
+            is_small: false,
         };
         let modern = Self { has_fma: true, has_rounding: true, has_half_conversion: true, ..sse2 };
+        // A vector is a pair of scalar registers.
+        let arm32 = Self { vector_bytes: 8, pointer_bytes: 4, has_i16_dot: false, line_bytes: 32, ..sse2 };
+        // These have little or no cache, so its sizes only keep blocks, and with them scratch, small.
+        let cortex_m = Self {
+            has_half_conversion: true,
+            first_cache_bytes: 2 << 10,
+            second_cache_bytes: 8 << 10,
+            first_cache_ways: 2,
+            most_threads: 1,
+            is_small: true,
+            ..arm32
+        };
         match isa {
             Isa::Sse2 => sse2,
             Isa::Avx2 => Self { vector_bytes: 32, ..modern },
             Isa::Avx512 => Self { vector_bytes: 64, vector_registers: 32, ..modern },
             Isa::Neon => Self { vector_registers: 32, has_i16_dot: false, ..modern },
+            Isa::Armv7 => {
+                Self { second_cache_bytes: 128 << 10, first_cache_ways: 4, most_threads: 8, ..arm32 }
+            }
+            Isa::CortexM4 => cortex_m,
+            Isa::CortexM7 => Self { has_fma: true, has_rounding: true, ..cortex_m },
+            Isa::Wasm => Self { pointer_bytes: 4, has_rounding: true, most_threads: 1, ..sse2 },
         }
     }
 

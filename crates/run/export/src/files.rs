@@ -49,13 +49,16 @@ fn unwritable(path: &Path, cause: &io::Error) -> Failure {
 }
 
 /// Makes the shared library `name` of `object`, with the C compiler `linker`. `None` if there is no such program.
-pub fn link_shared(linker: &Path, name: &str, object: &[u8]) -> Result<Option<Vec<u8>>> {
+pub fn link_shared(linker: &Path, name: &str, object: &[u8], flags: &[&str]) -> Result<Option<Vec<u8>>> {
     let link = || {
         let folder = tempfile::tempdir()?;
         let (input, output) = (folder.path().join("model.o"), folder.path().join(name));
         fs::write(&input, object)?;
         let mut command = Command::new(linker);
-        command.args(["-shared", "-nostdlib", &format!("-Wl,-soname,{name}"), "-o"]).args([&output, &input]);
+        command
+            .args(["-shared", "-nostdlib", &format!("-Wl,-soname,{name}"), "-o"])
+            .args([&output, &input])
+            .args(flags);
         match command.output() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error),

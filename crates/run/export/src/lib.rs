@@ -21,28 +21,36 @@ mod data;
 mod description;
 mod entry;
 mod files;
+mod folder;
 mod glue;
 mod host;
 mod ladder;
 mod listing;
 mod names;
+mod package;
 mod program;
 mod programs;
 mod recipe;
 mod sizes;
 mod target;
 mod text;
+mod triple;
 mod types;
 
 use wootz_ir::{Failure, Location};
+use wootz_link::Index;
+use wootz_llvm::System;
 
 pub use entry::Entry;
 pub use files::Files;
+pub use folder::Exported;
 pub use listing::{ListedArray, Listing};
-pub use recipe::{Exported, Generate, Recipe};
+pub use package::CMAKE_FUNCTION;
+pub use recipe::{Generate, Recipe};
 pub use sizes::{Formula, Size};
 pub use target::Processor;
 
+use crate::code::Object;
 use crate::description::LibraryDescription;
 use crate::entry::SettledEntry;
 use crate::names::Names;
@@ -62,7 +70,7 @@ struct Options {
 
 pub struct CLibrary {
     description: LibraryDescription,
-    object: Vec<u8>,
+    object: Object,
 }
 
 impl CLibrary {
@@ -70,18 +78,23 @@ impl CLibrary {
         let Compiled { code, joint, interfaces } = compiled;
         let stack_bytes = interfaces.iter().flatten().map(glue::stack_bytes).max().unwrap_or(0);
         let entries = entries.into_iter().zip(interfaces).collect();
-        let (description, pool) = LibraryDescription::new(entries, &joint.allocations, stack_bytes, options)?;
+        let (mut description, pool) =
+            LibraryDescription::new(entries, &joint.allocations, stack_bytes, options)?;
+        code::check_room(&description, pool.bytes.len())?;
         let object = glue::object(&description, &code, pool)?;
+        description.stack_bytes = object.stack_bytes.unwrap_or(stack_bytes);
         Ok(Self { description, object })
     }
 
     /// The one object file that is the whole library.
     pub fn object(&self) -> &[u8] {
-        &self.object
+        &self.object.bytes
     }
 
-    pub fn archive(&self) -> Result<Vec<std::borrow::Cow<'_, [u8]>>> {
-        wootz_link::archive(&self.object).map_err(Failure::internal)
+    pub fn archive(&self) -> Vec<std::borrow::Cow<'_, [u8]>> {
+        let index =
+            if self.description.options.processor.system.is_apple() { Index::Bsd } else { Index::SystemV };
+        wootz_link::archive(&self.object.bytes, &self.object.symbols, index)
     }
 
     /// An object file for the same processor with nothing in it, for build rules that expect more than one.
@@ -99,8 +112,11 @@ impl CLibrary {
     }
 
     /// The C functions that a program which links the library must define.
-    pub fn custom_calls(&self) -> Vec<&str> {
-        self.description.custom_calls()
+    pub fn needed_functions(&self) -> impl Iterator<Item = &str> {
+        let LibraryDescription { entries, options, .. } = &self.description;
+        let needs_entropy = entries.iter().any(|entry| entry.signature.takes_entropy)
+            && options.processor.system == System::None;
+        self.description.custom_calls().into_iter().chain(needs_entropy.then_some(glue::RANDOM_BYTES))
     }
 }
 

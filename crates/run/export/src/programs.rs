@@ -41,7 +41,7 @@ pub fn compile(
     }
     let (module, entry) = wootz_kernel::lower_jointly(&plans, options.profile);
     let mut joint = Interface { allocations: wootz_kernel::joint_allocations(), ..Interface::default() };
-    let code = Code::new(&module, entry, &mut joint, processor)?;
+    let code = Code::new(module, entry, &mut joint, processor)?;
     let mut interfaces = plans.into_iter().map(|plan| plan.interface);
     let interfaces = counts.into_iter().map(|count| interfaces.by_ref().take(count).collect()).collect();
     Ok(Compiled { code, joint, interfaces })
@@ -67,6 +67,6 @@ fn donations(signature: &CSignature, machine: Machine) -> Vec<Vec<(usize, usize)
     let bytes: usize = signature.pairs.iter().map(|pair| signature.arguments[pair.0].ty.bytes()).sum();
     [signature.pairs.clone()]
         .into_iter()
-        .chain((bytes > machine.first_cache_bytes / 8).then(Vec::new))
+        .chain((bytes > machine.first_cache_bytes / 8 && !machine.is_small).then(Vec::new))
         .collect()
 }

@@ -1,16 +1,14 @@
 //! The whole way from a function to the files of its library.
 
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use wootz_compile::Stages;
-use wootz_ir::{Computation, ErrorKind, Failure};
+use wootz_ir::{Computation, Failure};
 use wootz_runtime::as_compiler;
 
 use crate::entry::{SettledEntry, settle};
-use crate::files::link_shared;
 use crate::names::{Names, check_sizes};
-use crate::{CLibrary, Entry, Files, Options, Processor, Result, Size, programs};
+use crate::{CLibrary, Entry, Exported, Options, Processor, Result, Size, programs};
 
 /// The compiler: [`Stages::new`], with whatever is to watch it.
 pub type Generate = fn(&Computation, &wootz_compile::Options) -> Result<Stages>;
@@ -34,22 +32,6 @@ pub struct Recipe {
     pub profile: bool,
     pub fast_math: bool,
     pub linker: Option<PathBuf>,
-}
-
-/// The files of a library that has been written.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Exported {
-    /// `NAME.h`.
-    pub header: PathBuf,
-    /// `libNAME.a`.
-    pub archive: PathBuf,
-    /// `libNAME.so`, unless there is no such program as `linker`.
-    pub shared: Option<PathBuf>,
-    /// The C compiler that was asked to link it.
-    pub linker: PathBuf,
-    /// The C functions that the library calls, and that you must define.
-    pub custom_calls: Vec<String>,
 }
 
 impl Recipe {
@@ -77,26 +59,9 @@ impl Recipe {
         })
     }
 
-    /// Writes `NAME.h`, `libNAME.a` and `libNAME.so` in `folder`. A failure leaves what was there.
+    /// Writes the library's files in `folder`. A failure leaves what was there.
     pub fn write(&self, entries: &[Entry], generate: Generate, folder: &Path) -> Result<Exported> {
-        let (library, name) = (self.library(entries, generate)?, &self.name);
-        let (shared_name, processor) = (format!("lib{name}.so"), self.processor()?);
-        let linker = self.linker.clone().unwrap_or_else(|| processor.linker().into());
-        let linked = link_shared(&linker, &shared_name, library.object())?;
-
-        let [header, archive, shared] =
-            [format!("{name}.h"), format!("lib{name}.a"), shared_name].map(|file| folder.join(file));
-        let mut files = Files::default();
-        files.add(&header, &[library.header()])?;
-        files.add(&archive, &library.archive()?)?;
-        match &linked {
-            Some(bytes) => files.add(&shared, &[bytes])?,
-            // Linkers would prefer an earlier build's to the new archive.
-            None => remove(&shared)?,
-        }
-        files.commit()?;
-        let custom_calls = library.custom_calls().into_iter().map(String::from).collect();
-        Ok(Exported { header, archive, shared: linked.map(|_| shared), linker, custom_calls })
+        self.library(entries, generate)?.write(folder, self.linker.as_deref())
     }
 
     fn names(&self, entries: &[Entry]) -> Result<Names> {
@@ -112,15 +77,5 @@ impl Recipe {
     fn settle(&self, entries: &[Entry]) -> Result<Vec<SettledEntry>> {
         check_sizes(&self.bounds)?;
         settle(entries, &self.bounds, &self.fed)
-    }
-}
-
-fn remove(file: &Path) -> Result<()> {
-    match fs::remove_file(file) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Failure::new(
-            ErrorKind::Io,
-            format!("cannot remove the outdated {}: {error}", file.display()),
-        )),
-        _ => Ok(()),
     }
 }

@@ -10,6 +10,10 @@ static uint64_t mode(void) { return _mm_getcsr() & ~0x3fu; }
 static void set_mode(uint64_t bits) { _mm_setcsr((unsigned)bits); }
 /* Flushing, denormals as zero, rounding up, and trapping an underflow. */
 static const uint64_t USUAL = 0x1f80, MODES[] = {0x9f80, 0x1fc0, 0x5f80, 0x1780};
+#elif defined(__arm__)
+static uint64_t mode(void) { return __builtin_arm_get_fpscr() & 0x07f79f00; }
+static void set_mode(uint64_t bits) { __builtin_arm_set_fpscr((unsigned)bits); }
+static const uint64_t USUAL = 0, MODES[] = {1 << 24, 1 << 22, 2 << 22, 3 << 22};
 #else
 static uint64_t mode(void) { return __builtin_aarch64_get_fpcr(); }
 static void set_mode(uint64_t bits) { __builtin_aarch64_set_fpcr((unsigned)bits); }

@@ -49,7 +49,7 @@ impl Glue<'_> {
             call.set_base(Base::Scratch, scratch);
             call.refuse_bad_pointers();
             b.when(said(caller, offset_of!(Caller, is_plain)).ne(0), || call.refuse_overlaps());
-            cpu::refuse_if_lacking(b, self.description.options.processor.machine);
+            cpu::refuse_if_lacking(b, self.description.options.processor);
             chosen.return_if_skipped(entry);
 
             let options = is_null(options).select(self.data(b, &[0; size_of::<RunOptions>()]), options);

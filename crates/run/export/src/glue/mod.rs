@@ -17,50 +17,35 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use wootz_abi::{Role, Status};
-use wootz_ir::{Attribute, Failure, Op};
-use wootz_link::{Blob, Contents};
+use wootz_ir::{Attribute, Op};
 use wootz_plan::Interface;
-use wootz_vir::{Builder, FunctionId, ModuleBuilder, Scalar, Ty, V};
+use wootz_vir::{Builder, ModuleBuilder, Scalar, Ty, V};
 
 use crate::abi::{Call, Refusal, Tensor};
-use crate::code::Code;
+use crate::code::{Code, IMAGE, Object, POOL, Surroundings};
 use crate::data::DataPool;
 use crate::description::LibraryDescription;
 use crate::{Processor, Result};
 
-/// The symbols of the object's blobs. The dots keep them apart from the names of custom calls.
-const IMAGE: &str = "wootz.entry";
-const POOL: &str = "wootz.constants";
-
-/// Code reaches data by 32-bit distances, and the rest of the program needs some of that room.
-const MOST_BYTES: usize = 1900 << 20;
+pub use system::RANDOM_BYTES;
 
 const POINTER: Ty = Ty { scalar: Scalar::Ptr, lanes: 1 };
 
 /// The object file of a whole library.
-pub fn object(description: &LibraryDescription, Code(image): &Code, pool: DataPool) -> Result<Vec<u8>> {
+pub fn object(description: &LibraryDescription, code: &Code, pool: DataPool) -> Result<Object> {
     let (name, processor) = (&description.options.names.library, description.options.processor);
     let module = ModuleBuilder::new(processor.baseline());
     let glue = Glue { module: &module, description, pool: RefCell::new(pool) };
     let exports = Vec::from_iter(description.entries.iter().flat_map(|entry| glue.exports(entry)));
     let pool = glue.pool.into_inner().bytes;
-    if pool.len() + image.bytes.len() > MOST_BYTES {
-        let message = format!(
-            "the constants take {} MiB, but a library holds at most {} MiB: pass weights as arguments instead",
-            pool.len() >> 20,
-            MOST_BYTES >> 20
-        );
-        return Err(Failure::unsupported(message));
-    }
-
-    let mut blobs = vec![
-        Blob { name: IMAGE, contents: Contents::Image(image) },
-        Blob { name: POOL, contents: Contents::ReadOnly(&pool) },
-    ];
-    blobs.extend(cpu::blobs(processor.machine));
-    blobs.extend(mode::blobs(processor.machine.isa));
-    blobs.push(system::blob(processor.machine.isa));
-    wrap(name, module, &exports, &blobs)
+    let parts = Surroundings {
+        name,
+        glue: module.finish(),
+        exports: &exports,
+        pool: &pool,
+        zeros: cpu::zeros(processor),
+    };
+    Object::new(Some(code), parts, processor)
 }
 
 /// The image's bound, with the glue's frames, its copies of the table, and its lists for host calls.
@@ -84,17 +69,9 @@ pub fn stack_bytes(interface: &Interface) -> usize {
 }
 
 pub fn empty_object(processor: Processor) -> Result<Vec<u8>> {
-    wrap("empty", ModuleBuilder::new(processor.baseline()), &[], &[])
-}
-
-fn wrap(
-    name: &str,
-    module: ModuleBuilder,
-    exports: &[(FunctionId, String)],
-    blobs: &[Blob],
-) -> Result<Vec<u8>> {
-    let object = wootz_llvm::open_object(&module.finish(), exports).map_err(Failure::internal)?;
-    wootz_link::wrap(name, &object, blobs).map_err(Failure::internal)
+    let glue = ModuleBuilder::new(processor.baseline()).finish();
+    let parts = Surroundings { name: "empty", glue, exports: &[], pool: &[], zeros: &[] };
+    Ok(Object::new(None, parts, processor)?.bytes)
 }
 
 struct Glue<'g> {

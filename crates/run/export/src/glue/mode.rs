@@ -2,65 +2,60 @@
 //!
 //! Writing the mode is slow and reading it is not, so a thread that has the default is left alone.
 
-use wootz_link::{Blob, Contents};
-use wootz_vir::{Builder, Isa, Scalar, V};
+use wootz_vir::{Builder, Cast, Isa, Scalar, V};
 
-use super::symbol;
-
-/// `uint64_t read(void)` and `void write(uint64_t)`. The vector IR has no such instructions.
-const READ: &str = "wootz.read_mode";
-const WRITE: &str = "wootz.write_mode";
+use super::system::assembly;
 
 struct Register {
-    read: &'static [u8],
-    write: &'static [u8],
+    read: &'static str,
+    write: &'static str,
+    /// The type of their operand, or `Ptr` if that is the address of an `I32`.
+    operand: Scalar,
     /// Round to nearest, keep subnormals, and trap nothing.
     default: i64,
-    /// The other bits only record the exceptions that have happened.
+    /// The other bits only record the exceptions and comparisons that have happened.
     controls: i64,
 }
 
 const MXCSR: Register = Register {
-    read: &[
-        0x0f, 0xae, 0x5c, 0x24, 0xfc, // stmxcsr [rsp - 4]
-        0x8b, 0x44, 0x24, 0xfc, // mov eax, [rsp - 4]
-        0xc3, // ret
-    ],
-    write: &[
-        0x89, 0x7c, 0x24, 0xfc, // mov [rsp - 4], edi
-        0x0f, 0xae, 0x54, 0x24, 0xfc, // ldmxcsr [rsp - 4]
-        0xc3, // ret
-    ],
+    read: "stmxcsr ($0)",
+    write: "ldmxcsr ($0)",
+    operand: Scalar::Ptr,
     default: 0x1f80,
     controls: !0x3f,
 };
-
-const FPCR: Register = Register {
-    read: &[
-        0x00, 0x44, 0x3b, 0xd5, // mrs x0, fpcr
-        0xc0, 0x03, 0x5f, 0xd6, // ret
-    ],
-    write: &[
-        0x00, 0x44, 0x1b, 0xd5, // msr fpcr, x0
-        0xc0, 0x03, 0x5f, 0xd6, // ret
-    ],
+const FPCR: Register =
+    Register { read: "mrs $0, fpcr", write: "msr fpcr, $0", operand: Scalar::I64, default: 0, controls: !0 };
+const FPSCR: Register = Register {
+    read: "vmrs $0, fpscr",
+    write: "vmsr fpscr, $0",
+    operand: Scalar::I32,
     default: 0,
-    controls: !0,
+    controls: 0x07f7_9f00,
 };
 
-fn register(isa: Isa) -> Register {
-    if isa == Isa::Neon { FPCR } else { MXCSR }
+/// WebAssembly has only the default mode.
+fn register(b: &Builder) -> Option<Register> {
+    match b.machine().isa {
+        Isa::Sse2 | Isa::Avx2 | Isa::Avx512 => Some(MXCSR),
+        Isa::Neon => Some(FPCR),
+        Isa::Armv7 | Isa::CortexM4 | Isa::CortexM7 => Some(FPSCR),
+        Isa::Wasm => None,
+    }
 }
 
-pub fn blobs(isa: Isa) -> [Blob<'static>; 2] {
-    let Register { read, write, .. } = register(isa);
-    [(READ, read), (WRITE, write)].map(|(name, code)| Blob { name, contents: Contents::Code(code) })
-}
-
-/// Sets the default mode, and gives the one that the thread had.
+/// Sets the default mode, and gives the one that the thread had, as an `I64`.
 pub fn enter<'b>(b: &'b Builder<'b>) -> V<'b> {
-    let found = b.call_indirect(symbol(b, READ), &[], &[Scalar::I64.into()])[0];
-    write_unless_default(found, b.index(register(b.machine().isa).default));
+    let Some(Register { read, operand, default, .. }) = register(b) else { return b.index(0) };
+    let found = if operand == Scalar::Ptr {
+        let word = b.stack_slot(4);
+        assembly(b, read, "r,~{memory}", &[word], &[]);
+        word.load(Scalar::I32)
+    } else {
+        assembly(b, read, "=r,~{memory}", &[], &[operand.into()])[0]
+    };
+    let found = found.cast(Cast::Unsigned, Scalar::I64);
+    write_unless_default(found, b.index(default));
     found
 }
 
@@ -71,6 +66,15 @@ pub fn leave(found: V<'_>) {
 
 fn write_unless_default<'b>(found: V<'b>, mode: V<'b>) {
     let b = found.builder();
-    let Register { default, controls, .. } = register(b.machine().isa);
-    b.when((found & controls).ne(default), || drop(b.call_indirect(symbol(b, WRITE), &[mode], &[])));
+    let Some(Register { write, operand, default, controls, .. }) = register(b) else { return };
+    b.when((found & controls).ne(default), || {
+        let mode = if operand == Scalar::Ptr {
+            let word = b.stack_slot(4);
+            word.store(mode.cast(Cast::Unsigned, Scalar::I32));
+            word
+        } else {
+            mode.cast(Cast::Unsigned, operand)
+        };
+        assembly(b, write, "r,~{memory},~{cc}", &[mode], &[]);
+    });
 }

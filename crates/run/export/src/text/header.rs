@@ -27,7 +27,7 @@ pub fn header(library: &LibraryDescription) -> String {
         format!("#ifndef WOOTZ_LIBRARY_{name}\n#define WOOTZ_LIBRARY_{name}\n"),
         for_each(sizes),
         "#ifdef __cplusplus\nextern \"C\" {\n#endif\n".into(),
-        for_each(|library, entry| calls(library, entry) + "\n" + &tables(entry)),
+        for_each(|library, entry| calls(library, entry) + "\n" + &tables(library, entry)),
         of_all_entries(library),
         "#ifdef __cplusplus\n}\n#endif\n".into(),
         class::classes(library),
@@ -37,14 +37,14 @@ pub fn header(library: &LibraryDescription) -> String {
 }
 
 fn summary(library: &LibraryDescription) -> String {
-    let (name, processor) = (&library.options.names.library, library.options.processor.name());
+    let (name, processor) = (&library.options.names.library, library.options.processor.description());
     let rows = join(library.entries.iter().map(rows), " *\n");
     let needs = match &library.custom_calls()[..] {
         [] => String::new(),
         targets => format!(" *\n * Define each of these as a wootz_custom_call: {}.\n", targets.join(", ")),
     };
     format!(
-        "/* {name}, compiled by Wootz for {processor} Linux. Do not edit.
+        "/* {name}, compiled by Wootz for {processor}. Do not edit.
  *
 {rows}{needs} *
  * The library's own declarations come after the part that all Wootz libraries share. */
@@ -199,7 +199,7 @@ static inline int {name}_run(void *const *buffers, const wootz_run_options *opti
     )
 }
 
-fn tables(entry: &EntryDescription) -> String {
+fn tables(library: &LibraryDescription, entry: &EntryDescription) -> String {
     let EntryDescription { buffers, signature, name, .. } = entry;
     let prefix = name.to_uppercase();
     let optional = |number: Option<usize>| number.map_or("WOOTZ_NONE".into(), |number| number.to_string());
@@ -226,7 +226,9 @@ fn tables(entry: &EntryDescription) -> String {
     let entries = lines(buffers.iter().map(row));
     let dims = lines(dims.chunks(16).map(|row| format!("  {},", join(row, ", "))));
     let is_linked = format!("{name}_wootz_facts()->signature == {:#x}u", entry.hash);
-    let first_values = match entry.first_values_end() {
+    // With no system there is no other library to be swapped in, and no RAM to spare for its zeros.
+    let can_be_swapped = library.options.processor.system != wootz_llvm::System::None;
+    let first_values = match entry.first_values_end().filter(|_| can_be_swapped) {
         Some(end) => format!(
             "/* Another library has no first values in these places. */
   static char wootz_zeros_[{end}];

@@ -2,9 +2,11 @@
 
 mod class;
 mod header;
+mod javascript;
 mod rust;
 
 pub use header::header;
+pub use javascript::JavaScript;
 pub use rust::rust;
 
 use crate::description::EntryDescription;

@@ -1,44 +1,105 @@
-//! Random programs as NEON code: exported for AArch64, and run under an emulator.
+//! Random programs, exported for other targets and run under their emulators.
 
-use wootz_emulator::Emulator;
-use wootz_ir::{Builder, Computation, ElementType, Op, Result, Tensor, repeat};
+use wootz_emulator::{Emulator, TooLarge};
+use wootz_ir::{Builder, Computation, ElementType, Literal, Op, Result, Tensor, repeat};
 
-use super::{compare, effects, products, scope, search};
+use super::{RandomProgram, compare, effects, products, scope, search_among, seeds};
 
-/// An odd seed's program is tuned as hot code.
 #[test]
 fn exported_programs_match_the_interpreter() {
-    let emulator = Emulator::new().unwrap();
-    // The plain call of a library has no feeds or custom calls, so a seed draws again until it needs none.
-    let generate = |seed: u64| {
-        let mut draws = (0..).map(|draw: u64| scope::generate(seed + (draw << 40), usize::MAX, scope::STEPS));
-        draws.find(|program| !effects::has_any(&program.function)).unwrap()
-    };
-    search(200, 10_000, generate, |program| {
-        let is_hot = program.seed % 2 == 1;
-        let function = if is_hot { heated(&program.function).unwrap() } else { program.function.clone() };
-        let results = emulator.run(&function, &program.arguments).map_err(|error| format!("{error:#}"));
-        results
-            .and_then(|results| compare::results(&program.function, &results, &program.interpret().results))
-            .map_err(|fault| format!("Neon{}: {fault}", if is_hot { ", hot" } else { "" }))
-    });
+    check(&[("AArch64", Emulator::AARCH64)], 200, 10_000, any_program);
 }
 
 /// The plain level has neither extension, and the other processor has both.
 #[test]
 fn products_match_the_interpreter_with_and_without_extensions() {
-    let emulators = [Emulator::new().unwrap(), Emulator::new().unwrap().of("neoverse-v1", "max")];
-    search(
-        40,
-        3_000,
-        |seed| scope::generate(seed, usize::MAX, products::STEPS),
-        |program| {
-            let emulator = &emulators[usize::from(program.seed % 4 > 0)];
-            let results =
-                emulator.run(&program.function, &program.arguments).map_err(|error| format!("{error:#}"))?;
-            compare::results(&program.function, &results, &program.interpret().results)
-        },
+    let emulators = [("plain", Emulator::AARCH64), ("extended", Emulator::AARCH64.of("neoverse-v1", "max"))];
+    check(&emulators, 30, 3_000, |seed| scope::generate(seed, usize::MAX, products::STEPS));
+}
+
+#[test]
+fn programs_with_narrow_pointers_match_the_interpreter() {
+    let emulators =
+        [("Armv7", Emulator::ARMV7), ("Cortex-M4", Emulator::CORTEX_M4), ("WebAssembly", Emulator::WASM)];
+    check(&emulators, 32, 3_000, mixed_program);
+}
+
+#[test]
+fn programs_on_the_other_bare_processors_match_the_interpreter() {
+    check(
+        &[("Cortex-M7", Emulator::CORTEX_M7), ("bare AArch64", Emulator::BARE_AARCH64)],
+        12,
+        1_000,
+        mixed_program,
     );
+}
+
+#[test]
+#[ignore = "it needs Wine, which only `make test-long` installs"]
+fn programs_on_windows_match_the_interpreter_if_long() {
+    let emulators = [("x86-64-v3", Emulator::WINDOWS), ("baseline", Emulator::WINDOWS.of("baseline", ""))];
+    check(&emulators, 100, 500, mixed_program);
+}
+
+fn any_program(seed: u64) -> RandomProgram {
+    without_effects(seed, scope::STEPS)
+}
+
+/// Most are of any op. The others have the products and batches that those seldom reach.
+fn mixed_program(seed: u64) -> RandomProgram {
+    match seed / 2 % 8 {
+        6 => without_effects(seed, products::STEPS),
+        7 => without_effects(seed, scope::BATCHED_STEPS),
+        _ => any_program(seed),
+    }
+}
+
+/// The runner has no feeds or custom calls, so a seed draws again until it needs none.
+fn without_effects(seed: u64, steps: scope::Moves) -> RandomProgram {
+    let mut draws = (0..).map(|draw: u64| scope::generate(seed + (draw << 40), usize::MAX, steps));
+    draws.find(|program| !effects::has_any(&program.function)).unwrap()
+}
+
+/// Runs the programs many at a time, and shrinks those that fail one at a time.
+fn check(emulators: &[(&str, Emulator)], quick: u64, long: u64, generate: impl Fn(u64) -> RandomProgram) {
+    const AT_ONCE: usize = 50;
+    let mut failures = Vec::new();
+    for seeds in Vec::from_iter(seeds(quick, long)).chunks(AT_ONCE) {
+        let programs = Vec::from_iter(seeds.iter().map(|&seed| generate(seed)));
+        for (&seed, verdict) in seeds.iter().zip(verdicts(emulators, &programs)) {
+            failures.extend(
+                verdict.inspect_err(|fault| eprintln!("WOOTZ_SEED={seed}: {fault}")).err().map(|_| seed),
+            );
+        }
+    }
+    let alone = |program: &RandomProgram| verdicts(emulators, std::slice::from_ref(program)).remove(0);
+    search_among(failures.iter().copied(), false, generate, alone);
+    assert!(failures.is_empty(), "these seeds fail only among others: {failures:?}");
+}
+
+/// An odd seed's program is tuned as hot code.
+fn verdicts(emulators: &[(&str, Emulator)], programs: &[RandomProgram]) -> Vec<Result<(), String>> {
+    let tuned = |program: &RandomProgram| match program.seed % 2 {
+        1 => heated(&program.function).unwrap(),
+        _ => program.function.clone(),
+    };
+    let functions = Vec::from_iter(programs.iter().map(tuned));
+    let calls = Vec::from_iter(functions.iter().zip(programs.iter().map(|program| &program.arguments[..])));
+    let expected: Vec<Vec<Literal>> = programs.iter().map(|program| program.interpret().results).collect();
+    let mut verdicts = vec![Ok(()); programs.len()];
+    for (name, emulator) in emulators {
+        for (at, outcome) in emulator.run_all(&calls).unwrap().into_iter().enumerate() {
+            if outcome.as_ref().is_err_and(|error| error.is::<TooLarge>()) {
+                eprintln!("seed {} is too large for the {name}", programs[at].seed);
+                continue;
+            }
+            let results = outcome.map_err(|error| format!("{error:#}"));
+            let verdict =
+                results.and_then(|results| compare::results(&programs[at].function, &results, &expected[at]));
+            verdicts[at] = verdicts[at].clone().and(verdict.map_err(|fault| format!("{name}: {fault}")));
+        }
+    }
+    verdicts
 }
 
 #[test]
@@ -50,8 +111,7 @@ fn a_library_refuses_a_processor_that_lacks_its_extensions() {
         ("neoverse-n1", "cortex-a76", false),
         ("neoverse-v1", "cortex-a76", true),
     ] {
-        let outcome =
-            Emulator::new().unwrap().of(built_for, runs_on).run(&program.function, &program.arguments);
+        let outcome = Emulator::AARCH64.of(built_for, runs_on).run(&program.function, &program.arguments);
         let refusal = outcome.err().map(|error| error.to_string());
         assert_eq!(
             refusal.as_ref().map(|text| text.contains("status 3")),

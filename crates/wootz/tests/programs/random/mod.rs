@@ -252,15 +252,24 @@ fn search(
     generate: impl Fn(u64) -> RandomProgram,
     check: impl Fn(&RandomProgram) -> Result<(), String>,
 ) {
-    const SHOWN: usize = 12;
     let seeds = seeds(quick, long);
+    search_among(seeds.clone(), seeds.end - seeds.start != quick, generate, check);
+}
+
+fn search_among(
+    seeds: impl Iterator<Item = u64>,
+    shows_progress: bool,
+    generate: impl Fn(u64) -> RandomProgram,
+    check: impl Fn(&RandomProgram) -> Result<(), String>,
+) {
+    const SHOWN: usize = 12;
     let check = |program: &RandomProgram| {
         catch_unwind(AssertUnwindSafe(|| check(program))).unwrap_or_else(|_| Err("panicked".into()))
     };
     // Past the test harness's capture, so that a crash in generated code leaves its seed behind.
     let say = |text: String| std::io::stderr().write_all(text.as_bytes()).unwrap();
     let fails = |&seed: &u64| {
-        if seeds.end - seeds.start != quick {
+        if shows_progress {
             say(format!("seed {seed}\r"));
         }
         let program = generate(seed);
@@ -273,6 +282,6 @@ fn search(
         ));
         true
     };
-    let failures = Vec::from_iter(seeds.clone().filter(fails).take(SHOWN));
+    let failures = Vec::from_iter(seeds.filter(fails).take(SHOWN));
     assert!(failures.is_empty(), "these seeds fail: {failures:?}");
 }
