@@ -66,7 +66,7 @@ class Variables(Mapping[str, NDArray[Any] | None]):
 
     def __setitem__(self, key: str | int, value: ArrayLike) -> None:
         name, variable, declared = self._find(key)
-        array, dtype = _convert(name, value, declared)
+        array, dtype = convert(name, value, declared)
         if declared not in (None, dtype):
             raise _native.Error(f"the variable `{name}` holds {declared}, but is assigned {dtype}")
         variable.assign(array, dtype)
@@ -78,7 +78,7 @@ class Variables(Mapping[str, NDArray[Any] | None]):
         return len(self._positions)
 
 
-def _convert(name: str, value: ArrayLike, declared: str | None) -> tuple[NDArray[Any], str]:
+def convert(name: str, value: ArrayLike, declared: str | None) -> tuple[NDArray[Any], str]:
     """An array keeps its type. Python's numbers and lists take the declared one, if it is of their kind."""
     array = np.asarray(value)
     if declared is not None:
@@ -120,7 +120,7 @@ class Model:
                 f"the inputs are ({', '.join(input.name for input in self.inputs)}), not ({given})"
             )
         values = zip(self.inputs, [*args, *(kwargs[input.name] for input in named)], strict=True)
-        results = self._function.run([_convert(input.name, value, input.dtype) for input, value in values])
+        results = self._function.run([convert(input.name, value, input.dtype) for input, value in values])
         # An output that is a constant of the program is shared with later calls.
         outputs = Outputs(
             array if array.flags.writeable else array.copy() for array in map(to_numpy, results)

@@ -10,6 +10,7 @@ mod dlpack;
 mod export;
 mod function;
 mod jax;
+mod library;
 mod startup;
 mod tensorflow;
 
@@ -25,6 +26,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     jax::register(module)?;
     export::register(module)?;
     function::register(module)?;
+    library::register(module)?;
     tensorflow::register(module)?;
     module.add_class::<device::Device>()
 }

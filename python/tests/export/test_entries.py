@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import tensorflow as tf
-from libraries import TARGETS, build, link, refusal, run, undefined
+from libraries import TARGETS, assert_near, build, link, refusal, run, undefined
 
 import wootz
 
@@ -48,7 +48,8 @@ def test_signatures_share_scratch_and_the_variables_that_any_writes():
     check(
         """
         static WOOTZ_ALIGNED char scratch[F_SCRATCH_BYTES], block[F_READ_OUT_BLOCK_BYTES];
-        struct { float x[19][2], total[2], ones[2], y[2]; int32_t rows; } all = {.total = {1, 2}, .ones = {1, 1}};
+        struct { float x[19][2], total[2], ones[2], y[2]; int32_t rows; } all = {
+            .total = {1, 2}, .ones = {1, 1}};
         for (int i = 0; i < 19; i++) all.x[i][0] = i, all.x[i][1] = 1;
         CHECK(F_ADD_MAX_N == 20 && F_ADD_ARG_X_DIM0 == 20 && F_READ_OUT_NUM_VARIABLES == 1);
         CHECK(f_add(19, all.x[0], all.total, &all.rows, all.total, scratch) == 0 && all.rows == 19);
@@ -67,9 +68,9 @@ def test_signatures_share_scratch_and_the_variables_that_any_writes():
         Tally_read_out read;
         read.set_var_total_data(add.var_total_data());
         CHECK(add.size_N() == 20 && add.arg_x_count() == 40);
-        add.set_size_N(9);
-        for (int i = 0; i < 9; i++) add.arg_x(i, 0) = i, add.arg_x(i, 1) = 2;
-        CHECK(add.arg_x_size() == 72 && add.Run() && add.Run() && add.result_rows() == 9);
+        add.set_size_N(11);
+        for (int i = 0; i < 11; i++) add.arg_x(i, 0) = i - 1, add.arg_x(i, 1) = 2;
+        CHECK(add.arg_x_size() == 88 && add.Run() && add.Run() && add.result_rows() == 11);
         CHECK(add.result1_data() == add.var_total_data());
         read.arg_x(0) = read.arg_x(1) = 1;
         CHECK(read.Run() && read.result_y(0) == 116 && read.result_y(1) == 212);
@@ -86,17 +87,21 @@ def test_signatures_share_scratch_and_the_variables_that_any_writes():
 
 def test_entries_and_sizes_keep_one_copy_of_the_weights():
     rng = np.random.default_rng(0)
-    weights = [rng.standard_normal(shape, np.float32) / 16 for shape in [(256, 512), (512, 256)]]
+    weights = [rng.standard_normal(shape, np.float32) / 16 for shape in [(256, 512), (256, 512), (256, 256)]]
 
     def net(x):
-        return jnp.tanh(x @ weights[0]) @ weights[1]
+        x = jnp.tanh(x @ weights[0]) @ jnp.asarray(weights[1]).T
+        return jax.lax.fori_loop(0, 20, lambda _, x: jnp.tanh(x @ weights[2]), x)
 
     entries = {
         "one": (net, spec("1, 256")),
         "many": (net, spec("N, 256")),
         "gradient": (jax.grad(lambda x: net(x).sum()), spec("16, 256")),
     }
-    wootz.export(entries, name="f", out=".", bounds={"N": 3})
+    library = wootz.export(entries, name="f", out=".", bounds={"N": 3})
+    x = rng.standard_normal((16, 256), np.float32)
+    for name, rows in [("one", 1), ("many", 1), ("many", 3), ("gradient", 16)]:
+        assert_near(library[name](x[:rows]), [entries[name][0](x[:rows])], 1e-4)
     sections = re.findall(r"^\.rodata\s+(\d+)", run("size", "-A", "libf.a").stdout.decode(), re.MULTILINE)
     assert 1 <= sum(map(int, sections)) / sum(each.nbytes for each in weights) < 1.02
 
@@ -113,7 +118,8 @@ def test_buffers_hold_only_the_rows_of_the_call(target):
         """
         static WOOTZ_ALIGNED char scratch[F_SCRATCH_BYTES], block[F_BLOCK_BYTES];
         for (size_t n = 2; n <= 12; n++) {
-          float *x = before_a_fence(3 * n), *centred = before_a_fence(3 * n), *steps = before_a_fence(3 * n - 3);
+          float *x = before_a_fence(3 * n), *centred = before_a_fence(3 * n);
+          float *steps = before_a_fence(3 * n - 3);
           for (size_t i = 0; i < 3 * n; i++) x[i] = 2 * i;
           memset(scratch, 0xff, sizeof scratch);
           CHECK(f(n, x, centred, steps, scratch) == 0);
@@ -198,7 +204,8 @@ def test_a_cancelled_loop_leaves_its_donated_state_as_it_was(length):
         void *buffers[] = {state, other, &trips, state, next, scratch};
         CHECK(f_run(buffers, &options) == WOOTZ_CANCELLED && state[0] == 0);
         cancel = 0;
-        CHECK(f_run(buffers, &options) == 0 && state[2] == 1 && state[3] == 0 && other[9] == 0 && next[9] == 1);
+        CHECK(f_run(buffers, &options) == 0 && state[2] == 1 && state[3] == 0);
+        CHECK(other[9] == 0 && next[9] == 1);
         buffers[4] = other, cancel = 1;
         CHECK(f_run(buffers, &options) == WOOTZ_CANCELLED && state[0] == 1 && other[9] == 0);
         """

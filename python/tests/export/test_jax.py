@@ -210,7 +210,8 @@ def test_the_error_checks_of_diffrax_become_a_status():
     wootz.export(decay, 1.0, name="f", out=".")
     program = link(CALL_WITH_A_NUMBER, "libf.a")
     assert run(*program, 2).stdout.decode() == f"{np.exp(-2):.3f}"
-    expected = rf"\d+ test_jax\.py:{decay.__code__.co_firstlineno + 2}:\d+: The maximum number of solver steps was reached.*"
+    line = decay.__code__.co_firstlineno + 2
+    expected = rf"\d+ test_jax\.py:{line}:\d+: The maximum number of solver steps was reached.*"
     assert re.fullmatch(expected, run(*program, 1e6).stdout.decode(), re.DOTALL)
 
 

@@ -126,3 +126,10 @@ def test_counters_are_filled_only_if_there_are_enough():
     for layers, expected in [(2, "1 named"), (1, "1 spare"), (5, "0 named")]:
         network(layers, "--profile")
         assert printed(*program) == [expected]
+
+
+def test_a_signature_keeps_the_hash_that_linked_programs_hold():
+    build("""func.func @main(%x: tensor<2x3xf32> {tf.aliasing_output = 0 : i32} loc("x")) -> tensor<2x3xf32> {
+      return %x : tensor<2x3xf32>
+    }""")
+    assert "signature == 0x2804117bc5121974u" in Path("f.h").read_text()

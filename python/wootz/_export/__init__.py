@@ -6,26 +6,13 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 from wootz import _native
+from wootz._export.exported import Exported
 from wootz._export.traced import Traced
 
 Function = Callable[..., Any]
-
-
-@dataclass(frozen=True)
-class Exported:
-    """What `wootz.export` wrote."""
-
-    header: Path
-    archive: Path
-    shared: Path | None
-    """`None` unless the target is Linux, and there is a C linker for it."""
-    custom_calls: tuple[str, ...]
-    """The C functions that the library calls, and that you must define."""
 
 
 def export(
@@ -51,7 +38,7 @@ def export(
     named after its place. What `fn` captures is built in. The options are those of `wootz build`.
 
     A dict of functions gives an entry `NAME_KEY` for each. A value may be `(function, *its_example_args)`.
-    Each call chooses the sizes in `bounds`, which JAX's symbolic shapes or `shapes`, as in `{"x": "Nx3"}`, name.
+    Each call chooses the sizes in `bounds`. JAX's symbolic shapes name them, or `shapes={"x": "Nx3"}` does.
     """
     if callbacks not in ("refuse", "fail"):
         raise ValueError(f"callbacks must be 'refuse' or 'fail', not {callbacks!r}")

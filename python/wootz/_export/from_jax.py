@@ -36,8 +36,8 @@ def trace(fn: Callable[..., Any], args: tuple[Any, ...]) -> Traced:
         if not all(isinstance(n, int) for n in x.shape)
     }
     if sized:
-        # Only an export finds the sizes from its arguments, and checks their constraints. It would refuse the custom
-        # calls whose meaning it does not know.
+        # Only an export finds the sizes from its arguments, and checks their constraints. It would refuse
+        # the custom calls whose meaning it does not know.
         targets = set(re.findall(r'custom_call @"?([^\s("]+)', lowered.as_text())) - {"shape_assertion"}
         checks = [jax.export.DisabledSafetyCheck.custom_call(target) for target in sorted(targets)]
         text = export_with_rules(jax_checks.rules(), flat, checks)(*shapes).mlir_module()

@@ -23,7 +23,7 @@ def rules() -> tuple[tuple[Any, Rule], ...]:
 
 
 def _lower_callback(context: Any, *operands: Any, **parameters: Any) -> Sequence[Any]:
-    """Equinox reaches its two callbacks only once a check has failed. The first takes the number of a message."""
+    """Equinox reaches its two callbacks only if a check fails. The first takes the number of a message."""
     function = parameters["callback"].callback_func
     is_equinox = getattr(function, "__module__", None) == "equinox._errors"
     if not is_equinox or function.__name__ not in ("raises", "tpu_msg"):

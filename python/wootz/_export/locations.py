@@ -1,4 +1,4 @@
-"""Points the locations in a module's text at the user's own lines, rather than into the packages that those call."""
+"""Points the locations in a module's text at the user's own lines, rather than into installed packages."""
 
 import re
 

@@ -1,8 +1,8 @@
 //! Covers every size that a call may choose with a few programs of fixed shapes, the *rungs*.
 //!
 //! ```text
-//! size    0  1  2 … 8   9 10   11 12   13 14   15 16   17 … 20   21 … 24   …   57 … 64
-//! rung    0  1  2 … 8     10      12      14      16        20        24   …        64
+//! size    0  1  2 … 10   11 12   13 14   15 16   17 18   19 20 21   …   57 … 64
+//! rung    0  1  2 … 10      12      14      16      18         21   …        64
 //! ```
 //!
 //! The function is specialised for each size, and those of a rung are [merged](merge) into one that masks the rows
@@ -16,6 +16,9 @@ use wootz_ir::{Computation, Failure};
 
 use crate::Result;
 use crate::sizes::Size;
+
+/// The rungs from one power of two to the next, in sixteenths of the first. None is over a sixth more than the last.
+const STEPS: [usize; 5] = [18, 21, 24, 28, 32];
 
 /// Each is specialised, which takes time.
 const MOST_COMBINATIONS: usize = 1 << 17;
@@ -78,10 +81,10 @@ impl Ladder {
     /// Every combination of sizes, in groups that would best share a rung.
     pub fn groups(&self) -> Vec<Vec<Vec<usize>>> {
         // Several sizes multiply the rungs, so each gets fewer.
-        let per_doubling: usize = if self.sizes.len() == 1 { 4 } else { 1 };
-        let top = |&size: &usize| match size <= 2 * per_doubling {
-            true => size,
-            false => size.next_multiple_of((1 << (size - 1).ilog2()) / per_doubling),
+        let steps = if self.sizes.len() == 1 { &STEPS[..] } else { &STEPS[STEPS.len() - 1..] };
+        let top = |&size: &usize| {
+            let below = size.saturating_sub(1).checked_ilog2().map_or(0, |exponent| 1 << exponent);
+            steps.iter().map(|step| below * step / 16).find(|&top| top >= size).unwrap_or(size)
         };
         let mut groups = BTreeMap::<Vec<usize>, Vec<_>>::new();
         for sizes in wootz_ir::indices(&Vec::from_iter(self.sizes.iter().map(|size| size.bound + 1))) {

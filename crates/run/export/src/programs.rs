@@ -54,11 +54,7 @@ fn prepared(
 ) -> wootz_ir::Result<Vec<Computation>> {
     let rungs = entries.iter().flat_map(|entry| &entry.ladder.rungs);
     let all = rungs.map(|rung| blame_callers(&rung.computation)).collect::<wootz_ir::Result<Vec<_>>>()?;
-    if all.len() == 1 {
-        return Ok(all);
-    }
-    let simplified = all.iter().map(|computation| wootz_compile::simplify(computation, options.fast_math));
-    weights::share(&simplified.collect::<wootz_ir::Result<Vec<_>>>()?, options.machine)
+    if all.len() == 1 { Ok(all) } else { weights::share(&all, &options.for_optimizer()) }
 }
 
 /// Those of each program of a rung. A call that keeps results apart from their arguments could copy the arguments over

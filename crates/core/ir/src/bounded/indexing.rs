@@ -7,7 +7,7 @@ use crate::ElementType::{I32, I64, U64};
 use crate::{Dims, IndexingAxes, Op, Result, Tensor};
 
 /// Indices in a type that holds both them and any length.
-fn widened(indices: Tensor<'_>) -> Tensor<'_> {
+pub(super) fn widened(indices: Tensor<'_>) -> Tensor<'_> {
     match indices.element() {
         I32 => indices,
         U64 => indices.min(i64::MAX).convert(I64),
@@ -71,7 +71,7 @@ fn batched<'b>(axes: &IndexingAxes, x: &Padded<'b>, indices: &Padded<'b>) -> Res
 }
 
 /// Whether each element of the indices is the component for `axis` of the operand, if there is one.
-fn is_component<'b>(axes: &IndexingAxes, indices: Tensor<'b>, axis: usize) -> Option<Tensor<'b>> {
+pub(super) fn is_component<'b>(axes: &IndexingAxes, indices: Tensor<'b>, axis: usize) -> Option<Tensor<'b>> {
     let component = axes.indexed.iter().position(|&indexed| indexed == axis)?;
     Some(match axes.index_vector < indices.rank() {
         true => indices.positions(axes.index_vector, I32).eq(component as i64),

@@ -30,6 +30,9 @@ pub fn fold(cx: &mut Rewriter, expr: &Expr, results: &[Value]) -> Option<Values>
         | Op::AfterAll
         | Op::CustomCall(_)
         | Op::Rank => true,
+        Op::Transpose { .. } | Op::Reverse { .. } => {
+            cx.pass.keeps_weights && super::is_weights(cx.ty(expr.operands[0]))
+        }
         // This is how a complex result leaves core ops.
         Op::Bitcast(element) => element.is_complex(),
         _ => expr.op.is_control_flow() || is_cheap_constant(cx, expr),

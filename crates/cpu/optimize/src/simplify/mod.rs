@@ -65,7 +65,27 @@ pub fn simplify_with(
     options: &Options,
     allow: &dyn Fn(&Rule) -> bool,
 ) -> Result<Computation> {
+    simplify(function, options, allow, false)
+}
+
+/// The pass, but for folding the transposes and reversals of weights, each of which would be one more copy to store.
+pub(crate) fn keeping_weights(function: &Computation, options: &Options) -> Result<Computation> {
+    simplify(function, options, &|_| true, true)
+}
+
+/// Whether a constant is large enough for its copies to count.
+pub(crate) fn is_weights(ty: &TensorType) -> bool {
+    ty.count() > fold::SMALL_ELEMENTS
+}
+
+fn simplify(
+    function: &Computation,
+    options: &Options,
+    allow: &dyn Fn(&Rule) -> bool,
+    keeps_weights: bool,
+) -> Result<Computation> {
     let pass = Shared {
+        keeps_weights,
         rules: rules().filter(|rule| rule.is_exact || options.fast_math).collect(),
         allow,
         fold_budget: RefCell::new(fold::BUDGET),
@@ -86,6 +106,7 @@ pub fn simplify_with(
 struct Shared<'a> {
     rules: Vec<&'static Rule>,
     allow: &'a dyn Fn(&Rule) -> bool,
+    keeps_weights: bool,
     fold_budget: RefCell<Budget>,
     done: RefCell<FxHashMap<Computation, Computation>>,
     again: Cell<bool>,

@@ -8,37 +8,51 @@
 //! The barrier keeps later passes from folding the view, or packing the weights again.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wootz_ir::{Computation, Function, Literal, Op, Result, Tensor, Value};
+use wootz_ir::{Builder, Computation, Function, Literal, Op, Result, Tensor, Value};
 use wootz_machine::Machine;
 
-use super::{Packing, find, is_constant, view_chain};
+use super::{Layout, Packing, find, is_constant};
 use crate::rebuild::rebuild;
+use crate::simplify::{is_weights, keeping_weights};
+use crate::{Options, dead_code, inline};
 
-/// What the functions would each make of one constant.
-#[derive(Default)]
-struct Wishes {
+/// What one function would make of a constant.
+#[derive(PartialEq)]
+struct Wish {
     /// `None` is for the constant as it lies.
-    packings: Vec<Option<Packing>>,
-    /// Whether it has a reader that is no product, for which strips might have to be copied out in every run.
-    has_other_reader: bool,
+    packing: Option<Packing>,
+    /// The views of it that would be folded.
+    views: Vec<Op>,
 }
 
-/// The functions must be simplified. Weights that they would all lay out alike are left to [`run`](super::run).
-pub fn share(functions: &[Computation], machine: Machine) -> Result<Vec<Computation>> {
+#[derive(Default)]
+struct Wishes {
+    all: Vec<Wish>,
+    /// Whether it has a reader that is no product, for which strips might have to be copied out in every run.
+    has_other_reader: bool,
+    /// Whether a view of it leads to arithmetic, which may yet be folded.
+    may_be_folded: bool,
+}
+
+/// Equal functions, simplified. Weights that they would all lay out alike are left to [`run`](super::run).
+pub fn share(functions: &[Computation], options: &Options) -> Result<Vec<Computation>> {
+    let prepare = |function| dead_code::run(&sunk(&keeping_weights(&inline::run(function)?, options)?, &[])?);
+    let functions = functions.iter().map(prepare).collect::<Result<Vec<_>>>()?;
     let (mut wishes, mut seen, mut unread) =
-        (FxHashMap::default(), FxHashSet::default(), Vec::from_iter(functions));
+        (FxHashMap::default(), FxHashSet::default(), Vec::from_iter(&functions));
     while let Some(function) = unread.pop() {
-        note_wishes(function, machine, &mut wishes);
+        note_wishes(function, options.machine, &mut wishes);
         let nested = function.nodes().iter().flat_map(|node| node.op.computations());
         unread.extend(nested.filter(|&nested| seen.insert(nested)));
     }
     let mut stored = FxHashMap::default();
-    for (literal, Wishes { packings, has_other_reader }) in wishes {
-        if packings.iter().all(|packing| *packing == packings[0]) {
+    for (literal, Wishes { all, has_other_reader, may_be_folded }) in wishes {
+        if may_be_folded || all.iter().all(|wish| *wish == all[0]) {
             continue;
         }
-        let votes = |packing: &&Packing| packings.iter().flatten().filter(|other| other == packing).count();
-        let packing = packings.iter().flatten().max_by_key(votes).filter(|_| !has_other_reader).cloned();
+        let packings = || all.iter().filter_map(|wish| wish.packing.as_ref());
+        let votes = |packing: &&Packing| packings().filter(|other| other == packing).count();
+        let packing = packings().max_by_key(votes).filter(|_| !has_other_reader).cloned();
         let kept = match &packing {
             Some(packing) => {
                 Literal::build(packing.ty.clone(), |bytes| packing.apply(literal.bytes(), bytes))?
@@ -61,7 +75,7 @@ pub fn share(functions: &[Computation], machine: Machine) -> Result<Vec<Computat
             }))
         })
     };
-    if stored.is_empty() { Ok(functions.to_vec()) } else { functions.iter().map(fixed).collect() }
+    functions.iter().map(fixed).collect()
 }
 
 /// Reshapes are folded, so it is its elements that make a constant the same.
@@ -69,26 +83,70 @@ fn flat(literal: &Literal) -> Literal {
     literal.reshaped(&[literal.ty().count()]).expect("the count is kept")
 }
 
+fn is_view(op: &Op) -> bool {
+    matches!(op, Op::Reshape { .. } | Op::Transpose { .. } | Op::Reverse { .. })
+}
+
+/// The weights that `value` is a view of, and the ops from those to it.
+fn origin(function: &Function, value: Value) -> Option<(Value, Vec<Op>)> {
+    let node = function.producer(value)?;
+    let (weights, mut ops) = match &node.op {
+        Op::Constant(literal) if is_weights(literal.ty()) => (value, Vec::new()),
+        op if is_view(op) => origin(function, node.operands[0])?,
+        _ => return None,
+    };
+    ops.push(node.op.clone());
+    Some((weights, ops))
+}
+
+/// Makes weights again inside each loop and branch that takes them, beside the products that say how they should lie.
+/// The last parameters are made by the ops in `known`, where it has any.
+fn sunk(function: &Computation, known: &[Option<Vec<Op>>]) -> Result<Computation> {
+    Builder::try_function(function.name(), &function.types(function.parameters()), |builder, parameters| {
+        let mut arguments = parameters.to_vec();
+        for (argument, ops) in arguments.iter_mut().rev().zip(known.iter().rev()) {
+            if let Some([constant, views @ ..]) = ops.as_deref() {
+                *argument =
+                    views.iter().fold(builder.apply(constant.clone(), &[]), |x, view| x.apply(view.clone()));
+            }
+        }
+        function.replay(arguments, |node, operands| {
+            builder.set_location(node.location.clone());
+            let unchanging = match &node.op {
+                Op::While { .. } => &operands[node.results.len()..],
+                Op::Case { .. } => &operands[1..],
+                op => return builder.apply_many(op.clone(), operands),
+            };
+            let known =
+                Vec::from_iter(unchanging.iter().map(|x| Some(origin(&builder.so_far(), x.value())?.1)));
+            builder.apply_many(node.op.map_computations(|region| sunk(region, &known))?, operands)
+        })
+    })
+}
+
 fn note_wishes(function: &Function, machine: Machine, wishes: &mut FxHashMap<Literal, Wishes>) {
     let mut packed = find(function, machine, |value| is_constant(function, value));
-    let is_neutral = |op: &Op| {
-        matches!(op, Op::Dot { .. } | Op::Convolution(_) | Op::Reshape { .. } | Op::Transpose { .. })
-    };
-    let others = function.nodes().iter().filter(|node| !is_neutral(&node.op)).flat_map(|node| &node.operands);
-    let origin = |&value: &Value| view_chain(function, value).last();
-    let read_otherwise = FxHashSet::from_iter(others.chain(function.results()).filter_map(origin));
+    let mut readers = FxHashMap::<Value, Vec<(&Op, bool)>>::default();
     for node in function.nodes() {
-        if let Op::Constant(literal) = &node.op {
-            let wish = wishes.entry(flat(literal)).or_default();
-            wish.packings.push(packed.remove(&node.results[0]).map(|weights| weights.packing));
-            wish.has_other_reader |= read_otherwise.contains(&node.results[0]);
+        for (weights, ops) in node.operands.iter().filter_map(|&operand| origin(function, operand)) {
+            readers.entry(weights).or_default().push((&node.op, ops.len() > 1));
         }
+    }
+    for node in function.nodes() {
+        let (Op::Constant(literal), [weights]) = (&node.op, &node.results[..]) else { continue };
+        let Some(readers) = readers.get(weights) else { continue };
+        let (wishes, ops) =
+            (wishes.entry(flat(literal)).or_default(), || readers.iter().map(|reader| reader.0));
+        let views = ops().filter(|op| is_view(op)).cloned().collect();
+        wishes.all.push(Wish { packing: packed.remove(weights).map(|weights| weights.packing), views });
+        wishes.has_other_reader |=
+            ops().any(|op| !is_view(op) && !matches!(op, Op::Dot { .. } | Op::Convolution(_)));
+        wishes.may_be_folded |= readers.iter().any(|&(op, is_of_view)| is_of_view && op.is_elementwise());
     }
 }
 
 /// A view of the elements in the order that they had before `packing`.
 fn unpacked<'b>(packing: &Packing, packed: Tensor<'b>) -> Tensor<'b> {
-    let undo =
-        |x: Tensor<'b>, layout: &super::Layout| layout.viewed(x.reshape(&layout.stored_dims()), &layout.dims);
+    let undo = |x: Tensor<'b>, layout: &Layout| layout.viewed(x.reshape(&layout.stored_dims()), &layout.dims);
     packing.layouts.iter().rev().fold(packed, undo)
 }

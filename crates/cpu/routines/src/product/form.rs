@@ -80,7 +80,7 @@ impl ProductForm {
         let [m, n, k] = [&rows, &columns, &depth].map(|axes| volume(axes));
         let tile = tiles(machine, scalar, contraction.dot).next()?;
         let (swapped, run_axes, staged, pack_lhs, pack_rhs) = (false, 1, false, None, None);
-        let plain = Self {
+        let mut plain = Self {
             machine,
             scalar,
             swapped,
@@ -98,7 +98,9 @@ impl ProductForm {
             pack_lhs,
             pack_rhs,
         };
-        if m == 1 || n == 1 {
+        if m == 1 && plain.is_in_strips() {
+            plain.rows = vec![Axis { extent: 1, lhs: k as isize, rhs: 0, out: n as isize }];
+        } else if m == 1 || n == 1 {
             return if n == 1 { plain } else { plain.transposed() }.lanewise();
         }
         if k < LEAST_DEPTH || plain.is_short_and_in_order() || (m * n).saturating_mul(k) < LEAST_MULTIPLIES {
@@ -108,6 +110,14 @@ impl ProductForm {
         let transposed = plain.transposed();
         let candidates = [plain, transposed].into_iter().flat_map(|form| form.variants());
         candidates.min_by(|a, b| cost(a).total_cmp(&cost(b)))
+    }
+
+    /// Whether `rhs` is laid out for register tiles, which then beat a nest even for one row.
+    fn is_in_strips(&self) -> bool {
+        let lanes = self.tile.lanes;
+        self.columns.len() > 1
+            && self.columns.iter().any(|axis| (axis.extent, axis.rhs, axis.out) == (lanes, 1, 1))
+            && self.depth.iter().any(|axis| axis.rhs == lanes as isize)
     }
 
     /// Whether the sums are short, and each row of the output is made of a few cached rows as they lie.

@@ -108,7 +108,8 @@ fn symmetric_products_are_mirrored() {
 
 #[test]
 fn strips_are_read_in_place_and_fetched_ahead() {
-    let cases = [[5, 40, 8, 600], [37, 17, 8, 1100]].map(|sizes| einsum(F32, "mk,skl->msl", "mslk", &sizes));
+    let cases = [[1, 40, 8, 600], [5, 40, 8, 600], [37, 17, 8, 1100]]
+        .map(|sizes| einsum(F32, "mk,skl->msl", "mslk", &sizes));
     assert!(cases.iter().all(|case| uses(case, "_prefetching") && !uses(case, "copy_")));
     check(&cases);
 }

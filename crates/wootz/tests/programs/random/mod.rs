@@ -16,6 +16,7 @@ mod emulated;
 mod indexing;
 mod linalg;
 mod made_rows;
+mod merged;
 mod products;
 mod reductions;
 mod rows;

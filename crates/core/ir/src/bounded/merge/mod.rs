@@ -7,6 +7,8 @@
 //!
 //! Nothing is guessed: each *instance* is compared with the last, node by node, and what differs goes in a table.
 
+mod windows;
+
 use rustc_hash::FxHashMap;
 
 use crate::ElementType::I32;
@@ -98,7 +100,6 @@ impl Merger {
         if ops.iter().any(|op| std::mem::discriminant(*op) != std::mem::discriminant(&node.op)) {
             return Err(differs("which operations there are"));
         }
-        let operand = |index: usize, axis| scope.sizes(node.operands[index], axis);
         let is_same = is_uniform(&ops);
         let keeps_its_meaning = match &node.op {
             // Each of these takes `which` after its other operands.
@@ -133,28 +134,20 @@ impl Merger {
             }
             Op::Broadcast { axes, .. } => {
                 let is_kept = |(from, &to): (usize, &usize)| {
-                    let sizes = operand(0, from);
+                    let sizes = scope.sizes(node.operands[0], from);
                     is_uniform(&sizes) || sizes == scope.sizes(node.results[0], to)
                 };
                 ops.iter().all(|op| matches!(op, Op::Broadcast { axes: own, .. } if own == axes))
                     && axes.iter().enumerate().all(is_kept)
             }
-            // A window that varies must be all of its axis, or else its starts would be clamped otherwise.
-            Op::DynamicSlice { sizes } => {
-                (0..sizes.len()).all(|axis| scope.is_fixed_or_whole(node.results[0], axis, &operand(0, axis)))
+            Op::DynamicSlice { .. } => return scope.dynamic_slice(node, x),
+            Op::Gather { axes, .. }
+                if ops.iter().all(|op| matches!(op, Op::Gather { axes: own, .. } if own == axes)) =>
+            {
+                return scope.gather(node, x, axes);
             }
-            Op::Gather { axes, slice_sizes } => {
-                ops.iter().all(|op| matches!(op, Op::Gather { axes: own, .. } if own == axes))
-                    && (axes.spanned(slice_sizes.len()).zip(&axes.window)).all(|(axis, &window)| {
-                        scope.is_fixed_or_whole(node.results[0], window, &operand(0, axis))
-                    })
-            }
-            Op::Scatter { axes, .. } => {
-                is_same
-                    && (axes.spanned(x[0].rank()).zip(&axes.window)).all(|(axis, &window)| {
-                        scope.is_fixed_or_whole(*last(&node.operands), window, &operand(0, axis))
-                    })
-            }
+            Op::Scatter { axes, .. } if is_same => return scope.scatter(node, x, axes),
+            Op::ReduceWindow { .. } => scope.slides_alike(node, &ops),
             _ => is_same,
         };
         match keeps_its_meaning {
@@ -172,11 +165,6 @@ impl<'s, 'b> Scope<'s, 'b> {
     /// That of each instance. One that lacks the axis is refused by [`with_lengths`](Self::with_lengths).
     fn sizes(&self, value: Value, axis: usize) -> Vec<usize> {
         self.types(value).map(|ty| ty.dims.get(axis).copied().unwrap_or(0)).collect()
-    }
-
-    fn is_fixed_or_whole(&self, value: Value, axis: usize, whole: &[usize]) -> bool {
-        let sizes = self.sizes(value, axis);
-        is_uniform(&sizes) || sizes == whole
     }
 
     /// The run's own, of a number for each instance.
