@@ -74,15 +74,15 @@ def plain_call(exported: Any, sizes: list[int], *arrays: np.ndarray) -> Callable
     return lambda: function(*arguments)
 
 
-def least_times(calls: list[Callable[[], object]], seconds: float) -> list[float]:
-    """The calls take turns, a few at a time so that each finds its own weights in the cache."""
-    least, deadline = [float("inf")] * len(calls), time.perf_counter() + seconds
-    while time.perf_counter() < deadline:
-        least = [
-            min(best, *timeit.repeat(call, number=1, repeat=4))
-            for best, call in zip(least, calls, strict=True)
-        ]
-    return least
+def typical_times(calls: list[Callable[[], object]], seconds: float) -> list[float]:
+    """The calls take turns, a few at a time so that each finds its own weights in the cache.
+
+    A shared machine changes its speed from moment to moment, so this gives the turn with the median ratio.
+    """
+    turns, deadline = [], time.perf_counter() + seconds
+    while len(turns) < 9 or time.perf_counter() < deadline:
+        turns.append([min(timeit.repeat(call, number=1, repeat=3)) for call in calls])
+    return sorted(turns, key=lambda times: times[-1] / times[0])[len(turns) // 2]
 
 
 def measure_bytes(out: Path, _: argparse.Namespace) -> None:
@@ -111,7 +111,7 @@ def measure_sizes(out: Path, options: argparse.Namespace) -> None:
             expected, found = (np.empty(jax.eval_shape(function, x).shape, np.float32) for _ in range(2))
             calls = [plain_call(own, [], x, expected), plain_call(bounded, [size], x, found)]
             np.testing.assert_allclose(found, expected, atol=1e-4)
-            alone, among = least_times(calls, options.seconds)
+            alone, among = typical_times(calls, options.seconds)
             print(
                 f"{model.__name__:12} {size:4} {alone * 1e3:9.3f} {among * 1e3:11.3f} {among / alone:6.2f}",
                 flush=True,
@@ -123,7 +123,7 @@ def measure_state(out: Path, options: argparse.Namespace) -> None:
     cache, at, row = np.zeros((4096, 1024), np.float32), np.array(7, np.int32), np.ones(1024, np.float32)
     exported = wootz.export(write, cache, at, row, name="write_row", out=out)
     for way, result in [("in place", cache), ("to another buffer", np.empty_like(cache))]:
-        (seconds,) = least_times([plain_call(exported, [], cache, at, row, result)], options.seconds)
+        (seconds,) = typical_times([plain_call(exported, [], cache, at, row, result)], options.seconds)
         print(f"one row of 16 MB, {way}: {seconds * 1e6:.1f} µs, with ctypes")
 
 
@@ -147,7 +147,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; default: all")
     parser.add_argument(
-        "--sizes", type=lambda text: [*map(int, text.split(","))], default=[1, 7, 19, 37, BOUND]
+        "--sizes", type=lambda text: [*map(int, text.split(","))], default=[1, 7, 25, 49, BOUND]
     )
     parser.add_argument("--seconds", type=float, default=0.5, help="of each measurement")
     options = parser.parse_args()

@@ -68,9 +68,9 @@ def test_signatures_share_scratch_and_the_variables_that_any_writes():
         Tally_read_out read;
         read.set_var_total_data(add.var_total_data());
         CHECK(add.size_N() == 20 && add.arg_x_count() == 40);
-        add.set_size_N(11);
-        for (int i = 0; i < 11; i++) add.arg_x(i, 0) = i - 1, add.arg_x(i, 1) = 2;
-        CHECK(add.arg_x_size() == 88 && add.Run() && add.Run() && add.result_rows() == 11);
+        add.set_size_N(13);
+        for (int i = 0; i < 13; i++) add.arg_x(i, 0) = i - 2, add.arg_x(i, 1) = 2;
+        CHECK(add.arg_x_size() == 104 && add.Run() && add.Run() && add.result_rows() == 13);
         CHECK(add.result1_data() == add.var_total_data());
         read.arg_x(0) = read.arg_x(1) = 1;
         CHECK(read.Run() && read.result_y(0) == 116 && read.result_y(1) == 212);
@@ -112,12 +112,12 @@ def test_buffers_hold_only_the_rows_of_the_call(target):
         return (x - x.mean(0)).T, x[1:] - x[:-1]
 
     x = jax.ShapeDtypeStruct(jax.export.symbolic_shape("N, 3", constraints=["N >= 2"]), jnp.float32)
-    wootz.export(centre, x, name="f", out=".", bounds={"N": 12}, **TARGETS[target])
+    wootz.export(centre, x, name="f", out=".", bounds={"N": 16}, **TARGETS[target])
     assert "int f(size_t N, const float *arg_x, float *result_0, float *result_1," in Path("f.h").read_text()
     check(
         """
         static WOOTZ_ALIGNED char scratch[F_SCRATCH_BYTES], block[F_BLOCK_BYTES];
-        for (size_t n = 2; n <= 12; n++) {
+        for (size_t n = 2; n <= 16; n++) {
           float *x = before_a_fence(3 * n), *centred = before_a_fence(3 * n);
           float *steps = before_a_fence(3 * n - 3);
           for (size_t i = 0; i < 3 * n; i++) x[i] = 2 * i;
@@ -131,8 +131,8 @@ def test_buffers_hold_only_the_rows_of_the_call(target):
         void *buffers[F_NUM_BUFFERS];
         CHECK(f_lay_out(block, buffers) == 0 && f_buffers[F_SIZES].role == WOOTZ_SIZES);
         size_t *sizes = buffers[F_SIZES];
-        CHECK(sizes[0] == 12 && f_run(buffers, NULL) == 0);
-        sizes[0] = 13;
+        CHECK(sizes[0] == 16 && f_run(buffers, NULL) == 0);
+        sizes[0] = 17;
         CHECK(f_run(buffers, NULL) == WOOTZ_BAD_SIZE);
         """,
         before="""

@@ -13,7 +13,7 @@ from libraries import assert_near, run
 import wootz
 
 RNG = np.random.default_rng(0)
-W = RNG.standard_normal((24, 4), np.float32)
+W = RNG.standard_normal((28, 4), np.float32)
 
 
 def programs():
@@ -46,12 +46,12 @@ COUPLED = {
 
 @pytest.mark.parametrize("name", COUPLED)
 def test_rows_that_are_coupled_share_a_program(name):
-    shape = jax.export.symbolic_shape("N, 4", constraints=["N >= 19", "N <= 24"])
+    shape = jax.export.symbolic_shape("N, 4", constraints=["N >= 25", "N <= 28"])
     f = wootz.export(
-        COUPLED[name], jax.ShapeDtypeStruct(shape, jnp.float32), name="f", out=".", bounds={"N": 21}
+        COUPLED[name], jax.ShapeDtypeStruct(shape, jnp.float32), name="f", out=".", bounds={"N": 28}
     )
     assert programs() == 1
-    for n in (21, 19, 20):
+    for n in (28, 25, 27):
         x = RNG.standard_normal((n, 4), np.float32)
         expected = jax.tree.leaves(jax.jit(COUPLED[name])(x))
         assert [y.shape for y in f(x)] == [y.shape for y in expected]
@@ -62,9 +62,9 @@ def test_rows_that_are_coupled_share_a_program(name):
 
 def test_sizes_that_cannot_share_a_program_each_have_one():
     transform = tf.function(tf.signal.fft)
-    f = wootz.export(transform, tf.TensorSpec([None], tf.complex64), name="f", out=".", bounds={"N": 12})
-    assert programs() == 12
-    for n in (11, 12):
+    f = wootz.export(transform, tf.TensorSpec([None], tf.complex64), name="f", out=".", bounds={"N": 14})
+    assert programs() == 14
+    for n in (13, 14):
         x = RNG.standard_normal(n).astype(np.complex64)
         assert_near(f(x), [np.fft.fft(x)], 1e-5)
 
@@ -91,11 +91,11 @@ def test_a_keras_model_takes_any_batch_and_an_empty_one():
     model = keras.Sequential(
         [keras.Input((5, 3)), layers.Conv1D(4, 2), layers.GRU(4), layers.Dense(2, "softmax")]
     )
-    f = wootz.export(model, tf.TensorSpec([None, 5, 3]), name="f", out=".", bounds={"batch": 12})
-    assert programs() <= 12
-    x = RNG.standard_normal((12, 5, 3), np.float32)
+    f = wootz.export(model, tf.TensorSpec([None, 5, 3]), name="f", out=".", bounds={"batch": 14})
+    assert programs() <= 14
+    x = RNG.standard_normal((14, 5, 3), np.float32)
     expected = model(x).numpy()
-    for n in range(1, 13):
+    for n in range(1, 15):
         assert_near(f(x[:n]), [expected[:n]], 1e-5)
     assert f(x[:0])[0].shape == (0, 2)
 
@@ -112,8 +112,8 @@ def test_training_follows_tensorflow_through_batches_of_any_size():
 
     examples = tf.TensorSpec([None, 4]), tf.TensorSpec([None], tf.int32)
     f = wootz.export(train, *examples, name="f", out=".", bounds={"N": 20}, shapes={"x": "Nx4"})
-    assert programs() <= 16
-    for n in (1, 11, 20, 17, 3):
+    assert programs() <= 17
+    for n in (1, 13, 20, 17, 3):
         x, labels = RNG.standard_normal((n, 4), np.float32), RNG.integers(0, 2, n, np.int32)
         assert_near([*f(x, labels), f.variables["w"]], [train(x, labels), w], 1e-5)
 

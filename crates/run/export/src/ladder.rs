@@ -1,8 +1,8 @@
 //! Covers every size that a call may choose with a few programs of fixed shapes, the *rungs*.
 //!
 //! ```text
-//! size    0  1  2 … 10   11 12   13 14   15 16   17 18   19 20 21   …   57 … 64
-//! rung    0  1  2 … 10      12      14      16      18         21   …        64
+//! size    0  1  2 … 12   13 14   15 16   17 18   …   25 … 28   …   57 … 64
+//! rung    0  1  2 … 12      14      16      18   …        28   …        64
 //! ```
 //!
 //! The function is specialised for each size, and those of a rung are [merged](merge) into one that masks the rows
@@ -17,8 +17,9 @@ use wootz_ir::{Computation, Failure};
 use crate::Result;
 use crate::sizes::Size;
 
-/// The rungs from one power of two to the next, in sixteenths of the first. None is over a sixth more than the last.
-const STEPS: [usize; 5] = [18, 21, 24, 28, 32];
+/// The rungs from one power of two to the next, in sixteenths of the first. None is over a sixth more than the last,
+/// and from 16 on they are even, as register tiles are.
+const STEPS: [usize; 6] = [18, 20, 22, 24, 28, 32];
 
 /// Each is specialised, which takes time.
 const MOST_COMBINATIONS: usize = 1 << 17;
