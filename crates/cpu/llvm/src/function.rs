@@ -8,7 +8,7 @@ use inkwell::values::{
     BasicMetadataValueEnum, BasicValue, BasicValueEnum, CallSiteValue, FunctionValue, InstructionValue,
     PhiValue,
 };
-use wootz_vir::{Body, DataId, Effort, Function, Instruction, Isa, Op, Scalar, Ty, Value};
+use wootz_vir::{Binary, Body, Cast, DataId, Effort, Function, Instruction, Isa, Op, Scalar, Ty, Value};
 
 use crate::unit::{ALIGNMENT, Declarations, vector_of};
 use crate::{Error, Result, symbols};
@@ -189,6 +189,13 @@ impl<'c> FunctionLowering<'_, 'c> {
                 self.call_on_lanes(routine, x[0], result_type())?
             }
             &Op::Unary(op) => self.unary(op, result_type().scalar, x[0])?,
+            Op::Binary(Binary::ShiftRightUnsigned) if self.shifts_in_wide_lanes(instruction.operands[1]) => {
+                let (narrow, wide) = (result_type(), Scalar::I32.lanes(result_type().lanes));
+                let [value, count] =
+                    [x[0], x[1]].map(|operand| self.cast(Cast::Unsigned, operand, narrow, wide));
+                let shifted = self.binary(Binary::ShiftRightUnsigned, Scalar::I32, value?, count?)?;
+                self.cast(Cast::Unsigned, shifted, wide, narrow)?
+            }
             &Op::Binary(op) => self.binary(op, result_type().scalar, x[0], x[1])?,
             Op::Fma => self.lanewise_intrinsic("llvm.fma", x)?,
             &Op::Dot(dot) => self.dot(dot, x[0], [x[1], x[2]])?,
@@ -297,6 +304,18 @@ impl<'c> FunctionLowering<'_, 'c> {
 
     pub fn call(&self, callee: FunctionValue<'c>, operands: &[Llvm<'c>]) -> Result<Vec<Llvm<'c>>> {
         self.results(self.builder.build_call(callee, &arguments(operands), "")?)
+    }
+
+    /// WebAssembly shifts all lanes by one count. For other counts LLVM 22 goes lane by lane, and forgets to clear the
+    /// high bits of a narrow one.
+    fn shifts_in_wide_lanes(&self, counts: Value) -> bool {
+        let info = &self.function.values[counts.0 as usize];
+        let is_uniform =
+            info.constant.as_ref().is_some_and(|lanes| lanes.iter().all(|&lane| lane == lanes[0]));
+        self.isa() == Isa::Wasm
+            && info.ty.lanes > 1
+            && matches!(info.ty.scalar, Scalar::I8 | Scalar::I16)
+            && !is_uniform
     }
 
     fn call_on_lanes(&self, callee: FunctionValue<'c>, x: Llvm<'c>, ty: Ty) -> Result<Llvm<'c>> {

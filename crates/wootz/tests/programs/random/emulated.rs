@@ -1,7 +1,7 @@
 //! Random programs, exported for other targets and run under their emulators.
 
 use wootz_emulator::{Emulator, TooLarge};
-use wootz_ir::{Builder, Computation, ElementType, Literal, Op, Result, Tensor, repeat};
+use wootz_ir::{Builder, Computation, ElementType, Literal, Op, Result, Tensor, TensorType, repeat};
 
 use super::{RandomProgram, compare, effects, products, scope, search_among, seeds};
 
@@ -39,6 +39,25 @@ fn programs_on_the_other_bare_processors_match_the_interpreter() {
 fn programs_on_windows_match_the_interpreter_if_long() {
     let emulators = [("x86-64-v3", Emulator::WINDOWS), ("baseline", Emulator::WINDOWS.of("baseline", ""))];
     check(&emulators, 100, 500, mixed_program);
+}
+
+#[test]
+fn a_narrow_lane_takes_no_bits_from_its_neighbour_as_webassembly_shifts_it() {
+    let types = [ElementType::I8, ElementType::I16]
+        .into_iter()
+        .flat_map(|element| [2, 3, 6, 19].map(|count| TensorType::new(element, &[count])));
+    let program = |ty: TensorType| {
+        let bytes = [[4, 0xdb, 0x29, 0x2e], [4, 0, 0xdb, 0xdb]][ty.element.bytes() - 1].repeat(ty.count());
+        let arguments = vec![Literal::from_bytes(ty.clone(), &bytes[..ty.bytes()]).unwrap()];
+        RandomProgram {
+            function: Builder::function("main", &[ty], |_, x| vec![x[0].shift_right_logical(x[0])]).unwrap(),
+            arguments,
+            donations: Vec::new(),
+            seed: 0,
+        }
+    };
+    let programs = Vec::from_iter(types.map(program));
+    assert_eq!(verdicts(&[("WebAssembly", Emulator::WASM)], &programs), vec![Ok(()); programs.len()]);
 }
 
 fn any_program(seed: u64) -> RandomProgram {
