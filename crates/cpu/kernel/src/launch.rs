@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::mem::offset_of;
 
 use wootz_abi::{Counter, RunOptions, Status};
-use wootz_vir::{Builder, Effort, Job, Scalar, V};
+use wootz_vir::{Builder, Effort, Job, Scalar, V, copy};
 
 use crate::memory::{POINTER_BYTES, pointer_at, store_pointers};
 
@@ -86,10 +86,7 @@ impl<'b> Host<'b> {
         let (builder, machine) = (self.builder(), self.builder().machine());
         let chunks = machine.chunks((bytes / machine.vector_bytes) as f64 * machine.round_trip_cycles(bytes));
         if bytes <= INLINE_COPY_BYTES {
-            let width = machine.vector_bytes.min(1 << bytes.max(1).ilog2());
-            for offset in (0..bytes).step_by(width).map(|offset| offset.min(bytes - width) as i64) {
-                to.offset(offset).store(from.offset(offset).load(Scalar::I8.lanes(width)));
-            }
+            copy::in_place(to, from, bytes);
         } else if chunks == 1 {
             builder.copy(to, from, builder.index(bytes as i64));
         } else {

@@ -199,8 +199,11 @@ impl<'c> FunctionLowering<'_, 'c> {
             &Op::Binary(op) => self.binary(op, result_type().scalar, x[0], x[1])?,
             Op::Fma => self.lanewise_intrinsic("llvm.fma", x)?,
             &Op::Dot(dot) => self.dot(dot, x[0], [x[1], x[2]])?,
-            &Op::Compare(condition) => self.compare(condition, operand_type(0).scalar, x[0], x[1])?,
-            Op::Select => self.select(x[0], x[1], x[2])?,
+            &Op::Compare(condition) => {
+                let flags = self.compare(condition, operand_type(0).scalar, x[0], x[1])?;
+                self.as_mask(flags, result_type())?
+            }
+            Op::Select => self.select(self.as_flags(x[0], operand_type(0))?, x[1], x[2])?,
             &Op::Cast(cast) => self.cast(cast, x[0], operand_type(0), result_type())?,
 
             Op::Splat => self.splat(x[0], result_type())?,
@@ -214,7 +217,7 @@ impl<'c> FunctionLowering<'_, 'c> {
                 self.splat(self.extract(x[lane / count], lane % count)?, result_type())?
             }
             Op::Shuffle(lanes) => self.shuffle(x[0], x[1], lanes)?,
-            Op::Any => self.any(x[0])?,
+            Op::Any => self.any(self.as_flags(x[0], operand_type(0))?)?,
 
             Op::Offset => {
                 // SAFETY: one index is right for a pointer to bytes.
@@ -227,7 +230,7 @@ impl<'c> FunctionLowering<'_, 'c> {
                 instruction_of(value).set_volatile(must_not_fold).map_err(failed)?;
                 aligned(value, 1)?
             }
-            Op::MaskedLoad => self.masked_load(x[0], x[1], result_type())?,
+            Op::MaskedLoad => self.masked_load(x[0], self.as_flags(x[1], operand_type(1))?, result_type())?,
             Op::AtomicLoad => {
                 let value = b.build_load(unit.ty(result_type()), pointer(), "")?;
                 instruction_of(value).set_atomic_ordering(AtomicOrdering::Monotonic).map_err(failed)?;

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use inkwell::types::{BasicTypeEnum, VectorType};
 use inkwell::values::{BasicValue, InstructionOpcode as Opcode};
 use inkwell::{FloatPredicate, IntPredicate};
-use wootz_vir::{Binary, Cast, Condition, Isa, Scalar, Ty, Unary};
+use wootz_vir::{ANY_LANE, Binary, Cast, Condition, Isa, Scalar, Ty, Unary};
 
 use crate::Result;
 use crate::function::{FunctionLowering, Llvm, failed};
@@ -52,6 +52,8 @@ impl<'c> FunctionLowering<'_, 'c> {
             (Binary::Add, _) => Opcode::Add,
             (Binary::Subtract, _) => Opcode::Sub,
             (Binary::Multiply, _) => Opcode::Mul,
+            (Binary::MultiplyHigh, _) => return self.high_product(Opcode::SExt, scalar, x, y),
+            (Binary::MultiplyHighUnsigned, _) => return self.high_product(Opcode::ZExt, scalar, x, y),
             (Binary::Divide, _) => Opcode::SDiv,
             (Binary::DivideUnsigned, _) => Opcode::UDiv,
             (Binary::Remainder, _) => Opcode::SRem,
@@ -68,6 +70,42 @@ impl<'c> FunctionLowering<'_, 'c> {
             (Binary::ShiftRightUnsigned, _) => Opcode::LShr,
         };
         Ok(self.builder.build_binop(opcode, x, y, "")?)
+    }
+
+    fn high_product(&self, extend: Opcode, scalar: Scalar, x: Llvm<'c>, y: Llvm<'c>) -> Result<Llvm<'c>> {
+        let bits = NonZeroU32::new(2 * scalar.bits()).expect("a lane has bits");
+        let shift = self
+            .unit
+            .context
+            .custom_width_int_type(bits)
+            .map_err(failed)?
+            .const_int(scalar.bits().into(), false);
+        let shift: Llvm = match x {
+            Llvm::VectorValue(x) => {
+                VectorType::const_vector(&vec![shift; x.get_type().get_size() as usize]).into()
+            }
+            _ => shift.into(),
+        };
+        let [a, b] = [x, y].map(|factor| self.convert(extend, factor, shift.get_type()));
+        let product = self.builder.build_binop(Opcode::Mul, a?, b?, "")?;
+        self.convert(Opcode::Trunc, self.builder.build_binop(Opcode::LShr, product, shift, "")?, x.get_type())
+    }
+
+    /// One-bit lanes as a mask of type `ty`.
+    pub fn as_mask(&self, flags: Llvm<'c>, ty: Ty) -> Result<Llvm<'c>> {
+        if ty.scalar == Scalar::Bool {
+            Ok(flags)
+        } else {
+            self.convert(Opcode::SExt, flags, self.unit.ty(ty))
+        }
+    }
+
+    /// The inverse of [`as_mask`](Self::as_mask).
+    pub fn as_flags(&self, mask: Llvm<'c>, ty: Ty) -> Result<Llvm<'c>> {
+        match ty.scalar {
+            Scalar::Bool => Ok(mask),
+            scalar => self.compare(Condition::Lt, scalar, mask, mask.get_type().const_zero()),
+        }
     }
 
     pub fn compare(
@@ -186,7 +224,11 @@ impl<'c> FunctionLowering<'_, 'c> {
     }
 
     pub fn shuffle(&self, x: Llvm<'c>, y: Llvm<'c>, lanes: &[u32]) -> Result<Llvm<'c>> {
-        let lanes: Vec<_> = lanes.iter().map(|&lane| self.integer(Scalar::I32, lane.into())).collect();
+        let lanes: Vec<_> = lanes
+            .iter()
+            .map(|&lane| if lane == ANY_LANE { 0 } else { lane })
+            .map(|lane| self.integer(Scalar::I32, lane.into()))
+            .collect();
         let (x, y) = (x.into_vector_value(), y.into_vector_value());
         Ok(self.builder.build_shuffle_vector(x, y, VectorType::const_vector(&lanes), "")?.into())
     }

@@ -4,7 +4,6 @@
 //! ELF, have nothing writable and refer only to each other. The entry is their one symbol that is not hidden.
 //! A [`Library`] is one object for any [`System`].
 
-mod copy;
 mod dot;
 mod function;
 mod generator;

@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use wootz_vir::{Body, DataId, Effort, Function, FunctionId, Instruction, Module, Op};
+use wootz_vir::{Body, DataId, Effort, Function, FunctionId, Instruction, Module, Op, copy};
 
-use crate::{System, Tuning, copy, root};
+use crate::{System, Tuning, root};
 
 /// Past these counts of instructions, in one body and in all, the optimising register allocator, the
 /// scheduler and machine LICM take quadratic time, and a function is compiled as `Effort::Quick`.

@@ -20,11 +20,19 @@ pub struct Builder<'m> {
 #[derive(Default)]
 struct State {
     values: Vec<ValueInfo>,
-    /// For each value, the position in `open` of the body that defines it.
-    levels: Vec<usize>,
+    places: Vec<Place>,
     constants: FxHashMap<ValueInfo, Value>,
     /// The bodies being built, outermost first.
     open: Vec<OpenBody>,
+}
+
+/// Where a value is defined, for as long as it is visible.
+#[derive(Clone, Copy)]
+struct Place {
+    /// The position of its body in `open`.
+    level: u32,
+    /// That of its instruction in the body, if it has one.
+    position: Option<u32>,
 }
 
 #[derive(Default)]
@@ -38,15 +46,16 @@ struct OpenBody {
 }
 
 impl State {
-    fn value(&mut self, info: ValueInfo, level: usize) -> Value {
+    fn value(&mut self, info: ValueInfo, level: usize, position: Option<u32>) -> Value {
         self.values.push(info);
-        self.levels.push(level);
+        self.places.push(Place { level: level as u32, position });
         Value(self.values.len() as u32 - 1)
     }
 
     fn append(&mut self, level: usize, op: Op, operands: Values, types: &[Ty]) -> Values {
+        let position = Some(self.open[level].body.instructions.len() as u32);
         let results: Values =
-            types.iter().map(|&ty| self.value(ValueInfo { ty, constant: None }, level)).collect();
+            types.iter().map(|&ty| self.value(ValueInfo { ty, constant: None }, level, position)).collect();
         self.open[level].body.instructions.push(Instruction { op, operands, results: results.clone() });
         results
     }
@@ -61,7 +70,7 @@ impl<'b> Builder<'b> {
         let mut state = self.state.borrow_mut();
         let level = state.open.len() - 1;
         let values: Vec<_> =
-            types.iter().map(|&ty| state.value(ValueInfo { ty, constant: None }, level)).collect();
+            types.iter().map(|&ty| state.value(ValueInfo { ty, constant: None }, level, None)).collect();
         state.open[level].body.parameters.clone_from(&values);
         values.iter().zip(types).map(|(&value, &ty)| V { builder: self, value, ty }).collect()
     }
@@ -88,7 +97,7 @@ impl<'b> Builder<'b> {
         let info = ValueInfo { ty: scalar.lanes(bits.len()), constant: Some(bits) };
         let mut state = self.state.borrow_mut();
         let value = state.constants.get(&info).copied().unwrap_or_else(|| {
-            let value = state.value(info.clone(), 0);
+            let value = state.value(info.clone(), 0, None);
             state.constants.insert(info.clone(), value);
             value
         });
@@ -122,13 +131,34 @@ impl<'b> Builder<'b> {
         lanes.iter().all(|&lane| lane == lanes[0]).then_some(lanes[0])
     }
 
+    pub(crate) fn constant<T>(&self, value: Value, look: impl FnOnce(&[u64]) -> T) -> Option<T> {
+        self.state.borrow().values[value.0 as usize].constant.as_deref().map(look)
+    }
+
+    /// What `look` makes of the op and the operands of the instruction that defines `value`. It must build nothing.
+    pub(crate) fn definition<T>(
+        &'b self,
+        value: Value,
+        look: impl FnOnce(&Op, &[V<'b>]) -> Option<T>,
+    ) -> Option<T> {
+        let state = self.state.borrow();
+        let Place { level, position } = state.places[value.0 as usize];
+        let Instruction { op, operands, .. } =
+            &state.open[level as usize].body.instructions[position? as usize];
+        // An op with more operands only passes them on, which tells nothing of its results.
+        let operand = |&value: &Value| V { builder: self, value, ty: state.values[value.0 as usize].ty };
+        (operands.len() <= 3)
+            .then(|| look(op, &SmallVec::<[_; 3]>::from_iter(operands.iter().map(operand))))?
+    }
+
     /// Adds an instruction that has no effect and cannot trap, unless an equal one is in scope. It goes
     /// outside each loop that its operands do not depend on, but never leaves the branch that it is in.
     pub(crate) fn pure(&'b self, op: Op, operands: &[V<'b>], ty: Ty) -> V<'b> {
         let mut state = self.state.borrow_mut();
         let operands: Values = operands.iter().map(|operand| operand.value).collect();
         let hash = FxBuildHasher.hash_one((&op, &operands, ty));
-        let earliest = operands.iter().map(|operand| state.levels[operand.0 as usize]).max().unwrap_or(0);
+        let earliest =
+            operands.iter().map(|operand| state.places[operand.0 as usize].level as usize).max().unwrap_or(0);
         let known = state.open[earliest..].iter().find_map(|open| {
             let mut alike = open.known.iter_hash(hash).map(|entry| &open.body.instructions[entry.1]);
             let result_type = |other: &Instruction| state.values[other.results[0].0 as usize].ty;

@@ -66,8 +66,10 @@ pub enum Op {
     Fma,
     /// Operands: the sums, and two `I32` vectors of as many lanes.
     Dot(Dot),
+    /// Gives a *mask*: a `Bool` for each lane. In a [legal](crate::legalize) module, a vector's mask has integers as
+    /// wide as its lanes instead, which are -1 for true and 0 for false.
     Compare(Condition),
-    /// Operands: a `Bool` scalar or one for each lane, the value if true, the value if false.
+    /// Operands: a `Bool` scalar or a mask, the value if true, the value if false.
     Select,
     Cast(Cast),
 
@@ -79,9 +81,9 @@ pub enum Op {
     Insert {
         lane: usize,
     },
-    /// Picks two or more lanes from two vectors of one type, laid end to end.
+    /// Picks two or more lanes from two vectors of one type, laid end to end. A pick may be [`ANY_LANE`].
     Shuffle(Box<[u32]>),
-    /// Whether any lane of a `Bool` vector is true.
+    /// Whether any lane of a mask is true.
     Any,
 
     /// Operands: a pointer and an `I64` count of bytes. The result may point anywhere.
@@ -128,6 +130,9 @@ pub enum Op {
     },
 }
 
+/// A lane of a shuffle whose value does not matter.
+pub const ANY_LANE: u32 = u32::MAX;
+
 impl Op {
     pub fn bodies(&self) -> impl Iterator<Item = &Body> {
         let bodies = match self {
@@ -161,6 +166,9 @@ pub enum Binary {
     Add,
     Subtract,
     Multiply,
+    /// The high half of the whole product of signed integers.
+    MultiplyHigh,
+    MultiplyHighUnsigned,
     /// Of floats or signed integers. An integer divisor is never 0, and the quotient never overflows.
     Divide,
     DivideUnsigned,

@@ -8,8 +8,10 @@
 #![forbid(unsafe_code)]
 
 mod builder;
+pub mod copy;
 mod dot;
 mod function;
+mod legalize;
 mod module;
 mod outline;
 mod transpose;
@@ -19,6 +21,7 @@ mod verifier;
 
 pub use builder::Builder;
 pub use function::*;
+pub use legalize::{Instructions, Operation, legalize};
 pub use module::{DataId, FunctionId, Job, Module, ModuleBuilder, StackUse};
 pub use transpose::transposed_depth;
 pub use types::{Scalar, Ty};

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -22,7 +23,17 @@ pub struct DataId(pub usize);
 pub struct Module {
     pub machine: Machine,
     pub functions: Vec<(String, Function)>,
-    pub data: Vec<Vec<u8>>,
+    pub data: Vec<Arc<[u8]>>,
+}
+
+impl Module {
+    /// Checks the invariants, in a build with assertions.
+    pub(crate) fn verified(self) -> Self {
+        if cfg!(debug_assertions) {
+            verify(&self).unwrap_or_else(|fault| panic!("the vector IR is not valid: {fault}"));
+        }
+        self
+    }
 }
 
 /// Collects functions. One may be defined while another is being built.
@@ -106,18 +117,14 @@ impl ModuleBuilder {
 
     pub fn data(&self, bytes: &[u8]) -> DataId {
         let data = &mut self.module.borrow_mut().data;
-        DataId(data.iter().position(|known| known == bytes).unwrap_or_else(|| {
-            data.push(bytes.to_vec());
+        DataId(data.iter().position(|known| **known == *bytes).unwrap_or_else(|| {
+            data.push(bytes.into());
             data.len() - 1
         }))
     }
 
     pub fn finish(self) -> Module {
-        let module = self.module.into_inner();
-        if cfg!(debug_assertions) {
-            verify(&module).unwrap_or_else(|fault| panic!("the vector IR is not valid: {fault}"));
-        }
-        module
+        self.module.into_inner().verified()
     }
 }
 

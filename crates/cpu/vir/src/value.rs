@@ -2,6 +2,8 @@
 
 use std::ops;
 
+use smallvec::SmallVec;
+
 use crate::{Binary, Builder, Cast, Condition, Op, Scalar, Ty, Unary, Value};
 
 /// A value in a [`Builder`]. Mixing types wrongly is a bug in the compiler, and panics.
@@ -74,6 +76,25 @@ impl<'b> V<'b> {
     pub fn known_integer(self) -> Option<i64> {
         let unused = 64 - self.scalar().bits();
         self.known_bits().filter(|_| !self.scalar().is_float()).map(|bits| (bits as i64) << unused >> unused)
+    }
+
+    pub(crate) fn is_constant(self) -> bool {
+        self.builder.constant(self.value, |_| ()).is_some()
+    }
+
+    /// The bits of each lane, if this is a constant.
+    pub(crate) fn constant(self) -> Option<SmallVec<[u64; 8]>> {
+        self.builder.constant(self.value, SmallVec::from_slice)
+    }
+
+    /// See [`Builder::definition`].
+    pub(crate) fn definition<T>(self, look: impl FnOnce(&Op, &[Self]) -> Option<T>) -> Option<T> {
+        self.builder.definition(self.value, look)
+    }
+
+    /// The operands, if this is the result of `op`.
+    pub(crate) fn made_by<const N: usize>(self, op: &Op) -> Option<[Self; N]> {
+        self.definition(|own, operands| operands.try_into().ok().filter(|_| own == op))
     }
 
     /// A constant of this type.

@@ -2,14 +2,16 @@
 
 use super::{BOOL, Verdict, ensure};
 use crate::Scalar::{Bool, F32, I8, I16, I32, I64, Ptr};
-use crate::{Binary, Cast, Condition, Dot, Machine, Op, Scalar, Ty, Unary};
+use crate::{ANY_LANE, Binary, Cast, Condition, Dot, Machine, Op, Scalar, Ty, Unary};
 
 pub(super) fn verify(op: &Op, operands: &[Ty], results: &[Ty], machine: Machine) -> Verdict {
     let is_typed = matches!(*results, [result] if is_well_typed(op, operands, result));
     ensure(is_typed, "an op has the wrong operands or results")?;
     let lanes_exist = match op {
         &Op::Extract { lane } | &Op::Insert { lane } => lane < operands[0].lanes,
-        Op::Shuffle(lanes) => lanes.iter().all(|&lane| (lane as usize) < 2 * operands[0].lanes),
+        Op::Shuffle(lanes) => {
+            lanes.iter().all(|&lane| lane == ANY_LANE || (lane as usize) < 2 * operands[0].lanes)
+        }
         _ => true,
     };
     ensure(lanes_exist, "a lane does not exist")?;
@@ -25,7 +27,6 @@ pub(super) fn verify(op: &Op, operands: &[Ty], results: &[Ty], machine: Machine)
 
 fn is_well_typed(op: &Op, operands: &[Ty], result: Ty) -> bool {
     let all_are_the_result = |types: &[Ty]| types.iter().all(|&ty| ty == result);
-    let mask = Bool.lanes(result.lanes);
     match (op, operands) {
         (&Op::Unary(op), [_]) => all_are_the_result(operands) && unary_takes(op, result.scalar),
         (&Op::Binary(op), [_, _]) => all_are_the_result(operands) && binary_takes(op, result.scalar),
@@ -35,9 +36,11 @@ fn is_well_typed(op: &Op, operands: &[Ty], result: Ty) -> bool {
             sum == result && result.scalar == scalar && [a, b] == [I32.lanes(result.lanes); 2]
         }
         (&Op::Compare(condition), &[a, b]) => {
-            a == b && result == Bool.lanes(a.lanes) && comparison_takes(condition, a.scalar)
+            a == b && is_mask_of(result, a) && comparison_takes(condition, a.scalar)
         }
-        (Op::Select, &[chooser, a, b]) => all_are_the_result(&[a, b]) && (chooser == mask || chooser == BOOL),
+        (Op::Select, &[chooser, a, b]) => {
+            all_are_the_result(&[a, b]) && (is_mask_of(chooser, result) || chooser == BOOL)
+        }
         (&Op::Cast(cast), &[from]) => cast_takes(cast, from, result),
         (Op::Splat, &[scalar]) => is_lane_of(scalar, result),
         (Op::Extract { .. }, &[vector]) => is_lane_of(result, vector),
@@ -45,9 +48,13 @@ fn is_well_typed(op: &Op, operands: &[Ty], result: Ty) -> bool {
         (Op::Shuffle(lanes), &[a, b]) => {
             a == b && a.lanes > 1 && lanes.len() > 1 && result == a.scalar.lanes(lanes.len())
         }
-        (Op::Any, &[vector]) => result == BOOL && is_lane_of(BOOL, vector),
+        (Op::Any, &[vector]) => result == BOOL && vector.lanes > 1 && is_mask_of(vector, vector),
         _ => false,
     }
+}
+
+pub(super) fn is_mask_of(mask: Ty, ty: Ty) -> bool {
+    mask == Bool.lanes(ty.lanes) || ty.lanes > 1 && mask == ty.scalar.as_integer().lanes(ty.lanes)
 }
 
 fn is_lane_of(scalar: Ty, vector: Ty) -> bool {
@@ -76,7 +83,9 @@ fn binary_takes(op: Binary, scalar: Scalar) -> bool {
     match op {
         Add | Subtract | Multiply | Divide | Min | Max => is_number(scalar),
         DivideUnsigned | Remainder | RemainderUnsigned | MinUnsigned | MaxUnsigned => is_integer(scalar),
-        ShiftLeft | ShiftRight | ShiftRightUnsigned => is_integer(scalar),
+        MultiplyHigh | MultiplyHighUnsigned | ShiftLeft | ShiftRight | ShiftRightUnsigned => {
+            is_integer(scalar)
+        }
         And | Or | Xor => is_integer(scalar) || scalar == Bool,
     }
 }

@@ -157,9 +157,7 @@ impl<'m> Verifier<'m> {
         match (&instruction.op, operands, results) {
             (Op::Load, [POINTER], &[ty]) | (Op::Store, &[POINTER, ty], []) => in_memory(ty),
             (Op::AtomicLoad, [POINTER], &[ty]) if ty.lanes == 1 => in_memory(ty),
-            (Op::MaskedLoad, &[POINTER, mask], &[ty]) if mask == Scalar::Bool.lanes(ty.lanes) => {
-                in_memory(ty)
-            }
+            (Op::MaskedLoad, &[POINTER, mask], &[ty]) if lanewise::is_mask_of(mask, ty) => in_memory(ty),
             (Op::Offset, [POINTER, INDEX], [POINTER])
             | (Op::Copy, [POINTER, POINTER, INDEX], [])
             | (Op::Prefetch, [POINTER], [])

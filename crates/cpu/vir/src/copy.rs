@@ -1,14 +1,22 @@
 //! The routine behind `Op::Copy`, so that generated code needs no C library.
 
-use wootz_vir::{Builder, Function, Machine, ModuleBuilder, Op, Scalar, V, Value};
+use crate::{Builder, Function, Machine, ModuleBuilder, Op, Scalar, V, Value};
 
 /// The size of a copy that is short and known, and so is made in place.
-fn inline_size(function: &Function, bytes: Value) -> Option<u64> {
+pub(crate) fn inline_size(function: &Function, bytes: Value) -> Option<u64> {
     function.values[bytes.0 as usize].constant.as_ref().map(|bits| bits[0]).filter(|&bytes| bytes <= 256)
 }
 
 pub fn calls_routine(function: &Function, op: &Op, operands: &[Value]) -> bool {
     *op == Op::Copy && inline_size(function, operands[2]).is_none()
+}
+
+/// Writes out a copy of a known size. The last piece may overlap the one before it.
+pub fn in_place<'b>(target: V<'b>, source: V<'b>, bytes: usize) {
+    let width = target.builder().machine().vector_bytes.min(1 << bytes.max(1).ilog2());
+    for offset in (0..bytes).step_by(width).map(|offset| offset.min(bytes - width) as i64) {
+        target.offset(offset).store(source.offset(offset).load(Scalar::I8.lanes(width)));
+    }
 }
 
 /// A function of the target, the source and a count of bytes.

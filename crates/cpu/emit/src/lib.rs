@@ -1,0 +1,68 @@
+//! Compiles the vector IR straight to machine code, with the same results as LLVM's to the bit.
+//!
+//! ```text
+//! vector IR ─► legalize ─► select ─► tidy ─► allocate ─► assemble ─► Image
+//!                          └ x86 ┘                       └─ x86 ──┘
+//! ```
+//!
+//! Each pass takes time in proportion to the function's length. Only the module `x86` knows a processor, and the
+//! rest see it as an `instruction::Target`. A function is compiled after its callees, and so knows which registers
+//! they leave alone.
+
+#![forbid(unsafe_code)]
+
+mod allocate;
+mod code;
+mod instruction;
+mod tidy;
+mod x86;
+
+use wootz_link::Image;
+use wootz_vir::{FunctionId, Instructions, Machine, Module, StackUse};
+
+use crate::x86::X86;
+
+/// An image, and what it takes of the stack.
+pub struct Emitted {
+    pub image: Image,
+    pub stack: StackUse,
+}
+
+/// One instruction of an image.
+pub struct Line {
+    pub offset: usize,
+    /// In Intel's syntax.
+    pub text: String,
+}
+
+/// The back end for one machine.
+#[derive(Clone, Copy, Debug)]
+pub struct Emitter(X86);
+
+impl Emitter {
+    /// There is one for AVX2 and one for AVX-512.
+    pub fn new(machine: Machine) -> Option<Self> {
+        X86::of(machine).map(Self)
+    }
+
+    /// What modules are made legal for.
+    pub fn instructions(&self) -> &dyn Instructions {
+        &self.0
+    }
+
+    /// Compiles `entry` and all that it uses.
+    pub fn compile(self, module: &Module, entry: FunctionId) -> Emitted {
+        x86::compile(self.0, module, entry, None, None)
+    }
+
+    /// Gives `image` another entry. Every item of the module's data stands for the old one.
+    pub fn compile_around(self, image: Image, module: &Module, entry: FunctionId) -> Image {
+        x86::compile(self.0, module, entry, Some(image), None).image
+    }
+
+    /// The image, and each instruction as it was meant, which is not found by decoding it.
+    pub fn listing(self, module: &Module, entry: FunctionId) -> (Image, Vec<Line>) {
+        let mut lines = Vec::new();
+        (x86::compile(self.0, module, entry, None, Some(&mut lines)).image, lines)
+    }
+}
