@@ -32,6 +32,10 @@ fn form(code: Code) -> Option<((bool, usize), String)> {
     let info =
         Some(code.op_code()).filter(|info| info.is_instruction() && info.mode64() && info.op_count() <= 4)?;
     let needs = code.cpuid_features().iter().try_fold(0, |all, &each| Some(all | needs(each)?))?;
+    // No operand would tell a 16-bit return from the usual one.
+    if code == Code::Retnw {
+        return None;
+    }
     let is_evex = info.encoding() == EncodingKind::EVEX;
     let (mut operands, mut immediate) = ([0; 4], (0, OpKind::Immediate8));
     for (slot, &kind) in operands.iter_mut().zip(info.op_kinds()) {

@@ -1,7 +1,13 @@
 //! Runs vector IR in this process, for the tests of crates that emit it. Failures panic.
 
+mod bochs;
+mod disassembly;
+mod route;
 mod unsupported;
 
+pub use bochs::{Call, run_with_avx512};
+pub use disassembly::check_encodings;
+pub use route::Route;
 pub use unsupported::{avx2, avx512, neon, sse2};
 use wootz_runtime::Code;
 pub use wootz_vir::Isa;
@@ -19,12 +25,11 @@ pub struct Jit {
 }
 
 impl Jit {
-    /// Compiles and links for any instruction set, and so shows that no symbol is undefined.
+    /// Compiles as a program would be, but for any instruction set.
     pub fn new(module: ModuleBuilder, jobs: &[Job]) -> Self {
         let entry = dispatcher(&module, jobs);
         let module = module.finish();
-        let objects = wootz_llvm::compile(&module, entry).unwrap_or_else(|error| panic!("{error}"));
-        let image = wootz_link::link(objects).unwrap_or_else(|error| panic!("{error}"));
+        let image = Route::usual(module.machine).compile(&module, entry);
         let code = Code::new(&image.bytes).expect("the image can be mapped");
         Self { isa: module.machine.isa, code, entry: image.entry, jobs: jobs.to_vec() }
     }

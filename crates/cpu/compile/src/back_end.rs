@@ -1,5 +1,6 @@
 //! From the vector IR to one image.
 
+use wootz_emit::{Emitted, Emitter};
 use wootz_ir::Failure;
 use wootz_link::Image;
 use wootz_llvm::Objects;
@@ -7,11 +8,13 @@ pub use wootz_llvm::Tuning;
 use wootz_plan::Interface;
 use wootz_vir::{FunctionId, Module};
 
-use crate::Result;
+use crate::{Options, Result};
 
 /// What makes machine code of the vector IR. The choice changes no result.
 #[derive(Clone, Copy, Debug)]
 pub enum BackEnd {
+    /// Our own, which takes a small part of LLVM's time.
+    Direct(Emitter),
     /// LLVM, on as many threads as there are, scheduling for this processor.
     Llvm,
     /// LLVM, giving the same bytes on any machine.
@@ -19,21 +22,41 @@ pub enum BackEnd {
 }
 
 impl BackEnd {
+    /// The one for code that is to run in this process.
+    pub fn just_in_time(options: &Options) -> Self {
+        Emitter::new(options.machine).filter(|_| !options.prefers_llvm).map_or(Self::Llvm, Self::Direct)
+    }
+
     /// An image that keeps within the stack that a program may take, for which `interface` may get more scratch.
     pub fn image(self, module: &Module, entry: FunctionId, interface: &mut Interface) -> Result<Image> {
-        let objects = match self {
-            Self::Llvm => wootz_llvm::compile(module, entry),
-            Self::ReproducibleLlvm(tuning) => wootz_llvm::compile_reproducibly(module, entry, tuning),
-        };
-        let Objects { files, stack } = objects.map_err(Failure::internal)?;
-        let image = wootz_link::link(files).map_err(Failure::internal)?;
+        let Emitted { image, stack } = self.emit(module, entry)?;
         let Some((module, entry)) =
             wootz_kernel::entry_in_scratch(module.machine, stack, &mut interface.allocations)
         else {
             return Ok(image);
         };
+        if let Self::Direct(emitter) = self {
+            return Ok(emitter.compile_around(image, &module, entry));
+        }
         let object = wootz_llvm::object_around(&module, entry).map_err(Failure::internal)?;
         wootz_link::link_around(image, wootz_kernel::PROGRAM, object).map_err(Failure::internal)
+    }
+
+    fn emit(self, module: &Module, entry: FunctionId) -> Result<Emitted> {
+        let objects = match self {
+            Self::Direct(emitter) => return Ok(emitter.compile(module, entry)),
+            Self::Llvm => wootz_llvm::compile(module, entry),
+            Self::ReproducibleLlvm(tuning) => wootz_llvm::compile_reproducibly(module, entry, tuning),
+        };
+        let Objects { files, stack } = objects.map_err(Failure::internal)?;
+        Ok(Emitted { image: wootz_link::link(files).map_err(Failure::internal)?, stack })
+    }
+
+    pub(crate) fn assembly(self, module: &Module, entry: FunctionId) -> Result<String> {
+        match self {
+            Self::Direct(emitter) => Ok(emitter.listing(module, entry).to_string()),
+            Self::Llvm | Self::ReproducibleLlvm(_) => wootz_llvm::assembly(module, entry).map_err(Failure::internal),
+        }
     }
 }
 

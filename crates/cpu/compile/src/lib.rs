@@ -41,9 +41,13 @@ pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("WOOTZ_BUIL
 /// Compiles for this process. To be watched, the compiler has to run, so a watcher bypasses the disk cache.
 pub fn compile(computation: &Computation, options: &Options, watcher: Option<&Watcher>) -> Result<Artifact> {
     options::check_runs_here(options.machine)?;
+    let back_end = BackEnd::just_in_time(options);
     let afresh = || {
-        let generate = || generate(computation, options, BackEnd::Llvm, watcher);
-        let (image, interface) = beside_warming_up(options.machine, generate)?;
+        let generate = || generate(computation, options, back_end, watcher);
+        let (image, interface) = match back_end {
+            BackEnd::Direct(_) => generate()?,
+            _ => beside_warming_up(options.machine, generate)?,
+        };
         // SAFETY: our own stages made them of the computation, for an instruction set that was checked above.
         Ok(unsafe { artifact(computation, image, interface, options) })
     };
@@ -60,7 +64,7 @@ pub fn generate(
     back_end: BackEnd,
     watcher: Option<&Watcher>,
 ) -> Result<(Image, Interface)> {
-    let stages = Stages::new(computation, options)?;
+    let stages = Stages { back_end, ..Stages::new(computation, options)? };
     watcher.map_or(Ok(()), |watcher| watcher(&stages))?;
     let mut interface = stages.plan.interface;
     Ok((back_end.image(&stages.module, stages.entry, &mut interface)?, interface))
@@ -80,12 +84,12 @@ pub unsafe fn assemble(
 ) -> Result<Artifact> {
     options::check_runs_here(options.machine)?;
     let mut interface = plan.interface;
-    let image = BackEnd::Llvm.image(module, entry, &mut interface)?;
+    let image = BackEnd::just_in_time(options).image(module, entry, &mut interface)?;
     // SAFETY: the caller vouches for the code, and its instruction set was checked above.
     Ok(unsafe { artifact(&plan.entry.function, image, interface, options) })
 }
 
-/// A process's first compilation pages the back end in while our own passes run.
+/// A process's first compilation with LLVM pages that in while our own passes run.
 fn beside_warming_up<T>(machine: Machine, compile: impl FnOnce() -> T) -> T {
     static IS_WARM: AtomicBool = AtomicBool::new(false);
     thread::scope(|scope| {

@@ -18,10 +18,12 @@ pub struct Options {
     /// Tunes all code as if it ran very often, so that small tests reach the paths that large programs take.
     pub is_all_hot: bool,
     pub uses_disk_cache: bool,
+    /// Has LLVM compile for this process even where we have an emitter of our own.
+    pub prefers_llvm: bool,
 }
 
 impl Options {
-    /// Exact arithmetic, and nothing else asked for.
+    /// Exact arithmetic, and nothing else asked for, unless by the environment.
     pub fn new(machine: Machine) -> Self {
         Self {
             machine,
@@ -30,6 +32,7 @@ impl Options {
             donations: Vec::new(),
             is_all_hot: false,
             uses_disk_cache: false,
+            prefers_llvm: std::env::var_os("WOOTZ_LLVM").is_some_and(|setting| !setting.is_empty() && setting != "0"),
         }
     }
 

@@ -5,9 +5,9 @@ use std::time::Duration;
 use wootz_ir::{Computation, ErrorKind, Failure, Op, random};
 use wootz_optimize::{PIPELINE, Pass, run_passes};
 use wootz_plan::Plan;
-use wootz_vir::{FunctionId, Module};
+use wootz_vir::{FunctionId, Module, legalize};
 
-use crate::{Options, Result, check_donations};
+use crate::{BackEnd, Options, Result, check_donations};
 
 /// One program, at each stage on its way to the back end.
 pub struct Stages {
@@ -17,6 +17,7 @@ pub struct Stages {
     pub plan: Plan,
     pub module: Module,
     pub entry: FunctionId,
+    pub back_end: BackEnd,
 }
 
 pub struct PassRun {
@@ -37,16 +38,18 @@ pub enum Stage {
     Schedule,
     Buffers,
     VectorIr,
+    Legal,
     LlvmIr,
     Assembly,
 }
 
-const AFTER_PASSES: [Stage; 7] = [
+const AFTER_PASSES: [Stage; 8] = [
     Stage::Optimized,
     Stage::Fusion,
     Stage::Schedule,
     Stage::Buffers,
     Stage::VectorIr,
+    Stage::Legal,
     Stage::LlvmIr,
     Stage::Assembly,
 ];
@@ -89,7 +92,7 @@ impl Stages {
         let (core, passes) = optimize(&input, PIPELINE, options)?;
         let plan = wootz_plan::plan(&core, &options.for_planner()).map_err(unsupported)?;
         let (module, entry) = wootz_kernel::lower(&plan, options.profile);
-        Ok(Self { input, passes, plan, module, entry })
+        Ok(Self { input, passes, plan, module, entry, back_end: BackEnd::just_in_time(options) })
     }
 
     pub fn llvm_ir(&self) -> Result<String> {
@@ -97,13 +100,21 @@ impl Stages {
     }
 
     pub fn assembly(&self) -> Result<String> {
-        wootz_llvm::assembly(&self.module, self.entry).map_err(Failure::internal)
+        self.back_end.assembly(&self.module, self.entry)
     }
 
-    /// The stages in order, without the passes that changed nothing.
+    /// The vector IR as our own back end has it. LLVM takes it as it is.
+    pub fn legal(&self) -> Option<Module> {
+        let BackEnd::Direct(emitter) = self.back_end else { return None };
+        Some(legalize(&self.module, self.entry, emitter.instructions()).0)
+    }
+
+    /// The stages in order, without the passes that changed nothing and the other back end's own.
     pub fn list(&self) -> Vec<Stage> {
         let passes = (0..self.passes.len()).filter(|&pass| self.changes(pass)).map(Stage::Pass);
-        [Stage::Summary, Stage::Input].into_iter().chain(passes).chain(AFTER_PASSES).collect()
+        let unused = if let BackEnd::Direct(_) = self.back_end { Stage::LlvmIr } else { Stage::Legal };
+        let later = AFTER_PASSES.into_iter().filter(|&stage| stage != unused);
+        [Stage::Summary, Stage::Input].into_iter().chain(passes).chain(later).collect()
     }
 
     /// The stages that `name` stands for: one of them, each run of a pass, or all the `passes`.
@@ -128,6 +139,7 @@ impl Stages {
             Stage::Schedule => "schedule",
             Stage::Buffers => "buffers",
             Stage::VectorIr => "vir",
+            Stage::Legal => "legal",
             Stage::LlvmIr => "llvm",
             Stage::Assembly => "asm",
         }

@@ -14,25 +14,20 @@
 mod allocate;
 mod code;
 mod instruction;
+mod listing;
 mod tidy;
 mod x86;
 
 use wootz_link::Image;
 use wootz_vir::{FunctionId, Instructions, Machine, Module, StackUse};
 
+pub use crate::listing::{Line, Listing};
 use crate::x86::X86;
 
 /// An image, and what it takes of the stack.
 pub struct Emitted {
     pub image: Image,
     pub stack: StackUse,
-}
-
-/// One instruction of an image.
-pub struct Line {
-    pub offset: usize,
-    /// In Intel's syntax.
-    pub text: String,
 }
 
 /// The back end for one machine.
@@ -60,9 +55,8 @@ impl Emitter {
         x86::compile(self.0, module, entry, Some(image), None).image
     }
 
-    /// The image, and each instruction as it was meant, which is not found by decoding it.
-    pub fn listing(self, module: &Module, entry: FunctionId) -> (Image, Vec<Line>) {
+    pub fn listing(self, module: &Module, entry: FunctionId) -> Listing {
         let mut lines = Vec::new();
-        (x86::compile(self.0, module, entry, None, Some(&mut lines)).image, lines)
+        Listing { image: x86::compile(self.0, module, entry, None, Some(&mut lines)).image, lines }
     }
 }

@@ -28,7 +28,7 @@ pub fn runnable(computation: &Computation) -> String {
 fn file_name(stages: &Stages, stage: Stage) -> String {
     let extension = match stage {
         Stage::Input | Stage::Pass(_) | Stage::Optimized => "mlir",
-        Stage::Summary | Stage::Fusion | Stage::Schedule | Stage::Buffers | Stage::VectorIr => "txt",
+        Stage::Summary | Stage::Fusion | Stage::Schedule | Stage::Buffers | Stage::VectorIr | Stage::Legal => "txt",
         Stage::LlvmIr => "ll",
         Stage::Assembly => "s",
     };
@@ -48,6 +48,7 @@ pub fn text(stages: &Stages, stage: Stage) -> Result<String> {
         Stage::Schedule => text::schedule(&stages.plan),
         Stage::Buffers => text::buffers(&stages.plan),
         Stage::VectorIr => vector_ir::print(&stages.module),
+        Stage::Legal => vector_ir::print(stages.legal().as_ref().unwrap_or(&stages.module)),
         Stage::LlvmIr => stages.llvm_ir()?,
         Stage::Assembly => stages.assembly()?,
     })

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use wootz_vir::{Body, Function, FunctionId, Instruction, Module, Op, Scalar, Ty, Value};
+use wootz_vir::{ANY_LANE, Body, Function, FunctionId, Instruction, Module, Op, Scalar, Ty, Value};
 
 pub fn print(module: &Module) -> String {
     let mut text = format!("target {}\n", word(module.machine.isa));
@@ -115,7 +115,7 @@ impl Printer<'_> {
             Op::Cast(cast) => format!("cast.{}", word(cast)),
             Op::Extract { lane } => format!("extract[{lane}]"),
             Op::Insert { lane } => format!("insert[{lane}]"),
-            Op::Shuffle(lanes) => format!("shuffle{lanes:?}"),
+            Op::Shuffle(lanes) => format!("shuffle{lanes:?}").replace(&ANY_LANE.to_string(), "_"),
             Op::StackSlot { bytes } => format!("stack_slot[{bytes}]"),
             Op::DataAddress(data) => format!("address data.{}", data.0),
             Op::FunctionAddress(function) => format!("address {}", self.name(*function)),

@@ -1,8 +1,6 @@
 //! Every op is compiled and linked for every instruction set, and run where this processor can.
 
-mod control;
 mod dot;
-mod lanewise;
 mod linking;
 
 use wootz_jit::{ALL_ISAS, Jit};

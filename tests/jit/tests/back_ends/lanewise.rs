@@ -1,9 +1,9 @@
 //! Lane-wise ops against Rust's scalar arithmetic.
 
 use half::f16;
-use wootz_jit::Jit;
+use wootz_jit::{Call, Route};
 use wootz_vir::Scalar::{self, *};
-use wootz_vir::{Binary, Cast, Condition, Isa, Machine, Unary, V};
+use wootz_vir::{Binary, Cast, Condition, Machine, Unary, V};
 
 /// Operands and results are the bits of one lane. `None` is a result that the IR leaves open.
 struct Case {
@@ -149,6 +149,8 @@ fn integer_binary(op: Binary, s: Scalar, x: u64, y: u64) -> u64 {
         Binary::Add => x.wrapping_add(y),
         Binary::Subtract => x.wrapping_sub(y),
         Binary::Multiply => x.wrapping_mul(y),
+        Binary::MultiplyHigh => ((i128::from(a) * i128::from(b)) >> s.bits()) as u64,
+        Binary::MultiplyHighUnsigned => ((u128::from(x) * u128::from(y)) >> s.bits()) as u64,
         Binary::Divide => (a / b) as u64,
         Binary::DivideUnsigned => x / y,
         Binary::Remainder => (a % b) as u64,
@@ -169,7 +171,7 @@ fn integer_binary(op: Binary, s: Scalar, x: u64, y: u64) -> u64 {
 fn integer_cases(s: Scalar, machine: Machine) -> Vec<Case> {
     use Binary::*;
     let (mut cases, width) = (Vec::new(), u64::from(s.bits()));
-    let total = [And, Or, Xor, Add, Subtract, Multiply, Min, Max, MinUnsigned, MaxUnsigned];
+    let total = [And, Or, Xor, Add, Subtract, Multiply, Min, Max, MinUnsigned, MaxUnsigned, MultiplyHigh, MultiplyHighUnsigned];
     for op in total.into_iter().take(if s == Bool { 3 } else { total.len() }) {
         cases.push(case(op, s, move |x, y| x.binary(op, y), move |x, y| Some(integer_binary(op, s, x, y))));
     }
@@ -209,6 +211,11 @@ fn integer_cases(s: Scalar, machine: Machine) -> Vec<Case> {
         // Clearing one bit and setting another rules out 0 and -1.
         let expected = move |x, y| Some(integer_binary(op, s, x, y & !2 | 1));
         cases.push(case(op, s, move |x, y| x.binary(op, y & !2 | 1), expected));
+        // A constant divisor has a way for each size of its reciprocal.
+        for divisor in [3, 7, -7, 16, -16, 1 << (width - 1)].map(|divisor: i64| divisor as u64 & mask(s)) {
+            let expected = move |x, _| Some(integer_binary(op, s, x, divisor));
+            cases.push(case((op, divisor), s, move |x, _| x.binary(op, divisor as i64), expected));
+        }
     }
     for op in [ShiftLeft, ShiftRight, ShiftRightUnsigned] {
         let expected = move |x, y| Some(if y < width { integer_binary(op, s, x, y) } else { x });
@@ -237,20 +244,20 @@ fn in_memory(scalar: Scalar) -> Scalar {
 }
 
 fn check_type(s: Scalar) {
-    let is_long = std::env::var_os("WOOTZ_LONG").is_some();
     let values = samples(s);
     let pairs: Vec<_> = values.iter().flat_map(|&x| values.iter().map(move |&y| [x, y])).collect();
-    for (isa, effort) in crate::configurations() {
-        let cases =
-            if s.is_float() { float_cases(s, Machine::of(isa)) } else { integer_cases(s, Machine::of(isa)) };
-        let counts: &[usize] = match (is_long, Isa::available().contains(&isa)) {
-            (true, _) => &[1, 2, 3, 4, 5, 7, 8, 12, 16, 32, 64],
-            (false, true) => &[1, 3, 16],
-            (false, false) => &[1, 4],
+    for configuration in crate::configurations() {
+        let machine = Machine::of(configuration.isa);
+        let cases = if s.is_float() { float_cases(s, machine) } else { integer_cases(s, machine) };
+        let counts: &[usize] = match (configuration.route, configuration.runs()) {
+            (Route::Direct(_), _) => &[1, 2, 3, 4, 5, 7, 8, 12, 16, 32, 64],
+            _ if crate::is_long() => &[1, 2, 3, 4, 5, 7, 8, 12, 16, 32, 64],
+            (_, true) => &[1, 3, 16],
+            (_, false) => &[1, 4],
         };
         for &lanes in counts {
             let slot = 8 * lanes;
-            let jit = Jit::kernel(isa, effort, 3, |_, pointers| {
+            let image = &configuration.compile(3, |_, pointers| {
                 let [x, y] = [0, 1]
                     .map(|index| pointers[index].load(in_memory(s).lanes(lanes)).cast(Cast::Unsigned, s));
                 for (index, case) in cases.iter().enumerate() {
@@ -258,23 +265,26 @@ fn check_type(s: Scalar) {
                     pointers[2].offset((index * slot) as i64).store(result);
                 }
             });
-            for pairs in pairs.chunks(lanes).filter(|_| jit.runs_here()) {
-                let [mut x, mut y] = [0, 1].map(|side| {
+            let call = |pairs: &[[u64; 2]]| {
+                let [x, y] = [0, 1].map(|side| {
                     let bytes =
                         pairs.iter().flat_map(|pair| pair[side].to_le_bytes().into_iter().take(s.bytes()));
                     bytes.chain(std::iter::repeat(0)).take(slot).collect::<Vec<_>>()
                 });
-                let mut output = vec![0u8; cases.len() * slot];
-                // SAFETY: each operand and each result has a slot with room for the widest type.
-                unsafe { jit.run(&[x.as_mut_ptr(), y.as_mut_ptr(), output.as_mut_ptr()]) };
-                for (case, output) in cases.iter().zip(output.chunks(slot)) {
+                Call { image, buffers: vec![x, y, vec![0; cases.len() * slot]], status: 0 }
+            };
+            let mut calls = Vec::from_iter(pairs.chunks(lanes).filter(|_| configuration.runs()).map(call));
+            // SAFETY: each operand and each result has a slot with room for the widest type.
+            unsafe { configuration.run(&mut calls) };
+            for (pairs, call) in pairs.chunks(lanes).zip(calls) {
+                for (case, output) in cases.iter().zip(call.buffers[2].chunks(slot)) {
                     for (&[x, y], bytes) in pairs.iter().zip(output.chunks(case.result.bytes())) {
                         let found = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
                         let Some(expected) = (case.expected)(x, y) else { continue };
                         let is_nan = |bits| case.result.is_float() && float(case.result, bits).is_nan();
                         assert!(
                             found == expected & mask(case.result) || is_nan(found) && is_nan(expected),
-                            "{isa:?} {effort:?} {s:?}x{lanes} {}: {x:#x}, {y:#x} gave {found:#x}, not {expected:#x}",
+                            "{configuration:?} {s:?}x{lanes} {}: {x:#x}, {y:#x} gave {found:#x}, not {expected:#x}",
                             case.name
                         );
                     }

@@ -88,7 +88,8 @@ fn calls_follow_the_c_convention() {
     extern "C" fn host(a: i64, x: f64, b: i32, y: f32) -> f64 {
         a as f64 * x + f64::from(b) * f64::from(y)
     }
-    check(&[host as *const ()], &[-4.5f64], |b, input, output| {
+    let here = crate::configurations().filter(|configuration| !configuration.is_emulated());
+    crate::check_in(here, &[host as *const () as usize], &[-4.5f64], |b, input, output| {
         let arguments = [b.index(3), b.float(F64, 0.5), b.bits(I32, -3i64 as u64), b.float(F32, 2.0)];
         output.store(b.call_indirect(input.load(Ptr), &arguments, &[F64.into()])[0]);
     });
