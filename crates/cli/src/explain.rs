@@ -27,7 +27,7 @@ pub struct Options {
     /// Arrays for the inputs and variables, as for `run` [default: drawn at random]
     #[arg(long, short, value_name = "FILE")]
     input: Vec<PathBuf>,
-    /// summary, input, passes, a pass's name, optimized, fusion, buffers, vir, llvm or asm [default: summary]
+    /// summary, input, passes, a pass's name, optimized, fusion, buffers, vir, legal, llvm or asm [default: summary]
     #[arg(long, value_name = "S")]
     stage: Option<String>,
     /// Run the program, and write a page with its kernel graph, profile and buffer lifetimes

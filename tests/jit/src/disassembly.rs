@@ -5,8 +5,8 @@ use std::process::Command;
 
 use wootz_emit::{Line, Listing};
 
-/// Panics unless each instruction of the listing is what objdump reads at its offset. Gives their mnemonics.
-pub fn check_encodings(listing: &Listing) -> impl Iterator<Item = &str> {
+/// Panics unless each instruction of the listing is what objdump reads at its offset.
+pub fn check_encodings(listing: &Listing) {
     let end = listing.image.functions.iter().map(|function| function.offset + function.size).max().unwrap_or(0);
     let file = tempfile::NamedTempFile::new().expect("there is a temporary file");
     std::fs::write(&file, &listing.image.bytes[..end]).expect("it can be written");
@@ -24,7 +24,6 @@ pub fn check_encodings(listing: &Listing) -> impl Iterator<Item = &str> {
     }
     decoded.retain(|_, text| !text.starts_with("nop") && !text.ends_with("ax,ax"));
     assert!(decoded.is_empty(), "objdump finds more than padding: {decoded:?}");
-    listing.lines.iter().map(|line| line.text.split(' ').next().expect("there is a word"))
 }
 
 fn agree(ours: &str, theirs: &str) -> bool {

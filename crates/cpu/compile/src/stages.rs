@@ -109,11 +109,11 @@ impl Stages {
         Some(legalize(&self.module, self.entry, emitter.instructions()).0)
     }
 
-    /// The stages in order, without the passes that changed nothing and the other back end's own.
+    /// The stages in order, without the passes that changed nothing.
     pub fn list(&self) -> Vec<Stage> {
         let passes = (0..self.passes.len()).filter(|&pass| self.changes(pass)).map(Stage::Pass);
-        let unused = if let BackEnd::Direct(_) = self.back_end { Stage::LlvmIr } else { Stage::Legal };
-        let later = AFTER_PASSES.into_iter().filter(|&stage| stage != unused);
+        let is_direct = matches!(self.back_end, BackEnd::Direct(_));
+        let later = AFTER_PASSES.into_iter().filter(|&stage| is_direct || stage != Stage::Legal);
         [Stage::Summary, Stage::Input].into_iter().chain(passes).chain(later).collect()
     }
 

@@ -1,8 +1,8 @@
 //! Compiles the vector IR straight to machine code, with the same results as LLVM's to the bit.
 //!
 //! ```text
-//! vector IR ─► legalize ─► select ─► tidy ─► allocate ─► assemble ─► Image
-//!                          └ x86 ┘                       └─ x86 ──┘
+//! vector IR ─► legalize ─► select ─► tidy ─► schedule ─► allocate ─► assemble ─► Image
+//!                          └ x86 ┘                                  └─ x86 ──┘
 //! ```
 //!
 //! Each pass takes time in proportion to the function's length. Only the module `x86` knows a processor, and the
@@ -15,6 +15,7 @@ mod allocate;
 mod code;
 mod instruction;
 mod listing;
+mod schedule;
 mod tidy;
 mod x86;
 

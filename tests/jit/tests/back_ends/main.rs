@@ -57,7 +57,7 @@ impl Configuration {
         let module = module.finish();
         let Route::Direct(emitter) = self.route else { return self.route.compile(&module, entry) };
         let listing = emitter.listing(&module, entry);
-        drop(check_encodings(&listing));
+        check_encodings(&listing);
         listing.image
     }
 

@@ -244,12 +244,6 @@ impl FunctionAssembler<'_, '_> {
     }
 
     fn steps(&mut self, mut steps: &[Placed<Opcode>], aligns_loops: bool) {
-        let is_next = |label: Label, steps: &[Placed<Opcode>]| {
-            steps
-                .iter()
-                .map_while(|step| if let Placed::Label(label) = *step { Some(label) } else { None })
-                .any(|next| next == label)
-        };
         while let Some((step, rest)) = steps.split_first() {
             steps = rest;
             match (step, rest) {
@@ -363,6 +357,15 @@ impl FunctionAssembler<'_, '_> {
             },
             (Location::Home(_), Location::Home(_)) => unreachable!("a move has a register at one end"),
         }
+    }
+}
+
+/// Whether a run that goes on to `steps` is at `label` before it has done anything.
+fn is_next(label: Label, steps: &[Placed<Opcode>]) -> bool {
+    match steps {
+        [Placed::Label(next), rest @ ..] => *next == label || is_next(label, rest),
+        [Placed::Jump(None, to), Placed::Label(next), rest @ ..] if to == next => *next == label || is_next(label, rest),
+        _ => false,
     }
 }
 

@@ -66,8 +66,17 @@ fn slacks(function: &Function) -> Vec<Slack> {
 }
 
 pub fn results(function: &Function, actual: &[Literal], expected: &[Literal]) -> Result<(), String> {
-    assert_eq!(actual.len(), expected.len());
     let slacks = slacks(function);
+    with_slack(actual, expected, |index| slacks[function.results()[index].index()])
+}
+
+/// Only two NaNs may differ.
+pub fn bits(actual: &[Literal], expected: &[Literal]) -> Result<(), String> {
+    with_slack(actual, expected, |_| Slack::None)
+}
+
+fn with_slack(actual: &[Literal], expected: &[Literal], slack: impl Fn(usize) -> Slack) -> Result<(), String> {
+    assert_eq!(actual.len(), expected.len());
     for (index, (actual, expected)) in actual.iter().zip(expected).enumerate() {
         assert_eq!(actual.ty(), expected.ty());
         if actual == expected {
@@ -76,7 +85,7 @@ pub fn results(function: &Function, actual: &[Literal], expected: &[Literal]) ->
         let [actual, expected] = [actual, expected].map(real_parts);
         let count = actual.ty().count();
         let greatest = (0..count).filter_map(|at| expected.float_at(at)).fold(1.0, |a, b| b.abs().max(a));
-        let slack = slacks[function.results()[index].index()];
+        let slack = slack(index);
         let mut wrong = (0..count).filter(|&at| !agree(&actual, &expected, at, slack, greatest));
         if let Some(first) = wrong.next() {
             let [got, want] =

@@ -3,6 +3,7 @@
 //! `WOOTZ_SEED` is the first seed and `WOOTZ_COUNT` the number of programs; `WOOTZ_LONG=1` asks for many.
 //! A failure is shrunk and printed as StableHLO.
 
+mod back_ends;
 mod batches;
 mod bounded;
 mod compare;
@@ -153,13 +154,14 @@ fn programs_with_made_rows_match_the_interpreter() {
     }
 }
 
+const LINEAR_ALGEBRA: scope::Moves =
+    &[(6, linalg::any), (2, elementwise::binary), (1, views::concatenate), (1, views::transpose)];
+
 /// The other programs seldom have a matrix that is large enough for a routine.
 #[test]
 fn programs_of_linear_algebra_match_the_interpreter() {
     let routines = Cell::new(0);
-    let steps: scope::Moves =
-        &[(6, linalg::any), (2, elementwise::binary), (1, views::concatenate), (1, views::transpose)];
-    check_compiled(80, 10_000, steps, |executable| {
+    check_compiled(80, 10_000, LINEAR_ALGEBRA, |executable| {
         let is_routine =
             |name: &&String| ["lu of", "qr of", "cholesky of"].iter().any(|op| name.starts_with(op));
         routines.set(routines.get() + native::kernel_names(executable).iter().filter(is_routine).count());
@@ -177,7 +179,7 @@ fn compiled_programs_match_the_interpreter() {
     check_compiled(360, 200_000, scope::STEPS, |_| {});
 }
 
-/// Where the processor lacks those instructions, the other tests never ask the back end for them.
+/// Where the processor lacks those instructions, the other tests never ask LLVM for them.
 #[test]
 fn programs_compile_for_the_widest_machine() {
     let steps = [scope::STEPS, scope::BATCHED_STEPS, products::STEPS];
@@ -188,6 +190,7 @@ fn programs_compile_for_the_widest_machine() {
         |program| {
             let options = native::Options {
                 is_all_hot: program.seed % 2 == 1,
+                prefers_llvm: true,
                 ..native::Options::new(native::widest())
             };
             let compiled =

@@ -142,11 +142,11 @@ impl Selector<'_> {
 
     pub(super) fn store_at(&mut self, address: Address<Temp>, value: Operand, ty: Ty) {
         let (store, value) = match (class(ty), size(ty)) {
-            (Class::Vector, 2) => (op(Vpextrw).with(0), value),
-            (Class::Vector, bytes) => (op(vector_move(bytes)), value),
-            (_, bytes) => (op(Mov), value.sized(bytes)),
+            (Class::Vector, 2) => (Mov, self.to_general(value, 2).sized(2)),
+            (Class::Vector, bytes) => (vector_move(bytes), value),
+            (_, bytes) => (Mov, value.sized(bytes)),
         };
-        self.push(store.touching(address, size(ty)).reading(&[value]).of_kind(Kind::Effect));
+        self.push(op(store).touching(address, size(ty)).reading(&[value]).of_kind(Kind::Effect));
     }
 
     pub(super) fn prefetch(&mut self, pointer: Value) {
