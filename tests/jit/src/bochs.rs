@@ -45,7 +45,8 @@ fn words(numbers: &[usize]) -> Vec<u8> {
 /// The processor is a Tiger Lake, which has VNNI but not BF16.
 pub fn run_with_avx512(calls: &mut [Call]) {
     let mut memory = Memory(vec![0; STACK_BYTES + RECORD_BYTES * (calls.len() + 1)]);
-    let (options, record) = (memory.add(&[0; 64], 64), |call: usize| BASE + STACK_BYTES + RECORD_BYTES * call);
+    let (options, record) =
+        (memory.add(&[0; 64], 64), |call: usize| BASE + STACK_BYTES + RECORD_BYTES * call);
     let (mut code, mut tables) = (0, Vec::new());
     for (number, call) in calls.iter().enumerate() {
         if number == 0 || !std::ptr::eq(calls[number - 1].image, call.image) {
@@ -53,7 +54,12 @@ pub fn run_with_avx512(calls: &mut [Call]) {
         }
         let addresses = Vec::from_iter(call.buffers.iter().map(|buffer| memory.add(buffer, 64)));
         let table = memory.add(&words(&addresses), 8);
-        memory.at(record(number), RECORD_BYTES).copy_from_slice(&words(&[code + call.image.entry, options, table, usize::MAX]));
+        memory.at(record(number), RECORD_BYTES).copy_from_slice(&words(&[
+            code + call.image.entry,
+            options,
+            table,
+            usize::MAX,
+        ]));
         tables.push(addresses);
     }
     let folder = tempfile::tempdir().expect("there is a temporary folder");
@@ -77,19 +83,34 @@ fn emulate(folder: &Path, memory: &[u8]) -> Vec<u8> {
          sound: driver=dummy\nspeaker: enabled=0\nlog: log\n"
     );
     // Bochs loads the file as one piece, but hands out its blocks of memory as they are first touched.
-    let touches = String::from_iter((BASE..BASE + memory.len()).step_by(64 << 10).map(|address| format!("xp {address:#x}\n")));
+    let touches = String::from_iter(
+        (BASE..BASE + memory.len()).step_by(64 << 10).map(|address| format!("xp {address:#x}\n")),
+    );
     let commands = format!("{touches}c\nwritemem \"after\" {BASE:#x} {}\nq\n", memory.len());
-    for (name, bytes) in [("firmware.s", FIRMWARE.as_bytes()), ("settings", settings.as_bytes()), ("commands", commands.as_bytes()), ("before", memory)] {
+    for (name, bytes) in [
+        ("firmware.s", FIRMWARE.as_bytes()),
+        ("settings", settings.as_bytes()),
+        ("commands", commands.as_bytes()),
+        ("before", memory),
+    ] {
         fs::write(folder.join(name), bytes).expect("the folder can be written");
     }
     let run = |line: &str| {
         let mut words = line.split(' ');
         let mut command = Command::new(words.next().expect("there is a program"));
-        let output = command.args(words).current_dir(folder).env("TERM", "vt100").stdin(Stdio::null()).output();
-        let output = output.unwrap_or_else(|error| panic!("cannot run `{line}`: {error}. See scripts/setup.sh"));
+        let output =
+            command.args(words).current_dir(folder).env("TERM", "vt100").stdin(Stdio::null()).output();
+        let output =
+            output.unwrap_or_else(|error| panic!("cannot run `{line}`: {error}. See scripts/setup.sh"));
         String::from_utf8_lossy(&output.stderr).into_owned()
     };
-    let lines = ["as firmware.s -o firmware.o", "objcopy -O binary firmware.o firmware", "bochs -q -f settings -rc commands"];
+    let lines = [
+        "as firmware.s -o firmware.o",
+        "objcopy -O binary firmware.o firmware",
+        "bochs -q -f settings -rc commands",
+    ];
     let complaints = lines.map(run).concat();
-    fs::read(folder.join("after")).unwrap_or_else(|_| panic!("Bochs failed: {complaints}{}", fs::read_to_string(folder.join("log")).unwrap_or_default()))
+    fs::read(folder.join("after")).unwrap_or_else(|_| {
+        panic!("Bochs failed: {complaints}{}", fs::read_to_string(folder.join("log")).unwrap_or_default())
+    })
 }

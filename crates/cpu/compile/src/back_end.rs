@@ -55,7 +55,9 @@ impl BackEnd {
     pub(crate) fn assembly(self, module: &Module, entry: FunctionId) -> Result<String> {
         match self {
             Self::Direct(emitter) => Ok(emitter.listing(module, entry).to_string()),
-            Self::Llvm | Self::ReproducibleLlvm(_) => wootz_llvm::assembly(module, entry).map_err(Failure::internal),
+            Self::Llvm | Self::ReproducibleLlvm(_) => {
+                wootz_llvm::assembly(module, entry).map_err(Failure::internal)
+            }
         }
     }
 }

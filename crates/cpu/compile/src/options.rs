@@ -32,7 +32,8 @@ impl Options {
             donations: Vec::new(),
             is_all_hot: false,
             uses_disk_cache: false,
-            prefers_llvm: std::env::var_os("WOOTZ_LLVM").is_some_and(|setting| !setting.is_empty() && setting != "0"),
+            prefers_llvm: std::env::var_os("WOOTZ_LLVM")
+                .is_some_and(|setting| !setting.is_empty() && setting != "0"),
         }
     }
 

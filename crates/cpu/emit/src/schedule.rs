@@ -33,8 +33,16 @@ pub fn schedule<T: Target>(code: &mut Code<T::Opcode>, target: T) {
             let run = Run::new(code, start..end, &mut temps);
             if run.overflows(registers) {
                 let order = run.order(registers.map(|count| count.saturating_sub(RESERVE)));
-                let plain = |at: usize| if let Step::Plain(instruction) = code.steps[at] { instruction } else { unreachable!("a run is plain") };
-                let reordered = Vec::from_iter(order.into_iter().flat_map(|node| run.nodes[node].steps.clone()).map(plain));
+                let plain = |at: usize| {
+                    if let Step::Plain(instruction) = code.steps[at] {
+                        instruction
+                    } else {
+                        unreachable!("a run is plain")
+                    }
+                };
+                let reordered = Vec::from_iter(
+                    order.into_iter().flat_map(|node| run.nodes[node].steps.clone()).map(plain),
+                );
                 code.steps.splice(start..end, reordered.into_iter().map(Step::Plain));
             }
         }
@@ -85,7 +93,8 @@ struct Run {
 
 impl Run {
     fn new<O>(code: &Code<O>, steps: Range<usize>, temps: &mut [TempState]) -> Self {
-        let mut run = Self { nodes: Vec::with_capacity(steps.len()), values: Vec::with_capacity(steps.len()) };
+        let mut run =
+            Self { nodes: Vec::with_capacity(steps.len()), values: Vec::with_capacity(steps.len()) };
         let (mut last_effect, mut loads, mut node) = (None, Vec::new(), Node::default());
         let (mut first, mut touches_memory) = (steps.start, false);
         for at in steps.clone() {
@@ -95,7 +104,13 @@ impl Run {
                 let (state, class) = (&mut temps[temp.index()], code.temps[temp.index()].class);
                 state.value.take_if(|&mut (start, _)| start != steps.start as u32);
                 let new = || {
-                    values.push(Value { class, definer: None, readers: 0, reader_numbers: 0, later_reads: state.reads });
+                    values.push(Value {
+                        class,
+                        definer: None,
+                        readers: 0,
+                        reader_numbers: 0,
+                        later_reads: state.reads,
+                    });
                     (steps.start as u32, values.len() as u32 - 1)
                 };
                 state.value.get_or_insert_with(new).1
@@ -106,7 +121,8 @@ impl Run {
                     let value = &mut run.values[read as usize];
                     value.later_reads -= 1;
                     if !node.reads.contains(&read) {
-                        (value.readers, value.reader_numbers) = (value.readers + 1, value.reader_numbers ^ number);
+                        (value.readers, value.reader_numbers) =
+                            (value.readers + 1, value.reader_numbers ^ number);
                         node.reads.push(read);
                         node.before.extend(value.definer);
                     }
@@ -146,7 +162,8 @@ impl Run {
     /// Stores come as late as they can, since each would draw in every load before it.
     fn depth_first(&self) -> Vec<u32> {
         let (mut order, mut is_seen) = (Vec::with_capacity(self.nodes.len()), vec![false; self.nodes.len()]);
-        let leaves_run = |node: &Node| node.result.is_some_and(|result| self.values[result as usize].readers == 0);
+        let leaves_run =
+            |node: &Node| node.result.is_some_and(|result| self.values[result as usize].readers == 0);
         let results = (0..).zip(&self.nodes).flat_map(|(number, node)| {
             let stored = &node.before[..if node.is_effect { node.inputs } else { 0 }];
             stored.iter().copied().chain(leaves_run(node).then_some(number))
@@ -155,7 +172,10 @@ impl Run {
         for root in results.chain(0..self.nodes.len() as u32) {
             let mut next = Some(root);
             loop {
-                path.extend(next.filter(|&node| !std::mem::replace(&mut is_seen[node as usize], true)).map(|node| (node, 0)));
+                path.extend(
+                    next.filter(|&node| !std::mem::replace(&mut is_seen[node as usize], true))
+                        .map(|node| (node, 0)),
+                );
                 let Some((node, visited)) = path.last_mut() else { break };
                 next = self.nodes[*node as usize].before.get(*visited).copied();
                 *visited += 1;
@@ -175,15 +195,20 @@ impl Run {
             node.before.iter().for_each(|&earlier| after[earlier as usize].push(number));
         }
         let mut waits = Vec::from_iter(self.nodes.iter().map(|node| node.before.len()));
-        let (mut pressure, mut is_taken, mut order) = (Pressure::new(self), vec![false; count], Vec::with_capacity(count));
+        let (mut pressure, mut is_taken, mut order) =
+            (Pressure::new(self), vec![false; count], Vec::with_capacity(count));
         // Nodes that may have come to need no more registers.
         let mut candidates = BinaryHeap::from_iter((0..count).filter(|&node| waits[node] == 0).map(Reverse));
-        let (mut written, mut deep) = ((0..count).peekable(), self.depth_first().into_iter().map(|node| node as usize));
+        let (mut written, mut deep) =
+            ((0..count).peekable(), self.depth_first().into_iter().map(|node| node as usize));
         loop {
             while written.next_if(|&node| is_taken[node]).is_some() {}
             let Some(&first) = written.peek() else { return order };
-            let has_room = pressure.growth(first).is_none_or(|class| pressure.live[class as usize] < limits[class as usize]);
-            let is_free = |&node: &usize| !is_taken[node] && waits[node] == 0 && pressure.growth(node).is_none();
+            let has_room = pressure
+                .growth(first)
+                .is_none_or(|class| pressure.live[class as usize] < limits[class as usize]);
+            let is_free =
+                |&node: &usize| !is_taken[node] && waits[node] == 0 && pressure.growth(node).is_none();
             let node = has_room
                 .then_some(first)
                 .or_else(|| std::iter::from_fn(|| Some(candidates.pop()?.0)).find(is_free))
@@ -209,8 +234,16 @@ struct Pressure<'r> {
 
 impl<'r> Pressure<'r> {
     fn new(run: &'r Run) -> Self {
-        let ends_here = |class| run.values.iter().filter(move |value| value.class == class && value.definer.is_none() && value.later_reads == 0);
-        Self { nodes: &run.nodes, values: run.values.clone(), live: Class::ALL.map(|class| ends_here(class).count()) }
+        let ends_here = |class| {
+            run.values.iter().filter(move |value| {
+                value.class == class && value.definer.is_none() && value.later_reads == 0
+            })
+        };
+        Self {
+            nodes: &run.nodes,
+            values: run.values.clone(),
+            live: Class::ALL.map(|class| ends_here(class).count()),
+        }
     }
 
     /// The class of which `node` would leave one more value live.
@@ -232,6 +265,9 @@ impl<'r> Pressure<'r> {
                 _ => {}
             }
         }
-        self.nodes[node].result.into_iter().for_each(|result| self.live[self.values[result as usize].class as usize] += 1);
+        self.nodes[node]
+            .result
+            .into_iter()
+            .for_each(|result| self.live[self.values[result as usize].class as usize] += 1);
     }
 }

@@ -28,7 +28,12 @@ pub fn runnable(computation: &Computation) -> String {
 fn file_name(stages: &Stages, stage: Stage) -> String {
     let extension = match stage {
         Stage::Input | Stage::Pass(_) | Stage::Optimized => "mlir",
-        Stage::Summary | Stage::Fusion | Stage::Schedule | Stage::Buffers | Stage::VectorIr | Stage::Legal => "txt",
+        Stage::Summary
+        | Stage::Fusion
+        | Stage::Schedule
+        | Stage::Buffers
+        | Stage::VectorIr
+        | Stage::Legal => "txt",
         Stage::LlvmIr => "ll",
         Stage::Assembly => "s",
     };

@@ -173,7 +173,20 @@ fn integer_binary(op: Binary, s: Scalar, x: u64, y: u64) -> u64 {
 fn integer_cases(s: Scalar, machine: Machine) -> Vec<Case> {
     use Binary::*;
     let (mut cases, width) = (Vec::new(), u64::from(s.bits()));
-    let total = [And, Or, Xor, Add, Subtract, Multiply, Min, Max, MinUnsigned, MaxUnsigned, MultiplyHigh, MultiplyHighUnsigned];
+    let total = [
+        And,
+        Or,
+        Xor,
+        Add,
+        Subtract,
+        Multiply,
+        Min,
+        Max,
+        MinUnsigned,
+        MaxUnsigned,
+        MultiplyHigh,
+        MultiplyHighUnsigned,
+    ];
     for op in total.into_iter().take(if s == Bool { 3 } else { total.len() }) {
         cases.push(case(op, s, move |x, y| x.binary(op, y), move |x, y| Some(integer_binary(op, s, x, y))));
     }
@@ -250,7 +263,11 @@ fn check_type(s: Scalar) {
     let pairs: Vec<_> = values.iter().flat_map(|&x| values.iter().map(move |&y| [x, y])).collect();
     for configuration in crate::configurations() {
         let machine = Machine::of(configuration.isa);
-        let cases = if s.is_float() { float_cases(s, machine, configuration.is_emulated()) } else { integer_cases(s, machine) };
+        let cases = if s.is_float() {
+            float_cases(s, machine, configuration.is_emulated())
+        } else {
+            integer_cases(s, machine)
+        };
         let counts: &[usize] = match (configuration.route, configuration.runs()) {
             (Route::Direct(_), _) => &[1, 2, 3, 4, 5, 7, 8, 12, 16, 32, 64],
             _ if crate::is_long() => &[1, 2, 3, 4, 5, 7, 8, 12, 16, 32, 64],

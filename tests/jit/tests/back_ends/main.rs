@@ -26,17 +26,23 @@ struct Configuration {
 }
 
 fn configurations() -> impl Iterator<Item = Configuration> {
-    let llvm = ALL_ISAS.into_iter().flat_map(|isa| [Effort::Quick, Effort::Full].map(|effort| Configuration { isa, effort, route: Route::Llvm }));
+    let llvm = ALL_ISAS.into_iter().flat_map(|isa| {
+        [Effort::Quick, Effort::Full].map(|effort| Configuration { isa, effort, route: Route::Llvm })
+    });
     let ours = ALL_ISAS.into_iter().filter_map(|isa| Some((isa, Emitter::new(Machine::of(isa))?)));
     llvm.chain(ours.flat_map(|(isa, emitter)| {
         // LLVM splits the wider registers, so any processor runs what is legal for them.
-        [(Machine::host().isa, Route::Legalized(emitter)), (isa, Route::Direct(emitter))].map(|(isa, route)| Configuration { isa, effort: Effort::Quick, route })
+        [(Machine::host().isa, Route::Legalized(emitter)), (isa, Route::Direct(emitter))]
+            .map(|(isa, route)| Configuration { isa, effort: Effort::Quick, route })
     }))
 }
 
 impl Configuration {
     fn is_emulated(self) -> bool {
-        is_long() && matches!(self.route, Route::Direct(_)) && self.isa == Isa::Avx512 && !Machine::of(self.isa).runs_here()
+        is_long()
+            && matches!(self.route, Route::Direct(_))
+            && self.isa == Isa::Avx512
+            && !Machine::of(self.isa).runs_here()
     }
 
     fn runs(self) -> bool {
@@ -76,7 +82,12 @@ impl Configuration {
                 type Entry = unsafe extern "C" fn(*const u8, *const *mut u8) -> u32;
                 let table = Vec::from_iter(buffers.iter_mut().map(|buffer| buffer.as_mut_ptr()));
                 // SAFETY: `compile` gave the entry this signature, and the caller vouches for what it touches.
-                *status = unsafe { std::mem::transmute::<*const u8, Entry>(code.address(image.entry))(std::ptr::null(), table.as_ptr()) };
+                *status = unsafe {
+                    std::mem::transmute::<*const u8, Entry>(code.address(image.entry))(
+                        std::ptr::null(),
+                        table.as_ptr(),
+                    )
+                };
             }
         }
     }
@@ -99,10 +110,18 @@ fn check_in<T: bytemuck::Pod + PartialEq + std::fmt::Debug, I: bytemuck::Pod>(
 ) {
     for configuration in configurations {
         let image = &configuration.compile(2, |b, pointers| body(b, pointers[0], pointers[1]));
-        let mut calls = [Call { image, buffers: vec![bytemuck::cast_slice(input).into(), vec![0; size_of_val(expected)]], status: 0 }];
+        let mut calls = [Call {
+            image,
+            buffers: vec![bytemuck::cast_slice(input).into(), vec![0; size_of_val(expected)]],
+            status: 0,
+        }];
         // SAFETY: each test's kernel stays within its input and its expected output.
         unsafe { configuration.run(&mut calls) };
-        let output = Vec::from_iter(calls[0].buffers[1].chunks(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
-        assert!(output == expected || !configuration.runs(), "{configuration:?} gives {output:?}, not {expected:?}");
+        let output =
+            Vec::from_iter(calls[0].buffers[1].chunks(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
+        assert!(
+            output == expected || !configuration.runs(),
+            "{configuration:?} gives {output:?}, not {expected:?}"
+        );
     }
 }

@@ -63,13 +63,26 @@ impl<'b> Grower<'_, 'b> {
         match scalar {
             F32 => (number as f32).to_bits().into(),
             F64 => number.to_bits(),
-            _ => self.one_of(&[0, 1, !0, any, any >> 32, any % 100, any % 100, power, power - 1, power.wrapping_neg()]),
+            _ => self.one_of(&[
+                0,
+                1,
+                !0,
+                any,
+                any >> 32,
+                any % 100,
+                any % 100,
+                power,
+                power - 1,
+                power.wrapping_neg(),
+            ]),
         }
     }
 
     fn constant(&self, ty: Ty) -> V<'b> {
         match self.below(3) {
-            0 => self.b.constant_lanes(ty.scalar, Vec::from_iter((0..ty.lanes).map(|_| self.bits(ty.scalar)))),
+            0 => {
+                self.b.constant_lanes(ty.scalar, Vec::from_iter((0..ty.lanes).map(|_| self.bits(ty.scalar))))
+            }
             _ => self.b.bits(ty, self.bits(ty.scalar)),
         }
     }
@@ -77,7 +90,8 @@ impl<'b> Grower<'_, 'b> {
     /// Somewhere in the input, by a constant or by a value.
     fn address(&self) -> V<'b> {
         let fixed = self.pointers[0].offset(8 * self.below(64) as i64);
-        let index = self.values.iter().rev().find(|value| value.ty() == I64.into()).filter(|_| self.below(2) == 0);
+        let index =
+            self.values.iter().rev().find(|value| value.ty() == I64.into()).filter(|_| self.below(2) == 0);
         index.map_or(fixed, |&index| fixed.offset((index & 31) * self.one_of(&[1, 2, 4, 8, 24])).offset(8))
     }
 
@@ -111,10 +125,15 @@ impl<'b> Grower<'_, 'b> {
                 x.unary(self.one_of(&[Negate, Negate, Abs, Sqrt, Floor, Ceil, Trunc, RoundEven]))
             }
             (F32 | F64, 2..=4) => x.mul_add(y, self.get(ty)),
-            (F32 | F64, _) => x.binary(self.one_of(&[Add, Add, Subtract, Multiply, Multiply, Divide, Min, Max]), y),
-            (_, 0) => x.unary(self.one_of(&[Unary::Negate, Unary::Abs, Unary::Popcount, Unary::CountLeadingZeros])),
+            (F32 | F64, _) => {
+                x.binary(self.one_of(&[Add, Add, Subtract, Multiply, Multiply, Divide, Min, Max]), y)
+            }
+            (_, 0) => {
+                x.unary(self.one_of(&[Unary::Negate, Unary::Abs, Unary::Popcount, Unary::CountLeadingZeros]))
+            }
             (_, 1 | 2) => {
-                let by = if self.below(2) == 0 { y & (bits - 1) } else { y.like(self.one_of(&[shift, bits - 1])) };
+                let by =
+                    if self.below(2) == 0 { y & (bits - 1) } else { y.like(self.one_of(&[shift, bits - 1])) };
                 x.binary(self.one_of(&[ShiftLeft, ShiftRight, ShiftRightUnsigned]), by)
             }
             (_, 3) => {
@@ -123,11 +142,20 @@ impl<'b> Grower<'_, 'b> {
             }
             (_, 4) => {
                 // Neither kind of divisor is ever 0 or -1.
-                let known = self.b.bits(ty, self.bits(ty.scalar)).known_integer().filter(|&known| known != 0 && known != -1);
-                let divisor = known.filter(|_| ty.lanes > 8 || self.below(3) > 0).map_or(y & !2 | 1, |known| y.like(known));
+                let known = self
+                    .b
+                    .bits(ty, self.bits(ty.scalar))
+                    .known_integer()
+                    .filter(|&known| known != 0 && known != -1);
+                let divisor = known
+                    .filter(|_| ty.lanes > 8 || self.below(3) > 0)
+                    .map_or(y & !2 | 1, |known| y.like(known));
                 x.binary(self.one_of(&[Divide, DivideUnsigned, Remainder, RemainderUnsigned]), divisor)
             }
-            (_, 5) => x.binary(self.one_of(&[Min, Max, MinUnsigned, MaxUnsigned, MultiplyHigh, MultiplyHighUnsigned]), y),
+            (_, 5) => x.binary(
+                self.one_of(&[Min, Max, MinUnsigned, MaxUnsigned, MultiplyHigh, MultiplyHighUnsigned]),
+                y,
+            ),
             (_, 6) => !x & y,
             _ => x.binary(self.one_of(&[Add, Add, Subtract, Multiply, And, Or, Xor]), y),
         }
@@ -154,7 +182,8 @@ impl<'b> Grower<'_, 'b> {
 
     fn rearrangement(&self, ty: Ty) -> V<'b> {
         let from = ty.scalar.lanes(self.one_of(&[ty.lanes, ty.lanes, self.ty().lanes, self.one_of(&LANES)]));
-        let (x, y, count, scalar) = (self.get(from), self.get(from), from.lanes, || self.get(ty.scalar.into()));
+        let (x, y, count, scalar) =
+            (self.get(from), self.get(from), from.lanes, || self.get(ty.scalar.into()));
         let (run, turn, segment) = (1 << self.below(5), self.below(2 * count), 16 / ty.scalar.bytes());
         let picks = Vec::from_iter((0..ty.lanes).map(|_| self.below(2 * count)));
         let (sources, kind) = (self.one_of(&[1, 2, 2]) * count, self.below(9));
@@ -165,13 +194,22 @@ impl<'b> Grower<'_, 'b> {
             3 => lane * run + turn % run,
             4 => lane + picks[lane / run] % 2 * count,
             5 => turn,
-            6 => lane / segment * segment + picks[lane % segment] % segment + picks[lane % segment] / count * count,
+            6 => {
+                lane / segment * segment
+                    + picks[lane % segment] % segment
+                    + picks[lane % segment] / count * count
+            }
             7 => lane / segment * segment + (turn % 2 * segment + lane % segment) / 2 + lane % 2 * count,
-            _ => lane / segment * segment + (lane % segment + turn % segment) % segment + (lane % segment + turn % segment) / segment * count,
+            _ => {
+                lane / segment * segment
+                    + (lane % segment + turn % segment) % segment
+                    + (lane % segment + turn % segment) / segment * count
+            }
         };
         match self.below(8) {
             0 => scalar().splat(ty.lanes),
-            1 => (0..=self.below(3)).fold(self.get(ty), |vector, _| vector.with_lane(self.below(ty.lanes), scalar())),
+            1 => (0..=self.below(3))
+                .fold(self.get(ty), |vector, _| vector.with_lane(self.below(ty.lanes), scalar())),
             2 if ty.lanes <= 16 => V::from_lanes(&Vec::from_iter((0..ty.lanes).map(|_| scalar()))),
             _ => x.shuffle(y, (0..ty.lanes).map(|lane| pick(lane) % sources)),
         }
@@ -181,9 +219,13 @@ impl<'b> Grower<'_, 'b> {
         match self.below(16) {
             0..=1 => self.conversion(ty),
             2..=4 => self.rearrangement(ty),
-            5..=6 => self.get(Bool.lanes(self.one_of(&[1, ty.lanes, ty.lanes]))).select(self.get(ty), self.get(ty)),
+            5..=6 => {
+                self.get(Bool.lanes(self.one_of(&[1, ty.lanes, ty.lanes]))).select(self.get(ty), self.get(ty))
+            }
             7 if ty == Bool.into() => self.get(Bool.lanes(self.ty().lanes)).any(),
-            7 if ty.scalar != Bool && ty.lanes <= 16 => self.address().load_masked(ty.scalar, self.get(Bool.lanes(ty.lanes))),
+            7 if ty.scalar != Bool && ty.lanes <= 16 => {
+                self.address().load_masked(ty.scalar, self.get(Bool.lanes(ty.lanes)))
+            }
             8..=10 if ty.scalar == Bool => self.comparison(self.ty().scalar.lanes(ty.lanes)),
             _ => self.arithmetic(ty),
         }
@@ -205,7 +247,8 @@ impl<'b> Grower<'_, 'b> {
 
     /// What a body yields that sees all values so far, and `parameters`.
     fn nested(&self, parameters: &[V<'b>], exit: Option<Vec<Ty>>, yields: &[Ty]) -> Vec<V<'b>> {
-        let mut inner = Grower { values: [&self.values, parameters].concat(), exit, depth: self.depth + 1, ..*self };
+        let mut inner =
+            Grower { values: [&self.values, parameters].concat(), exit, depth: self.depth + 1, ..*self };
         inner.grow(self.one_of(&[0, 2, 6, 20]));
         inner.all(yields)
     }
@@ -227,11 +270,25 @@ impl<'b> Grower<'_, 'b> {
                 let parameters = [vec![Ptr.into(); 2], self.some_types()].concat();
                 let Self { rng, types: liked, stores, depth, .. } = *self;
                 let callee = b.module().define("callee", Effort::Full, &parameters, |b, x| {
-                    let outer = Grower { b, rng, pointers: [x[0], x[1]], types: liked, stores, values: Vec::new(), exit: None, may_return: types.is_empty(), depth };
+                    let outer = Grower {
+                        b,
+                        rng,
+                        pointers: [x[0], x[1]],
+                        types: liked,
+                        stores,
+                        values: Vec::new(),
+                        exit: None,
+                        may_return: types.is_empty(),
+                        depth,
+                    };
                     outer.nested(&x[2..], None, &types)
                 });
                 let arguments = [self.pointers.into(), self.all(&parameters[2..])].concat();
-                if self.below(4) == 0 { b.call_indirect(b.function_address(callee), &arguments, &types) } else { b.call(callee, &arguments) }
+                if self.below(4) == 0 {
+                    b.call_indirect(b.function_address(callee), &arguments, &types)
+                } else {
+                    b.call(callee, &arguments)
+                }
             }
         }
     }
@@ -253,10 +310,22 @@ impl<'b> Grower<'_, 'b> {
 fn compile(configuration: Configuration, seed: u64) -> wootz_link::Image {
     let mut rng = Rng::with_seed(seed);
     let lanes = [(); 2].map(|_| LANES[rng.usize(..LANES.len())]);
-    let types = Vec::from_iter((0..rng.usize(1..5)).map(|_| NUMBERS[rng.usize(..NUMBERS.len())].lanes(lanes[rng.usize(..2)])));
+    let types = Vec::from_iter(
+        (0..rng.usize(1..5)).map(|_| NUMBERS[rng.usize(..NUMBERS.len())].lanes(lanes[rng.usize(..2)])),
+    );
     let (rng, stores) = (&RefCell::new(rng), &Cell::new(0));
     configuration.compile(2, |b, x| {
-        let mut grower = Grower { b, rng, pointers: [x[0], x[1]], types: &types, stores, values: Vec::new(), exit: None, may_return: true, depth: 0 };
+        let mut grower = Grower {
+            b,
+            rng,
+            pointers: [x[0], x[1]],
+            types: &types,
+            stores,
+            values: Vec::new(),
+            exit: None,
+            may_return: true,
+            depth: 0,
+        };
         grower.grow(grower.one_of(&[4, 12, 30]));
         grower.values.iter().rev().take(24).for_each(|&value| grower.store(value));
     })
@@ -269,7 +338,10 @@ fn input(seed: u64) -> Vec<u8> {
         0 => rng.u64(..),
         1 => rng.u64(..) & 0x0000_0003_0000_0103,
         2 => (200.0 * rng.f64() - 100.0).to_bits(),
-        _ => [(); 2].map(|_| (20.0 * rng.f32() - 10.0).to_bits()).into_iter().fold(0, |word, half| word << 32 | u64::from(half)),
+        _ => [(); 2]
+            .map(|_| (20.0 * rng.f32() - 10.0).to_bits())
+            .into_iter()
+            .fold(0, |word, half| word << 32 | u64::from(half)),
     };
     (0..INPUT_BYTES / 8).map(word).flat_map(u64::to_le_bytes).collect()
 }
@@ -278,11 +350,21 @@ fn input(seed: u64) -> Vec<u8> {
 fn the_emitter_gives_the_bits_that_llvm_gives() {
     const INPUTS: u64 = 3;
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
-    let (first, count) = (number("WOOTZ_SEED").unwrap_or(0), number("WOOTZ_COUNT").unwrap_or(if is_long() { 5000 } else { 100 }));
+    let (first, count) = (
+        number("WOOTZ_SEED").unwrap_or(0),
+        number("WOOTZ_COUNT").unwrap_or(if is_long() { 5000 } else { 100 }),
+    );
     let outputs = |configuration: Configuration, seeds: &[u64]| {
         let images = Vec::from_iter(seeds.iter().map(|&seed| compile(configuration, seed)));
-        let call = |image, seed: u64| Call { image, buffers: vec![input(seed), vec![0; SLOTS * SLOT_BYTES]], status: 0 };
-        let calls = images.iter().zip(seeds).flat_map(|(image, seed)| (0..INPUTS).map(move |each| call(image, INPUTS * seed + each)));
+        let call = |image, seed: u64| Call {
+            image,
+            buffers: vec![input(seed), vec![0; SLOTS * SLOT_BYTES]],
+            status: 0,
+        };
+        let calls = images
+            .iter()
+            .zip(seeds)
+            .flat_map(|(image, seed)| (0..INPUTS).map(move |each| call(image, INPUTS * seed + each)));
         let mut calls = Vec::from_iter(calls);
         // SAFETY: a load starts in the input's first 1,264 bytes and has 512 at most, and a store fills at most its slot.
         unsafe { configuration.run(&mut calls) };
@@ -291,15 +373,25 @@ fn the_emitter_gives_the_bits_that_llvm_gives() {
     if Machine::host().has_fma {
         let mut failures = Vec::new();
         for seeds in Vec::from_iter(first..first + count).chunks(100) {
-            let expected = outputs(Configuration { isa: Machine::host().isa, effort: Effort::Full, route: Route::Llvm }, seeds);
+            let expected = outputs(
+                Configuration { isa: Machine::host().isa, effort: Effort::Full, route: Route::Llvm },
+                seeds,
+            );
             for configuration in configurations().filter(|each| matches!(each.route, Route::Direct(_))) {
                 let actual = outputs(configuration, seeds);
-                for (call, (actual, expected)) in actual.iter().zip(&expected).enumerate().filter(|_| configuration.runs()) {
+                for (call, (actual, expected)) in
+                    actual.iter().zip(&expected).enumerate().filter(|_| configuration.runs())
+                {
                     let differing = actual.iter().zip(expected).position(|(a, b)| a != b);
-                    failures.extend(differing.map(|byte| (configuration.isa, seeds[call / INPUTS as usize], byte)));
+                    failures.extend(
+                        differing.map(|byte| (configuration.isa, seeds[call / INPUTS as usize], byte)),
+                    );
                 }
             }
         }
-        assert!(failures.is_empty(), "these instruction sets and seeds first differ at these bytes: {failures:?}");
+        assert!(
+            failures.is_empty(),
+            "these instruction sets and seeds first differ at these bytes: {failures:?}"
+        );
     }
 }

@@ -364,7 +364,9 @@ impl FunctionAssembler<'_, '_> {
 fn is_next(label: Label, steps: &[Placed<Opcode>]) -> bool {
     match steps {
         [Placed::Label(next), rest @ ..] => *next == label || is_next(label, rest),
-        [Placed::Jump(None, to), Placed::Label(next), rest @ ..] if to == next => *next == label || is_next(label, rest),
+        [Placed::Jump(None, to), Placed::Label(next), rest @ ..] if to == next => {
+            *next == label || is_next(label, rest)
+        }
         _ => false,
     }
 }

@@ -11,13 +11,26 @@ use super::{Outcome, RandomProgram, compare, effects, products, scope, search, s
 use crate::native::{self, Options};
 
 fn generate(seed: u64) -> RandomProgram {
-    let steps = [scope::STEPS, scope::STEPS, scope::BATCHED_STEPS, scope::STEPS, products::STEPS, scope::STEPS, super::LINEAR_ALGEBRA];
+    let steps = [
+        scope::STEPS,
+        scope::STEPS,
+        scope::BATCHED_STEPS,
+        scope::STEPS,
+        products::STEPS,
+        scope::STEPS,
+        super::LINEAR_ALGEBRA,
+    ];
     scope::generate(seed, usize::MAX, steps[seed as usize % steps.len()])
 }
 
 /// An odd seed's program is tuned as hot code.
 fn options(program: &RandomProgram, machine: Machine, prefers_llvm: bool) -> Options {
-    Options { donations: program.donations.clone(), is_all_hot: program.seed % 2 == 1, prefers_llvm, ..Options::new(machine) }
+    Options {
+        donations: program.donations.clone(),
+        is_all_hot: program.seed % 2 == 1,
+        prefers_llvm,
+        ..Options::new(machine)
+    }
 }
 
 fn run(program: &RandomProgram, executable: &Executable, guard: Option<Guard>) -> Result<Outcome> {
@@ -28,20 +41,32 @@ fn run(program: &RandomProgram, executable: &Executable, guard: Option<Guard>) -
 
 #[test]
 fn both_give_the_same_bits() {
-    let is_ours = |&machine: &Machine| matches!(BackEnd::just_in_time(&Options { prefers_llvm: false, ..Options::new(machine) }), BackEnd::Direct(_));
+    let is_ours = |&machine: &Machine| {
+        matches!(
+            BackEnd::just_in_time(&Options { prefers_llvm: false, ..Options::new(machine) }),
+            BackEnd::Direct(_)
+        )
+    };
     let machines = Vec::from_iter(native::machines().into_iter().filter(is_ours));
     if let Some(&own) = machines.first() {
         search(100, 100_000, generate, |program| {
             // Most programs are for the processor's own machine.
-            let machine = machines.get(program.seed as usize / 2 % (2 * machines.len())).copied().unwrap_or(own);
+            let machine =
+                machines.get(program.seed as usize / 2 % (2 * machines.len())).copied().unwrap_or(own);
             let outcomes = || {
-                let [ours, llvm] = [false, true].map(|llvm| native::compile(&program.function, &options(program, machine, llvm)));
+                let [ours, llvm] = [false, true]
+                    .map(|llvm| native::compile(&program.function, &options(program, machine, llvm)));
                 let (ours, llvm) = (ours?, llvm?);
-                Result::Ok([run(program, &llvm, None)?, run(program, &ours, Some(Guard::Before))?, run(program, &ours, Some(Guard::After))?])
+                Result::Ok([
+                    run(program, &llvm, None)?,
+                    run(program, &ours, Some(Guard::Before))?,
+                    run(program, &ours, Some(Guard::After))?,
+                ])
             };
             let [expected, guarded @ ..] = outcomes().map_err(|error| error.to_string())?;
             guarded.iter().try_for_each(|actual| {
-                let [actual, expected] = [actual, &expected].map(|outcome| [&outcome.results[..], &outcome.outfeed].concat());
+                let [actual, expected] =
+                    [actual, &expected].map(|outcome| [&outcome.results[..], &outcome.outfeed].concat());
                 compare::bits(&actual, &expected).map_err(|fault| format!("{machine:?}: {fault}"))
             })
         });
@@ -50,11 +75,19 @@ fn both_give_the_same_bits() {
 
 #[test]
 fn a_disassembler_reads_what_the_emitter_meant() {
-    let machines = [Machine::of(Isa::Avx2), Machine::of(Isa::Avx2).with(Extensions::ALL), Machine::of(Isa::Avx512), native::widest()];
+    let machines = [
+        Machine::of(Isa::Avx2),
+        Machine::of(Isa::Avx2).with(Extensions::ALL),
+        Machine::of(Isa::Avx512),
+        native::widest(),
+    ];
     search(60, 10_000, generate, |program| {
         let options = options(program, machines[program.seed as usize / 2 % machines.len()], false);
-        let stages = as_compiler(|| Stages::new(&program.function, &options)).map_err(|error| error.to_string())?;
-        let BackEnd::Direct(emitter) = stages.back_end else { panic!("{:?} has an emitter", options.machine.isa) };
+        let stages =
+            as_compiler(|| Stages::new(&program.function, &options)).map_err(|error| error.to_string())?;
+        let BackEnd::Direct(emitter) = stages.back_end else {
+            panic!("{:?} has an emitter", options.machine.isa)
+        };
         check_encodings(&emitter.listing(&stages.module, stages.entry));
         Ok(())
     });
@@ -67,18 +100,23 @@ fn avx512_gives_the_same_bits_under_an_emulator_if_long() {
     let machines = [Machine::of(Isa::Avx512), Machine::of(Isa::Avx512).with(Extensions::BYTES)];
     let mut failures = Vec::new();
     for seeds in Vec::from_iter(seeds(0, 5_000)).chunks(100) {
-        let programs = seeds.iter().map(|&seed| generate(seed)).filter(|program| !effects::has_any(&program.function));
+        let programs =
+            seeds.iter().map(|&seed| generate(seed)).filter(|program| !effects::has_any(&program.function));
         let compile = |program: RandomProgram| {
             let machine = machines[program.seed as usize / 2 % machines.len()];
             let expected = native::compile(&program.function, &options(&program, machine.on_host(), true));
             let options = options(&program, machine, false);
-            let generated = as_compiler(|| wootz_compile::generate(&program.function, &options, BackEnd::just_in_time(&options), None));
+            let generated = as_compiler(|| {
+                wootz_compile::generate(&program.function, &options, BackEnd::just_in_time(&options), None)
+            });
             (run(&program, &expected.unwrap(), None).unwrap().results, generated.unwrap(), program)
         };
         let compiled = Vec::from_iter(programs.map(compile));
         let mut calls = Vec::from_iter(compiled.iter().map(|(_, (image, interface), program)| {
             let buffer = |allocation: &wootz_abi::Allocation| match allocation.role {
-                Role::Parameter(parameter) | Role::Donated { parameter, .. } => program.arguments[parameter].bytes().into(),
+                Role::Parameter(parameter) | Role::Donated { parameter, .. } => {
+                    program.arguments[parameter].bytes().into()
+                }
                 Role::Constant(constant) => interface.constants[constant].bytes().into(),
                 _ => vec![0xff; allocation.bytes_for(1)],
             };
@@ -92,7 +130,11 @@ fn avx512_gives_the_same_bits_under_an_emulator_if_long() {
                     actual[result] = Literal::from_bytes(expected[result].ty().clone(), bytes).unwrap();
                 }
             }
-            let verdict = if call.status == 0 { compare::bits(&actual, expected) } else { Err(format!("status {}", call.status)) };
+            let verdict = if call.status == 0 {
+                compare::bits(&actual, expected)
+            } else {
+                Err(format!("status {}", call.status))
+            };
             failures.extend(verdict.err().map(|fault| (program.seed, fault)));
         }
     }

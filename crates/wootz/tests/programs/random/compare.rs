@@ -75,7 +75,11 @@ pub fn bits(actual: &[Literal], expected: &[Literal]) -> Result<(), String> {
     with_slack(actual, expected, |_| Slack::None)
 }
 
-fn with_slack(actual: &[Literal], expected: &[Literal], slack: impl Fn(usize) -> Slack) -> Result<(), String> {
+fn with_slack(
+    actual: &[Literal],
+    expected: &[Literal],
+    slack: impl Fn(usize) -> Slack,
+) -> Result<(), String> {
     assert_eq!(actual.len(), expected.len());
     for (index, (actual, expected)) in actual.iter().zip(expected).enumerate() {
         assert_eq!(actual.ty(), expected.ty());
