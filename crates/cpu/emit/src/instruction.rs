@@ -121,7 +121,7 @@ impl<T: Into<Self>> Sub<T> for Registers {
 }
 
 /// So many low bytes of a temporary or a register. Any beyond those that were written are arbitrary.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct View<R> {
     pub register: R,
     pub class: Class,

@@ -15,6 +15,9 @@ use crate::instruction::{Class, Instruction, Kind, Target, Temp};
 
 /// How many registers are left for what a run does not count: constants, and values that only pass through.
 const RESERVE: usize = 3;
+/// For so many instructions, one value may be spilled to keep their order, and three of those at once.
+const SPILL_PRICE: usize = 20;
+const MOST_CREDIT: usize = 3 * SPILL_PRICE;
 
 pub fn schedule<T: Target>(code: &mut Code<T::Opcode>, target: T) {
     let registers = Class::ALL.map(|class| target.registers(class).len());
@@ -31,8 +34,8 @@ pub fn schedule<T: Target>(code: &mut Code<T::Opcode>, target: T) {
         }
         if end - start > registers[Class::Vector as usize] {
             let run = Run::new(code, start..end, &mut temps);
-            if run.overflows(registers) {
-                let order = run.order(registers.map(|count| count.saturating_sub(RESERVE)));
+            if run.spills_too_much(Allowance::new(registers)) {
+                let order = run.order(Allowance::new(registers));
                 let plain = |at: usize| {
                     if let Step::Plain(instruction) = code.steps[at] {
                         instruction
@@ -58,6 +61,43 @@ struct TempState {
     reads: u32,
     /// The start of the last run that has met it, and its number among that one's values.
     value: Option<(u32, u32)>,
+}
+
+/// How many values may be live. A few more than there are registers cost only a store and a load each, which is
+/// less than a processor loses if it cannot overlap two long chains.
+struct Allowance {
+    registers: [usize; 3],
+    spilled: [usize; 3],
+    /// In instructions.
+    credit: usize,
+}
+
+impl Allowance {
+    fn new(registers: [usize; 3]) -> Self {
+        Self {
+            registers: registers.map(|count| count.saturating_sub(RESERVE)),
+            spilled: [0; 3],
+            credit: MOST_CREDIT,
+        }
+    }
+
+    /// Whether one more value may be live.
+    fn admits(&mut self, class: Class, live: usize) -> bool {
+        let (registers, spilled) = (self.registers[class as usize], &mut self.spilled[class as usize]);
+        if live >= registers + *spilled && self.credit >= SPILL_PRICE {
+            (*spilled, self.credit) = (live + 1 - registers, self.credit - SPILL_PRICE);
+        }
+        live < registers + *spilled
+    }
+
+    /// Is told what is live after each instruction. What was spilled is the last to be used again.
+    fn earn(&mut self, live: [usize; 3]) {
+        self.credit = MOST_CREDIT.min(self.credit + 1);
+        for class in 0..live.len() {
+            self.spilled[class] =
+                self.spilled[class].min(live[class].saturating_sub(self.registers[class] / 2));
+        }
+    }
 }
 
 /// A temporary, as one run sees it.
@@ -151,11 +191,15 @@ impl Run {
         run
     }
 
-    fn overflows(&self, registers: [usize; 3]) -> bool {
+    fn spills_too_much(&self, mut allowance: Allowance) -> bool {
         let mut pressure = Pressure::new(self);
         (0..self.nodes.len()).any(|node| {
+            let is_admitted = pressure
+                .growth(node)
+                .is_none_or(|class| allowance.admits(class, pressure.live[class as usize]));
             pressure.take(node, |_| {});
-            pressure.live.iter().zip(registers).any(|(&live, registers)| live > registers)
+            allowance.earn(pressure.live);
+            !is_admitted
         })
     }
 
@@ -188,7 +232,7 @@ impl Run {
         order
     }
 
-    fn order(&self, limits: [usize; 3]) -> Vec<usize> {
+    fn order(&self, mut allowance: Allowance) -> Vec<usize> {
         let count = self.nodes.len();
         let mut after = vec![SmallVec::<[u32; 4]>::new(); count];
         for (number, node) in (0..).zip(&self.nodes) {
@@ -206,7 +250,7 @@ impl Run {
             let Some(&first) = written.peek() else { return order };
             let has_room = pressure
                 .growth(first)
-                .is_none_or(|class| pressure.live[class as usize] < limits[class as usize]);
+                .is_none_or(|class| allowance.admits(class, pressure.live[class as usize]));
             let is_free =
                 |&node: &usize| !is_taken[node] && waits[node] == 0 && pressure.growth(node).is_none();
             let node = has_room
@@ -215,6 +259,7 @@ impl Run {
                 .or_else(|| deep.find(|&node| !is_taken[node]))
                 .expect("a node is left");
             is_taken[node] = true;
+            allowance.earn(pressure.live);
             order.push(node);
             pressure.take(node, |last_reader| candidates.push(Reverse(last_reader)));
             for later in after[node].iter().map(|&later| later as usize) {

@@ -8,8 +8,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::{
-    Body, DataId, Effort, Function, FunctionId, Instruction, Machine, ModuleBuilder, Op, Scalar, Ty, V,
-    Value, ValueInfo, Values,
+    Binary, Body, DataId, Effort, Function, FunctionId, Instruction, Machine, ModuleBuilder, Op, Scalar, Ty,
+    V, Value, ValueInfo, Values,
 };
 
 pub struct Builder<'m> {
@@ -35,10 +35,20 @@ struct Place {
     position: Option<u32>,
 }
 
+#[derive(Clone, Copy, Default, PartialEq)]
+enum BodyKind {
+    /// Nothing is hoisted out of it.
+    #[default]
+    Closed,
+    /// A side of a branch that is often taken. What costs next to nothing may leave it to get out of a loop.
+    Usual,
+    Loop,
+}
+
 #[derive(Default)]
 struct OpenBody {
     body: Body,
-    is_loop: bool,
+    kind: BodyKind,
     /// The hash and position of each pure instruction. A table of whole instructions would outgrow the cache.
     known: HashTable<(u64, usize)>,
     /// The types that `BreakIf` has given this loop's results.
@@ -50,6 +60,19 @@ impl State {
         self.values.push(info);
         self.places.push(Place { level: level as u32, position });
         Value(self.values.len() as u32 - 1)
+    }
+
+    /// Where an instruction goes whose operands are all visible from the body at `earliest` on.
+    fn level_for(&self, earliest: usize, is_cheap: bool) -> usize {
+        let mut level = self.open.len() - 1;
+        for (at, open) in self.open.iter().enumerate().skip(earliest + 1).rev() {
+            match open.kind {
+                BodyKind::Loop => level = at - 1,
+                BodyKind::Usual if is_cheap => {}
+                BodyKind::Usual | BodyKind::Closed => break,
+            }
+        }
+        level
     }
 
     fn append(&mut self, level: usize, op: Op, operands: Values, types: &[Ty]) -> Values {
@@ -165,7 +188,7 @@ impl<'b> Builder<'b> {
             alike.find(|other| other.op == op && other.operands == operands && result_type(other) == ty)
         });
         let value = known.map(|instruction| instruction.results[0]).unwrap_or_else(|| {
-            let level = earliest.max(state.open.iter().rposition(|open| !open.is_loop).unwrap_or(0));
+            let level = state.level_for(earliest, is_cheap(&op, ty));
             let open = &mut state.open[level];
             open.known.insert_unique(hash, (hash, open.body.instructions.len()), |entry| entry.0);
             state.append(level, op, operands, &[ty])[0]
@@ -227,8 +250,8 @@ impl<'b> Builder<'b> {
         self.ordered(Op::CallOnStack(function), &[&[top], arguments].concat(), &self.result_types(function))
     }
 
-    fn open(&self, is_loop: bool) {
-        self.state.borrow_mut().open.push(OpenBody { is_loop, ..OpenBody::default() });
+    fn open(&self, kind: BodyKind) {
+        self.state.borrow_mut().open.push(OpenBody { kind, ..OpenBody::default() });
     }
 
     fn close(&self, yielded: &[V<'_>]) -> OpenBody {
@@ -239,13 +262,17 @@ impl<'b> Builder<'b> {
 
     /// A body that nothing is hoisted out of.
     pub(crate) fn nested_body(&self, body: impl FnOnce() -> Vec<V<'b>>) -> Box<Body> {
-        self.open(false);
+        self.side_of_branch(false, body)
+    }
+
+    pub(crate) fn side_of_branch(&self, is_usual: bool, body: impl FnOnce() -> Vec<V<'b>>) -> Box<Body> {
+        self.open(if is_usual { BodyKind::Usual } else { BodyKind::Closed });
         Box::new(self.close(&body()).body)
     }
 
     /// Repeats `body`, from one state to the next, until it meets [`break_if`](Self::break_if).
     pub fn repeat(&'b self, initial: &[V<'b>], body: impl FnOnce(&[V<'b>]) -> Vec<V<'b>>) -> Vec<V<'b>> {
-        self.open(true);
+        self.open(BodyKind::Loop);
         let next = body(&self.parameters(&types(initial)));
         assert_eq!(types(&next), types(initial), "a loop's state keeps its types");
         let OpenBody { body, loop_results, .. } = self.close(&next);
@@ -256,8 +283,12 @@ impl<'b> Builder<'b> {
     pub fn break_if(&'b self, condition: V<'b>, results: &[V<'b>]) {
         self.ordered(Op::BreakIf, &[&[condition], results].concat(), &[]);
         let mut state = self.state.borrow_mut();
-        state.open.iter_mut().rfind(|open| open.is_loop).expect("a loop is open").loop_results =
-            types(results);
+        state
+            .open
+            .iter_mut()
+            .rfind(|open| open.kind == BodyKind::Loop)
+            .expect("a loop is open")
+            .loop_results = types(results);
     }
 
     pub fn return_if(&'b self, condition: V<'b>, results: &[V<'b>]) {
@@ -344,6 +375,13 @@ impl<'b> Builder<'b> {
         assert_eq!(if_true, if_false, "both branches yield the same types");
         self.ordered(Op::If { then, otherwise, rare }, &[condition], &if_true)
     }
+}
+
+/// The arithmetic of addresses, and repeating a scalar.
+fn is_cheap(op: &Op, ty: Ty) -> bool {
+    let is_index = ty == Scalar::I64.into();
+    matches!(op, Op::Offset | Op::Splat)
+        || is_index && matches!(op, Op::Binary(Binary::Add | Binary::Multiply | Binary::ShiftLeft))
 }
 
 fn types(values: &[V<'_>]) -> Vec<Ty> {

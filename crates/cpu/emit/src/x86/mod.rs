@@ -86,9 +86,7 @@ pub fn compile(
     {
         let (mut code, needs) = select::select(x86, function, &callees, reaches[id] == Reach::Anyone);
         tidy(&mut code, x86);
-        if std::env::var_os("NOSCHED").is_none() {
-            schedule(&mut code, x86);
-        }
+        schedule(&mut code, x86);
         let allocated = allocate(&mut code, x86);
         let frame = Frame::new(&needs, &allocated);
         let cleaned = if needs.cleans_up { LOW_VECTORS } else { Registers::NONE };

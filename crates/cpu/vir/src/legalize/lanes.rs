@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::simplify::inverted;
 use crate::{ANY_LANE, Op, V};
 
 /// A lane of a vector, or any value at all.
@@ -97,6 +98,17 @@ fn combine<'b>(wanted: &[Wanted<'b>]) -> V<'b> {
             |(lane, each): (usize, &Wanted<'b>)| each.map(|_| (halves[lane / low.len()], lane % low.len()));
         return shuffle(&Vec::from_iter(wanted.iter().enumerate().map(place)));
     }
+    // If the sources' lanes are wanted from different places, blends can put them all in one vector.
+    let mut together = vec![None; sources[0].lanes()];
+    let finds_room = |&(vector, lane): &(V<'b>, usize)| {
+        vector.lanes() == together.len() && together[lane].get_or_insert((vector, lane)).0.is(vector)
+    };
+    if wanted.iter().flatten().all(finds_room)
+        && wanted.iter().enumerate().any(|(at, each)| each.is_some_and(|(_, lane)| lane != at))
+    {
+        let together = combine(&together);
+        return shuffle(&Vec::from_iter(wanted.iter().map(|each| each.map(|(_, lane)| (together, lane)))));
+    }
     let is_early = |each: &Wanted<'b>| {
         each.is_some_and(|(vector, _)| {
             sources[..sources.len().div_ceil(2)].iter().any(|source| source.is(vector))
@@ -123,6 +135,11 @@ fn shuffle<'b>(wanted: &[Wanted<'b>]) -> V<'b> {
     let (a, b) = (sources[0], sources[sources.len() - 1]);
     if a.lanes() == wanted.len() && is_in_place(wanted, a) {
         return a;
+    }
+    // An inversion goes last, where a select absorbs it.
+    if let (Some(first), Some(second)) = (inverted(a), inverted(b)) {
+        let opposite = |(vector, lane): (V<'b>, usize)| (if vector.is(a) { first } else { second }, lane);
+        return !shuffle(&Vec::from_iter(wanted.iter().map(|each| each.map(opposite))));
     }
     let count = a.lanes().max(b.lanes());
     let widened = |narrow: V<'b>| match narrow.lanes() {

@@ -18,6 +18,7 @@ mod divide;
 mod expand;
 mod fold;
 mod lanes;
+mod memory;
 mod simplify;
 mod wide;
 
@@ -25,6 +26,7 @@ use std::cell::RefCell;
 
 use smallvec::SmallVec;
 
+use self::memory::Memory;
 use self::wide::{Splitter, Wide};
 use crate::{
     Binary, Body, Builder, Cast, Effort, Function, FunctionId, Instruction, Module, ModuleBuilder, Op,
@@ -69,9 +71,10 @@ pub fn legalize(module: &Module, entry: FunctionId, instructions: &dyn Instructi
         let splitter = Splitter { register_bytes: instructions.register_bytes() };
         let parameters = splitter.layout(&old.types(&old.body.parameters));
         let new = builder.build(old.effort, &splitter.part_types(&parameters), |b, parts| {
-            let legalizer = Legalizer::new(old, b, instructions);
+            let memory = Memory::default();
+            let legalizer = Legalizer::new(old, b, instructions, &memory);
             legalizer.bind(&old.body.parameters, splitter.regrouped(parts, &parameters));
-            legalizer.body(&old.body, &splitter.layout(&old.types(&old.body.yielded)))
+            legalizer.body(&old.body, &old.body.yielded, &splitter.layout(&old.types(&old.body.yielded)))
         });
         (name.clone(), new)
     };
@@ -85,6 +88,7 @@ struct Legalizer<'o, 'b> {
     builder: &'b Builder<'b>,
     instructions: &'o dyn Instructions,
     splitter: Splitter,
+    memory: &'o Memory<'b>,
     /// What each old value has become.
     values: RefCell<Vec<Option<Wide<'b>>>>,
     /// The layout of the results of each open loop.
@@ -92,10 +96,15 @@ struct Legalizer<'o, 'b> {
 }
 
 impl<'o, 'b> Legalizer<'o, 'b> {
-    fn new(old: &'o Function, builder: &'b Builder<'b>, instructions: &'o dyn Instructions) -> Self {
+    fn new(
+        old: &'o Function,
+        builder: &'b Builder<'b>,
+        instructions: &'o dyn Instructions,
+        memory: &'o Memory<'b>,
+    ) -> Self {
         let splitter = Splitter { register_bytes: instructions.register_bytes() };
         let values = RefCell::new(vec![None; old.values.len()]);
-        Self { old, builder, instructions, splitter, values, exits: RefCell::default() }
+        Self { old, builder, instructions, splitter, memory, values, exits: RefCell::default() }
     }
 
     fn bind(&self, names: &[Value], values: impl IntoIterator<Item = Wide<'b>>) {
@@ -142,9 +151,11 @@ impl<'o, 'b> Legalizer<'o, 'b> {
         })
     }
 
-    fn body(&self, body: &Body, layout: &[Ty]) -> Vec<V<'b>> {
+    /// Gives the parts of `yielded`.
+    fn body(&self, body: &Body, yielded: &[Value], layout: &[Ty]) -> Vec<V<'b>> {
+        self.memory.forget();
         body.instructions.iter().for_each(|instruction| self.instruction(instruction));
-        self.parts(&body.yielded, layout)
+        self.parts(yielded, layout)
     }
 
     fn instruction(&self, Instruction { op, operands, results }: &Instruction) {
@@ -162,8 +173,9 @@ impl<'o, 'b> Legalizer<'o, 'b> {
             Op::Loop(body) => self.repeat(body, operands, results),
             Op::If { then, otherwise, rare } => {
                 let layout = self.layout_from(then, &then.yielded);
-                let [then, otherwise] =
-                    [then, otherwise].map(|body| b.nested_body(|| self.body(body, &layout)));
+                let [then, otherwise] = [(then, !rare), (otherwise, true)].map(|(body, is_usual)| {
+                    b.side_of_branch(is_usual, || self.body(body, &body.yielded, &layout))
+                });
                 stay(Op::If { then, otherwise, rare: *rare }, &all_parts(), &layout);
             }
             Op::BreakIf => {
@@ -182,8 +194,14 @@ impl<'o, 'b> Legalizer<'o, 'b> {
                 })),
                 None => stay(Op::Call(COPY_ROUTINE), &all_parts(), &[]),
             },
-            Op::Store => splitter.store(self.get(operands[0]).parts[0], &self.get(operands[1])),
+            Op::Store => splitter.store(self.memory, self.get(operands[0]).parts[0], &self.get(operands[1])),
             _ => self.bind(results, [self.value(op, operands, self.old.ty(results[0]))]),
+        }
+        if matches!(
+            op,
+            Op::Loop(_) | Op::If { .. } | Op::Call(_) | Op::CallIndirect | Op::CallOnStack(_) | Op::Copy
+        ) {
+            self.memory.forget();
         }
     }
 
@@ -199,8 +217,7 @@ impl<'o, 'b> Legalizer<'o, 'b> {
         self.exits.borrow_mut().push(exit.clone());
         let last = self.builder.repeat(&self.parts(&initial, &layout), |state| {
             self.bind(&parameters, self.splitter.regrouped(state, &layout));
-            body.instructions.iter().for_each(|instruction| self.instruction(instruction));
-            self.parts(&yielded, &layout)
+            self.body(body, &yielded, &layout)
         });
         self.exits.borrow_mut().pop();
         self.bind(results, self.splitter.regrouped(&last, &exit));
@@ -216,7 +233,7 @@ impl<'o, 'b> Legalizer<'o, 'b> {
             Op::StackSlot { bytes } => b.stack_slot(bytes).into(),
             Op::DataAddress(data) => b.data_address(data).into(),
             Op::FunctionAddress(function) => b.function_address(moved(function)).into(),
-            Op::Load => splitter.load(first(), ty),
+            Op::Load => splitter.load(self.memory, first(), ty),
             Op::Splat => splitter.splat(first(), ty.lanes),
             Op::Extract { lane } => x[0].lane(lane, ty.scalar),
             Op::Insert { lane } => x[0].with_lane(lane, x[1].parts[0]),
@@ -278,7 +295,7 @@ impl<'o, 'b> Legalizer<'o, 'b> {
                     .map(|(&parameter, constant)| constant.map_or(parameter, |(ty, bits)| b.bits(ty, bits)));
                 formula(&Vec::from_iter(operands))
             });
-        let inner = Legalizer::new(&function, self.builder, self.instructions);
+        let inner = Legalizer::new(&function, self.builder, self.instructions, self.memory);
         inner.bind(&function.body.parameters, given);
         function.body.instructions.iter().for_each(|instruction| inner.instruction(instruction));
         function.body.yielded.iter().map(|&result| inner.get(result)).collect()

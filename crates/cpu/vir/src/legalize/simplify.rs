@@ -30,7 +30,7 @@ fn negated(x: V<'_>) -> Option<V<'_>> {
 }
 
 /// `y`, if `x` is `!y`.
-fn inverted(x: V<'_>) -> Option<V<'_>> {
+pub(super) fn inverted(x: V<'_>) -> Option<V<'_>> {
     x.made_by(&Op::Binary(Binary::Xor)).filter(|[_, ones]| ones.known_integer() == Some(-1)).map(|[y, _]| y)
 }
 
@@ -84,9 +84,16 @@ fn integer_binary<'b>(op: Binary, x: V<'b>, y: V<'b>) -> V<'b> {
             integer_binary(op, inner, simplified(&Op::Binary(op), &[first, y], y.ty()))
         }
         And | Or if x.is(y) => x,
+        And if y.known_bits().is_some_and(|mask| possible_bits(x) & !mask == 0) => x,
         Or if y.known_integer() == Some(-1) => y,
         _ => x.binary(op, y),
     }
+}
+
+/// Those that may be set.
+fn possible_bits(x: V<'_>) -> u64 {
+    let shift = x.made_by(&Op::Binary(Binary::ShiftRightUnsigned)).and_then(|[_, by]| by.known_bits());
+    u64::MAX >> (64 - x.scalar().bits()) >> shift.unwrap_or(0).min(63)
 }
 
 /// `(b as integer) != 0` → `b`

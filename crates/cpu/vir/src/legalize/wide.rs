@@ -3,6 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::lanes::{self, gather};
+use super::memory::Memory;
 use super::simplify::simplified;
 use crate::{Builder, Cast, Op, Scalar, Ty, V};
 
@@ -220,10 +221,9 @@ impl Splitter {
     }
 
     /// A part that is not full is put together from smaller loads, so that no other byte is touched.
-    pub fn load<'b>(self, address: V<'b>, ty: Ty) -> Wide<'b> {
-        let load = |first: usize, count| {
-            address.offset((first * ty.scalar.bytes()) as i64).load(ty.scalar.lanes(count))
-        };
+    pub fn load<'b>(self, memory: &Memory<'b>, address: V<'b>, ty: Ty) -> Wide<'b> {
+        let load =
+            |first: usize, count| memory.load(address, first * ty.scalar.bytes(), ty.scalar.lanes(count));
         self.build(ty, |part, first| {
             let count = part.lanes.min(ty.lanes - first);
             if count == part.lanes {
@@ -252,11 +252,11 @@ impl Splitter {
         })
     }
 
-    pub fn store<'b>(self, address: V<'b>, value: &Wide<'b>) {
+    pub fn store<'b>(self, memory: &Memory<'b>, address: V<'b>, value: &Wide<'b>) {
         for first in (0..value.lanes).step_by(value.part_lanes()) {
             for (start, size) in pieces(value.part_lanes().min(value.lanes - first)) {
                 let piece = value.piece(first + start, size);
-                address.offset(((first + start) * value.scalar().bytes()) as i64).store(piece);
+                memory.store(address, (first + start) * value.scalar().bytes(), piece);
             }
         }
     }

@@ -28,6 +28,7 @@ impl Selector<'_> {
         clobbers: Registers,
         has_effect: bool,
     ) {
+        self.effects += 1;
         self.code.steps.push(Step::Fixed(Box::new(Fixed {
             instructions,
             inputs,

@@ -2,7 +2,7 @@
 
 use iced_x86::Mnemonic::*;
 use wootz_vir::Scalar::{Bool, F32, F64, I32};
-use wootz_vir::{Cast, Ty, Value};
+use wootz_vir::{Cast, Op, Ty, Value};
 
 use super::pattern::Pattern;
 use super::{Operand, Selector, class, size, widths};
@@ -29,6 +29,11 @@ impl Selector<'_> {
                 let halves = self.sized(op(Vcvtps2ph).with(4), Class::Vector, size(to).max(16), &[x]);
                 if to.lanes == 1 { self.to_general(halves, 2) } else { halves }
             }
+            (Cast::Unsigned, Class::General, Class::General)
+                if to.scalar != Bool && self.has_clear_upper_bits(value) =>
+            {
+                self.get(value)
+            }
             _ => {
                 let (x, is_signed) = (self.get(value), cast == Cast::Signed);
                 match (to.lanes, from.scalar.is_float() || to.scalar.is_float()) {
@@ -38,6 +43,17 @@ impl Selector<'_> {
                     (_, true) => self.convert_lanes(x, from, to, is_signed),
                 }
             }
+        }
+    }
+
+    /// A narrow load clears them, and so does any instruction that writes 32 bits.
+    fn has_clear_upper_bits(&self, value: Value) -> bool {
+        match self.definition(value) {
+            Some((Op::Load, _)) => true,
+            Some((Op::Extract { .. } | Op::Unary(_) | Op::Binary(_) | Op::Select, _)) => {
+                self.ty(value).scalar == I32
+            }
+            _ => false,
         }
     }
 

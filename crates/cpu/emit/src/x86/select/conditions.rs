@@ -227,7 +227,7 @@ impl Selector<'_> {
             } else {
                 by_size(ty.scalar, [Vpmovb2m, Vpmovw2m, Vpmovd2m, Vpmovq2m])
             };
-            self.sized(op(mnemonic), Class::Mask, 8, &[x])
+            self.shared(op(mnemonic), Class::Mask, 8, &[x])
         })
     }
 
@@ -235,11 +235,11 @@ impl Selector<'_> {
     fn scalar_mask(&mut self, value: Value, bytes: usize) -> Operand {
         match self.known(value).twin {
             Some(twin) if twin.bytes() >= bytes => twin.sized(16),
-            Some(twin) => self.simple(Vmovsldup, &[twin.sized(16)]),
+            Some(twin) => self.shared(op(Vmovsldup), Class::Vector, 16, &[twin.sized(16)]),
             None => {
                 let flag = self.get(value);
-                let mask = self.alike(op(Neg).tied(), &[flag.sized(8)]);
-                self.to_vector(mask)
+                let mask = self.shared(op(Neg).tied(), Class::General, 8, &[flag.sized(8)]);
+                self.shared(op(Vmovq), Class::Vector, 16, &[mask])
             }
         }
     }

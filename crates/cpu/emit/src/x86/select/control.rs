@@ -21,6 +21,8 @@ impl<'f> Selector<'f> {
     pub(super) fn place(&mut self, label: Label) {
         self.region = self.code.labels[label.0].region;
         self.code.steps.push(Step::Label(label));
+        self.shared.clear();
+        self.effects += 1;
     }
 
     /// The condition is tested last, since getting a value may change it.

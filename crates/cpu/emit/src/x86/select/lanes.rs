@@ -2,7 +2,7 @@
 
 use iced_x86::Mnemonic::*;
 use smallvec::SmallVec;
-use wootz_vir::{ANY_LANE, Op, Scalar, Ty, Value};
+use wootz_vir::{ANY_LANE, Cast, Op, Scalar, Ty, Value};
 
 use super::pattern::{Pattern, SEGMENT};
 use super::{Operand, Selector, by_size, size, widths};
@@ -15,14 +15,25 @@ impl Selector<'_> {
     }
 
     pub(super) fn shuffle(&mut self, x: [Value; 2], picks: &[u32], ty: Ty) -> Operand {
-        let (count, width) = (self.ty(x[0]).lanes, widths(self.ty(x[0]))[0].max(size(ty)));
+        // To halve the lanes of two vectors and join them is to take every other lane.
+        let halved = x.map(|value| match self.near_definition(value)? {
+            (Op::Cast(Cast::Signed | Cast::Unsigned), &[wide])
+                if (self.ty(wide).scalar, ty.scalar) == (Scalar::I64, Scalar::I32) =>
+            {
+                Some(wide)
+            }
+            _ => None,
+        });
+        let (count, (x, step)) =
+            (self.ty(x[0]).lanes, if let [Some(a), Some(b)] = halved { ([a, b], 2) } else { (x, 1) });
+        let width = widths(self.ty(x[0]))[0].max(size(ty));
         let pick = |&pick: &u32| {
             let (source, lane) = (pick as usize / count, pick as usize % count);
-            (pick != ANY_LANE).then(|| lane + usize::from(x[source] != x[0]) * width / ty.scalar.bytes())
+            (pick != ANY_LANE)
+                .then(|| step * lane + usize::from(x[source] != x[0]) * width / ty.scalar.bytes())
         };
         let pattern = Pattern::new(ty.scalar.bytes(), width, picks.iter().map(pick), ty.scalar.is_float());
         let sources = x.map(|value| self.get(value).sized(width));
-        self.needs.is_dirty |= width > SEGMENT;
         self.merge(sources, &pattern)
     }
 

@@ -131,13 +131,28 @@ impl Selector<'_> {
 
     pub(super) fn store(&mut self, pointer: Value, value: Value) {
         let (ty, address) = (self.ty(value), self.address(pointer));
-        match self.immediate(value).filter(|_| ty.lanes == 1) {
-            Some(bits) => self.push(op(Mov).touching(address, size(ty)).with(bits).of_kind(Kind::Effect)),
+        let in_place = self
+            .immediate(value)
+            .map(|bits| (Mov, bits))
+            .or_else(|| Some((Add, self.increment(pointer, value)?)));
+        match in_place.filter(|_| ty.lanes == 1) {
+            Some((mnemonic, number)) => {
+                self.push(op(mnemonic).touching(address, size(ty)).with(number).of_kind(Kind::Effect))
+            }
             None => {
                 let value = self.get(value);
                 self.store_at(address, value, ty);
             }
         }
+    }
+
+    /// By how much `value` exceeds the integer at `pointer`, if that is all that either is wanted for.
+    fn increment(&self, pointer: Value, value: Value) -> Option<i64> {
+        let (Op::Binary(Binary::Add), &[old, step]) = self.definition(value)? else { return None };
+        let is_current =
+            self.definition(old) == Some((&Op::Load, &[pointer])) && self.known(old).effects == self.effects;
+        let is_private = self.known(old).reads == 1 && self.known(value).reads == 1;
+        self.immediate(step).filter(|_| is_current && is_private && !self.ty(value).scalar.is_float())
     }
 
     pub(super) fn store_at(&mut self, address: Address<Temp>, value: Operand, ty: Ty) {

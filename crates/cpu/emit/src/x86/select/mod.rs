@@ -31,7 +31,7 @@ use wootz_vir::{Body, Function, Instruction, Op, Scalar, Ty, Value};
 use super::opcode::{Opcode, op};
 use super::{Callee, X86, encode};
 use crate::code::{Code, Constant, Label, RegionId, Step};
-use crate::instruction::{Class, Selected, Temp, View};
+use crate::instruction::{Class, Kind, Selected, Temp, View};
 
 type Operand = View<Temp>;
 
@@ -66,6 +66,9 @@ pub(super) fn select(
         values: vec![Known::default(); function.values.len()],
         literals: FxHashMap::default(),
         constants: FxHashMap::default(),
+        shared: FxHashMap::default(),
+        effects: 0,
+        are_floats: Vec::new(),
         region: 0,
         innermost_loop: 0,
         exits: Vec::new(),
@@ -80,6 +83,8 @@ struct Known<'f> {
     definition: Option<&'f Instruction>,
     /// The innermost loop that it is defined in.
     innermost_loop: RegionId,
+    /// How many effects came before it.
+    effects: u32,
     reads: u32,
     /// Whether an insertion in its own body has it as the vector.
     is_inserted_into: bool,
@@ -96,6 +101,12 @@ struct Selector<'f> {
     values: Vec<Known<'f>>,
     literals: FxHashMap<(Class, SmallVec<[u8; 64]>), Temp>,
     constants: FxHashMap<Constant, Temp>,
+    /// The results of [`shared`](Self::shared) since the last label, by mnemonic, immediate and inputs.
+    shared: FxHashMap<(Mnemonic, Option<i64>, [Operand; 2]), Operand>,
+    /// For each temporary, whether the units for floats made it. Those pass a value on to each other more quickly.
+    are_floats: Vec<bool>,
+    /// How many stores, calls and labels there have been.
+    effects: u32,
     region: RegionId,
     innermost_loop: RegionId,
     /// The end of the function, then the ends of the open loops.
@@ -231,6 +242,7 @@ impl<'f> Selector<'f> {
 
     fn push(&mut self, instruction: Selected<X86>) {
         debug_assert!(encode::exists(self.x86, &instruction), "{instruction:?} has no encoding");
+        self.effects += u32::from(instruction.kind == Kind::Effect);
         self.code.steps.push(Step::Plain(instruction));
     }
 
@@ -263,6 +275,22 @@ impl<'f> Selector<'f> {
         self.emit(instruction, result, inputs)
     }
 
+    /// The same, unless the straight code so far has one like it. Different ops often share a step.
+    fn shared(
+        &mut self,
+        instruction: Selected<X86>,
+        class: Class,
+        bytes: usize,
+        inputs: &[Operand],
+    ) -> Operand {
+        let key = (instruction.opcode.mnemonic, instruction.immediate, [inputs[0], inputs[inputs.len() - 1]]);
+        if let Some(&known) = self.shared.get(&key) {
+            return known;
+        }
+        let result = self.sized(instruction, class, bytes, inputs);
+        *self.shared.entry(key).or_insert(result)
+    }
+
     /// Adds an instruction whose result is like its first input.
     fn alike(&mut self, instruction: Selected<X86>, inputs: &[Operand]) -> Operand {
         self.sized(instruction, inputs[0].class, inputs[0].bytes(), inputs)
@@ -272,11 +300,22 @@ impl<'f> Selector<'f> {
         self.alike(op(mnemonic), inputs)
     }
 
+    /// Of those for AVX2 and for AVX-512, the one for this processor. Only the second reaches all of its registers.
+    fn by_level(&self, mnemonics: [Mnemonic; 2]) -> Mnemonic {
+        mnemonics[usize::from(self.x86.has_avx512())]
+    }
+
+    fn note_float(&mut self, operand: Operand) {
+        self.are_floats.resize(self.code.temps.len(), false);
+        self.are_floats[operand.register.index()] = true;
+    }
+
     fn body(&mut self, body: &'f Body) {
         for instruction in &body.instructions {
             for result in &instruction.results {
                 let known = &mut self.values[result.0 as usize];
-                (known.definition, known.innermost_loop) = (Some(instruction), self.innermost_loop);
+                (known.definition, known.innermost_loop, known.effects) =
+                    (Some(instruction), self.innermost_loop, self.effects);
             }
             self.instruction(instruction);
         }
@@ -335,6 +374,9 @@ impl<'f> Selector<'f> {
             Op::Clock => self.clock(),
             _ => unreachable!("{op:?} has no single result"),
         };
+        if ty.scalar.is_float() || matches!(op, Op::Compare(_)) && self.ty(x[0]).scalar.is_float() {
+            self.note_float(twin.unwrap_or(operand));
+        }
         (Some(operand), twin)
     }
 

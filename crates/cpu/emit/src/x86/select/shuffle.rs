@@ -23,8 +23,15 @@ fn by_kind(pattern: &Pattern, mnemonics: [Mnemonic; 2]) -> Mnemonic {
 
 impl Selector<'_> {
     pub(super) fn segment(&mut self, x: Operand, number: usize) -> Operand {
-        let extract = op(self.bitwise([Vextractf128, Vextractf32x4])).with(number as i64);
-        if number == 0 { x.sized(SEGMENT) } else { self.sized(extract, Class::Vector, SEGMENT, &[x]) }
+        if number == 0 {
+            return x.sized(SEGMENT);
+        }
+        self.shared(
+            op(self.by_level([Vextractf128, Vextractf32x4])).with(number as i64),
+            Class::Vector,
+            SEGMENT,
+            &[x],
+        )
     }
 
     /// One, two or four segments, or two halves of a register, end to end.
@@ -35,7 +42,7 @@ impl Selector<'_> {
         let (low, high) = parts.split_at(parts.len() / 2);
         let (low, high) = (self.concatenated(low), self.concatenated(high));
         let insert =
-            if high.bytes() == SEGMENT { self.bitwise([Vinsertf128, Vinsertf32x4]) } else { Vinsertf64x4 };
+            if high.bytes() == SEGMENT { self.by_level([Vinsertf128, Vinsertf32x4]) } else { Vinsertf64x4 };
         self.alike(op(insert).with(1), &[low.sized(2 * high.bytes()), high])
     }
 
@@ -95,11 +102,21 @@ impl Selector<'_> {
             };
         }
         if size == 8 && pattern.is_float && pattern.stays_in_segments() {
-            return self.alike(op(Vpermilpd).with(pattern.fields(1, |pick| pick) as i64), &[x]);
+            return self.shared(
+                op(Vpermilpd).with(pattern.fields(1, |pick| pick) as i64),
+                Class::Vector,
+                width,
+                &[x],
+            );
         }
         if let Some(each) = pattern.of_each_segment().filter(|_| size >= 4) {
             let order = each.in_lanes_of(4).fields(2, |pick| pick);
-            return self.alike(op(by_kind(pattern, [Vpshufd, Vpermilps])).with(order as i64), &[x]);
+            return self.shared(
+                op(by_kind(pattern, [Vpshufd, Vpermilps])).with(order as i64),
+                Class::Vector,
+                width,
+                &[x],
+            );
         }
         if pattern.is(|_| 0) {
             return self.broadcast(x, size, width);
@@ -188,6 +205,11 @@ impl Selector<'_> {
             );
             return self.alike(op(mnemonic).tied(), &[a, indices, b]);
         }
+        if let Some(merged) =
+            self.merge_and_move_pairs([a, b], pattern).or_else(|| self.merge_each_segment([a, b], pattern))
+        {
+            return merged;
+        }
         // If the sources' lanes are wanted from different places, one register can hold them all.
         let mut together = SmallVec::<[Option<usize>; 64]>::from_elem(None, lanes);
         if pattern.wanted().all(|(_, pick)| *together[pick % lanes].get_or_insert(pick) == pick) {
@@ -197,6 +219,47 @@ impl Selector<'_> {
         }
         let placed = [self.permute(a, &from(0)), self.permute(b, &from(1))];
         self.blend(placed, &pattern.map(width, |lane, pick| Some(pick / lanes * lanes + lane)))
+    }
+
+    /// Takes a pair of lanes from each segment of each source, and then puts the pairs in place. So go every other lane.
+    fn merge_and_move_pairs(&mut self, sources: [Operand; 2], pattern: &Pattern) -> Option<Operand> {
+        let (lanes, width) = (pattern.lanes(), pattern.width());
+        (pattern.size == 4 && width > SEGMENT).then_some(())?;
+        let (mut merged, mut pairs) = (vec![None; lanes], vec![None; lanes / 2]);
+        for (lane, pick) in pattern.wanted() {
+            let pair = pick % lanes / 4 * 2 + pick / lanes;
+            (*pairs[lane / 2].get_or_insert(pair) == pair
+                && *merged[2 * pair + lane % 2].get_or_insert(pick) == pick)
+                .then_some(())?;
+        }
+        let merged =
+            self.merge_at_once(sources, &Pattern::new(4, width, merged.into_iter(), pattern.is_float))?;
+        Some(self.permute(merged, &Pattern::new(8, width, pairs.into_iter(), pattern.is_float)))
+    }
+
+    /// Makes each of the result's two segments where its lanes are, and then joins them. So go two vectors interleaved.
+    fn merge_each_segment(&mut self, sources: [Operand; 2], pattern: &Pattern) -> Option<Operand> {
+        let (lanes, count, width) = (pattern.lanes(), pattern.segment_lanes(), pattern.width());
+        (width == 2 * SEGMENT).then_some(())?;
+        let mut make = |half: usize| {
+            let picks = &pattern.picks[half * count..][..count];
+            let mut segments = picks.iter().flatten().map(|&pick| usize::from(pick) % lanes / count);
+            let segment = segments.next().filter(|&first| segments.all(|other| other == first))?;
+            let everywhere = (0..lanes)
+                .map(|lane| Some(usize::from(picks[lane % count]?) - segment * count + lane / count * count));
+            let everywhere = Pattern::new(pattern.size, width, everywhere, pattern.is_float);
+            let merged = self
+                .merge_at_once(sources, &everywhere)
+                .or_else(|| self.merge_at_once([sources[1], sources[0]], &everywhere.mirrored()));
+            Some((merged?, Some(2 * half + segment)))
+        };
+        let [(low, first), (high, second)] = [make(0)?, make(1)?];
+        Some(
+            self.merge(
+                [low, high],
+                &Pattern::new(SEGMENT, width, [first, second].into_iter(), pattern.is_float),
+            ),
+        )
     }
 
     /// Each lane stays in its place.
@@ -237,10 +300,8 @@ impl Selector<'_> {
             if let Some(half) =
                 (0..2).find(|half| each.is(|lane| (half * count + lane) / 2 + lane % 2 * count))
             {
-                return Some(self.simple(
-                    by_size(integer(size), if pattern.is_float { floats } else { integers }[half]),
-                    &[a, b],
-                ));
+                let mnemonic = by_size(integer(size), if pattern.is_float { floats } else { integers }[half]);
+                return Some(self.shared(op(mnemonic), Class::Vector, pattern.width(), &[a, b]));
             }
         }
         if size == 8

@@ -5,13 +5,25 @@ use wootz_vir::{Binary, Dot, Op, Scalar, Ty, Unary, Value};
 
 use super::pattern::Pattern;
 use super::{Operand, Selector, by_size};
+use crate::instruction::Selected;
+use crate::x86::X86;
 use crate::x86::kinds::feature;
 use crate::x86::opcode::{commuting, op};
 
 impl Selector<'_> {
-    /// AVX-512 has other names for the bitwise ops, and only those reach all its registers.
-    pub(super) fn bitwise(&self, [avx2, avx512]: [Mnemonic; 2]) -> Mnemonic {
-        if self.x86.has_avx512() { avx512 } else { avx2 }
+    /// The mnemonics are for integers with AVX2 and with AVX-512, and for floats, which are the bits' likely next use too.
+    fn bitwise(
+        &mut self,
+        new: fn(Mnemonic) -> Selected<X86>,
+        [avx2, avx512, floats]: [Mnemonic; 3],
+        x: [Operand; 2],
+    ) -> Operand {
+        if !x.iter().any(|operand| self.are_floats.get(operand.register.index()) == Some(&true)) {
+            return self.alike(new(self.by_level([avx2, avx512])), &x);
+        }
+        let result = self.alike(new(floats), &x);
+        self.note_float(result);
+        result
     }
 
     pub(super) fn vector_unary(&mut self, unary: Unary, x: Value, ty: Ty) -> Operand {
@@ -45,7 +57,7 @@ impl Selector<'_> {
         match binary {
             Binary::And if let Some(operands) = cleared() => {
                 let operands = operands.map(|value| self.get(value));
-                self.simple(self.bitwise([Vpandn, Vpandnq]), &operands)
+                self.bitwise(op, [Vpandn, Vpandnq, Vandnps], operands)
             }
             Binary::Or
                 if let Some((rotated, left)) =
@@ -95,9 +107,9 @@ impl Selector<'_> {
             Max => commuting(sized([Vpmaxsb, Vpmaxsw, Vpmaxsd, Vpmaxsq])),
             MinUnsigned => commuting(sized([Vpminub, Vpminuw, Vpminud, Vpminuq])),
             MaxUnsigned => commuting(sized([Vpmaxub, Vpmaxuw, Vpmaxud, Vpmaxuq])),
-            And => commuting(self.bitwise([Vpand, Vpandq])),
-            Or => commuting(self.bitwise([Vpor, Vporq])),
-            Xor => commuting(self.bitwise([Vpxor, Vpxorq])),
+            And => return self.bitwise(commuting, [Vpand, Vpandq, Vandps], [a, b]),
+            Or => return self.bitwise(commuting, [Vpor, Vporq, Vorps], [a, b]),
+            Xor => return self.bitwise(commuting, [Vpxor, Vpxorq, Vxorps], [a, b]),
             ShiftLeft | ShiftRight | ShiftRightUnsigned if let Some(bits) = constant => {
                 return self.shift(binary, scalar, a, bits & 63);
             }
