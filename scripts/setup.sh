@@ -13,8 +13,8 @@ if [[ ${1:-} == --tests ]]; then
     [[ $(uname -m) == aarch64 ]] || needed+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
     # Jobs of several processes get networks of their own.
     needed+=(hostname iproute2 mount util-linux)
-    # Long tests open pages in a browser, and run programs for Windows.
-    [[ ${WOOTZ_LONG:-} != 1 ]] || needed+=(chromium wine wine64)
+    # Long tests open pages in a browser, and run programs for Windows and for AVX-512.
+    [[ ${WOOTZ_LONG:-} != 1 ]] || needed+=(chromium wine wine64 bochs bochs-term)
 fi
 
 if ! command -v cargo >/dev/null; then

@@ -11,6 +11,7 @@ import textwrap
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 LONG = os.environ.get("WOOTZ_LONG") == "1"
@@ -103,9 +104,9 @@ node { name: "read" op: "ReadVariableOp" input: ["count", "^add"]
        attr { key: "dtype" value { type: DT_INT32 } } }
 """
 COUNTER_CONFIG = """
-feed { id { node_name: "x" } shape { dim { size: 200000 } } }
+feed { id { node_name: "x" } shape { dim { size: 20000 } } }
 fetch { id { node_name: "read" } }
-variable { node_name: "count" shape { dim { size: 200000 } } type: DT_INT32 }
+variable { node_name: "count" shape { dim { size: 20000 } } type: DT_INT32 }
 """
 
 
@@ -115,7 +116,7 @@ def test_eight_threads_share_executables_and_variables(tmp_path):
     script = f"""
         from concurrent.futures import ThreadPoolExecutor
         product, counter = load(200, 2), wootz.load("counter.pbtxt", config="config.pbtxt")
-        ones, rounds = np.ones(200000, np.int32), {5000 if LONG else 100}
+        ones, rounds = np.ones(20000, np.int32), {5000 if LONG else 100}
         counter.variables[0] = 0 * ones
 
         def whole(counts):
@@ -188,22 +189,22 @@ def start(number, **options):
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True, **options)
 
 
-def write_program(folder, number):
+def write_program(folder, number, length=2000):
     """The sum of a constant that is too large to be kept in the cache."""
     (folder / f"{number}.hlo").write_text(f"""
         sum {{ a = s32[] parameter(0)  b = s32[] parameter(1)  ROOT c = s32[] add(a, b) }}
         ENTRY main {{
-          table = s32[20000] constant({{{", ".join(map(str, range(number, number + 20000)))}}})
-          hidden = s32[20000] opt-barrier(table)
+          table = s32[{length}] constant({{{", ".join(map(str, range(number, number + length)))}}})
+          hidden = s32[{length}] opt-barrier(table)
           zero = s32[] constant(0)
           ROOT total = s32[] reduce(hidden, zero), dimensions={{0}}, to_apply=sum
         }}
     """)
 
 
-def assert_right(process, number):
+def assert_right(process, number, length=2000):
     output = process.communicate(timeout=200)[0]
-    assert (process.returncode, int(output.split()[-1])) == (0, sum(range(number, number + 20000)))
+    assert (process.returncode, int(output.split()[-1])) == (0, np.arange(number, number + length).astype(np.int32).sum(dtype=np.int32))
 
 
 def test_a_process_that_dies_within_a_write_to_the_cache_spoils_nothing(tmp_path):
@@ -227,7 +228,13 @@ def test_the_cache_holds_no_table_of_the_users(tmp_path):
     write_program(tmp_path, 7)
     assert_right(start(7), 7)
     [entry] = (tmp_path / "shared cache").iterdir()
-    assert struct.pack("4i", 7, 8, 9, 10) not in entry.read_bytes() and entry.stat().st_size < 20_000
+    assert struct.pack("4i", 7, 8, 9, 10) not in entry.read_bytes() and entry.stat().st_size < 4_000
+
+
+def test_a_program_that_is_mostly_data_is_not_cached(tmp_path):
+    write_program(tmp_path, 7, length=200_000)
+    assert_right(start(7), 7, length=200_000)
+    assert not list(tmp_path.glob("shared cache/*"))
 
 
 def test_processes_share_a_cache_while_others_are_killed(tmp_path):

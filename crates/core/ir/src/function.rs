@@ -230,7 +230,7 @@ impl Computation {
         let mut hasher = FxHasher::default();
         function.parameters.iter().for_each(|&parameter| function.ty(parameter).hash(&mut hasher));
         for node in &function.nodes {
-            node.op.hash(&mut hasher);
+            node.op.hash_briefly(&mut hasher);
             node.operands.iter().for_each(|operand| numbers[operand.index()].hash(&mut hasher));
         }
         function.results.iter().for_each(|result| numbers[result.index()].hash(&mut hasher));

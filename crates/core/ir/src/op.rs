@@ -3,6 +3,7 @@
 //! Element-wise ops never broadcast: all their operands have one shape.
 
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -222,6 +223,19 @@ pub enum Op {
 }
 
 impl Op {
+    /// A hash for tables, which takes only a sample of a large constant.
+    pub fn hash_briefly(&self, state: &mut impl Hasher) {
+        const WHOLE_BYTES: usize = 4 << 10;
+        match self {
+            Op::Constant(literal) if literal.bytes().len() > WHOLE_BYTES => {
+                let parts = literal.bytes().chunks(literal.bytes().len() / 64);
+                literal.ty().hash(state);
+                parts.for_each(|part| state.write(&part[..part.len().min(64)]));
+            }
+            _ => self.hash(state),
+        }
+    }
+
     /// The functions that this op runs.
     pub fn computations(&self) -> Vec<&Computation> {
         match self {

@@ -10,7 +10,7 @@ use inkwell::llvm_sys::core::{
     LLVMContextSetDiagnosticHandler, LLVMDisposeMessage, LLVMGetDiagInfoDescription, LLVMGetDiagInfoSeverity,
 };
 use inkwell::llvm_sys::prelude::LLVMDiagnosticInfoRef;
-use wootz_vir::{Function, FunctionId, Op, StackUse, copy};
+use wootz_vir::{Function, FunctionId, Op, StackUse};
 
 use crate::partition::{LinkedModule, bodies};
 use crate::{Error, Result};

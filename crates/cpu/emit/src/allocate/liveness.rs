@@ -154,12 +154,18 @@ impl Liveness {
         let wish =
             |life: &mut Life, wish: Option<Wish>| life.wish = if life.end == 0 { wish } else { life.wish };
         match step {
-            Step::Plain(instruction)
-                if let (Some(result), Some(first), true) =
-                    (instruction.result, instruction.input(0), instruction.is_tied) =>
-            {
+            // An accumulator is the oldest input of each step that takes it in, and so keeps one register throughout.
+            Step::Plain(instruction) if let Some(result) = instruction.result => {
+                let inputs = (0..instruction.inputs.len()).filter_map(|position| instruction.input(position));
+                let ends_here = |temp: &Temp| {
+                    lives[temp.index()].end == 0
+                        && code.temps[temp.index()].class == result.class
+                        && code.temps[temp.index()].constant.is_none()
+                };
+                let oldest =
+                    if instruction.is_tied { instruction.input(0) } else { inputs.filter(ends_here).min() };
                 let inherited = lives[result.register.index()].wish;
-                wish(&mut lives[first.index()], inherited);
+                oldest.into_iter().for_each(|temp| wish(&mut lives[temp.index()], inherited));
             }
             Step::Fixed(fixed) => {
                 fixed.inputs.iter().for_each(|&(temp, register)| {

@@ -1,6 +1,7 @@
 //! A builder that simplifies each node as it is added.
 
 use std::cell::Ref;
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -18,10 +19,17 @@ use super::{Shared, control_flow, fold};
 const MAX_NESTING: usize = 32;
 
 /// A node without its results.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq)]
 pub struct Expr {
     pub op: Op,
     pub operands: Values,
+}
+
+impl Hash for Expr {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.op.hash_briefly(state);
+        self.operands.hash(state);
+    }
 }
 
 struct Entry {

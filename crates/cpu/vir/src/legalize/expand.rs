@@ -151,6 +151,7 @@ fn compare<'b>(condition: Condition, x: V<'b>, y: V<'b>, instructions: &dyn Inst
         Condition::Le => !y.lt(x),
         Condition::LeUnsigned if scalar != Bool && has_minimum() => x.min_unsigned(y).eq(x),
         Condition::LeUnsigned => !y.lt_unsigned(x),
+        Condition::LtUnsigned if x.known_integer() == Some(i64::MAX >> (64 - scalar.bits())) => y.lt(0),
         Condition::LtUnsigned => (x ^ least(x)).lt(y ^ least(x)),
         Condition::Eq | Condition::Lt => unreachable!("every back end has {condition:?}"),
     }

@@ -27,6 +27,7 @@ fn one_lane(op: &Op, from: Scalar, to: Scalar, [a, b]: [u64; 2]) -> Option<u64> 
         Op::Unary(Unary::Negate) if from.is_float() => a ^ sign,
         Op::Unary(Unary::Negate) => a.wrapping_neg(),
         Op::Unary(Unary::Abs) if from.is_float() => a & !sign,
+        Op::Binary(Binary::Add) if is_integer => a.wrapping_add(b),
         Op::Binary(Binary::And) => a & b,
         Op::Binary(Binary::Or) => a | b,
         Op::Binary(Binary::Xor) => a ^ b,

@@ -80,7 +80,22 @@ pub(super) fn gather<'b>(wanted: &[Wanted<'b>]) -> V<'b> {
     if let Some(constant) = origins.iter().map(bits).collect::<Option<Vec<_>>>() {
         return first.builder().constant_lanes(first.scalar(), constant);
     }
-    combine(if sources(&origins).len() <= sources(wanted).len() { &origins } else { wanted })
+    // It takes the lanes from as far back as it can without needing more vectors.
+    let nearer = || {
+        Vec::from_iter(
+            wanted
+                .iter()
+                .map(|each| each.map(|(vector, lane)| source(vector, lane).unwrap_or((vector, lane)))),
+        )
+    };
+    let is_no_worse = |other: &Vec<Wanted<'b>>| sources(other).len() <= sources(wanted).len();
+    combine(
+        Some(origins)
+            .filter(is_no_worse)
+            .or_else(|| Some(nearer()).filter(is_no_worse))
+            .as_deref()
+            .unwrap_or(wanted),
+    )
 }
 
 /// Gathers from any number of vectors, two at a time.
@@ -140,6 +155,21 @@ fn shuffle<'b>(wanted: &[Wanted<'b>]) -> V<'b> {
     if let (Some(first), Some(second)) = (inverted(a), inverted(b)) {
         let opposite = |(vector, lane): (V<'b>, usize)| (if vector.is(a) { first } else { second }, lane);
         return !shuffle(&Vec::from_iter(wanted.iter().map(|each| each.map(opposite))));
+    }
+    // Short vectors are interleaved 16 bytes at a time, of which a transposition wants both halves.
+    let (length, start) = (wanted.len(), wanted[0].map_or(0, |(_, lane)| lane));
+    let interleaved = |lane: usize| Some(([a, b][lane % 2], lane / 2));
+    let is_same = |x: Wanted<'b>, y: Wanted<'b>| x.zip(y).is_some_and(|(x, y)| x.0.is(y.0) && x.1 == y.1);
+    if !a.is(b)
+        && a.ty() == b.ty()
+        && length * a.scalar().bytes() == 8
+        && length > 2
+        && start % (length / 2) == 0
+        && (0..length).all(|lane| is_same(wanted[lane], interleaved(2 * start + lane)))
+    {
+        let first = start / length * 2 * length;
+        let both = shuffle(&Vec::from_iter((first..first + 2 * length).map(interleaved)));
+        return shuffle(&Vec::from_iter((0..length).map(|lane| Some((both, 2 * start - first + lane)))));
     }
     let count = a.lanes().max(b.lanes());
     let widened = |narrow: V<'b>| match narrow.lanes() {

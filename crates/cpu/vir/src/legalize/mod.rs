@@ -9,7 +9,7 @@
 //!
 //! In a legal module:
 //!
-//! - A vector has a power of two of lanes, and fits one register.
+//! - A vector has a power of two of lanes, and fits one register. None of two bytes is loaded or stored.
 //! - No vector is of `Bool`. A mask is one of integers, as wide as the lanes that it chooses between.
 //! - No integer is divided by a constant, nor multiplied by a constant power of two.
 //! - There is no `Copy`, and no op that the [`Instructions`] lack.
@@ -17,6 +17,7 @@
 mod divide;
 mod expand;
 mod fold;
+mod known;
 mod lanes;
 mod memory;
 mod simplify;
@@ -235,7 +236,7 @@ impl<'o, 'b> Legalizer<'o, 'b> {
             Op::FunctionAddress(function) => b.function_address(moved(function)).into(),
             Op::Load => splitter.load(self.memory, first(), ty),
             Op::Splat => splitter.splat(first(), ty.lanes),
-            Op::Extract { lane } => x[0].lane(lane, ty.scalar),
+            Op::Extract { lane } => x[0].lane(self.memory, lane, ty.scalar),
             Op::Insert { lane } => x[0].with_lane(lane, x[1].parts[0]),
             Op::Shuffle(ref lanes) => {
                 splitter.match_masks(&mut x);
@@ -267,7 +268,7 @@ impl<'o, 'b> Legalizer<'o, 'b> {
         }
         match *op {
             Op::Cast(Cast::Bits) => splitter.reinterpret(&x[0], ty),
-            Op::Cast(cast) => splitter.convert(&x[0], cast, ty.scalar),
+            Op::Cast(cast) => splitter.convert(self.memory, &x[0], cast, ty.scalar),
             Op::MaskedLoad => splitter.masked_load(x[0].parts[0], &x[1], ty),
             _ => {
                 splitter.match_masks(x);

@@ -1,6 +1,7 @@
 //! Rewrites of single legal ops that change no bit, but for the sign and payload of a NaN.
 
 use super::fold::{float, fold};
+use super::known::{conversion, is_mask, outcome, range};
 use super::lanes::repeated;
 use crate::{Binary, Cast, Condition, Op, Scalar, Ty, Unary, V};
 
@@ -9,10 +10,13 @@ const BITS: Op = Op::Cast(Cast::Bits);
 
 /// Adds `op`, or something cheaper with the same result.
 pub(super) fn simplified<'b>(op: &Op, x: &[V<'b>], ty: Ty) -> V<'b> {
-    let rewritten = fold(op, x, ty).or_else(|| match *op {
+    let rewritten = fold(op, x, ty).or_else(|| fold_both_ways(op, x, ty)).or_else(|| match *op {
         Op::Unary(Unary::Negate) => negated(x[0]),
         Op::Binary(op) if ty.scalar.is_float() => float_binary(op, x[0], x[1]),
         Op::Binary(op) => Some(integer_binary(op, x[0], x[1])),
+        Op::Compare(condition) if let Some(holds) = outcome(condition, x[0], x[1]) => {
+            Some(x[0].builder().bits(ty, u64::from(holds).wrapping_neg()))
+        }
         Op::Compare(condition) => compare(condition, x[0], x[1]),
         Op::Select => select(x[0], x[1], x[2]),
         Op::Cast(cast) => convert(cast, x[0], ty),
@@ -22,6 +26,25 @@ pub(super) fn simplified<'b>(op: &Op, x: &[V<'b>], ty: Ty) -> V<'b> {
         _ => None,
     });
     rewritten.unwrap_or_else(|| x[0].builder().pure(op.clone(), x, ty))
+}
+
+pub(super) fn reinterpreted(x: V<'_>, ty: Ty) -> V<'_> {
+    if x.ty() == ty { x } else { simplified(&BITS, &[x], ty) }
+}
+
+/// `op(c ? a : b)` → `c ? op(a) : op(b)`, if those are constants. So a conversion of a flag costs nothing.
+fn fold_both_ways<'b>(op: &Op, x: &[V<'b>], ty: Ty) -> Option<V<'b>> {
+    let [condition, ..] = x.iter().find(|operand| !operand.is_constant())?.made_by::<3>(&Op::Select)?;
+    let side = |side: usize| {
+        let chosen = |operand: &V<'b>| match operand.made_by::<3>(&Op::Select) {
+            Some(choice) => choice[0].is(condition).then_some(choice[side]),
+            None => Some(*operand),
+        };
+        fold(op, &x.iter().map(chosen).collect::<Option<Vec<_>>>()?, ty)
+    };
+    let fits =
+        ty.lanes == condition.lanes() && (ty.lanes == 1 || ty.scalar.bytes() == condition.scalar().bytes());
+    fits.then(|| Some(simplified(&Op::Select, &[condition, side(1)?, side(2)?], ty)))?
 }
 
 /// `y`, if `x` is `-y`.
@@ -69,7 +92,7 @@ fn exact_reciprocal(number: f64) -> Option<f64> {
 }
 
 fn integer_binary<'b>(op: Binary, x: V<'b>, y: V<'b>) -> V<'b> {
-    use Binary::{Add, And, Multiply, Or, Subtract, Xor};
+    use Binary::{Add, And, Max, Min, MinUnsigned, Multiply, Or, Subtract, Xor};
     match op {
         // A constant goes second, where a back end looks for it.
         Add | Multiply | And | Or | Xor if x.is_constant() && !y.is_constant() => integer_binary(op, y, x),
@@ -84,16 +107,30 @@ fn integer_binary<'b>(op: Binary, x: V<'b>, y: V<'b>) -> V<'b> {
             integer_binary(op, inner, simplified(&Op::Binary(op), &[first, y], y.ty()))
         }
         And | Or if x.is(y) => x,
-        And if y.known_bits().is_some_and(|mask| possible_bits(x) & !mask == 0) => x,
+        Add if let Some(mask) = flags_of(y) => x - mask,
+        Binary::ShiftLeft if let Some(mask) = flags_of(x).filter(|_| y.is_constant()) => {
+            mask & simplified(&Op::Binary(op), &[x.like(1), y], x.ty())
+        }
+        Subtract if let Some(mask) = flags_of(y) => x + mask,
+        And | Min | Max | MinUnsigned if let Some(number) = y.known_integer() => {
+            let (least, greatest) = range(x).into_inner();
+            let changes_nothing = match op {
+                And => least >= 0 && greatest <= number && number & number.wrapping_add(1) == 0,
+                Max => least >= number,
+                _ => greatest <= number && (op == Min || least >= 0),
+            };
+            if changes_nothing { x } else { x.binary(op, y) }
+        }
         Or if y.known_integer() == Some(-1) => y,
         _ => x.binary(op, y),
     }
 }
 
-/// Those that may be set.
-fn possible_bits(x: V<'_>) -> u64 {
-    let shift = x.made_by(&Op::Binary(Binary::ShiftRightUnsigned)).and_then(|[_, by]| by.known_bits());
-    u64::MAX >> (64 - x.scalar().bits()) >> shift.unwrap_or(0).min(63)
+/// The mask, if `x` is 1 in the lanes that it sets and 0 in the rest.
+fn flags_of(x: V<'_>) -> Option<V<'_>> {
+    x.made_by(&Op::Binary(Binary::And))
+        .filter(|&[mask, one]| is_mask(mask) && one.known_bits() == Some(1))
+        .map(|[mask, _]| mask)
 }
 
 /// `(b as integer) != 0` → `b`
@@ -114,8 +151,7 @@ fn select<'b>(condition: V<'b>, on_true: V<'b>, on_false: V<'b>) -> Option<V<'b>
 
 fn convert(cast: Cast, x: V<'_>, ty: Ty) -> Option<V<'_>> {
     if cast == Cast::Bits {
-        let [inner] = x.made_by(&BITS)?;
-        return Some(if inner.ty() != ty { simplified(&BITS, &[inner], ty) } else { inner });
+        return x.made_by(&BITS).map(|[inner]| reinterpreted(inner, ty));
     }
     if x.scalar().is_float() || ty.scalar.is_float() {
         return None;
@@ -129,10 +165,10 @@ fn convert(cast: Cast, x: V<'_>, ty: Ty) -> Option<V<'_>> {
         return Some(!simplified(&Op::Cast(cast), &[opposite], ty));
     }
     // What was widened and is now cut, or is widened again in the same way, needs one cast at most.
-    let (first, inner) = x.definition(|op, operands| match *op {
-        Op::Cast(first @ (Cast::Signed | Cast::Unsigned)) => Some((first, operands[0])),
-        _ => None,
-    })?;
+    let (first, inner) = conversion(x)?;
+    if cast == Cast::Unsigned && inner.ty() == ty && x.scalar().bits() < ty.scalar.bits() {
+        return Some(integer_binary(Binary::And, inner, inner.like((1 << x.scalar().bits()) - 1)));
+    }
     let widened = !inner.scalar().is_float() && inner.scalar().bits() < x.scalar().bits();
     (widened && (narrows || first == cast))
         .then(|| if inner.ty() != ty { simplified(&Op::Cast(first), &[inner], ty) } else { inner })

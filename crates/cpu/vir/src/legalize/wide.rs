@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::lanes::{self, gather};
 use super::memory::Memory;
-use super::simplify::simplified;
+use super::simplify::{reinterpreted, simplified};
 use crate::{Builder, Cast, Op, Scalar, Ty, V};
 
 /// The parts have one type. Past the value's own lanes, the last has arbitrary ones.
@@ -48,8 +48,15 @@ impl<'b> Wide<'b> {
         }
     }
 
-    pub fn lane(&self, lane: usize, scalar: Scalar) -> Self {
-        cast(self.piece(lane, 1), Cast::Unsigned, scalar).into()
+    /// The same, from memory if that has it.
+    fn nearest_piece(&self, memory: &Memory<'b>, first: usize, count: usize) -> V<'b> {
+        let (part, lane) = self.find(first).expect("the lane exists");
+        let reloaded = (count < part.lanes()).then(|| memory.reload(part, lane, count));
+        reloaded.flatten().unwrap_or_else(|| self.piece(first, count))
+    }
+
+    pub fn lane(&self, memory: &Memory<'b>, lane: usize, scalar: Scalar) -> Self {
+        cast(self.nearest_piece(memory, lane, 1), Cast::Unsigned, scalar).into()
     }
 
     pub fn with_lane(&self, lane: usize, scalar: V<'b>) -> Self {
@@ -186,24 +193,33 @@ impl Splitter {
     }
 
     pub fn reinterpret<'b>(self, x: &Wide<'b>, ty: Ty) -> Wide<'b> {
-        self.build(ty, |part, first| match x.parts[first / part.lanes] {
-            same if same.ty() == part => same,
-            other => simplified(&Op::Cast(Cast::Bits), &[other], part),
-        })
+        self.build(ty, |part, first| reinterpreted(x.parts[first / part.lanes], part))
     }
 
     /// Casts as many lanes at a time as fit a register both before and after.
-    pub fn convert<'b>(self, x: &Wide<'b>, how: Cast, to: Scalar) -> Wide<'b> {
-        let ty = to.lanes(x.lanes);
+    pub fn convert<'b>(self, memory: &Memory<'b>, x: &Wide<'b>, how: Cast, to: Scalar) -> Wide<'b> {
+        let (ty, from) = (to.lanes(x.lanes), x.scalar());
+        // Whole registers are best narrowed two at a time.
+        if x.parts.len() > 2 && !from.is_float() && !to.is_float() && 2 * to.bytes() < from.bytes() {
+            let half = if from == Scalar::I32 { Scalar::I16 } else { Scalar::I32 };
+            return self.convert(memory, &self.convert(memory, x, how, half), how, to);
+        }
         let step = x.part_lanes().min(self.split(ty).0.lanes);
-        let parts = (0..x.lanes).step_by(step).map(|first| cast(x.piece(first, step), how, to)).collect();
+        let parts = (0..x.lanes)
+            .step_by(step)
+            .map(|first| cast(x.nearest_piece(memory, first, step), how, to))
+            .collect();
         let converted = Wide { parts, lanes: x.lanes };
         self.build(ty, |part, first| converted.piece(first, part.lanes))
     }
 
     /// The mask in lanes of another width. Any other value already has its `scalar`.
     pub fn mask_of(self, mask: Wide<'_>, scalar: Scalar) -> Wide<'_> {
-        if mask.scalar() == scalar { mask } else { self.convert(&mask, Cast::Signed, scalar) }
+        if mask.scalar() == scalar {
+            mask
+        } else {
+            self.convert(&Memory::default(), &mask, Cast::Signed, scalar)
+        }
     }
 
     /// Gives two masks one width: that of the one which is dearer to convert. Only masks can differ.

@@ -79,6 +79,10 @@ impl Selector<'_> {
                 return NOT_EQUAL;
             }
             (Class::Mask, _) => (Kmovd, ty.lanes),
+            (_, bytes @ (4 | 8)) if size(ty) >= 16 => {
+                self.set_condition(op(if bytes == 4 { Vtestps } else { Vtestpd }), &[mask, mask]);
+                return NOT_EQUAL;
+            }
             (_, 8) => (Vmovmskpd, ty.lanes),
             (_, 4) => (Vmovmskps, ty.lanes),
             _ => (Vpmovmskb, size(ty)),

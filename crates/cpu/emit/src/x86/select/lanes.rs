@@ -2,7 +2,7 @@
 
 use iced_x86::Mnemonic::*;
 use smallvec::SmallVec;
-use wootz_vir::{ANY_LANE, Cast, Op, Scalar, Ty, Value};
+use wootz_vir::{ANY_LANE, Binary, Cast, Op, Scalar, Ty, Value};
 
 use super::pattern::{Pattern, SEGMENT};
 use super::{Operand, Selector, by_size, size, widths};
@@ -15,26 +15,56 @@ impl Selector<'_> {
     }
 
     pub(super) fn shuffle(&mut self, x: [Value; 2], picks: &[u32], ty: Ty) -> Operand {
-        // To halve the lanes of two vectors and join them is to take every other lane.
-        let halved = x.map(|value| match self.near_definition(value)? {
-            (Op::Cast(Cast::Signed | Cast::Unsigned), &[wide])
-                if (self.ty(wide).scalar, ty.scalar) == (Scalar::I64, Scalar::I32) =>
-            {
-                Some(wide)
-            }
-            _ => None,
-        });
-        let (count, (x, step)) =
-            (self.ty(x[0]).lanes, if let [Some(a), Some(b)] = halved { ([a, b], 2) } else { (x, 1) });
-        let width = widths(self.ty(x[0]))[0].max(size(ty));
+        if let Some(joined) = self.halved_and_joined(x, picks, ty) {
+            return joined;
+        }
+        let (count, width) = (self.ty(x[0]).lanes, widths(self.ty(x[0]))[0].max(size(ty)));
         let pick = |&pick: &u32| {
             let (source, lane) = (pick as usize / count, pick as usize % count);
-            (pick != ANY_LANE)
-                .then(|| step * lane + usize::from(x[source] != x[0]) * width / ty.scalar.bytes())
+            (pick != ANY_LANE).then(|| lane + usize::from(x[source] != x[0]) * width / ty.scalar.bytes())
         };
         let pattern = Pattern::new(ty.scalar.bytes(), width, picks.iter().map(pick), ty.scalar.is_float());
         let sources = x.map(|value| self.get(value).sized(width));
         self.merge(sources, &pattern)
+    }
+
+    /// Two registers whose lanes were cut to half their width, end to end, straight from those registers.
+    fn halved_and_joined(&mut self, x: [Value; 2], picks: &[u32], ty: Ty) -> Option<Operand> {
+        let whole = |value: Value| match self.near_definition(value)? {
+            (Op::Cast(Cast::Signed | Cast::Unsigned), &[wide])
+                if !ty.scalar.is_float() && !self.ty(wide).scalar.is_float() =>
+            {
+                (size(self.ty(wide)) == size(ty) && 2 * self.ty(wide).lanes == ty.lanes && size(ty) > SEGMENT)
+                    .then_some(wide)
+            }
+            _ => None,
+        };
+        let wide = [whole(x[0])?, whole(x[1])?];
+        (0..).zip(picks).all(|(lane, &pick)| pick == lane || pick == ANY_LANE).then_some(())?;
+        let (width, bytes, mut sources) = (size(ty), ty.scalar.bytes(), wide.map(|value| self.get(value)));
+        // These saturate, which leaves a mask as it is, and any lane whose high half is clear.
+        let pack = match bytes {
+            1 if wide.iter().all(|&value| self.known(value).is_mask) => Vpacksswb,
+            _ if wide.iter().all(|&value| self.known(value).is_mask) => Vpackssdw,
+            1 | 2 if bytes == 1 || !self.x86.has_avx512() => {
+                let (scalar, low) = (self.ty(wide[0]).scalar, (1 << (8 * bytes)) - 1);
+                let low = self.repeated(scalar, width, low);
+                sources = sources.map(|source| self.on_lanes(Binary::And, scalar, [source, low], None));
+                if bytes == 1 { Vpackuswb } else { Vpackusdw }
+            }
+            _ => {
+                return Some(self.merge(
+                    sources,
+                    &Pattern::new(bytes, width, (0..ty.lanes).map(|lane| Some(2 * lane)), false),
+                ));
+            }
+        };
+        // Each segment now has eight bytes of the first and eight of the second.
+        let (packed, count) = (self.simple(pack, &sources), width / 8);
+        Some(self.permute(
+            packed,
+            &Pattern::new(8, width, (0..count).map(|at| Some(2 * at % count + 2 * at / count)), false),
+        ))
     }
 
     pub(super) fn extract(&mut self, vector: Value, lane: usize) -> Operand {

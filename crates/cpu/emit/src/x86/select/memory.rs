@@ -11,6 +11,11 @@ use crate::x86::opcode::op;
 /// Half of what an encoding holds, which leaves room for a place's own offset.
 const LARGEST_DISPLACEMENT: u64 = 1 << 30;
 
+/// Only an argument or a result is a vector of two bytes in memory, and it has room for more.
+fn moved_bytes(ty: Ty) -> usize {
+    size(ty).max(if ty.lanes > 1 { 4 } else { 1 })
+}
+
 /// What moves so many bytes between memory and a vector register.
 fn vector_move(bytes: usize) -> Mnemonic {
     match bytes {
@@ -90,12 +95,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn load_from(&mut self, address: Address<Temp>, ty: Ty, kind: Kind) -> Operand {
-        let load = |mnemonic| op(mnemonic).touching(address, size(ty)).of_kind(kind);
-        match (class(ty), size(ty)) {
-            (Class::Vector, 2) => {
-                let bits = self.sized(load(Movzx), Class::General, 4, &[]);
-                self.to_vector(bits)
-            }
+        let load = |mnemonic| op(mnemonic).touching(address, moved_bytes(ty)).of_kind(kind);
+        match (class(ty), moved_bytes(ty)) {
             (Class::Vector, bytes) => self.typed(load(vector_move(bytes)), ty, &[]),
             (_, bytes) => self.typed(load(if bytes < 4 { Movzx } else { Mov }), ty, &[]),
         }
@@ -156,12 +157,11 @@ impl Selector<'_> {
     }
 
     pub(super) fn store_at(&mut self, address: Address<Temp>, value: Operand, ty: Ty) {
-        let (store, value) = match (class(ty), size(ty)) {
-            (Class::Vector, 2) => (Mov, self.to_general(value, 2).sized(2)),
+        let (store, value) = match (class(ty), moved_bytes(ty)) {
             (Class::Vector, bytes) => (vector_move(bytes), value),
             (_, bytes) => (Mov, value.sized(bytes)),
         };
-        self.push(op(store).touching(address, size(ty)).reading(&[value]).of_kind(Kind::Effect));
+        self.push(op(store).touching(address, moved_bytes(ty)).reading(&[value]).of_kind(Kind::Effect));
     }
 
     pub(super) fn prefetch(&mut self, pointer: Value) {

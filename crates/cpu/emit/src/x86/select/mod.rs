@@ -26,7 +26,7 @@ mod vectors;
 use iced_x86::Mnemonic;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use wootz_vir::{Body, Function, Instruction, Op, Scalar, Ty, Value};
+use wootz_vir::{Binary, Body, Cast, Function, Instruction, Op, Scalar, Ty, Value};
 
 use super::opcode::{Opcode, op};
 use super::{Callee, X86, encode};
@@ -88,6 +88,8 @@ struct Known<'f> {
     reads: u32,
     /// Whether an insertion in its own body has it as the vector.
     is_inserted_into: bool,
+    /// Whether it is a vector whose lanes are each -1 or 0.
+    is_mask: bool,
     temp: Option<Temp>,
     twin: Option<Operand>,
 }
@@ -333,7 +335,17 @@ impl<'f> Selector<'f> {
             Op::Copy => unreachable!("a legal module has no copy"),
             _ => {
                 let (operand, twin) = self.value(op, x, results[0]);
+                let is_mask = match op {
+                    Op::Compare(_) => true,
+                    Op::Binary(Binary::And | Binary::Or | Binary::Xor)
+                    | Op::Shuffle(_)
+                    | Op::Cast(Cast::Signed) => {
+                        x.iter().all(|&value| self.known(value).is_mask || self.number(value) == Some(-1))
+                    }
+                    _ => false,
+                };
                 let known = &mut self.values[results[0].0 as usize];
+                known.is_mask = is_mask;
                 (known.temp, known.twin) = (operand.map(|operand| operand.register), twin);
             }
         }

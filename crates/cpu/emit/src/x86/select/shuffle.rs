@@ -210,6 +210,13 @@ impl Selector<'_> {
         {
             return merged;
         }
+        if width == SEGMENT && pattern.wanted().all(|(_, pick)| pick % lanes < lanes / 2) {
+            let together = self.shared(op(Vpunpcklqdq), Class::Vector, width, &[a, b]);
+            return self.permute(
+                together,
+                &pattern.map(width, |_, pick| Some(pick % lanes + pick / lanes * lanes / 2)),
+            );
+        }
         // If the sources' lanes are wanted from different places, one register can hold them all.
         let mut together = SmallVec::<[Option<usize>; 64]>::from_elem(None, lanes);
         if pattern.wanted().all(|(_, pick)| *together[pick % lanes].get_or_insert(pick) == pick) {

@@ -4,10 +4,10 @@
 //! `c · ((c · x) ∗ conj c)`.
 
 use num_complex::Complex64;
-use wootz_interpret::evaluate_op;
-use wootz_ir::{Builder, ElementType, FftKind, Literal, Op, Result};
+use rustfft::FftPlanner;
+use wootz_ir::Result;
 
-use super::roots::{Exponent, LONGEST_CONSTANT, constant, powers, table};
+use super::roots::{Exponent, LONGEST_CONSTANT, constant, powers, root, table};
 use super::{backward, forward};
 use crate::expand::complex::Complex;
 
@@ -24,10 +24,13 @@ pub fn transform(x: Complex, axis: usize, inverse: bool) -> Result<Complex> {
         .map(|odd| odd * least.div_ceil(odd).next_power_of_two())
         .into_iter()
         .fold(usize::MAX, usize::min);
-    let chirp = table(builder, element, length, 2 * length, Exponent::Square)?;
-    let filter = match padded {
-        ..=LONGEST_CONSTANT => constant_filter(builder, element, length, padded)?,
-        _ => computed_filter(chirp, length, padded)?,
+    let (chirp, filter) = if padded <= LONGEST_CONSTANT {
+        let chirp = powers(length, 2 * length, Exponent::Square);
+        let filter = constant(builder, element, padded, constant_filter(&chirp, padded))?;
+        (constant(builder, element, length, |k| chirp[k])?, filter)
+    } else {
+        let chirp = table(builder, element, length, 2 * length, Exponent::Square)?;
+        (chirp, computed_filter(chirp, length, padded)?)
     };
     let chirp = chirp.along(x, axis);
     let spectrum = forward((x * chirp).map(|x| x.resize(&x.dims_with(axis, &[padded]))), axis)?;
@@ -44,20 +47,30 @@ fn computed_filter(chirp: Complex, length: usize, padded: usize) -> Result<Compl
     forward(wrapped, 0)
 }
 
-/// The same, as a constant that is computed in double precision.
-fn constant_filter(
-    builder: &Builder,
-    element: ElementType,
-    length: usize,
-    padded: usize,
-) -> Result<Complex<'_>> {
-    let mut wrapped = vec![Complex64::ZERO; padded];
-    for (k, power) in powers(length, 2 * length, Exponent::Square).into_iter().enumerate() {
-        wrapped[k] = power.conj();
-        wrapped[(padded - k) % padded] = wrapped[k];
+/// The same in double precision.
+///
+/// The points are seen as a matrix, and transformed down its columns and then along its rows. That needs no long
+/// table of roots, and by symmetry only half of the columns and of the rows.
+fn constant_filter(chirp: &[Complex64], padded: usize) -> impl Fn(usize) -> Complex64 + use<> {
+    let point = |at: usize| chirp.get(at.min(padded - at)).map_or(Complex64::ZERO, Complex64::conj);
+    let power = padded.trailing_zeros().min(padded.ilog2() / 2);
+    let height = 1 << power;
+    let (width, mut planner) = (padded / height, FftPlanner::new());
+    let (down, mut line) = (planner.plan_fft_forward(height), vec![Complex64::ZERO; height]);
+    let mut rows = vec![Complex64::ZERO; (height / 2 + 1) * width];
+    for column in 0..=width / 2 {
+        line.iter_mut().enumerate().for_each(|(row, place)| *place = point(row * width + column));
+        down.process(&mut line);
+        for (number, row) in rows.chunks_mut(width).enumerate() {
+            let root = root(column * number, padded);
+            row[(width - column) % width] = root.conj() * line[(height - number) % height];
+            row[column] = root * line[number];
+        }
     }
-    let wrapped = Literal::from_slice(&[padded], &wrapped)?;
-    let (op, ty) = (Op::Fft { kind: FftKind::Forward, lengths: [padded][..].into() }, wrapped.ty().clone());
-    let spectrum = &evaluate_op(&op, &[wrapped], &[ty])?[0];
-    constant(builder, element, spectrum.as_slice().expect("the spectrum has its signal's type"))
+    planner.plan_fft_forward(width).process(&mut rows);
+    move |frequency| {
+        let row = |frequency: usize| frequency & (height - 1);
+        let frequency = if row(frequency) > height / 2 { padded - frequency } else { frequency };
+        rows[row(frequency) * width + (frequency >> power)]
+    }
 }

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use num_complex::Complex64;
-use wootz_ir::{Builder, ElementType, Literal, Result, root_of_unity};
+use wootz_ir::{Builder, ElementType, Literal, Result, TensorType, root_of_unity};
 
 use crate::expand::complex::Complex;
 
@@ -35,22 +35,47 @@ pub fn table(
         let angle = ((power + half) % order as i64 - half).convert(ElementType::F64) / order as f64 * -TAU;
         return Ok(Complex { re: angle.cos(), im: angle.sin() }.map(|part| part.convert(element)));
     }
-    constant(builder, element, &powers(length, order, exponent))
+    let powers = powers(length, order, exponent);
+    constant(builder, element, length, |k| powers[k])
+}
+
+pub fn root(power: usize, order: usize) -> Complex64 {
+    let [re, im] = root_of_unity(power, order);
+    Complex64::new(re, im)
 }
 
 pub fn powers(length: usize, order: usize, exponent: Exponent) -> Vec<Complex64> {
-    let power = |k| match exponent {
-        Exponent::Times(factor) => k * factor,
-        Exponent::Square => k * k,
-    };
-    (0..length).map(|k| root_of_unity(power(k), order)).map(|[re, im]| Complex64::new(re, im)).collect()
+    let mut powers = Vec::<Complex64>::with_capacity(length);
+    for k in 0..length {
+        powers.push(match exponent {
+            Exponent::Times(factor) => root(k * factor, order),
+            // A chirp's second half mirrors its first, since (n - k)² = k² + n² modulo 2n.
+            Exponent::Square if order == 2 * length && 2 * k > length => {
+                powers[length - k] * [1.0, -1.0][length % 2]
+            }
+            Exponent::Square => root(k * k, order),
+        });
+    }
+    powers
 }
 
-pub fn constant<'b>(builder: &'b Builder, element: ElementType, values: &[Complex64]) -> Result<Complex<'b>> {
-    let literal = |part: Vec<f64>| match element {
-        ElementType::F64 => Literal::from_slice(&[part.len()], &part),
-        _ => Literal::from_slice(&[part.len()], &part.iter().map(|&x| x as f32).collect::<Vec<_>>()),
+/// A vector of `length` values, with parts of type `element`.
+pub fn constant(
+    builder: &Builder,
+    element: ElementType,
+    length: usize,
+    value: impl Fn(usize) -> Complex64,
+) -> Result<Complex<'_>> {
+    let part = |part: fn(Complex64) -> f64| {
+        let literal = Literal::build(TensorType::new(element, &[length]), |bytes| match element {
+            ElementType::F64 => fill(bytes, |k| part(value(k)).to_ne_bytes()),
+            _ => fill(bytes, |k| (part(value(k)) as f32).to_ne_bytes()),
+        });
+        literal.map(|literal| builder.constant(literal))
     };
-    let (re, im) = values.iter().map(|z| (z.re, z.im)).unzip();
-    Ok(Complex { re: builder.constant(literal(re)?), im: builder.constant(literal(im)?) })
+    Ok(Complex { re: part(|z| z.re)?, im: part(|z| z.im)? })
+}
+
+fn fill<const N: usize>(bytes: &mut [u8], element: impl Fn(usize) -> [u8; N]) {
+    bytes.as_chunks_mut().0.iter_mut().enumerate().for_each(|(k, place)| *place = element(k));
 }
