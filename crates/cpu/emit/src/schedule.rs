@@ -93,9 +93,8 @@ impl Allowance {
     /// Is told what is live after each instruction. What was spilled is the last to be used again.
     fn earn(&mut self, live: [usize; 3]) {
         self.credit = MOST_CREDIT.min(self.credit + 1);
-        for class in 0..live.len() {
-            self.spilled[class] =
-                self.spilled[class].min(live[class].saturating_sub(self.registers[class] / 2));
+        for (class, live) in live.into_iter().enumerate() {
+            self.spilled[class] = self.spilled[class].min(live.saturating_sub(self.registers[class] / 2));
         }
     }
 }

@@ -16,7 +16,7 @@ impl Selector<'_> {
             (Cast::Bits, _, Class::Vector) => self.in_vector(value),
             (Cast::Bits, Class::Vector, _) => {
                 let x = self.get(value);
-                self.to_general(x, size(to))
+                self.moved_to_general(x, size(to))
             }
             (Cast::Bits, ..) => self.get(value),
             (Cast::HalfToFloat, ..) => {
@@ -27,7 +27,7 @@ impl Selector<'_> {
                 // It rounds as the mode says, which is to nearest.
                 let x = self.get(value);
                 let halves = self.sized(op(Vcvtps2ph).with(4), Class::Vector, size(to).max(16), &[x]);
-                if to.lanes == 1 { self.to_general(halves, 2) } else { halves }
+                if to.lanes == 1 { self.moved_to_general(halves, 2) } else { halves }
             }
             (Cast::Unsigned, Class::General, Class::General)
                 if to.scalar != Bool && self.has_clear_upper_bits(value) =>

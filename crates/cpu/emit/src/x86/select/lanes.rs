@@ -75,7 +75,7 @@ impl Selector<'_> {
             _ if scalar.is_float() => {
                 self.permute(x, &Pattern::new(scalar.bytes(), SEGMENT, [Some(lane)].into_iter(), true))
             }
-            0 => self.to_general(x, scalar.bytes()),
+            0 => self.moved_to_general(x, scalar.bytes()),
             _ => self.typed(
                 op(by_size(scalar, [Vpextrb, Vpextrw, Vpextrd, Vpextrq])).with(lane as i64),
                 scalar.into(),

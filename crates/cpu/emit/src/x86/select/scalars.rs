@@ -156,18 +156,18 @@ impl Selector<'_> {
             (_, Some(number)) => self.repeated(ty.scalar, 16, number as u64),
             _ => {
                 let bits = self.get(value);
-                self.to_vector(bits)
+                self.moved_to_vector(bits)
             }
         }
     }
 
-    pub(super) fn to_vector(&mut self, bits: Operand) -> Operand {
+    pub(super) fn moved_to_vector(&mut self, bits: Operand) -> Operand {
         let result = self.temp(Class::Vector, [16, 8]);
         self.emit(op(if bits.bytes == 8 { M::Vmovq } else { M::Vmovd }).of_kind(Kind::Move), result, &[bits])
     }
 
     /// The first so many bytes of a vector register, in a general one.
-    pub(super) fn to_general(&mut self, vector: Operand, bytes: usize) -> Operand {
+    pub(super) fn moved_to_general(&mut self, vector: Operand, bytes: usize) -> Operand {
         self.sized(
             op(if bytes == 8 { M::Vmovq } else { M::Vmovd }),
             Class::General,
