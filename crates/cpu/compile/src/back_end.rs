@@ -27,6 +27,11 @@ impl BackEnd {
         Emitter::new(options.machine).filter(|_| !options.prefers_llvm).map_or(Self::Llvm, Self::Direct)
     }
 
+    /// This one, unless only LLVM can be trusted with the module.
+    pub(crate) fn for_module(self, module: &Module) -> Self {
+        if matches!(self, Self::Direct(emitter) if emitter.is_untried_on(module)) { Self::Llvm } else { self }
+    }
+
     /// An image that keeps within the stack that a program may take, for which `interface` may get more scratch.
     pub fn image(self, module: &Module, entry: FunctionId, interface: &mut Interface) -> Result<Image> {
         let Emitted { image, stack } = self.emit(module, entry)?;

@@ -64,10 +64,11 @@ pub fn generate(
     back_end: BackEnd,
     watcher: Option<&Watcher>,
 ) -> Result<(Image, Interface)> {
-    let stages = Stages { back_end, ..Stages::new(computation, options)? };
+    let mut stages = Stages::new(computation, options)?;
+    stages.back_end = back_end.for_module(&stages.module);
     watcher.map_or(Ok(()), |watcher| watcher(&stages))?;
     let mut interface = stages.plan.interface;
-    Ok((back_end.image(&stages.module, stages.entry, &mut interface)?, interface))
+    Ok((stages.back_end.image(&stages.module, stages.entry, &mut interface)?, interface))
 }
 
 /// Runs only the back end, for a tool that brings its own plan and vector IR.
@@ -84,7 +85,7 @@ pub unsafe fn assemble(
 ) -> Result<Artifact> {
     options::check_runs_here(options.machine)?;
     let mut interface = plan.interface;
-    let image = BackEnd::just_in_time(options).image(module, entry, &mut interface)?;
+    let image = BackEnd::just_in_time(options).for_module(module).image(module, entry, &mut interface)?;
     // SAFETY: the caller vouches for the code, and its instruction set was checked above.
     Ok(unsafe { artifact(&plan.entry.function, image, interface, options) })
 }

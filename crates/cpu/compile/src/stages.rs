@@ -92,7 +92,8 @@ impl Stages {
         let (core, passes) = optimize(&input, PIPELINE, options)?;
         let plan = wootz_plan::plan(&core, &options.for_planner()).map_err(unsupported)?;
         let (module, entry) = wootz_kernel::lower(&plan, options.profile);
-        Ok(Self { input, passes, plan, module, entry, back_end: BackEnd::just_in_time(options) })
+        let back_end = BackEnd::just_in_time(options).for_module(&module);
+        Ok(Self { input, passes, plan, module, entry, back_end })
     }
 
     pub fn llvm_ir(&self) -> Result<String> {

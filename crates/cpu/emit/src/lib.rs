@@ -46,6 +46,11 @@ impl Emitter {
         &self.0
     }
 
+    /// Whether the module needs instructions with which this back end's code has never run.
+    pub fn is_untried_on(self, module: &Module) -> bool {
+        module.functions.iter().any(|(_, function)| self.0.is_untried(&function.body))
+    }
+
     /// Compiles `entry` and all that it uses.
     pub fn compile(self, module: &Module, entry: FunctionId) -> Emitted {
         x86::compile(self.0, module, entry, None, None)

@@ -10,7 +10,7 @@ mod opcode;
 mod select;
 
 use wootz_link::Image;
-use wootz_vir::{Body, FunctionId, Isa, Machine, Module, Op, StackUse, legalize};
+use wootz_vir::{Body, Dot, FunctionId, Isa, Machine, Module, Op, StackUse, legalize};
 
 use self::assemble::Assembler;
 use self::convention::{LOW_VECTORS, PRESERVED};
@@ -36,6 +36,14 @@ impl X86 {
         };
         Some(Self {
             features: base | (bytes * u8::from(extensions.byte_dot)) | (bf16 * u8::from(extensions.bf16_dot)),
+        })
+    }
+
+    /// Code for AVX-VNNI and AVX-512 BF16 has been disassembled, but neither a processor nor an emulator has run it.
+    pub fn is_untried(self, body: &Body) -> bool {
+        body.instructions.iter().any(|instruction| match instruction.op {
+            Op::Dot(dot) => dot == Dot::Bf16 || self.features & feature::AVX_VNNI != 0,
+            _ => instruction.op.bodies().any(|body| self.is_untried(body)),
         })
     }
 

@@ -85,7 +85,7 @@ fn a_disassembler_reads_what_the_emitter_meant() {
         let options = options(program, machines[program.seed as usize / 2 % machines.len()], false);
         let stages =
             as_compiler(|| Stages::new(&program.function, &options)).map_err(|error| error.to_string())?;
-        let BackEnd::Direct(emitter) = stages.back_end else {
+        let BackEnd::Direct(emitter) = BackEnd::just_in_time(&options) else {
             panic!("{:?} has an emitter", options.machine.isa)
         };
         check_encodings(&emitter.listing(&stages.module, stages.entry));
