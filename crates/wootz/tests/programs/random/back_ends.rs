@@ -140,3 +140,23 @@ fn avx512_gives_the_same_bits_under_an_emulator_if_long() {
     }
     assert_eq!(failures, []);
 }
+
+#[test]
+fn instructions_that_the_emitter_has_not_run_are_left_to_llvm() {
+    let is_ours = |machine: Machine, factor: &str, sum: &str| {
+        let (factor, sum) = (format!("tensor<256x256x{factor}>"), format!("tensor<256x256x{sum}>"));
+        let text = format!(
+            "func.func @main(%a: {factor}, %b: {factor}) -> {sum} {{
+               %c = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0] : ({factor}, {factor}) -> {sum}
+               return %c : {sum}
+             }}"
+        );
+        let function =
+            wootz_stablehlo::parse("product", text.as_bytes()).unwrap().specialize("main", &[]).unwrap();
+        let options = Options { prefers_llvm: false, ..Options::new(machine) };
+        matches!(as_compiler(|| Stages::new(&function, &options)).unwrap().back_end, BackEnd::Direct(_))
+    };
+    let avx_vnni = Machine::of(Isa::Avx2).with(Extensions::ALL);
+    assert!(!is_ours(avx_vnni, "i8", "i32") && !is_ours(native::widest(), "bf16", "f32"));
+    assert!(is_ours(avx_vnni, "f32", "f32") && is_ours(native::widest(), "i8", "i32"));
+}
