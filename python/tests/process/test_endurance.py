@@ -204,7 +204,10 @@ def write_program(folder, number, length=2000):
 
 def assert_right(process, number, length=2000):
     output = process.communicate(timeout=200)[0]
-    assert (process.returncode, int(output.split()[-1])) == (0, np.arange(number, number + length).astype(np.int32).sum(dtype=np.int32))
+    assert (process.returncode, int(output.split()[-1])) == (
+        0,
+        np.arange(number, number + length).astype(np.int32).sum(dtype=np.int32),
+    )
 
 
 def test_a_process_that_dies_within_a_write_to_the_cache_spoils_nothing(tmp_path):
