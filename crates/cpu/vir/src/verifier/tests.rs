@@ -117,7 +117,7 @@ fn ops_have_their_types() {
         (Op::Extract { lane: 0 }, &[float], &[float]),
         (Op::Insert { lane: 0 }, &[FLOATS, INDEX], &[FLOATS]),
         (Op::Shuffle([0, 1].into()), &[FLOATS; 2], &[FLOATS]),
-        (Op::Any, &[INTEGERS], &[BOOL]),
+        (Op::Any, &[FLOATS], &[BOOL]),
         (Op::Offset, &[POINTER, I32.into()], &[POINTER]),
         (Op::Load, &[INDEX], &[FLOATS]),
         (Op::MaskedLoad, &[POINTER, BOOL], &[FLOATS]),
