@@ -176,7 +176,13 @@ def test_the_callers_float_mode_reaches_only_its_callbacks():
 
 @pytest.mark.parametrize("stage", ["compiling", "running"])
 def test_other_threads_run_meanwhile(stage):
-    lowered = jax.jit(lambda x: lax.fori_loop(0, 3_000_000, lambda _, y: jnp.cos(y), x)).lower(1.0)
+    def wander(x):
+        # Each stage must last for many ticks.
+        for turn in range(300):
+            x = lax.fori_loop(0, 10_000, lambda _, y, turn=turn: jnp.cos(y + turn), x)
+        return x
+
+    lowered = jax.jit(wander).lower(1.0)
     work = lowered.compile if stage == "compiling" else functools.partial(lowered.compile(), 1.0)
     ticks, is_done = [], threading.Event()
 

@@ -163,7 +163,7 @@ fn shuffle<'b>(wanted: &[Wanted<'b>]) -> V<'b> {
     if !a.is(b)
         && a.ty() == b.ty()
         && length * a.scalar().bytes() == 8
-        && length > 2
+        && (4..=a.lanes()).contains(&length)
         && start % (length / 2) == 0
         && (0..length).all(|lane| is_same(wanted[lane], interleaved(2 * start + lane)))
     {

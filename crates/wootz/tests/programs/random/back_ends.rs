@@ -160,3 +160,26 @@ fn instructions_that_the_emitter_has_not_run_are_left_to_llvm() {
     assert!(!is_ours(avx_vnni, "i8", "i32") && !is_ours(native::widest(), "bf16", "f32"));
     assert!(is_ours(avx_vnni, "f32", "f32") && is_ours(native::widest(), "i8", "i32"));
 }
+
+#[test]
+fn rows_that_are_shorter_than_half_a_register_are_interleaved() {
+    let text =
+        "func.func @main(%i: tensor<i8>, %j: tensor<i8>, %row: tensor<1x2x4xui8>, %x: tensor<2x2x4xui8>)
+          -> tensor<2x4x2xui8> {
+        %y = stablehlo.dynamic_update_slice %x, %row, %i, %j, %j
+          : (tensor<2x2x4xui8>, tensor<1x2x4xui8>, tensor<i8>, tensor<i8>, tensor<i8>) -> tensor<2x2x4xui8>
+        %z = stablehlo.transpose %y, dims = [1, 2, 0] : (tensor<2x2x4xui8>) -> tensor<2x4x2xui8>
+        return %z : tensor<2x4x2xui8>
+      }";
+    let function = wootz_stablehlo::parse("rows", text.as_bytes()).unwrap().specialize("main", &[]).unwrap();
+    let bytes = [vec![1], vec![0], Vec::from_iter(100..108), Vec::from_iter(0..16)];
+    let types = function.types(function.parameters());
+    let arguments = Vec::from_iter(
+        types.iter().zip(&bytes).map(|(ty, bytes)| Literal::from_bytes(ty.clone(), bytes).unwrap()),
+    );
+    let expected = Vec::from_iter((0..8).flat_map(|lane| [lane, 100 + lane]));
+    for machine in native::machines() {
+        let executable = native::compile(&function, &Options::new(machine)).unwrap();
+        assert_eq!(native::run(&executable, &arguments).unwrap()[0].bytes()[..], expected[..], "{machine:?}");
+    }
+}
