@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from wootz import _jax_host, _jax_xla, _native
+from wootz import _jax_check, _jax_host, _jax_xla, _native
 from wootz import _jax_private as private
 
 _PLUGIN = "wootz"
@@ -60,7 +60,9 @@ def _make_client(xla: Any) -> Any:
         "host_copies_views": int(jax.__version_info__ >= (0, 12, 1)),
     }
     # It is not told of a distributed job's coordinator, which it would go on watching after that has gone.
-    return private.make_plugin_client(_PLUGIN, options)
+    made = private.make_plugin_client(_PLUGIN, options)
+    _jax_check.check_if_untested(made)
+    return made
 
 
 @functools.cache

@@ -28,7 +28,7 @@ class _Side:
             start = time.perf_counter()
             self.compiled = lowered.compile()
             self.compile_time = time.perf_counter() - start
-        self.results = [_to_numpy(result) for result in jax.tree.leaves(self.compiled(*self.arrays))]
+        self.results = [to_numpy(result) for result in jax.tree.leaves(self.compiled(*self.arrays))]
         self.times: list[float] = []
 
     def time(self) -> None:
@@ -38,7 +38,7 @@ class _Side:
             self.times.append(time.perf_counter() - start)
 
 
-def _to_numpy(array: Any) -> np.ndarray:
+def to_numpy(array: Any) -> np.ndarray:
     is_key = jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
     return np.asarray(jax.random.key_data(array) if is_key else array)
 
@@ -55,7 +55,10 @@ def _difference(expected: np.ndarray, found: np.ndarray) -> tuple[float, float]:
     return float(largest), float(sizes[np.isfinite(sizes)].max(initial=0.0))
 
 
-def compare(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Comparison:
+def split_arguments(
+    fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Callable[..., Any], list[Any]]:
+    """The function of only its arrays and floats, and those."""
     leaves, tree = jax.tree.flatten((args, kwargs))
     is_traced = [isinstance(leaf, (jax.Array, np.ndarray, np.generic, float, complex)) for leaf in leaves]
 
@@ -65,9 +68,13 @@ def compare(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any
         args, kwargs = jax.tree.unflatten(tree, merged)
         return fn(*args, **kwargs)
 
+    return on_arrays, [leaf for leaf, traced in zip(leaves, is_traced, strict=True) if traced]
+
+
+def compare(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Comparison:
+    on_arrays, arrays = split_arguments(fn, args, kwargs)
     # WOOTZ_JAX takes effect only as JAX starts.
     jax.devices()
-    arrays = [leaf for leaf, traced in zip(leaves, is_traced, strict=True) if traced]
     xla = _Side(_jax_xla.client(), on_arrays, arrays)
     wootz = _Side(_jax_backend.client(), on_arrays, arrays)
     for side in [xla, wootz] * _ROUNDS:

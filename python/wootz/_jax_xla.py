@@ -26,11 +26,12 @@ def devices(ids: list[int]) -> list[Any]:
 
 
 def compile_replicated(program: str, replicas: list[Any], overrides: tuple[tuple[str, Any], ...] = ()) -> Any:
+    """For whichever client the devices belong to."""
     options = private.CompileOptions()
     options.num_replicas = len(replicas)
     options.device_assignment = private.assign_devices([[device.id] for device in replicas])
     options.env_option_overrides = list(overrides)
-    return client().compile_and_load(program, private.DeviceList(tuple(replicas)), options)
+    return replicas[0].client.compile_and_load(program, private.DeviceList(tuple(replicas)), options)
 
 
 def check_options(encoded: bytes) -> None:

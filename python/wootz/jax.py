@@ -1,10 +1,11 @@
 """Runs JAX on Wootz. JAX itself is imported only when one of these functions is called."""
 
 import dataclasses
+import html
 from collections.abc import Callable
 from typing import Any
 
-__all__ = ["Comparison", "compare", "enable"]
+__all__ = ["Comparison", "Profile", "compare", "enable", "profile"]
 
 
 def enable() -> None:
@@ -61,3 +62,33 @@ def compare(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Comparison:
     comparison = _jax_compare.compare(fn, args, kwargs)
     print(comparison)
     return comparison
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Profile:
+    """Where one function's time goes. A notebook shows it as the page."""
+
+    table: str = dataclasses.field(repr=False)
+    """What `wootz bench --profile` prints."""
+    page: str = dataclasses.field(repr=False)
+    """What `wootz explain --html` writes."""
+
+    def __str__(self) -> str:
+        return self.table
+
+    def _repr_html_(self) -> str:
+        # The frame keeps the page's styles out of the notebook.
+        style = "width: 100%; height: 40em; border: 0"
+        return f'<iframe sandbox style="{style}" srcdoc="{html.escape(self.page)}"></iframe>'
+
+
+def profile(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Profile:
+    """Runs `fn(*args, **kwargs)` on Wootz, and prints its kernels by time, each with its line of Python.
+
+    Arguments are taken as by `compare`. Raises `wootz.Error` if `fn` has callbacks or foreign functions.
+    """
+    from wootz import _jax_profile
+
+    found = _jax_profile.profile(fn, args, kwargs)
+    print(found)
+    return found

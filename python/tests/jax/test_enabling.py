@@ -68,6 +68,22 @@ def test_a_jax_without_the_private_names_is_told_which_versions_work():
     assert f"works with jax 0.10.2 to 0.12.1, but this is jax {jax.__version__}" in run(script)
 
 
+@pytest.mark.parametrize("is_broken", [False, True])
+def test_a_release_that_has_not_been_tested_is_checked_as_it_starts(is_broken):
+    script = f"""
+        import jax, jaxlib.xla_client
+        jax.__version__, jax.__version_info__ = "0.99.0", (0, 99, 0)
+        if {is_broken}:
+            jaxlib.xla_client.CompileOptions = dict
+        try:
+            print(jax.numpy.arange(4).sum().device.client.platform_version)
+        except RuntimeError as error:
+            print(error)
+    """
+    failure = r"works with jax 0.10.2 to \S+, but this is jax 0.99.0, on which its check fails"
+    assert re.search(failure if is_broken else r"^(PJRT C API\s+)?wootz ", run(script))
+
+
 @pytest.mark.parametrize(
     ("variables", "damage", "message"),
     [

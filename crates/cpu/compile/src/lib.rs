@@ -38,8 +38,13 @@ pub type Watcher<'w> = dyn Fn(&Stages) -> Result<()> + 'w;
 /// The version, and a hash of the compiler's source.
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("WOOTZ_BUILD"));
 
+pub struct Compiled {
+    pub artifact: Artifact,
+    pub is_from_cache: bool,
+}
+
 /// Compiles for this process. To be watched, the compiler has to run, so a watcher bypasses the disk cache.
-pub fn compile(computation: &Computation, options: &Options, watcher: Option<&Watcher>) -> Result<Artifact> {
+pub fn compile(computation: &Computation, options: &Options, watcher: Option<&Watcher>) -> Result<Compiled> {
     options::check_runs_here(options.machine)?;
     let back_end = BackEnd::just_in_time(options);
     let afresh = || {
@@ -49,7 +54,10 @@ pub fn compile(computation: &Computation, options: &Options, watcher: Option<&Wa
             _ => beside_warming_up(options.machine, generate)?,
         };
         // SAFETY: our own stages made them of the computation, for an instruction set that was checked above.
-        Ok(unsafe { artifact(computation, image, interface, options) })
+        Ok(Compiled {
+            artifact: unsafe { artifact(computation, image, interface, options) },
+            is_from_cache: false,
+        })
     };
     match options.uses_disk_cache && watcher.is_none() {
         true => cache::find_or_compile(computation, options, afresh),

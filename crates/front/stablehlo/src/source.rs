@@ -101,6 +101,8 @@ pub struct Program {
     file: Arc<str>,
     /// The program, if it is text, and where each of its lines starts.
     text: Option<(Box<str>, Vec<usize>)>,
+    /// Whether any op says which line of the user's program it came from.
+    has_sources: bool,
     /// Its top level is the body of the module.
     pub(crate) tree: Tree,
     module_attributes: Attributes,
@@ -139,6 +141,7 @@ impl Program {
         let mut source = Self {
             file: file.into(),
             text: text.map(|text| (text.into(), line_starts(text))),
+            has_sources: tree.origins.iter().any(|origin| origin.source.is_some()),
             tree,
             module_attributes: Attributes::default(),
             functions: FxHashMap::default(),
@@ -376,7 +379,12 @@ impl Program {
 
     /// The line of the user's program that an op came from, or else its place in this file.
     pub(crate) fn location(&self, op: &Operation) -> Location {
-        self.tree.origins[op.origin].source.clone().or_else(|| {
+        let origin = &self.tree.origins[op.origin];
+        // JAX only names the ops of a function that several lines may call. Inlining gives them the call's line.
+        if self.has_sources && origin.name.is_some() {
+            return origin.source.clone();
+        }
+        origin.source.clone().or_else(|| {
             let (_, line_starts) = self.text.as_ref()?;
             let line = line_starts.partition_point(|&start| start <= op.offset);
             let column = op.offset - line_starts[line - 1] + 1;

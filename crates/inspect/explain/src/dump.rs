@@ -1,20 +1,37 @@
-//! The compiler as the doors call it: it leaves each stage in a folder, if the environment asks for that.
+//! The compiler as the doors call it: it logs, and leaves each stage in a folder, if the environment asks.
 
+use std::ffi::OsString;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
 use std::{env, fs, io};
 
 use wootz_artifact::Artifact;
-use wootz_compile::{Options, Result, Stage, Stages, Watcher};
+use wootz_compile::{Compiled, Options, Result, Stage, Stages, Watcher};
 use wootz_ir::{Computation, ErrorKind, Failure};
 
 const DUMP: &str = "WOOTZ_DUMP";
+const LOG: &str = "WOOTZ_LOG";
 /// Of a program's name, where it is part of a folder's.
 const LONGEST_NAME: usize = 64;
 
-/// [`wootz_compile::compile`], with a dump that is called `name`.
+/// [`wootz_compile::compile`], for a program that the dump and the log call `name`.
 pub fn compile(name: &str, computation: &Computation, options: &Options) -> Result<Artifact> {
-    dumping(name, computation, |watcher| wootz_compile::compile(computation, options, watcher))
+    let start = Instant::now();
+    let Compiled { artifact, is_from_cache } =
+        dumping(name, computation, |watcher| wootz_compile::compile(computation, options, watcher))?;
+    if setting(LOG).is_some() {
+        let how = if is_from_cache { "came from the disk cache" } else { "was compiled" };
+        let line = format!("wootz: {name:?} {how} in {:.1} ms\n", start.elapsed().as_secs_f64() * 1e3);
+        // A closed stream is no reason to lose the code.
+        drop(io::stderr().write_all(line.as_bytes()));
+    }
+    Ok(artifact)
+}
+
+fn setting(variable: &str) -> Option<OsString> {
+    env::var_os(variable).filter(|value| !value.is_empty() && value != "0")
 }
 
 /// [`Stages::new`], with a dump that is named after the computation.
@@ -49,8 +66,7 @@ impl Dump {
     /// Saves the input at once, so that it is there to report if the compiler fails on it.
     fn begin(name: &str, input: &Computation) -> Result<Option<Self>> {
         static PROGRAMS: AtomicUsize = AtomicUsize::new(0);
-        let Some(root) = env::var_os(DUMP).filter(|root| !root.is_empty() && root != "0").map(PathBuf::from)
-        else {
+        let Some(root) = setting(DUMP).map(PathBuf::from) else {
             return Ok(None);
         };
         fs::create_dir_all(&root).map_err(|cause| unwritable(&root, cause))?;

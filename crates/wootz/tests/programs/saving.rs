@@ -21,7 +21,7 @@ func.func @main(%x: tensor<40xf32>, %ok: tensor<i1>) -> tensor<40xf32> {
 fn compiled(text: &str, options: &Options) -> Artifact {
     let table = Vec::from_iter((0..40).map(|i| format!("{}.0", i * i))).join(", ");
     let source = wootz_stablehlo::parse("saved.mlir", text.replace("TABLE", &table).as_bytes()).unwrap();
-    compile(&source.specialize("main", &[]).unwrap(), options, None).unwrap()
+    compile(&source.specialize("main", &[]).unwrap(), options, None).unwrap().artifact
 }
 
 fn saved_and_loaded(artifact: Artifact) -> Executable {

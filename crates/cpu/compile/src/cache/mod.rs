@@ -14,13 +14,13 @@ use wootz_ir::{Computation, Node, Op};
 use self::disk::DiskCache;
 use self::key::CacheKey;
 use crate::back_end::Toolchain;
-use crate::{BackEnd, Options, Result, Stages};
+use crate::{BackEnd, Compiled, Options, Result, Stages};
 
 pub(crate) fn find_or_compile(
     computation: &Computation,
     options: &Options,
-    compile: impl FnOnce() -> Result<Artifact>,
-) -> Result<Artifact> {
+    compile: impl FnOnce() -> Result<Compiled>,
+) -> Result<Compiled> {
     let back_end = BackEnd::just_in_time(options);
     let Some(cache) = DiskCache::of_process().filter(|_| may_pay(back_end, computation)) else {
         return compile();
@@ -31,13 +31,13 @@ pub(crate) fn find_or_compile(
         // SAFETY: the cache reads only files that nobody but this user could have written.
         && let Some(artifact) = unsafe { entry::read(&bytes, &key, plan) }
     {
-        return Ok(artifact);
+        return Ok(Compiled { artifact, is_from_cache: true });
     }
-    let artifact = compile()?;
-    if pays(back_end, &artifact) {
-        drop(cache.write(&key, &entry::write(&key, &artifact)));
+    let compiled = compile()?;
+    if pays(back_end, &compiled.artifact) {
+        drop(cache.write(&key, &entry::write(&key, &compiled.artifact)));
     }
-    Ok(artifact)
+    Ok(compiled)
 }
 
 /// An entry leaves out all but a little data, so finding it hashes that twice, and spares only the back end. That
