@@ -54,10 +54,8 @@ pub fn compile(computation: &Computation, options: &Options, watcher: Option<&Wa
             _ => beside_warming_up(options.machine, generate)?,
         };
         // SAFETY: our own stages made them of the computation, for an instruction set that was checked above.
-        Ok(Compiled {
-            artifact: unsafe { artifact(computation, image, interface, options) },
-            is_from_cache: false,
-        })
+        let artifact = unsafe { artifact(computation, image, interface, options) };
+        Ok(Compiled { artifact, is_from_cache: false })
     };
     match options.uses_disk_cache && watcher.is_none() {
         true => cache::find_or_compile(computation, options, afresh),
