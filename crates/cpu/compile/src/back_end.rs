@@ -6,7 +6,7 @@ use wootz_link::Image;
 use wootz_llvm::Objects;
 pub use wootz_llvm::Tuning;
 use wootz_plan::Interface;
-use wootz_vir::{FunctionId, Module};
+use wootz_vir::{FunctionId, Isa, Machine, Module};
 
 use crate::{Options, Result};
 
@@ -22,9 +22,15 @@ pub enum BackEnd {
 }
 
 impl BackEnd {
-    /// The one for code that is to run in this process.
+    /// Our own, if there is one for the machine, whether or not it is trusted there.
+    pub fn direct(machine: Machine) -> Option<Self> {
+        Emitter::new(machine).map(Self::Direct)
+    }
+
+    /// The one for code that is to run in this process. The emitter's AVX-512 code has not run on a processor.
     pub fn just_in_time(options: &Options) -> Self {
-        Emitter::new(options.machine).filter(|_| !options.prefers_llvm).map_or(Self::Llvm, Self::Direct)
+        let is_ours = options.machine.isa == Isa::Avx2 && !options.prefers_llvm;
+        Self::direct(options.machine).filter(|_| is_ours).unwrap_or(Self::Llvm)
     }
 
     /// This one, unless only LLVM can be trusted with the module.

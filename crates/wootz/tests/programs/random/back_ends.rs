@@ -85,7 +85,7 @@ fn a_disassembler_reads_what_the_emitter_meant() {
         let options = options(program, machines[program.seed as usize / 2 % machines.len()], false);
         let stages =
             as_compiler(|| Stages::new(&program.function, &options)).map_err(|error| error.to_string())?;
-        let BackEnd::Direct(emitter) = BackEnd::just_in_time(&options) else {
+        let Some(BackEnd::Direct(emitter)) = BackEnd::direct(options.machine) else {
             panic!("{:?} has an emitter", options.machine.isa)
         };
         check_encodings(&emitter.listing(&stages.module, stages.entry));
@@ -107,7 +107,7 @@ fn avx512_gives_the_same_bits_under_an_emulator_if_long() {
             let expected = native::compile(&program.function, &options(&program, machine.on_host(), true));
             let options = options(&program, machine, false);
             let generated = as_compiler(|| {
-                wootz_compile::generate(&program.function, &options, BackEnd::just_in_time(&options), None)
+                wootz_compile::generate(&program.function, &options, BackEnd::direct(machine).unwrap(), None)
             });
             (run(&program, &expected.unwrap(), None).unwrap().results, generated.unwrap(), program)
         };
@@ -157,8 +157,8 @@ fn instructions_that_the_emitter_has_not_run_are_left_to_llvm() {
         matches!(as_compiler(|| Stages::new(&function, &options)).unwrap().back_end, BackEnd::Direct(_))
     };
     let avx_vnni = Machine::of(Isa::Avx2).with(Extensions::ALL);
-    assert!(!is_ours(avx_vnni, "i8", "i32") && !is_ours(native::widest(), "bf16", "f32"));
-    assert!(is_ours(avx_vnni, "f32", "f32") && is_ours(native::widest(), "i8", "i32"));
+    assert!(!is_ours(avx_vnni, "i8", "i32") && !is_ours(native::widest(), "f32", "f32"));
+    assert!(is_ours(avx_vnni, "f32", "f32") && is_ours(Machine::of(Isa::Avx2), "i8", "i32"));
 }
 
 #[test]
