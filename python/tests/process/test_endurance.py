@@ -104,9 +104,9 @@ node { name: "read" op: "ReadVariableOp" input: ["count", "^add"]
        attr { key: "dtype" value { type: DT_INT32 } } }
 """
 COUNTER_CONFIG = """
-feed { id { node_name: "x" } shape { dim { size: 20000 } } }
+feed { id { node_name: "x" } shape { dim { size: 200000 } } }
 fetch { id { node_name: "read" } }
-variable { node_name: "count" shape { dim { size: 20000 } } type: DT_INT32 }
+variable { node_name: "count" shape { dim { size: 200000 } } type: DT_INT32 }
 """
 
 
@@ -116,7 +116,7 @@ def test_eight_threads_share_executables_and_variables(tmp_path):
     script = f"""
         from concurrent.futures import ThreadPoolExecutor
         product, counter = load(200, 2), wootz.load("counter.pbtxt", config="config.pbtxt")
-        ones, rounds = np.ones(20000, np.int32), {5000 if LONG else 100}
+        ones, rounds = np.ones(200000, np.int32), {5000 if LONG else 100}
         counter.variables[0] = 0 * ones
 
         def whole(counts):
@@ -235,8 +235,8 @@ def test_the_cache_holds_no_table_of_the_users(tmp_path):
 
 
 def test_a_program_that_is_mostly_data_is_not_cached(tmp_path):
-    write_program(tmp_path, 7, length=200_000)
-    assert_right(start(7), 7, length=200_000)
+    write_program(tmp_path, 7, length=4_000_000)
+    assert_right(start(7), 7, length=4_000_000)
     assert not list(tmp_path.glob("shared cache/*"))
 
 
