@@ -230,15 +230,12 @@ def test_memory_is_flat_over_a_hundred_thousand_launches():
             before = v.read_value()
             tf.debugging.Assert(step(tf.ones([16]))[0] > before[0], [before])
 
-    def growth():
-        before, launches = resident_bytes(), calls(step) + 100_000
-        repeat(tf.constant(100_000))
-        assert (v.numpy()[0], calls(step)) == (launches, launches)
-        return resident_bytes() - before
-
     repeat(tf.constant(10_000))
-    # The least that could leak is 16 bytes each time, in every round. What the system pages in is passing.
-    assert any(growth() < 1_000_000 for _ in range(3))
+    before = resident_bytes()
+    repeat(tf.constant(100_000))
+    assert (v.numpy()[0], calls(step)) == (110_000, 110_000)
+    # The least that could leak is 16 bytes each time.
+    assert resident_bytes() - before < 1_000_000
 
 
 def test_set_seed_starts_a_graphs_launch_again():
