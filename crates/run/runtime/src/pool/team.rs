@@ -1,8 +1,8 @@
 //! The threads of a pool, and how they share a job.
 //!
-//! A job's chunks are dealt out in equal runs, one for each member, the caller being member 0. No more members
-//! take part than there are chunks. Dealing spreads along a tree, as waking does: one who holds the runs of several
-//! members hands half of them on, until only its own is left. So a job starts in logarithmic time.
+//! A job's chunks are dealt out in nearly equal runs, one for each member, the caller being member 0. No more
+//! members take part than there are chunks. Dealing spreads along a tree, as waking does: one who holds the runs of
+//! several members hands half of them on, until only its own is left. So a job starts in logarithmic time.
 //!
 //! A member works through its own run from the front, and then takes from the back of whatever the others hold,
 //! dealt or not. So the same chunks go to the same thread from job to job, and nobody waits for a thread that has
@@ -23,7 +23,7 @@ use wootz_abi::{MOST_WORKERS, Task};
 use crate::sleeper::{Patience, Sleeper};
 use crate::system::{Cores, Process, current_core, move_off};
 
-/// How often a member looks whether it shares its core with another.
+/// A member that starts on a job looks whether it shares its core with another, unless it did less than this long ago.
 const SPREAD_PERIOD: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy)]
@@ -84,7 +84,7 @@ struct Apart<T>(T);
 struct Member {
     inbox: Apart<Inbox>,
     sleeper: Apart<Sleeper>,
-    /// Where it last started on a job.
+    /// Where it was when it last looked: the caller at every job, and the others once in a `SPREAD_PERIOD` at most.
     core: Apart<AtomicUsize>,
 }
 
@@ -97,7 +97,8 @@ impl Member {
 #[derive(Default)]
 struct Inbox {
     run: AtomicU64,
-    /// Changes with each job, so that a member whose run was taken from it still stays awake.
+    /// That of the last job that it was dealt a run of. The member waits for this to change, not for chunks, so it
+    /// stays awake even if its run was taken from it.
     job_number: AtomicUsize,
 }
 
@@ -149,7 +150,7 @@ impl Team {
         self.members.iter().for_each(|member| member.sleeper.0.wake());
     }
 
-    /// Runs the job, or returns false if the team is busy.
+    /// Runs the job, or returns false if the team is busy or the chunks are too many to pack.
     ///
     /// # Safety
     ///
