@@ -11,7 +11,6 @@ mod export;
 mod function;
 mod jax;
 mod library;
-mod startup;
 mod tensorflow;
 
 use pyo3::prelude::*;
@@ -19,7 +18,7 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     if cfg!(feature = "static-llvm") {
-        startup::release_pages();
+        wootz_runtime::release_loaded_pages();
     }
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     command::register(module)?;

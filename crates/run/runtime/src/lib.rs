@@ -34,7 +34,7 @@ pub use memory::OutOfMemory;
 pub use pool::{BadThreadCount, JobTimes, ThreadPool};
 pub use sleeper::Patience;
 pub use stream::{Pending, Stream};
-pub use system::{Code, as_compiler};
+pub use system::{Code, as_compiler, release_loaded_pages};
 
 /// A panic leaves nothing half changed under this crate's locks.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -1,30 +1,37 @@
 //! Machine code mapped into this process.
 
-use std::io;
+use std::{fmt, io, slice};
 
-use memmap2::{Mmap, MmapMut};
+use super::{Pages, system};
 
 /// An executable copy of a position-independent image. It starts on a page boundary, is never
 /// writable and executable at once, and is unmapped on drop.
-#[derive(Debug)]
 pub struct Code {
-    map: Mmap,
+    pages: Pages,
+    bytes: usize,
 }
+
+// SAFETY: nothing writes the pages once they are mapped.
+unsafe impl Sync for Code {}
 
 impl Code {
     pub fn new(image: &[u8]) -> io::Result<Self> {
-        let mut map = MmapMut::map_anon(image.len())?;
-        map.copy_from_slice(image);
-        // On Arm, the kernel also synchronises the instruction cache when a page first becomes executable.
-        Ok(Self { map: map.make_exec()? })
+        Ok(Self { pages: system().map_code(image)?, bytes: image.len() })
     }
 
     /// Where the image's byte number `offset` is, for as long as `self` lives.
     pub fn address(&self, offset: usize) -> *const u8 {
-        &self.map[offset]
+        &self.bytes()[offset]
     }
 
     pub fn bytes(&self) -> &[u8] {
-        &self.map
+        // SAFETY: the pages start with so many bytes, which can be read and do not change.
+        unsafe { slice::from_raw_parts(self.pages.start().as_ptr(), self.bytes) }
+    }
+}
+
+impl fmt::Debug for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Code({} bytes at {:p})", self.bytes, self.pages.start())
     }
 }

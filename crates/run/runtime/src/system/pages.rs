@@ -1,8 +1,12 @@
 //! Memory by the page.
 
+use std::ffi::c_int;
+use std::io;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
+
+use super::system;
 
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 
@@ -14,15 +18,6 @@ pub(crate) enum Access {
 pub(crate) fn page_bytes() -> usize {
     // SAFETY: the query has no precondition.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
-
-/// Has the allocator give its free pages back.
-pub(crate) fn trim_heap() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: it has no conditions.
-    unsafe {
-        libc::malloc_trim(0)
-    };
 }
 
 /// A range of mapped pages. It can be cut, and joined to a neighbour, with no word to the system.
@@ -37,10 +32,17 @@ unsafe impl Send for Pages {}
 impl Pages {
     /// Pages of the system's usual size, of which `size` is a multiple.
     pub fn small(size: usize) -> Option<Self> {
-        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        Self::map(size, libc::PROT_READ | libc::PROT_WRITE, 0).ok()
+    }
+
+    /// Enough private pages for `bytes`, and at least one.
+    pub(super) fn map(bytes: usize, access: c_int, flags: c_int) -> io::Result<Self> {
+        let size = bytes.max(1).checked_next_multiple_of(page_bytes()).ok_or(io::ErrorKind::OutOfMemory)?;
+        let flags = flags | libc::MAP_PRIVATE | libc::MAP_ANON;
         // SAFETY: a new anonymous mapping disturbs nothing.
-        let base = unsafe { libc::mmap(ptr::null_mut(), size, access, kind, -1, 0) };
-        NonNull::new(base.cast()).filter(|_| base != libc::MAP_FAILED).map(|base| Self { base, size })
+        let base = unsafe { libc::mmap(ptr::null_mut(), size, access, flags, -1, 0) };
+        let base = NonNull::new(base.cast()).filter(|_| base != libc::MAP_FAILED);
+        Ok(Self { base: base.ok_or_else(io::Error::last_os_error)?, size })
     }
 
     /// They start on the boundary of a huge page, and are huge where the system allows.
@@ -48,8 +50,7 @@ impl Pages {
         let mut before = Self::small(size.checked_add(HUGE_PAGE)?)?;
         let mut aligned = before.split_off(before.address().wrapping_neg() % HUGE_PAGE);
         drop(aligned.split_off(size));
-        // SAFETY: the range is ours, and the advice changes no contents. A refusal does no harm.
-        unsafe { libc::madvise(aligned.base.as_ptr().cast(), size, libc::MADV_HUGEPAGE) };
+        system().prefer_huge(&aligned);
         Some(aligned)
     }
 
@@ -75,15 +76,20 @@ impl Pages {
 
     /// Takes access away from a range of whole pages. A use that needs more then ends the process.
     pub fn restrict(&mut self, range: Range<usize>, access: Access) {
-        assert!(range.start <= range.end && range.end <= self.size, "the range is within the pages");
         let access = match access {
             Access::None => libc::PROT_NONE,
             Access::Read => libc::PROT_READ,
         };
+        self.protect(range, access).expect("the system protects whole pages");
+    }
+
+    pub(super) fn protect(&mut self, range: Range<usize>, access: c_int) -> io::Result<()> {
+        assert!(range.start <= range.end && range.end <= self.size, "the range is within the pages");
         // SAFETY: the range is ours, and is reached only through raw pointers.
-        let status =
-            unsafe { libc::mprotect(self.base.add(range.start).as_ptr().cast(), range.len(), access) };
-        assert_eq!(status, 0, "the system protects whole pages");
+        match unsafe { libc::mprotect(self.base.add(range.start).as_ptr().cast(), range.len(), access) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
     }
 
     pub fn append(&mut self, next: Self) {

@@ -1,9 +1,10 @@
 //! What Wootz's own work needs of a thread, whichever thread asked for it.
 
 use std::thread::{self, JoinHandle};
-use std::{fmt, io, mem};
+use std::{fmt, io};
 
-use super::Process;
+use super::core_set::CoreSet;
+use super::{Process, system};
 use crate::float_mode::FloatMode;
 
 /// As much as a main thread usually has.
@@ -23,31 +24,21 @@ pub fn as_compiler<T>(work: impl FnOnce() -> T) -> T {
 /// is whichever caller came first, and may be pinned to one.
 #[derive(Clone, Copy)]
 pub(crate) struct Cores {
-    set: libc::cpu_set_t,
+    set: CoreSet,
     process: Process,
 }
 
 impl Cores {
     /// Those of this thread and of the main one.
     pub fn of_process() -> Self {
-        let mut set = affinity(0);
-        let main = affinity(std::process::id() as libc::pid_t);
-        for core in 0..libc::CPU_SETSIZE as usize {
-            // SAFETY: the core's number is within both sets.
-            unsafe {
-                if libc::CPU_ISSET(core, &main) {
-                    libc::CPU_SET(core, &mut set);
-                }
-            }
-        }
+        let set = system().cores_of_thread().union(system().cores_of_main_thread());
         Self { set, process: Process::current() }
     }
 
     /// How many threads they can run at once, within the cgroup's quota.
     pub fn parallelism(self) -> usize {
         let count = || thread::available_parallelism().map_or(1, usize::from);
-        // SAFETY: both are whole sets.
-        if unsafe { libc::CPU_EQUAL(&self.set, &affinity(0)) } {
+        if self.set == system().cores_of_thread() {
             return count();
         }
         // The standard library answers only for the thread that asks.
@@ -63,8 +54,8 @@ impl Cores {
         // The children of a `fork` are often given cores of their own.
         let Self { set, .. } = if self.process.is_current() { self } else { Self::of_process() };
         thread::Builder::new().name(name).stack_size(STACK_BYTES).spawn(move || {
-            // SAFETY: the set has the size that is given. If it is refused, the thread keeps its parent's.
-            unsafe { libc::sched_setaffinity(0, size_of_val(&set), &set) };
+            // If that is refused, the thread keeps its parent's.
+            system().keep_to(&set);
             let _mode = FloatMode::STANDARD.enter();
             work()
         })
@@ -79,39 +70,20 @@ impl Default for Cores {
 
 impl fmt::Debug for Cores {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // SAFETY: it is a whole set.
-        write!(f, "Cores({})", unsafe { libc::CPU_COUNT(&self.set) })
+        write!(f, "Cores({})", self.set.count())
     }
 }
 
 /// The processor that this thread is on, if the system says.
 pub(crate) fn current_core() -> Option<usize> {
-    // SAFETY: it has no arguments and no effects.
-    usize::try_from(unsafe { libc::sched_getcpu() }).ok().filter(|&core| core < libc::CPU_SETSIZE as usize)
+    system().current_core()
 }
 
 /// Moves this thread to a processor that is not `taken`, if it may use one, and leaves it as free as it was.
 pub(crate) fn move_off(taken: impl Iterator<Item = usize>) {
-    let allowed = affinity(0);
-    let mut free = allowed;
-    // SAFETY: the sets have the size that is given, and each core's number is within them. An empty set is refused.
-    unsafe {
-        taken
-            .filter(|&core| core < libc::CPU_SETSIZE as usize)
-            .for_each(|core| libc::CPU_CLR(core, &mut free));
-        if libc::sched_setaffinity(0, size_of_val(&free), &free) == 0 {
-            libc::sched_setaffinity(0, size_of_val(&allowed), &allowed);
-        }
-    }
-}
-
-/// Empty if the system does not say.
-fn affinity(thread: libc::pid_t) -> libc::cpu_set_t {
-    // SAFETY: a set is plain bits, and has the size that is given.
-    unsafe {
-        let mut set = mem::zeroed();
-        libc::sched_getaffinity(thread, size_of::<libc::cpu_set_t>(), &mut set);
-        set
+    let allowed = system().cores_of_thread();
+    if system().keep_to(&allowed.without(taken)) {
+        system().keep_to(&allowed);
     }
 }
 
@@ -122,18 +94,15 @@ mod tests {
     #[test]
     fn a_thread_that_moves_off_its_core_may_still_use_it() {
         const TRIES: usize = 100;
-        let before = affinity(0);
+        let before = system().cores_of_thread();
         let has_moved = |_: &usize| {
             let core = current_core();
             move_off(core.into_iter());
             current_core() != core
         };
         let moves = (0..TRIES).filter(has_moved).count();
-        // SAFETY: both are whole sets.
-        let (count, is_as_free) =
-            unsafe { (libc::CPU_COUNT(&before), libc::CPU_EQUAL(&before, &affinity(0))) };
-        assert!(is_as_free);
+        assert_eq!(system().cores_of_thread(), before);
         // The system may move it back at any time.
-        assert_eq!(moves > TRIES / 2, count > 1, "{moves}");
+        assert_eq!(moves > TRIES / 2, before.count() > 1, "{moves}");
     }
 }

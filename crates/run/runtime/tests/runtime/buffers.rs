@@ -42,6 +42,21 @@ fn a_failed_allocation_is_an_error() {
 }
 
 #[test]
+fn code_runs_though_other_code_has_just_had_its_address() {
+    for number in 0..100u8 {
+        let returns_it = cfg_select! {
+            target_arch = "x86_64" => [0xb8, number, 0, 0, 0, 0xc3],
+            target_arch = "aarch64" => [0x5280_0000 | u32::from(number) << 5, 0xd65f_03c0].map(u32::to_le_bytes).concat(),
+        };
+        let code = Code::new(&returns_it).unwrap();
+        // SAFETY: the code puts the number in the register for results, and returns.
+        let function: extern "C" fn() -> u32 = unsafe { std::mem::transmute(code.address(0)) };
+        assert_eq!(function(), number.into());
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
 fn code_is_executable_but_not_writable_and_is_unmapped() {
     let permissions = |address: usize| {
         let maps = std::fs::read_to_string("/proc/self/maps").unwrap();

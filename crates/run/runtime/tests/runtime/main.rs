@@ -1,4 +1,5 @@
-//! The runtime, with Rust functions standing in for generated code.
+//! The runtime, with Rust functions standing in for generated code. `make test` runs it all again on the portable form
+//! of the system.
 
 mod buffers;
 mod pool;

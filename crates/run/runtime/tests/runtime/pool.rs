@@ -128,8 +128,12 @@ fn the_environment_sets_the_number_of_threads() {
     }));
 }
 
+/// The portable form of the system knows nothing of cores, so there they inherit the caller's one.
+#[cfg(target_os = "linux")]
 #[test]
 fn workers_have_every_core_though_their_first_caller_is_pinned() {
+    let is_portable =
+        cfg!(debug_assertions) && std::env::var("WOOTZ_SYSTEM").is_ok_and(|name| name == "posix");
     let cores = || {
         let status = std::fs::read_to_string("/proc/thread-self/status").unwrap();
         status.lines().find(|line| line.starts_with("Cpus_allowed_list")).unwrap().to_owned()
@@ -142,7 +146,7 @@ fn workers_have_every_core_though_their_first_caller_is_pinned() {
             libc::CPU_SET(libc::sched_getcpu() as usize, &mut one);
             assert_eq!(libc::sched_setaffinity(0, size_of_val(&one), &one), 0);
         }
-        assert_eq!(ThreadPool::default_threads().unwrap(), count);
+        assert_eq!(ThreadPool::default_threads().unwrap(), if is_portable { 1 } else { count });
         let (pool, barrier, seen) = (ThreadPool::new(2), Barrier::new(2), Mutex::new(None));
         parallel_for(&pool, 2, |_, worker| {
             barrier.wait();
@@ -150,7 +154,7 @@ fn workers_have_every_core_though_their_first_caller_is_pinned() {
                 *seen.lock().unwrap() = Some(cores());
             }
         });
-        seen.into_inner().unwrap()
+        assert_eq!(seen.into_inner().unwrap(), Some(if is_portable { cores() } else { all }));
     };
-    assert_eq!(thread::spawn(pinned).join().unwrap(), Some(all));
+    thread::spawn(pinned).join().unwrap();
 }

@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 use std::panic::{self, AssertUnwindSafe};
-use std::{mem, slice};
+use std::slice;
 
 use wootz_abi::{Allocation, Role, RunOptions, Status};
 use wootz_runtime::{Buffer, Callable, Host, HostCallSizes, RunError, Services};
@@ -76,15 +76,18 @@ fn failures_leave_the_program_usable() {
     assert_eq!(run(&program, Cow::Owned(pair(2))).unwrap()[1].bytes(), [10, 0]);
 }
 
+/// Only Linux counts them for one thread.
+#[cfg(target_os = "linux")]
 fn page_faults() -> i64 {
     // SAFETY: zeros are a valid `rusage`, which the call fills.
     unsafe {
-        let mut usage: libc::rusage = mem::zeroed();
+        let mut usage: libc::rusage = std::mem::zeroed();
         libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
         usage.ru_minflt
     }
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_steady_run_takes_no_page_fault() {
     for bytes in [200 << 10, 33 << 20] {

@@ -1,11 +1,11 @@
 //! Gives back the pages that only loading needs.
 //!
-//! Relocating LLVM and running its constructors pages in 14 MB of this library. A process that finds its code in the
+//! Relocating LLVM and running its constructors pages in 14 MB of a library that holds it. A process that finds its code in the
 //! disk cache never uses them again, and one that compiles uses only some.
 
 use std::ffi::{c_int, c_void};
 
-pub fn release_pages() {
+pub(super) fn release_pages() {
     // SAFETY: the callback has the signature that is asked for, and takes no data.
     unsafe { libc::dl_iterate_phdr(Some(release_if_ours), std::ptr::null_mut()) };
 }

@@ -2,17 +2,11 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 /// Main memory and swap: the machine's, or as much of each as the process's cgroup allows.
-pub(crate) fn memory_limit() -> usize {
-    static BYTES: AtomicUsize = AtomicUsize::new(0);
-    if BYTES.load(Relaxed) == 0 {
-        let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-        BYTES.store(within_cgroup(of_machine(), &membership, Path::new("/sys/fs/cgroup")), Relaxed);
-    }
-    BYTES.load(Relaxed)
+pub(super) fn memory_limit() -> usize {
+    let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    within_cgroup(of_machine(), &membership, Path::new("/sys/fs/cgroup"))
 }
 
 #[derive(Clone, Copy)]
