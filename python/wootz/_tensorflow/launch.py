@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import sys
 import weakref
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -179,8 +180,9 @@ def _on_compilation(launch_id: int) -> None:
 
 
 def register_op() -> None:
+    ending = "2.dylib" if sys.platform == "darwin" else "so.2"
     try:
-        _native.register_launch_op(f"{tf.sysconfig.get_lib()}/libtensorflow_framework.so.2", _on_compilation)
+        _native.register_launch_op(f"{tf.sysconfig.get_lib()}/libtensorflow_framework.{ending}", _on_compilation)
     except ImportError as error:
         message = f"Wootz works with TensorFlow {private.TESTED}, but cannot join {tf.__version__}: {error}"
         raise ImportError(message) from None

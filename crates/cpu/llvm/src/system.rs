@@ -16,6 +16,9 @@ pub enum System {
 }
 
 impl System {
+    /// The one that this process runs on.
+    pub const HOST: Self = if cfg!(target_os = "macos") { Self::MacOs } else { Self::Linux };
+
     pub fn is_apple(self) -> bool {
         matches!(self, Self::MacOs | Self::Ios | Self::IosSimulator)
     }
@@ -80,9 +83,13 @@ pub fn processor(machine: Machine) -> (&'static str, String) {
 }
 
 /// The attributes with text that each function has.
-pub fn attributes(system: System) -> Vec<(&'static str, &'static str)> {
+pub fn attributes(isa: Isa, system: System) -> Vec<(&'static str, &'static str)> {
     let probe = ("probe-stack", if system == System::Windows { "wootz.probe" } else { "inline-asm" });
-    [probe].into_iter().chain(system.is_apple().then_some(("frame-pointer", "non-leaf"))).collect()
+    // Apple's systems require a chain of frames. An image is compiled as for Linux wherever it runs, and with that chain
+    // and x18 left alone it suits them too: their conventions differ only for arguments on the stack, or narrower than
+    // 32 bits, and none passes between an image and its host.
+    let has_frame_chain = system.is_apple() || isa == Isa::Neon;
+    [probe].into_iter().chain(has_frame_chain.then_some(("frame-pointer", "non-leaf"))).collect()
 }
 
 /// What each object for the system defines besides.

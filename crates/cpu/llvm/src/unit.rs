@@ -64,7 +64,7 @@ impl<'c> Declarations<'_, 'c> {
         let (program, machine) = (self.program, self.program.module.machine);
         let (system, (processor, features)) =
             (program.library.unwrap_or(System::Linux), system::processor(machine));
-        let mut texts = system::attributes(system);
+        let mut texts = system::attributes(machine.isa, system);
         texts.push(("tune-cpu", generator.tuning(program.tuning)));
         if program.library.is_some() {
             // A program may have more instructions than the glue beside it.

@@ -62,7 +62,7 @@ impl Processor {
     pub fn choose(triple: Option<&str>, cpu: Option<&str>) -> Result<Self> {
         let host = Machine::host();
         let (baseline, system) =
-            triple.map_or(Ok((baseline(host.isa), System::Linux)), crate::triple::parse)?;
+            triple.map_or(Ok((baseline(host.isa), System::HOST)), crate::triple::parse)?;
         let (known, choices) = match baseline {
             Isa::Sse2 | Isa::Avx2 | Isa::Avx512 => {
                 (X86_PROCESSORS, "baseline, x86-64-v3, x86-64-v4 or native")
@@ -78,8 +78,9 @@ impl Processor {
         let has_avx2 = baseline == Isa::Sse2 && matches!(system, System::Linux | System::Windows);
         let cpu = cpu.unwrap_or(if has_avx2 { "x86-64-v3" } else { "baseline" });
         if cpu == "native" {
-            return if self::baseline(host.isa) == baseline && system == System::Linux {
-                Ok(Self { machine: host, tuning: Tuning::Host, system })
+            return if self::baseline(host.isa) == baseline && system == System::HOST {
+                let machine = if known == MAC_PROCESSORS { host.with(Extensions::BYTES) } else { host };
+                Ok(Self { machine, tuning: Tuning::Host, system })
             } else {
                 Err(Failure::invalid_argument(
                     "the CPU `native` is this machine's, which is not of the target's architecture and system",
@@ -162,7 +163,7 @@ impl Processor {
     /// The C compiler that is to link a shared library, if the target gets one: the one `named`, or the usual one.
     pub(crate) fn linker(self, named: Option<&Path>) -> Result<Option<PathBuf>> {
         let usual = match baseline(self.machine.isa) {
-            own if own == baseline(Machine::host().isa) => "cc",
+            own if own == baseline(Machine::host().isa) && self.system == System::HOST => "cc",
             Isa::Neon => "aarch64-linux-gnu-gcc",
             Isa::Armv7 => "arm-linux-gnueabihf-gcc",
             _ => "x86_64-linux-gnu-gcc",

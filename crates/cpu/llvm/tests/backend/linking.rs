@@ -92,6 +92,30 @@ fn aarch64_widens_the_first_lane_of_a_vector_of_halves() {
     }
 }
 
+#[test]
+fn an_image_for_aarch64_keeps_to_apples_rules_for_registers() {
+    for effort in [Effort::Quick, Effort::Full] {
+        let module = ModuleBuilder::new(Machine::of(Isa::Neon));
+        // More values are live at once than there are registers, in a function that calls nothing.
+        let crowded = module.define("crowded", effort, &[Ptr.into()], |b, x| {
+            let start = Vec::from_iter((0..40).map(|n| x[0].offset(b.index(8 * n)).load(I64)));
+            let end = b.counted(b.index(0)..start[0], 1, &start, |_, state| {
+                Vec::from_iter((0..40).map(|n| state[n] * state[(n + 1) % 40]))
+            });
+            vec![end.into_iter().reduce(|all, each| all ^ each).unwrap()]
+        });
+        let entry = module.define("main", effort, &[Ptr.into()], |b, x| vec![b.call(crowded, x)[0] + 1]);
+        let text = assembly(&module.finish(), entry).unwrap();
+        assert!(text.contains("x17") && !text.contains("x18") && !text.contains("w18"), "{text}");
+        let sets_frame = |line: &&str| line.contains("\tx29, sp");
+        let is_saved =
+            |line: &&str| line.contains("\tx29, x30, [sp") || line.contains("[sp") && line.contains("Folded");
+        let mut uses = text.lines().filter(|line| line.contains("\tx29"));
+        assert!(text.lines().any(|line| sets_frame(&line)), "{text}");
+        assert!(uses.all(|line| sets_frame(&line) || is_saved(&line)), "{text}");
+    }
+}
+
 /// Decodes the instructions as Arm's manual defines them, since this processor may not run them.
 #[test]
 fn aarch64_references_reach_their_targets() {
