@@ -180,9 +180,9 @@ def _on_compilation(launch_id: int) -> None:
 
 
 def register_op() -> None:
-    ending = "2.dylib" if sys.platform == "darwin" else "so.2"
+    name = "libtensorflow_framework" + (".2.dylib" if sys.platform == "darwin" else ".so.2")
     try:
-        _native.register_launch_op(f"{tf.sysconfig.get_lib()}/libtensorflow_framework.{ending}", _on_compilation)
+        _native.register_launch_op(f"{tf.sysconfig.get_lib()}/{name}", _on_compilation)
     except ImportError as error:
         message = f"Wootz works with TensorFlow {private.TESTED}, but cannot join {tf.__version__}: {error}"
         raise ImportError(message) from None

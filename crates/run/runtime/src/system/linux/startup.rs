@@ -1,7 +1,7 @@
 //! Gives back the pages that only loading needs.
 //!
-//! Relocating LLVM and running its constructors pages in 14 MB of a library that holds it. A process that finds its code in the
-//! disk cache never uses them again, and one that compiles uses only some.
+//! Relocating LLVM and running its constructors pages in 14 MB of a library that holds it. A process that finds its
+//! code in the disk cache never uses them again, and one that compiles uses only some.
 
 use std::ffi::{c_int, c_void};
 
