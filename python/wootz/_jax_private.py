@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-OLDEST_TESTED, NEWEST_TESTED = (0, 10, 2), (0, 12, 1)
+OLDEST_TESTED, NEWEST_TESTED = (0, 10, 2), (0, 12, 2)
 TESTED = " to ".join(".".join(map(str, release)) for release in (OLDEST_TESTED, NEWEST_TESTED))
 _BRIDGE, _CLIENT, _CORE = "jax._src.xla_bridge", "jaxlib.xla_client", "jaxlib._jax"
 

@@ -1,15 +1,22 @@
 """Runs a function on both back ends, or a script in a process of its own."""
 
 import os
+import re
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 LONG = os.environ.get("WOOTZ_LONG") == "1"
+# The releases that these tests are run on, which are those that Wootz's messages may say it works with.
+TESTED = " to ".join(
+    re.search("^jax==(.*)", (Path(__file__).parents[1] / "requirements" / name).read_text(), re.MULTILINE)[1]
+    for name in ["jax-oldest.txt", "jax.txt"]
+)
 
 
 def normal(*shape, dtype=np.float32, seed=0):

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import pytest
-from backends import normal, run
+from backends import TESTED, normal, run
 from jax import lax
 from jax.experimental import io_callback, serialize_executable
 from jax.experimental.layout import Format, Layout
@@ -184,7 +184,7 @@ def test_a_partitioner_that_fails_its_trial_is_not_trusted(monkeypatch):
 
     monkeypatch.setattr(_jax_partition, "_is_recipe_checked", False)
     monkeypatch.setattr(_jax_partition, "_PIPELINES", "renamed")
-    with pytest.raises(jax.errors.JaxRuntimeError, match="with jax 0.10.2 to 0.12.1, but this is"):
+    with pytest.raises(jax.errors.JaxRuntimeError, match=f"with jax {TESTED}, but this is"):
         mapped(jnp.tan)(np.ones(4))
 
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from backends import run
+from backends import TESTED, run
 
 import wootz
 
@@ -65,7 +65,7 @@ def test_a_jax_without_the_private_names_is_told_which_versions_work():
         except ImportError as error:
             print(error)
     """
-    assert f"works with jax 0.10.2 to 0.12.1, but this is jax {jax.__version__}" in run(script)
+    assert f"works with jax {TESTED}, but this is jax {jax.__version__}" in run(script)
 
 
 @pytest.mark.parametrize("is_broken", [False, True])
@@ -80,7 +80,7 @@ def test_a_release_that_has_not_been_tested_is_checked_as_it_starts(is_broken):
         except RuntimeError as error:
             print(error)
     """
-    failure = r"works with jax 0.10.2 to \S+, but this is jax 0.99.0, on which its check fails"
+    failure = f"works with jax {TESTED}, but this is jax 0.99.0, on which its check fails"
     assert re.search(failure if is_broken else r"^(PJRT C API\s+)?wootz ", run(script))
 
 
@@ -94,7 +94,7 @@ def test_a_release_that_has_not_been_tested_is_checked_as_it_starts(is_broken):
         ),
         ({"WOOTZ_THREADS": "many"}, "", "WOOTZ_THREADS must be a positive whole number"),
         ({"WOOTZ_ISA": "mmx"}, "", "WOOTZ_ISA must be"),
-        ({}, "del jaxlib.xla_client.load_pjrt_plugin_dynamically", "works with jax 0.10.2 to"),
+        ({}, "del jaxlib.xla_client.load_pjrt_plugin_dynamically", f"works with jax {TESTED}"),
         (
             {"JAX_PLATFORMS": None},
             "sys.modules['wootz._native'] = None",
