@@ -1,8 +1,9 @@
-.PHONY: bless demo bench bench-tensorflow bench-models wheel test test-long test-build test-rust test-python lint setup release-extension
+.PHONY: bless demo demo-checkout demo-wheel bench bench-tensorflow bench-models wheel check-wheel check-macos test test-long test-build test-rust test-python lint setup release-extension
 .DELETE_ON_ERROR:
 
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 EXTENSION := python/wootz/_native.abi3.so
+SHARED := $(if $(filter Darwin,$(shell uname)),dylib,so)
 export PYTHONPATH := $(CURDIR)/python
 # Tests and timings must reach the compiler, and leave nothing in the user's cache.
 export WOOTZ_CACHE := 0
@@ -24,9 +25,18 @@ PYTHON_jax-oldest := 3.11
 	python3 -m venv .venv/uv
 	.venv/uv/bin/pip install --quiet uv==0.13.15
 
-## Runs a JAX program on XLA and on Wootz, and prints the comparison.
-demo: release-extension .venv/jax/installed
+## Runs a JAX program on XLA and on Wootz, and prints the comparison. Without Rust or LLVM, it does so from a wheel.
+demo:
+	@scripts/setup.sh --or-conda; case $$? in \
+		0) $(MAKE) --no-print-directory demo-checkout ;; 3) $(MAKE) --no-print-directory demo-wheel ;; *) exit 1 ;; \
+	esac
+
+demo-checkout: release-extension .venv/jax/installed
 	.venv/jax/bin/python examples/kalman_filter.py
+
+demo-wheel: wheel
+	.venv/from-wheel/bin/pip install --quiet --constraint python/tests/requirements/jax.txt jax
+	env -u PYTHONPATH .venv/from-wheel/bin/python examples/kalman_filter.py
 
 ## Compares Wootz with XLA on the benchmark suite. ARGS go to bench/run.py.
 bench: release-extension .venv/jax/installed
@@ -42,13 +52,19 @@ bench-models: release-extension .venv/models/installed
 
 release-extension: setup
 	cargo build --release --package wootz-python
-	ln -sf '$(TARGET)/release/libwootz_python.so' $(EXTENSION)
+	ln -sf '$(TARGET)/release/libwootz_python.$(SHARED)' $(EXTENSION)
 
-## Builds a wheel, with LLVM in it, into target/wheels. Only loading it shows that no part of LLVM is missing.
-wheel: setup .venv/tools/installed
-	PATH="$(CURDIR)/.venv/tools/bin:$$PATH" maturin build --release
-	env -u PYTHONPATH .venv/uv/bin/uv tool run --quiet --no-cache --python .venv/tools/bin/python \
-		--from "$$(ls -t '$(TARGET)'/wheels/*.whl | head -1)" wootz --version
+## Builds a wheel for glibc 2.28 or macOS 11, with LLVM in it, into target/wheels. It needs micromamba, mamba or conda.
+wheel:
+	@CARGO_TARGET_DIR='$(TARGET)' scripts/wheel.sh
+
+## Holds that wheel to its tag, and runs the demo from it in a root with only glibc 2.28 and Python, or in OLD_ROOT.
+check-wheel: wheel
+	scripts/check-wheel.sh '$(TARGET)'/wheels/wootz-*.whl $(OLD_ROOT)
+
+## Type-checks the workspace for macOS on Arm.
+check-macos:
+	scripts/check-macos.sh
 
 ## Runs every test, and a sample of those that take long.
 test: test-build
@@ -67,7 +83,7 @@ bless: test-build .venv/jax/installed
 test-build:
 	@scripts/setup.sh --tests
 	cargo build --workspace --profile checked --lib --bins --tests --examples
-	ln -sf '$(TARGET)/checked/libwootz_python.so' $(EXTENSION)
+	ln -sf '$(TARGET)/checked/libwootz_python.$(SHARED)' $(EXTENSION)
 
 # A Rust test that needs more than Cargo is marked `ignore`. These are the endings of the names of those whose
 # needs are not met here. The others run, and these are listed as ignored, each with its reason.
@@ -78,11 +94,12 @@ CARGO_TEST := cargo test --workspace --profile checked --no-fail-fast
 test-rust: test-build .venv/tensorflow/installed
 	WOOTZ_SITE_PACKAGES="$$(echo "$(CURDIR)"/.venv/tensorflow/lib/python*/site-packages)" \
 		$(CARGO_TEST) -- --include-ignored $(addprefix --skip ,$(UNMET))
+	WOOTZ_SYSTEM=posix $(CARGO_TEST) --test runtime --test api
 	@$(CARGO_TEST) --tests -- $(UNMET) 2>&1 | grep ' \.\.\. ignored'
 
 # Each folder of python/tests is a target, such as pytest-export, and two run at once. ARGS go to pytest.
 FOLDERS := $(sort $(notdir $(patsubst %/,%,$(dir $(wildcard python/tests/*/test_*.py)))))
-PYTEST = WOOTZ_COMMAND='$(TARGET)/checked/wootz' WOOTZ_PLUGIN='$(TARGET)/checked/libwootz_plugin.so' \
+PYTEST = WOOTZ_COMMAND='$(TARGET)/checked/wootz' WOOTZ_PLUGIN='$(TARGET)/checked/libwootz_plugin.$(SHARED)' \
 	.venv/$1/bin/python -m pytest -q -p no:cacheprovider python/tests/$2 $(ARGS)
 
 test-python:
@@ -107,6 +124,6 @@ lint: setup .venv/tools/installed
 	cargo clippy --workspace --all-targets -- --deny warnings
 	RUSTDOCFLAGS="--deny warnings" cargo doc --package wootz --no-deps
 
-## Installs the system packages that are missing, and says which.
+## Installs the system packages that are missing, or says what to install.
 setup:
 	@scripts/setup.sh

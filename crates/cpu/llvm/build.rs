@@ -8,9 +8,12 @@ use std::process::Command;
 use std::{env, io};
 
 const PREFIX: &str = "LLVM_SYS_221_PREFIX";
+/// Names those of LLVM's own dependencies that are to be linked in too, such as `zstd stdc++`.
+const ARCHIVES: &str = "WOOTZ_LINK_STATICALLY";
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-env-changed={PREFIX}");
+    println!("cargo::rerun-if-env-changed={ARCHIVES}");
     if !cfg!(feature = "static") {
         return Ok(());
     }
@@ -22,9 +25,14 @@ fn main() -> io::Result<()> {
         // Left unbundled, the archives are not copied into this crate's own.
         println!("cargo::rustc-link-lib=static:-bundle={}", flag.trim_start_matches("-l"));
     }
+    let is_apple = env::var("CARGO_CFG_TARGET_VENDOR").is_ok_and(|vendor| vendor == "apple");
     let system = llvm_config(&["--system-libs"])?;
-    for library in system.split_whitespace().filter_map(|flag| flag.strip_prefix("-l")).chain(["stdc++"]) {
-        println!("cargo::rustc-link-lib={library}");
+    let named = system.split_whitespace().filter_map(|flag| flag.strip_prefix("-l"));
+    let archives = env::var(ARCHIVES).unwrap_or_default();
+    // Only LLVM's tool for Windows manifests reads XML.
+    for library in named.filter(|&name| name != "xml2").chain([if is_apple { "c++" } else { "stdc++" }]) {
+        let kind = if archives.split(' ').any(|name| name == library) { "static:-bundle" } else { "dylib" };
+        println!("cargo::rustc-link-lib={kind}={library}");
     }
     Ok(())
 }
