@@ -36,7 +36,8 @@ else
     export WOOTZ_LINK_STATICALLY="stdc++ z zstd"
     # With conda's own specs, the wheel would look for libraries in this folder wherever it is installed. The
     # compiler's do not tell the linker of the old glibc.
-    export CARGO_ENCODED_RUSTFLAGS=-Clink-arg=-specs=builtin.specs$'\x1f'"-Clink-arg=-Wl,--sysroot=$("$CC" -print-sysroot)"
+    sysroot=$("$CC" -print-sysroot)
+    export CARGO_ENCODED_RUSTFLAGS=-Clink-arg=-specs=builtin.specs$'\x1f'-Clink-arg=-Wl,--sysroot=$sysroot
     policy=(--compatibility manylinux_2_28 --auditwheel check)
 fi
 rm -f "$target"/wheels/wootz-*.whl
