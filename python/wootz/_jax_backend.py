@@ -70,5 +70,5 @@ def _load_plugin() -> None:
     _native.embed_plugin(_jax_host)
     with contextlib.suppress(jax.errors.JaxRuntimeError):
         private.register_xla_target("wootz_meets_xla", _native.handler_that_meets_xla(), "cpu", 1)
-    private.load_plugin(_PLUGIN, _native.__file__)
+    private.register_profiler(private.load_plugin(_PLUGIN, _native.__file__))
     private.initialize_plugin(_PLUGIN)

@@ -27,6 +27,7 @@ make_xla_client: Callable[[], Any] = _find(_BRIDGE, "make_cpu_client")
 make_plugin_client: Callable[[str, dict[str, Any]], Any] = _find(_CLIENT, "make_c_api_client")
 initialize_plugin: Callable[[str], None] = _find(_CLIENT, "initialize_pjrt_plugin")
 load_plugin: Callable[[str, str], object] = _find(_CLIENT, "load_pjrt_plugin_dynamically")
+register_profiler: Callable[[object], None] = _find("jaxlib._profiler", "register_plugin_profiler")
 
 # The first function that is given for a platform hears of all its foreign functions, or all their types.
 watch_targets: Callable[[str, Callable[..., None]], None] = _find(_CLIENT, "register_custom_call_handler")

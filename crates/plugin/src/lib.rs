@@ -19,6 +19,7 @@ mod ffi;
 mod layout;
 mod serve;
 mod shape;
+mod trace;
 
 use std::ptr;
 use std::sync::LazyLock;
@@ -87,7 +88,8 @@ fn extensions() -> *const c::Extension_Base {
     let ffi = ffi::extension(header::<c::FFI_Extension>(c::Extension_Type::FFI, ptr::null()));
     let layouts = layout::extension(header::<c::Layouts_Extension>(c::Extension_Type::Layouts, lasting(ffi)));
     let shardings = header::<c::Shardings_Extension>(c::Extension_Type::Shardings, lasting(layouts));
-    lasting(executable::shardings_extension(shardings))
+    let shardings = lasting(executable::shardings_extension(shardings));
+    lasting(trace::extension(header::<c::Profiler_Extension>(c::Extension_Type::Profiler, shardings)))
 }
 
 /// A panic leaves nothing half changed under the plugin's locks.

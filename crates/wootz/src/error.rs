@@ -1,6 +1,7 @@
 //! The one error type.
 
 use std::fmt;
+use std::sync::Arc;
 
 use wootz_ir::{self as ir, Failure};
 pub use wootz_ir::{ErrorKind, HostError};
@@ -13,7 +14,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// A TensorFlow graph has no lines: then the file describes a node, and the line and column are 0.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Location(pub(crate) ir::SourcePosition);
+pub struct Location(pub(crate) Arc<ir::SourcePosition>);
 
 impl Location {
     /// The name of the file.

@@ -57,3 +57,13 @@ def test_the_log_has_each_compilation_and_says_what_the_cache_had(tmp_path):
         'wootz: "jit_tanh" came from the disk cache in N ms\n',
         "",
     ]
+
+
+def test_a_loop_in_a_library_function_has_the_line_of_the_call():
+    def search(sorted_keys, wanted):
+        shifted = jnp.sort(wanted) + 1
+        return jnp.gcd(sorted_keys, shifted)
+
+    table = wootz.jax.profile(search, jnp.arange(20_000), jnp.arange(20_000)).table
+    assert "unknown" not in table
+    assert f"test_profile.py:{search.__code__.co_firstlineno + 2}:" in table

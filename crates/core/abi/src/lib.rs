@@ -50,6 +50,25 @@ pub struct RunOptions {
     pub cancel: *const AtomicU32,
     /// One counter for each kernel. Only code compiled for profiling looks at it.
     pub counters: *mut Counter,
+    /// Where that code notes each call of a kernel, for as long as there is room.
+    pub spans: *mut SpanRoom,
+}
+
+/// The part of an array that has not been filled yet.
+#[repr(C)]
+#[derive(Debug)]
+pub struct SpanRoom {
+    pub next: *mut Span,
+    pub end: *mut Span,
+}
+
+/// One call of a kernel, in ticks of the processor's clock.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    pub kernel: u64,
+    pub start: u64,
+    pub end: u64,
 }
 
 /// What a run adds for each call of a kernel.

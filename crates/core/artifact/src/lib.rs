@@ -76,7 +76,7 @@ pub struct FunctionInfo {
 }
 
 /// An op that the host performs. Its results never share a buffer with its operands.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct HostCall {
     pub op: Op,
     pub operands: Vec<TensorType>,

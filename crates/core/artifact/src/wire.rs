@@ -4,6 +4,8 @@
 //! damage, not malice. Users keep files with the messages below in them, so a tag is never changed or used again,
 //! and nothing is stored by its position in one of our enums.
 
+use std::sync::Arc;
+
 use prost::Message;
 use wootz_ir::{self as ir, ErrorKind, Failure};
 
@@ -134,15 +136,19 @@ pub struct Location {
     line: u32,
     #[prost(uint32, tag = "3")]
     column: u32,
+    #[prost(string, optional, tag = "4")]
+    scope: Option<String>,
 }
 
-impl Encodes<ir::SourcePosition> for Location {
-    fn of(source: &ir::SourcePosition) -> Self {
-        Self { file: source.file.to_string(), line: source.line, column: source.column }
+impl Encodes<Arc<ir::SourcePosition>> for Location {
+    fn of(source: &Arc<ir::SourcePosition>) -> Self {
+        let scope = source.scope.as_deref().map(String::from);
+        Self { file: source.file.to_string(), line: source.line, column: source.column, scope }
     }
 
-    fn read(self) -> Result<ir::SourcePosition> {
-        Ok(ir::SourcePosition { file: self.file.into(), line: self.line, column: self.column })
+    fn read(self) -> Result<Arc<ir::SourcePosition>> {
+        let Self { file, line, column, scope } = self;
+        Ok(Arc::new(ir::SourcePosition { file: file.into(), line, column, scope: scope.map(Arc::from) }))
     }
 }
 

@@ -131,7 +131,7 @@ impl Builder {
         }
         let caller_location = self.location.borrow().clone();
         let results = callee.replay(arguments.iter().copied(), |node, operands| {
-            self.set_location(node.location.clone().or_else(|| caller_location.clone()));
+            self.set_location(crate::located_within(&node.location, &caller_location));
             self.push(node.op.clone(), operands)
         });
         self.set_location(caller_location);

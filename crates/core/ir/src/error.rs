@@ -1,27 +1,8 @@
 //! Places in the user's source, and errors that point at them.
 
 use std::fmt;
-use std::sync::Arc;
 
-/// A position in a file. Lines and columns count from 1. With line 0, `file` names a node of a graph.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct SourcePosition {
-    pub file: Arc<str>,
-    pub line: u32,
-    pub column: u32,
-}
-
-impl fmt::Display for SourcePosition {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            0 => f.write_str(&self.file),
-            line => write!(f, "{}:{line}:{}", self.file, self.column),
-        }
-    }
-}
-
-/// Where a node came from, if that is known.
-pub type Location = Option<SourcePosition>;
+use crate::Location;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {

@@ -25,7 +25,7 @@ use wootz_plan::{Interface, Plan};
 use wootz_vir::{FunctionId, Module};
 
 pub use crate::back_end::{BackEnd, Tuning};
-pub use crate::options::{Options, check_donations, machine_of_process};
+pub use crate::options::{Options, check_donations, machine_of_process, setting};
 pub use crate::saved::{restore, save};
 pub use crate::stages::{PassRun, Stage, Stages, optimize, simplify};
 pub use wootz_machine::{Extensions, Isa, Machine};
@@ -58,7 +58,7 @@ pub fn compile(computation: &Computation, options: &Options, watcher: Option<&Wa
         Ok(Compiled { artifact, is_from_cache: false })
     };
     match options.uses_disk_cache && watcher.is_none() {
-        true => cache::find_or_compile(computation, options, afresh),
+        true => cache::find_or_compile(computation, options, back_end, afresh),
         false => afresh(),
     }
 }
@@ -70,8 +70,7 @@ pub fn generate(
     back_end: BackEnd,
     watcher: Option<&Watcher>,
 ) -> Result<(Image, Interface)> {
-    let mut stages = Stages::new(computation, options)?;
-    stages.back_end = back_end.for_module(&stages.module);
+    let stages = Stages::towards(back_end, computation, options)?;
     watcher.map_or(Ok(()), |watcher| watcher(&stages))?;
     let mut interface = stages.plan.interface;
     Ok((stages.back_end.image(&stages.module, stages.entry, &mut interface)?, interface))

@@ -1,5 +1,7 @@
 //! The choices that compiling leaves to its caller.
 
+use std::ffi::OsString;
+
 use wootz_ir::{Computation, Failure};
 use wootz_machine::{Extensions, Isa, Machine};
 
@@ -32,8 +34,7 @@ impl Options {
             donations: Vec::new(),
             is_all_hot: false,
             uses_disk_cache: false,
-            prefers_llvm: std::env::var_os("WOOTZ_LLVM")
-                .is_some_and(|setting| !setting.is_empty() && setting != "0"),
+            prefers_llvm: setting("WOOTZ_LLVM").is_some(),
         }
     }
 
@@ -49,6 +50,11 @@ impl Options {
             fast_math: self.fast_math,
         }
     }
+}
+
+/// The value of a variable of the environment, unless it is empty or `0`.
+pub fn setting(variable: &str) -> Option<OsString> {
+    std::env::var_os(variable).filter(|value| !value.is_empty() && value != "0")
 }
 
 /// The machine of the instruction set that is `wanted`, or else that `WOOTZ_ISA` names, or else of the best.

@@ -85,14 +85,19 @@ pub fn simplify(computation: &Computation, fast_math: bool) -> wootz_ir::Result<
 }
 
 impl Stages {
+    /// Those of a program that is to run in this process.
     pub fn new(computation: &Computation, options: &Options) -> Result<Self> {
+        Self::towards(BackEnd::just_in_time(options), computation, options)
+    }
+
+    pub(crate) fn towards(back_end: BackEnd, computation: &Computation, options: &Options) -> Result<Self> {
         check_donations(computation, &options.donations)?;
         let input =
             random::with_state(computation).map_err(unsupported)?.unwrap_or_else(|| computation.clone());
         let (core, passes) = optimize(&input, PIPELINE, options)?;
         let plan = wootz_plan::plan(&core, &options.for_planner()).map_err(unsupported)?;
         let (module, entry) = wootz_kernel::lower(&plan, options.profile);
-        let back_end = BackEnd::just_in_time(options).for_module(&module);
+        let back_end = back_end.for_module(&module);
         Ok(Self { input, passes, plan, module, entry, back_end })
     }
 

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::mem::offset_of;
 
-use wootz_abi::{Counter, RunOptions, Status};
+use wootz_abi::{Counter, RunOptions, Span, SpanRoom, Status};
 use wootz_vir::{Builder, Effort, Job, Scalar, V, copy};
 
 use crate::memory::{POINTER_BYTES, pointer_at, store_pointers};
@@ -118,19 +118,42 @@ impl<'b> Host<'b> {
         self.is_null(flag).select(self.builder().data_address(never), flag).load_atomic(Scalar::I32).ne(0)
     }
 
-    /// Adds one call, and the time that `work` takes, to a profile counter.
-    pub fn measure(&self, counter: usize, work: impl FnOnce()) {
+    /// Counts `work` as one call of a kernel, with the time that it takes.
+    pub fn measure(&self, kernel: usize, work: impl FnOnce()) {
         let builder = self.builder();
         let start = builder.clock();
         work();
-        let (ticks, counters) = (builder.clock() - start, self.field(offset_of!(RunOptions, counters)));
+        let end = builder.clock();
+        let types = [Scalar::Ptr, Scalar::I64, Scalar::I64, Scalar::I64].map(Into::into);
+        let record = builder.module().define("record", Effort::Quick, &types, |_, parameters| {
+            let &[options, kernel, start, end] = parameters else { unreachable!("there are four parameters") };
+            Host::new(options).record(kernel, start, end);
+            Vec::new()
+        });
+        builder.call(record, &[self.options, builder.index(kernel as i64), start, end]);
+    }
+
+    fn record(&self, kernel: V<'b>, start: V<'b>, end: V<'b>) {
+        let (builder, at) = (self.builder(), |base: V<'b>, offset: usize| base.offset(offset as i64));
+        let [counters, room] =
+            [offset_of!(RunOptions, counters), offset_of!(RunOptions, spans)].map(|offset| self.field(offset));
         builder.when(!self.is_null(counters), || {
+            let counter = counters.offset(kernel * size_of::<Counter>() as i64);
             for (field, amount) in
-                [(offset_of!(Counter, calls), builder.index(1)), (offset_of!(Counter, ticks), ticks)]
+                [(offset_of!(Counter, calls), builder.index(1)), (offset_of!(Counter, ticks), end - start)]
             {
-                let address = counters.offset((counter * size_of::<Counter>() + field) as i64);
-                address.store(address.load(Scalar::I64) + amount);
+                at(counter, field).store(at(counter, field).load(Scalar::I64) + amount);
             }
+        });
+        builder.when(!self.is_null(room), || {
+            let [next, limit] = [offset_of!(SpanRoom, next), offset_of!(SpanRoom, end)].map(|field| at(room, field));
+            let span = next.load(Scalar::Ptr);
+            builder.when(!span.eq(limit.load(Scalar::Ptr)), || {
+                at(span, offset_of!(Span, kernel)).store(kernel);
+                at(span, offset_of!(Span, start)).store(start);
+                at(span, offset_of!(Span, end)).store(end);
+                next.store(at(span, size_of::<Span>()));
+            });
         });
     }
 }

@@ -1,7 +1,7 @@
 //! Replaces calls with their callees' nodes. A large function that is called many times stays a call.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wootz_ir::{Builder, Computation, Error, Function, Location, Op, Result, Value, Values};
+use wootz_ir::{Builder, Computation, Error, Function, Location, Op, Result, Value, Values, located_within};
 
 use crate::copy::declare;
 
@@ -96,14 +96,14 @@ impl Inliner {
         caller: &Location,
     ) -> Result<Vec<Value>> {
         function.replay(arguments.iter().copied(), |node, operands| {
-            let location = if node.location.is_some() { &node.location } else { caller };
+            let location = located_within(&node.location, caller);
             match &node.op {
                 Op::Call(callee) if !self.stays(&node.op) => {
-                    self.splice(builder, callee, operands, location).map(Values::from_vec)
+                    self.splice(builder, callee, operands, &location).map(Values::from_vec)
                 }
                 op => {
                     let op = op.map_computations(|nested| self.function(nested))?;
-                    builder.set_location(location.clone());
+                    builder.set_location(location);
                     builder.push(op, operands)
                 }
             }

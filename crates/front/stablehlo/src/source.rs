@@ -382,17 +382,13 @@ impl Program {
         let origin = &self.tree.origins[op.origin];
         // JAX only names the ops of a function that several lines may call. Inlining gives them the call's line.
         if self.has_sources && origin.name.is_some() {
-            return origin.source.clone();
+            return origin.source.as_ref().map(|source| source.in_scope(origin.name.clone()));
         }
         origin.source.clone().or_else(|| {
             let (_, line_starts) = self.text.as_ref()?;
             let line = line_starts.partition_point(|&start| start <= op.offset);
             let column = op.offset - line_starts[line - 1] + 1;
-            Some(wootz_ir::SourcePosition {
-                file: self.file.clone(),
-                line: line as u32,
-                column: column as u32,
-            })
+            Some(wootz_ir::SourcePosition::new(self.file.clone(), line as u32, column as u32))
         })
     }
 

@@ -1,14 +1,13 @@
 //! The compiler as the doors call it: it logs, and leaves each stage in a folder, if the environment asks.
 
-use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
-use std::{env, fs, io};
+use std::{fs, io};
 
 use wootz_artifact::Artifact;
-use wootz_compile::{Compiled, Options, Result, Stage, Stages, Watcher};
+use wootz_compile::{Compiled, Options, Result, Stage, Stages, Watcher, setting};
 use wootz_ir::{Computation, ErrorKind, Failure};
 
 const DUMP: &str = "WOOTZ_DUMP";
@@ -28,10 +27,6 @@ pub fn compile(name: &str, computation: &Computation, options: &Options) -> Resu
         drop(io::stderr().write_all(line.as_bytes()));
     }
     Ok(artifact)
-}
-
-fn setting(variable: &str) -> Option<OsString> {
-    env::var_os(variable).filter(|value| !value.is_empty() && value != "0")
 }
 
 /// [`Stages::new`], with a dump that is named after the computation.

@@ -5,16 +5,18 @@ use std::sync::atomic::Ordering::AcqRel;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use wootz_engine::{Array, Connections, Peer};
+use wootz_abi::Span;
+use wootz_engine::{Array, Connections, Executable, Peer};
 use wootz_pjrt::c;
 use wootz_runtime::exchange::{Seat, Session};
 use wootz_runtime::{Cancel, Countdown, Patience};
 
 use super::Loaded;
+use super::program::Traced;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::ffi::RunContext;
-use crate::lock;
+use crate::{lock, trace};
 
 /// How long an interrupted call waits for other processes to reach the exchange that it is at.
 const PEER_PATIENCE: Duration = Duration::from_secs(1);
@@ -161,7 +163,13 @@ fn run(
 ) -> Result<Vec<Array>> {
     let mut handler = loaded.program.sites.handler(context, device.ordinal, connections.pool);
     let Connections { pool, cancel, peer, .. } = connections;
-    let connections =
-        Connections { pool, cancel, peer, handler: Some(&mut handler), ..Connections::default() };
-    Ok(loaded.program.executable.run(arguments, connections)?)
+    let run = |executable: &Executable, spans: Option<&mut Vec<Span>>| {
+        let connections = Connections { pool, cancel, peer, handler: Some(&mut handler), spans, ..Connections::default() };
+        Ok(executable.run(arguments, connections)?)
+    };
+    if !trace::is_on() {
+        return run(&loaded.program.executable, None);
+    }
+    let Traced { executable, subject } = loaded.program.traced(device.ordinal)?;
+    trace::record(subject.clone(), device.ordinal, |spans| run(executable, Some(spans)))
 }

@@ -1,9 +1,9 @@
 //! A compiled program, with all that the host may ask of it.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use prost::Message;
-use wootz_artifact::Artifact;
+use wootz_artifact::{Artifact, Manifest};
 use wootz_compile::{Options, machine_of_process};
 use wootz_engine::{Executable, Native};
 use wootz_ir::{Computation, Op};
@@ -21,6 +21,7 @@ use crate::device::MEMORY_KINDS;
 use crate::error::{Error, Result};
 use crate::ffi::Sites;
 use crate::shape::Shape;
+use crate::trace::{self, Subject};
 
 /// Less work than this, in operations and bytes, takes about as long as handing it to another thread.
 const SLIGHT_WORK: u64 = 1 << 14;
@@ -39,6 +40,13 @@ pub struct PjrtExecutable {
     is_slight: bool,
     description: OnceLock<Description>,
     text: OnceLock<Result<String>>,
+    traced: OnceLock<Result<Traced>>,
+}
+
+/// The same program with its kernels timed, which runs in its place while a trace is taken.
+pub struct Traced {
+    pub executable: Executable,
+    pub subject: Arc<Subject>,
 }
 
 // SAFETY: the description's pointers are to its own constant data, and foreign functions and their states
@@ -91,6 +99,23 @@ fn specialize(source: &Program) -> Result<Computation> {
 
 fn is_fast_math(options: &[u8]) -> Result<bool> {
     Ok(super::decode(options)?.overrides.get(FAST_MATH).is_some_and(|value| value.flag == Some(true)))
+}
+
+fn choices(options: &[u8], mut donations: Vec<(usize, usize)>) -> Result<Options> {
+    // In one order, so that a program which is compiled again gets the same plan.
+    donations.sort_unstable();
+    let fast_math = is_fast_math(options)?;
+    Ok(Options { fast_math, donations, uses_disk_cache: true, ..Options::new(machine_of_process(None)?) })
+}
+
+/// `twin`, with the very host calls that the sites of `own` were made for. Code that was saved on another
+/// processor may have been planned otherwise, and then nothing can stand in for it.
+fn standing_in_for(own: &Manifest, twin: &Artifact) -> Option<Artifact> {
+    let theirs = twin.manifest();
+    let is_alike = theirs.instruction_set == own.instruction_set && theirs.host_calls == own.host_calls;
+    let manifest = Manifest { host_calls: own.host_calls.clone(), ..Manifest::clone(theirs) };
+    // SAFETY: the parts are an artifact's, but for host calls that are equal to its own.
+    is_alike.then(|| unsafe { Artifact::new(manifest.into(), twin.image().to_vec().into(), twin.constants().into()) })
 }
 
 fn memories(kinds: Vec<Option<&str>>) -> Result<Vec<u8>> {
@@ -174,12 +199,7 @@ impl PjrtExecutable {
             partitions: grid.partitions as u64,
             has_loops: any_node(&computation, |_, node| matches!(node.op, Op::While { .. })),
         };
-        let choices = Options {
-            fast_math: is_fast_math(options)?,
-            donations: donations(&computation, &wishes),
-            uses_disk_cache: true,
-            ..Options::new(machine_of_process(None)?)
-        };
+        let choices = choices(options, donations(&computation, &wishes))?;
         Ok((wootz_explain::compile(&origin.name, &computation, &choices)?, origin))
     }
 
@@ -203,6 +223,7 @@ impl PjrtExecutable {
             sites,
             description: OnceLock::new(),
             text: OnceLock::new(),
+            traced: OnceLock::new(),
         })
     }
 
@@ -236,6 +257,25 @@ impl PjrtExecutable {
 
     pub fn description(&self) -> &Description {
         self.description.get_or_init(|| Description::new(self))
+    }
+
+    /// It is compiled at the first need, which the trace shows on the line of that device.
+    pub fn traced(&self, device: i32) -> Result<&Traced> {
+        let (origin, own) = (&self.origin, self.native().manifest());
+        let compile = || -> Result<Artifact> {
+            let computation = specialize(&parse(&origin.stablehlo, self.grid())?)?;
+            let computation = with_layouts(computation, [&origin.parameter_layouts, &origin.result_layouts])?;
+            let choices = Options { profile: true, ..choices(&origin.options, self.donations.clone())? };
+            Ok(wootz_explain::compile(&origin.name, &computation, &choices)?)
+        };
+        let make = || {
+            let compiling = Subject { name: format!("compiling {} for the trace", origin.name), kernels: Vec::new() };
+            let artifact = trace::record(Arc::new(compiling), device, |_| as_compiler(compile))?;
+            let artifact = standing_in_for(own, &artifact).unwrap_or_else(|| self.native().to_artifact());
+            let subject = Subject { name: origin.name.clone(), kernels: artifact.manifest().kernels.clone() };
+            Ok(Traced { executable: Executable::load(&artifact)?, subject: Arc::new(subject) })
+        };
+        self.traced.get_or_init(make).as_ref().map_err(Error::clone)
     }
 
     /// The optimised program as StableHLO. Few ask for it, so it is made again rather than kept.

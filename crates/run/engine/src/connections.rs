@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
 
+use wootz_abi::Span;
 use wootz_ir::{CustomCall, ErrorKind, Failure, HostError, TensorType};
 use wootz_runtime::{Cancel, Cancelled, FeedError, Guard, ThreadPool};
 
@@ -33,6 +34,8 @@ pub struct Connections<'a> {
     pub peer: Option<&'a Peer>,
     /// Runs beside pages that cannot be touched, so that a stray access ends the process.
     pub guard: Option<Guard>,
+    /// Native code that is profiled adds each call of a kernel, within the capacity.
+    pub spans: Option<&'a mut Vec<Span>>,
 }
 
 impl Connections<'_> {

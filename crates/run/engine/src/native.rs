@@ -57,13 +57,13 @@ impl Native {
         &self,
         arguments: impl ExactSizeIterator<Item = GivenBuffer<'a>>,
         results: &[Arc<TensorType>],
-        connections: Connections<'_>,
+        mut connections: Connections<'_>,
     ) -> Result<Vec<Array>> {
         let Connections { pool, cancel, guard, peer, .. } = connections;
-        let seat = peer.and_then(Peer::seat);
+        let (seat, spans) = (peer.and_then(Peer::seat), connections.spans.take());
         let mut host = NativeHost { connections, calls: &self.manifest.host_calls, failure: None };
         let mut counters = vec![Counter::default(); self.callable.counters()];
-        let services = Services { pool, host: Some(&mut host), cancel, guard, seat };
+        let services = Services { pool, host: Some(&mut host), cancel, guard, seat, spans };
         let outcome = self.callable.run(arguments, services, &mut counters);
         let array = |(buffer, ty): (Buffer, &Arc<TensorType>)| Array { ty: ty.clone(), buffer };
         let outcome = outcome.map(|buffers| buffers.zip(results).map(array).collect());

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::{c, ffi};
+use crate::{c, ffi, profiler};
 
 /// Assertions that the C struct `name` has this size, and these fields with their offsets and sizes.
 pub fn layout(name: &str, size: usize, fields: &[(&str, usize, usize)]) -> Vec<String> {
@@ -44,9 +44,10 @@ fn pjrt_is_as_its_headers_declare() {
         "xla/pjrt/c/pjrt_c_api.h",
         "xla/pjrt/c/pjrt_c_api_ffi_extension.h",
         "xla/pjrt/c/pjrt_c_api_layouts_extension.h",
+        "xla/pjrt/c/pjrt_c_api_profiler_extension.h",
         "xla/pjrt/c/pjrt_c_api_shardings_extension.h",
     ];
-    check("tensorflow", &headers, &c::assertions());
+    check("tensorflow", &headers, &[c::assertions(), profiler::assertions()].concat());
 }
 
 #[test]

@@ -14,6 +14,7 @@ pub mod ffi;
 #[cfg(test)]
 mod headers;
 pub mod options;
+pub mod profiler;
 
 use std::mem::MaybeUninit;
 use std::{ptr, slice};

@@ -7,7 +7,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::{mem, ptr, slice};
 
 use smallvec::SmallVec;
-use wootz_abi::{Allocation, Counter, Entry, Role, RunOptions, Status};
+use wootz_abi::{Allocation, Counter, Entry, Role, RunOptions, Span, SpanRoom, Status};
 
 use crate::exchange::Seat;
 use crate::float_mode::FloatMode;
@@ -80,6 +80,8 @@ pub struct Services<'a> {
     pub guard: Option<Guard>,
     /// Performs the host calls that are exchanges. Its schedule must be this program's.
     pub seat: Option<&'a Seat>,
+    /// Code that is profiled adds each call of a kernel, within the capacity.
+    pub spans: Option<&'a mut Vec<Span>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -246,7 +248,7 @@ impl Callable {
     unsafe fn call(
         &self,
         table: &[*mut u8],
-        services: Services<'_>,
+        mut services: Services<'_>,
         counters: &mut [Counter],
     ) -> Result<(), RunError> {
         services.cancel.map_or(Ok(()), Cancel::check)?;
@@ -258,6 +260,8 @@ impl Callable {
             sizes: &self.host_calls,
             panic: None,
         };
+        let spare = services.spans.as_mut().map(|spans| spans.spare_capacity_mut().as_mut_ptr_range());
+        let mut room = spare.map(|spare| SpanRoom { next: spare.start.cast(), end: spare.end.cast() });
         let options = RunOptions {
             parallel_for: services.pool.map(|_| ThreadPool::parallel_for as _),
             pool: services.pool.map_or(ptr::null(), |pool| ptr::from_ref(pool).cast()),
@@ -265,6 +269,7 @@ impl Callable {
             host: (&raw mut bridge).cast(),
             cancel: services.cancel.map_or(ptr::null(), |cancel| &cancel.0),
             counters: if counters.is_empty() { ptr::null_mut() } else { counters.as_mut_ptr() },
+            spans: room.as_mut().map_or(ptr::null_mut(), ptr::from_mut),
         };
         // SAFETY: the caller vouches for the table, and all that the options point to outlives the call.
         let code = unsafe {
@@ -273,6 +278,10 @@ impl Callable {
                 None => (self.entry)(&options, table.as_ptr()),
             }
         };
+        if let Some((spans, room)) = services.spans.zip(room) {
+            // SAFETY: the code has filled the spare capacity up to `next`.
+            unsafe { spans.set_len(spans.capacity() - room.end.offset_from_unsigned(room.next)) };
+        }
         if let Some(payload) = bridge.panic {
             panic::resume_unwind(payload);
         }

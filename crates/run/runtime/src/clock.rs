@@ -24,13 +24,13 @@ fn both_clocks() -> (Instant, u64) {
 }
 
 #[cfg(target_arch = "x86_64")]
-fn ticks() -> u64 {
+pub fn ticks() -> u64 {
     // SAFETY: every x86-64 processor has the instruction.
     unsafe { std::arch::x86_64::_rdtsc() }
 }
 
 #[cfg(target_arch = "aarch64")]
-fn ticks() -> u64 {
+pub fn ticks() -> u64 {
     let ticks;
     // SAFETY: user code may read the virtual counter.
     unsafe { std::arch::asm!("mrs {}, cntvct_el0", out(reg) ticks, options(nomem, nostack)) };

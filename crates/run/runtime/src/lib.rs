@@ -26,7 +26,7 @@ mod system;
 pub use buffer::Buffer;
 pub use callable::{Callable, GivenBuffer, Host, HostCallSizes, RunError, Services};
 pub use cancel::{Cancel, Cancelled};
-pub use clock::ticks_to_duration;
+pub use clock::{ticks, ticks_to_duration};
 pub use crew::{Countdown, Crew};
 pub use feed::{Feed, FeedError};
 pub use guard::Guard;

@@ -205,11 +205,7 @@ impl Builder {
 #[track_caller]
 fn locate(builder: &ir::Builder) {
     let caller = panic::Location::caller();
-    builder.set_location(Some(ir::SourcePosition {
-        file: caller.file().into(),
-        line: caller.line(),
-        column: caller.column(),
-    }));
+    builder.set_location(Some(ir::SourcePosition::new(caller.file(), caller.line(), caller.column())));
 }
 
 fn unwrapped<'b>(tensors: &[Tensor<'b>]) -> Vec<ir::Tensor<'b>> {

@@ -37,7 +37,7 @@ fn normalise(x: Tensor) -> Tensor {
 fn passes_over_rows_are_one_kernel() {
     for dims in [&[1025, 300][..], &[67, 4999], &[3, 171, 600]] {
         for kernels in check(dims, |x| vec![normalise(x)]) {
-            assert!(matches!(&kernels[..], [only] if only.contains("loops from")), "{dims:?}: {kernels:?}");
+            assert!(matches!(&kernels[..], [only] if only.contains("loops around")), "{dims:?}: {kernels:?}");
         }
     }
 }

@@ -19,9 +19,9 @@ use crate::{BackEnd, Compiled, Options, Result, Stages};
 pub(crate) fn find_or_compile(
     computation: &Computation,
     options: &Options,
+    back_end: BackEnd,
     compile: impl FnOnce() -> Result<Compiled>,
 ) -> Result<Compiled> {
-    let back_end = BackEnd::just_in_time(options);
     let Some(cache) = DiskCache::of_process().filter(|_| may_pay(back_end, computation)) else {
         return compile();
     };

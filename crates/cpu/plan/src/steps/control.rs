@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
-use wootz_ir::{Computation, Node, Value};
+use wootz_ir::{Computation, Node, Value, located_within};
 
 use super::{Boundary, Steps};
 use crate::buffers::Succession;
 use crate::lowering::{Placement, updated_parameter};
+use crate::setting::Setting;
 use crate::{Block, Frame, Rotation, Rows, Step, nest};
 
 impl Steps<'_> {
@@ -19,6 +20,16 @@ impl Steps<'_> {
             (first..node.operands.len()).map(passed).collect(),
             node.results.iter().map(returned).collect(),
         )
+    }
+
+    /// Plans a function that `node` runs. Its kernels lie in the node's scope, and on its line if they have none.
+    fn inner_block(&mut self, node: &Node, function: &Computation, boundary: &Boundary, setting: Setting) -> Block {
+        let first = self.planner.interface.kernels.len();
+        let block = self.planner.block(function, boundary, setting);
+        for kernel in &mut self.planner.interface.kernels[first..] {
+            kernel.location = located_within(&kernel.location, &node.location);
+        }
+        block
     }
 
     /// The buffers for blocks that take the last operands of a node, and those that must start as copies of others.
@@ -67,12 +78,11 @@ impl Steps<'_> {
         let (lowered, node) = (self.lowered, self.lowered.node(position));
         let (setting, mut boundary) =
             (lowered.setting.inside_loop(lowered.function, node), self.boundary(node, 0));
-        let condition =
-            self.planner.block(condition, &Boundary::new(boundary.parameters.clone(), vec![true]), setting);
+        let condition = self.inner_block(node, condition, &Boundary::new(boundary.parameters.clone(), vec![true]), setting);
         let in_memory = (0..node.results.len()).filter(|&state| !boundary.results[state]);
         boundary.aliases = in_memory.map(|state| Succession { old: state, new: state }).collect();
         boundary.is_loop_state = true;
-        let body = self.planner.block(body, &boundary, setting);
+        let body = self.inner_block(node, body, &boundary, setting);
 
         let (frame, mut updates) = self.frame(position, &boundary, [&condition, &body]);
         updates.retain(|update| stacked.iter().all(|&state| frame.results[state] != Some(update.new)));
@@ -100,7 +110,7 @@ impl Steps<'_> {
             boundary.aliases.extend(old.map(|old| Succession { old, new }));
         }
         let branches = Vec::from_iter(
-            branches.iter().map(|branch| self.planner.block(branch, &boundary, lowered.setting)),
+            branches.iter().map(|branch| self.inner_block(node, branch, &boundary, lowered.setting)),
         );
         let (frame, updates) = self.frame(position, &boundary, &branches);
         let passed = [node.operands[0]].into_iter().chain(boundary.register_parameters(&node.operands[1..]));
@@ -113,7 +123,7 @@ impl Steps<'_> {
         let boundary = Boundary::in_memory(function);
         let key = (function.clone(), self.lowered.setting.machine);
         let callee = self.planner.callees.get(&key).cloned().unwrap_or_else(|| {
-            let block = Rc::new(self.planner.block(function, &boundary, self.lowered.setting));
+            let block = Rc::new(self.inner_block(self.lowered.node(position), function, &boundary, self.lowered.setting));
             self.planner.callees.insert(key, block.clone());
             block
         });

@@ -1,5 +1,6 @@
 //! Names kernels, counts their work and lists their ops, for people.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use wootz_ir::{Definition, Function, Node, Op};
@@ -48,10 +49,11 @@ pub(super) fn nest(
 
 /// Its members mostly read the same rows, so it moves what the largest does.
 pub(super) fn banded(banded: &Banded) -> KernelInfo {
-    let (first, infos) = (&banded.members[0].info, banded.members.iter().map(|member| &member.info));
+    let infos = banded.members.iter().map(|member| &member.info);
+    let main = heaviest(infos.clone());
     KernelInfo {
-        name: format!("{} loops from {}", banded.members.len(), first.name),
-        location: first.location.clone(),
+        name: format!("{} loops around {}", banded.members.len(), main.name),
+        location: main.location.clone(),
         flops: infos.clone().map(|info| info.flops).fold(0, u64::saturating_add),
         bytes: infos.map(|info| info.bytes).fold(0, u64::max),
         chunks: banded.members[0].schedule.shared_chunks(),
@@ -59,14 +61,20 @@ pub(super) fn banded(banded: &Banded) -> KernelInfo {
 }
 
 pub(super) fn abreast(abreast: &Abreast) -> KernelInfo {
-    let (first, infos) = (&abreast.members[0].info, abreast.members.iter().map(|member| &member.info));
+    let infos = abreast.members.iter().map(|member| &member.info);
+    let main = heaviest(infos.clone());
     KernelInfo {
-        name: format!("{} beside {} more", first.name, abreast.members.len() - 1),
-        location: first.location.clone(),
+        name: format!("{} beside {} more", main.name, abreast.members.len() - 1),
+        location: main.location.clone(),
         flops: infos.clone().map(|info| info.flops).fold(0, u64::saturating_add),
         bytes: infos.map(|info| info.bytes).fold(0, u64::saturating_add),
         chunks: abreast.chunks,
     }
+}
+
+/// A kernel of several members is known by the first of those with the most arithmetic.
+fn heaviest<'i>(members: impl Iterator<Item = &'i KernelInfo>) -> &'i KernelInfo {
+    members.min_by_key(|info| Reverse(info.flops)).expect("a kernel has members")
 }
 
 pub(super) fn routine(function: &Function, node: &Node, flops: u64, chunks: usize) -> KernelInfo {

@@ -3,6 +3,8 @@
 //! After the heading and the checksum come bare fields, in the order in which they are read below. A number takes
 //! 8 bytes, a list or a text follows its length, and what may be absent is a list of at most one item.
 
+use std::sync::Arc;
+
 use wootz_artifact::wire::{self, damaged};
 use wootz_ir::ElementType::{self, *};
 use wootz_ir::{Check, Literal, Prebuilt, SourcePosition, TensorType};
@@ -85,8 +87,8 @@ impl<'a> Fields<'a> {
         Ok(Settled { name, argument, initial: self.optional(Self::literal)? })
     }
 
-    fn location(&mut self) -> Result<SourcePosition> {
-        Ok(SourcePosition { file: self.text()?.into(), line: self.number()?, column: self.number()? })
+    fn location(&mut self) -> Result<Arc<SourcePosition>> {
+        Ok(SourcePosition::new(self.text()?, self.number()?, self.number()?))
     }
 
     fn check(&mut self) -> Result<Check> {

@@ -171,7 +171,7 @@ impl BytecodeReader<'_> {
                     vec![data.varint()?, data.varint()?]
                 };
                 let [line, column] = [0, 1].map(|at| numbers.get(at).map_or(0, |&number| number as u32));
-                Origin { name: None, source: Some(wootz_ir::SourcePosition { file, line, column }) }
+                Origin { name: None, source: Some(wootz_ir::SourcePosition::new(file, line, column)) }
             }
             _ => Origin::default(),
         })

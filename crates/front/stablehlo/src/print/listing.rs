@@ -26,8 +26,8 @@ impl Listing {
     }
 
     pub(super) fn location(self, node: &Node) -> String {
-        match &node.location {
-            Some(SourcePosition { file, line, column }) if self.locations => {
+        match node.location.as_deref() {
+            Some(SourcePosition { file, line, column, .. }) if self.locations => {
                 format!(" loc({}:{line}:{column})", constants::string(file.as_bytes()))
             }
             _ => String::new(),

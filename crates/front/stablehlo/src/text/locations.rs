@@ -117,7 +117,7 @@ impl<'t> Parser<'t> {
             if self.eat("to") {
                 self.advance(self.run_length(0, |byte| byte.is_ascii_digit() || byte == b':'));
             }
-            location.origin.source = Some(wootz_ir::SourcePosition { file: name, line, column });
+            location.origin.source = Some(wootz_ir::SourcePosition::new(name, line, column));
             return Ok(location);
         }
         if self.eat("(") {

@@ -253,11 +253,7 @@ impl<'f> Executor<'f> {
         }
         let (node, step) = (site.node, &body.steps[step]);
         let outer = self.builder.location();
-        self.builder.set_location(Some(wootz_ir::SourcePosition {
-            file: node.to_string().into(),
-            line: 0,
-            column: 0,
-        }));
+        self.builder.set_location(Some(wootz_ir::SourcePosition::new(node.to_string(), 0, 0)));
         let outputs = match step.operation {
             Operation::Op(definition) => self.lower(site, definition, &step.roles, &mut inputs),
             Operation::Call => {

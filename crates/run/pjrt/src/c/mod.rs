@@ -1,4 +1,4 @@
-//! `pjrt_c_api.h`, version 0.115, and the extensions for foreign functions, layouts and shardings.
+//! `pjrt_c_api.h`, version 0.115, and the extensions for foreign functions, layouts, shardings and profilers.
 
 mod arguments;
 mod tables;
@@ -28,7 +28,7 @@ enums! { enum_assertions, "PJRT_";
         ABORTED = 10, OUT_OF_RANGE = 11, UNIMPLEMENTED = 12, INTERNAL = 13, UNAVAILABLE = 14,
         DATA_LOSS = 15, UNAUTHENTICATED = 16,
     }
-    Extension_Type("Extension_Type_") { Layouts = 4, FFI = 5, Shardings = 19, }
+    Extension_Type("Extension_Type_") { Profiler = 1, Layouts = 4, FFI = 5, Shardings = 19, }
     NamedValue_Type("NamedValue_k") { String = 0, Int64 = 1, Int64List = 2, Float = 3, Bool = 4, }
     HostBufferSemantics("HostBufferSemantics_k") {
         ImmutableOnlyDuringCall = 0, ImmutableUntilTransferCompletes = 1, ImmutableZeroCopy = 2,
@@ -47,6 +47,7 @@ enums! { enum_assertions, "PJRT_";
 // A union is declared as its largest member.
 structs! { struct_assertions, "PJRT_";
     Extension_Base { struct_size: usize, r#type: Extension_Type, next: *const Extension_Base }
+    Profiler_Extension { base: Extension_Base, profiler_api: *const crate::profiler::Api, traceme_context_id: i64 }
     Api_Version { struct_size: usize, extension_start: *mut c_void, major_version: c_int, minor_version: c_int }
     /// The start of a plugin's error.
     Error { vtable: *const Error_FunctionTable }

@@ -11,7 +11,7 @@ use crate::text::Parser;
 use crate::tree::Origin;
 
 /// The place of each frame of a stack trace, by its number. Newer releases list them after the header.
-pub struct Frames(FxHashMap<u32, SourcePosition>);
+pub struct Frames(FxHashMap<u32, Arc<SourcePosition>>);
 
 impl Frames {
     pub fn read(parser: &mut Parser) -> Result<Self> {
@@ -19,7 +19,7 @@ impl Frames {
         table(parser, "FunctionNames", |parser| text(parser).map(Some))?;
         let places = table(parser, "FileLocations", |parser| {
             let [file, line, column] = numbers(parser, ["file_name_id", "line", "column"])?;
-            Ok(files.get(&file).map(|file| SourcePosition { file: file.clone(), line, column }))
+            Ok(files.get(&file).map(|file| SourcePosition::new(file.clone(), line, column)))
         })?;
         let frame = |parser: &mut Parser| {
             numbers(parser, ["file_location_id"]).map(|[place]| places.get(&place).cloned())
@@ -42,7 +42,7 @@ impl Frames {
             Ok(())
         })?;
         Ok(Origin {
-            source: file.map(|file| SourcePosition { file, line, column }).or(origin.source),
+            source: file.map(|file| SourcePosition::new(file, line, column)).or(origin.source),
             ..origin
         })
     }
