@@ -1,6 +1,6 @@
 //! The routine behind `Op::Copy`, so that generated code needs no C library.
 
-use crate::{Builder, Function, Machine, ModuleBuilder, Op, Scalar, V, Value};
+use crate::{Body, Instruction, Builder, Function, Machine, ModuleBuilder, Op, Scalar, V, Value};
 
 /// The size of a copy that is short and known, and so is made in place.
 pub(crate) fn inline_size(function: &Function, bytes: Value) -> Option<u64> {
@@ -9,6 +9,13 @@ pub(crate) fn inline_size(function: &Function, bytes: Value) -> Option<u64> {
 
 pub fn calls_routine(function: &Function, op: &Op, operands: &[Value]) -> bool {
     *op == Op::Copy && inline_size(function, operands[2]).is_none()
+}
+
+/// Whether anything in this body of the function calls the routine.
+pub(crate) fn is_in(function: &Function, body: &Body) -> bool {
+    body.instructions.iter().any(|Instruction { op, operands, .. }| {
+        calls_routine(function, op, operands) || op.bodies().any(|inner| is_in(function, inner))
+    })
 }
 
 /// Writes out a copy of a known size. The last piece may overlap the one before it.

@@ -78,6 +78,7 @@ pub fn compile(
     inner: Option<Image>,
     lines: Option<&mut Vec<Line>>,
 ) -> Emitted {
+    let given = module.functions.len();
     let (module, entry) = legalize(module, entry, &x86);
     let mut reaches = vec![Reach::Nobody; module.functions.len()];
     reaches[entry.0] = Reach::Anyone;
@@ -106,9 +107,9 @@ pub fn compile(
         if reaches[id] == Reach::Anyone && id != entry.0 {
             task = callees[id].depth.max(task);
         }
-        // The names are those that the vector IR shows, before the routine for copies went first.
+        // The names are those that the vector IR shows, before any routine for copies went first.
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        let name = id.checked_sub(1).map_or(name.clone(), |id| format!("{name}_{id}"));
+        let name = id.checked_sub(module.functions.len() - given).map_or(name.clone(), |id| format!("{name}_{id}"));
         assembler.function(FunctionId(id), name, &code, &allocated, &frame);
     }
     // An indirect call is either to the host or to a task, which makes no such call itself.

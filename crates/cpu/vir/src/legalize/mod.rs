@@ -55,32 +55,29 @@ pub struct Operation<'o> {
     pub is_by_constant: bool,
 }
 
-/// The routine behind `Copy` goes first, so every other function moves up by one.
+/// The routine behind `Copy` goes first, if the module needs it, and every other function then moves up by one.
 const COPY_ROUTINE: FunctionId = FunctionId(0);
 
 const SHIFT_LEFT: Op = Op::Binary(Binary::ShiftLeft);
 
-fn moved(function: FunctionId) -> FunctionId {
-    FunctionId(function.0 + 1)
-}
-
 /// The legal module, and what `entry` is in it.
 pub fn legalize(module: &Module, entry: FunctionId, instructions: &dyn Instructions) -> (Module, FunctionId) {
-    let (builder, routine) =
-        (ModuleBuilder::new(module.machine), ("copy".into(), copy::routine(module.machine)));
+    let copies = module.functions.iter().any(|(_, function)| copy::is_in(function, &function.body));
+    let routine = copies.then(|| ("copy".into(), copy::routine(module.machine)));
+    let (builder, shift) = (ModuleBuilder::new(module.machine), usize::from(copies));
     let legalize = |(name, old): &(String, Function)| {
         let splitter = Splitter { register_bytes: instructions.register_bytes() };
         let parameters = splitter.layout(&old.types(&old.body.parameters));
         let new = builder.build(old.effort, &splitter.part_types(&parameters), |b, parts| {
             let memory = Memory::default();
-            let legalizer = Legalizer::new(old, b, instructions, &memory);
+            let legalizer = Legalizer::new(old, b, instructions, &memory, shift);
             legalizer.bind(&old.body.parameters, splitter.regrouped(parts, &parameters));
             legalizer.body(&old.body, &old.body.yielded, &splitter.layout(&old.types(&old.body.yielded)))
         });
         (name.clone(), new)
     };
-    let functions = [&routine].into_iter().chain(&module.functions).map(legalize).collect();
-    (Module { machine: module.machine, functions, data: module.data.clone() }.verified(), moved(entry))
+    let functions = routine.iter().chain(&module.functions).map(legalize).collect();
+    (Module { machine: module.machine, functions, data: module.data.clone() }.verified(), FunctionId(entry.0 + shift))
 }
 
 /// Copies the instructions of one old function into a builder.
@@ -90,6 +87,8 @@ struct Legalizer<'o, 'b> {
     instructions: &'o dyn Instructions,
     splitter: Splitter,
     memory: &'o Memory<'b>,
+    /// How many functions go before the old ones.
+    shift: usize,
     /// What each old value has become.
     values: RefCell<Vec<Option<Wide<'b>>>>,
     /// The layout of the results of each open loop.
@@ -102,10 +101,15 @@ impl<'o, 'b> Legalizer<'o, 'b> {
         builder: &'b Builder<'b>,
         instructions: &'o dyn Instructions,
         memory: &'o Memory<'b>,
+        shift: usize,
     ) -> Self {
         let splitter = Splitter { register_bytes: instructions.register_bytes() };
         let values = RefCell::new(vec![None; old.values.len()]);
-        Self { old, builder, instructions, splitter, memory, values, exits: RefCell::default() }
+        Self { old, builder, instructions, splitter, memory, shift, values, exits: RefCell::default() }
+    }
+
+    fn moved(&self, function: FunctionId) -> FunctionId {
+        FunctionId(function.0 + self.shift)
     }
 
     fn bind(&self, names: &[Value], values: impl IntoIterator<Item = Wide<'b>>) {
@@ -183,8 +187,8 @@ impl<'o, 'b> Legalizer<'o, 'b> {
                 let layout = self.exits.borrow().last().cloned().expect("a loop is open");
                 b.break_if(self.get(operands[0]).parts[0], &self.parts(&operands[1..], &layout));
             }
-            &Op::Call(callee) => stay(Op::Call(moved(callee)), &all_parts(), &by_type(results)),
-            &Op::CallOnStack(callee) => stay(Op::CallOnStack(moved(callee)), &all_parts(), &by_type(results)),
+            &Op::Call(callee) => stay(Op::Call(self.moved(callee)), &all_parts(), &by_type(results)),
+            &Op::CallOnStack(callee) => stay(Op::CallOnStack(self.moved(callee)), &all_parts(), &by_type(results)),
             Op::CallIndirect | Op::ReturnIf | Op::AtomicLoad | Op::Prefetch | Op::Clock => {
                 stay(op.clone(), &all_parts(), &by_type(results))
             }
@@ -233,7 +237,7 @@ impl<'o, 'b> Legalizer<'o, 'b> {
             Op::Offset => first().offset(x[1].parts[0]).into(),
             Op::StackSlot { bytes } => b.stack_slot(bytes).into(),
             Op::DataAddress(data) => b.data_address(data).into(),
-            Op::FunctionAddress(function) => b.function_address(moved(function)).into(),
+            Op::FunctionAddress(function) => b.function_address(self.moved(function)).into(),
             Op::Load => splitter.load(self.memory, first(), ty),
             Op::Splat => splitter.splat(first(), ty.lanes),
             Op::Extract { lane } => x[0].lane(self.memory, lane, ty.scalar),
@@ -296,7 +300,7 @@ impl<'o, 'b> Legalizer<'o, 'b> {
                     .map(|(&parameter, constant)| constant.map_or(parameter, |(ty, bits)| b.bits(ty, bits)));
                 formula(&Vec::from_iter(operands))
             });
-        let inner = Legalizer::new(&function, self.builder, self.instructions, self.memory);
+        let inner = Legalizer::new(&function, self.builder, self.instructions, self.memory, self.shift);
         inner.bind(&function.body.parameters, given);
         function.body.instructions.iter().for_each(|instruction| inner.instruction(instruction));
         function.body.yielded.iter().map(|&result| inner.get(result)).collect()

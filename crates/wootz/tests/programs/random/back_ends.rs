@@ -7,7 +7,7 @@ use wootz_ir::Literal;
 use wootz_jit::{Call, check_encodings, run_with_avx512};
 use wootz_runtime::{Guard, ThreadPool, as_compiler};
 
-use super::{Outcome, RandomProgram, compare, effects, products, scope, search, seeds};
+use super::{Outcome, RandomProgram, compare, effects, products, scope, search, search_among, seeds};
 use crate::native::{self, Options};
 
 fn generate(seed: u64) -> RandomProgram {
@@ -93,52 +93,58 @@ fn a_disassembler_reads_what_the_emitter_meant() {
     });
 }
 
-/// LLVM's code for the same plans runs on this processor.
+/// For each program, how the emitter's AVX-512 code under the emulator differs from LLVM's for the same plans on this
+/// processor.
+fn emulated_with_avx512(programs: &[RandomProgram]) -> Vec<std::result::Result<(), String>> {
+    let machines = [Machine::of(Isa::Avx512), Machine::of(Isa::Avx512).with(Extensions::BYTES)];
+    let compile = |program: &RandomProgram| {
+        let machine = machines[program.seed as usize / 2 % machines.len()];
+        let expected = native::compile(&program.function, &options(program, machine.on_host(), true));
+        let options = options(program, machine, false);
+        let generated = as_compiler(|| {
+            wootz_compile::generate(&program.function, &options, BackEnd::direct(machine).unwrap(), None)
+        });
+        (run(program, &expected.unwrap(), None).unwrap().results, generated.unwrap())
+    };
+    let compiled = Vec::from_iter(programs.iter().map(compile));
+    let mut calls = Vec::from_iter(compiled.iter().zip(programs).map(|((_, (image, interface)), program)| {
+        let buffer = |allocation: &wootz_abi::Allocation| match allocation.role {
+            Role::Parameter(parameter) | Role::Donated { parameter, .. } => {
+                program.arguments[parameter].bytes().into()
+            }
+            Role::Constant(constant) => interface.constants[constant].bytes().into(),
+            _ => vec![0xff; allocation.bytes_for(1)],
+        };
+        Call { image, buffers: interface.allocations.iter().map(buffer).collect(), status: 0 }
+    }));
+    run_with_avx512(&mut calls);
+    let verdicts = compiled.iter().zip(calls).map(|((expected, (_, interface)), call)| {
+        let mut actual = expected.clone();
+        for (allocation, bytes) in interface.allocations.iter().zip(&call.buffers) {
+            if let Role::Result(result) | Role::Donated { result, .. } = allocation.role {
+                actual[result] = Literal::from_bytes(expected[result].ty().clone(), bytes).unwrap();
+            }
+        }
+        if call.status == 0 { compare::bits(&actual, expected) } else { Err(format!("status {}", call.status)) }
+    });
+    verdicts.collect()
+}
+
 #[test]
 #[ignore = "it needs the emulator Bochs, and minutes"]
 fn avx512_gives_the_same_bits_under_an_emulator_if_long() {
-    let machines = [Machine::of(Isa::Avx512), Machine::of(Isa::Avx512).with(Extensions::BYTES)];
-    let mut failures = Vec::new();
-    for seeds in Vec::from_iter(seeds(0, 5_000)).chunks(100) {
-        let programs =
-            seeds.iter().map(|&seed| generate(seed)).filter(|program| !effects::has_any(&program.function));
-        let compile = |program: RandomProgram| {
-            let machine = machines[program.seed as usize / 2 % machines.len()];
-            let expected = native::compile(&program.function, &options(&program, machine.on_host(), true));
-            let options = options(&program, machine, false);
-            let generated = as_compiler(|| {
-                wootz_compile::generate(&program.function, &options, BackEnd::direct(machine).unwrap(), None)
-            });
-            (run(&program, &expected.unwrap(), None).unwrap().results, generated.unwrap(), program)
-        };
-        let compiled = Vec::from_iter(programs.map(compile));
-        let mut calls = Vec::from_iter(compiled.iter().map(|(_, (image, interface), program)| {
-            let buffer = |allocation: &wootz_abi::Allocation| match allocation.role {
-                Role::Parameter(parameter) | Role::Donated { parameter, .. } => {
-                    program.arguments[parameter].bytes().into()
-                }
-                Role::Constant(constant) => interface.constants[constant].bytes().into(),
-                _ => vec![0xff; allocation.bytes_for(1)],
-            };
-            Call { image, buffers: interface.allocations.iter().map(buffer).collect(), status: 0 }
-        }));
-        run_with_avx512(&mut calls);
-        for ((expected, (_, interface), program), call) in compiled.iter().zip(calls) {
-            let mut actual = expected.clone();
-            for (allocation, bytes) in interface.allocations.iter().zip(&call.buffers) {
-                if let Role::Result(result) | Role::Donated { result, .. } = allocation.role {
-                    actual[result] = Literal::from_bytes(expected[result].ty().clone(), bytes).unwrap();
-                }
-            }
-            let verdict = if call.status == 0 {
-                compare::bits(&actual, expected)
-            } else {
-                Err(format!("status {}", call.status))
-            };
-            failures.extend(verdict.err().map(|fault| (program.seed, fault)));
-        }
-    }
-    assert_eq!(failures, []);
+    // The emulator is slow to start, so only a program that fails among others gets one to itself.
+    let seeds = Vec::from_iter(seeds(0, 5_000));
+    let failing = seeds.chunks(100).flat_map(|seeds| {
+        let programs = seeds.iter().map(|&seed| generate(seed));
+        let programs = Vec::from_iter(programs.filter(|program| !effects::has_any(&program.function)));
+        let verdicts = emulated_with_avx512(&programs);
+        programs.into_iter().zip(verdicts).filter_map(|(program, verdict)| verdict.is_err().then_some(program.seed))
+    });
+    let failing = Vec::from_iter(failing);
+    let alone = |program: &RandomProgram| emulated_with_avx512(std::slice::from_ref(program)).remove(0);
+    search_among(failing.iter().copied(), false, generate, alone);
+    assert_eq!(failing, [], "these fail only among others");
 }
 
 #[test]

@@ -210,12 +210,8 @@ impl Selector<'_> {
         {
             return merged;
         }
-        if width == SEGMENT && pattern.wanted().all(|(_, pick)| pick % lanes < lanes / 2) {
-            let together = self.shared(op(Vpunpcklqdq), Class::Vector, width, &[a, b]);
-            return self.permute(
-                together,
-                &pattern.map(width, |_, pick| Some(pick % lanes + pick / lanes * lanes / 2)),
-            );
+        if let Some(merged) = self.merge_words_and_permute([a, b], pattern) {
+            return merged;
         }
         // If the sources' lanes are wanted from different places, one register can hold them all.
         let mut together = SmallVec::<[Option<usize>; 64]>::from_elem(None, lanes);
@@ -242,6 +238,28 @@ impl Selector<'_> {
         let merged =
             self.merge_at_once(sources, &Pattern::new(4, width, merged.into_iter(), pattern.is_float))?;
         Some(self.permute(merged, &Pattern::new(8, width, pairs.into_iter(), pattern.is_float)))
+    }
+
+    /// Brings together two words from each source's segment, if those hold all that is wanted, and then sorts that out.
+    fn merge_words_and_permute(&mut self, sources: [Operand; 2], pattern: &Pattern) -> Option<Operand> {
+        let each = pattern.of_each_segment().filter(|each| each.size <= 4)?;
+        let (width, count, per_word) = (pattern.width(), each.lanes(), 4 / each.size);
+        // Words are numbered through one segment of each source.
+        let wanted = each.wanted().fold(0u8, |words, (_, pick)| words | 1 << (pick / per_word));
+        let mut words = [None; 4];
+        for (source, slots) in words.chunks_mut(2).enumerate() {
+            let mut own = (4 * source..4 * source + 4).filter(|word| wanted >> word & 1 == 1);
+            slots.fill_with(|| own.next());
+            own.next().is_none().then_some(())?;
+        }
+        let picks = (0..width / 4).map(|at| words[at % 4].map(|word| word / 4 * (width / 4) + at / 4 * 4 + word % 4));
+        let merged = self.merge_at_once(sources, &Pattern::new(4, width, picks, pattern.is_float))?;
+        let sorted = pattern.map(width, |lane, _| {
+            let pick = usize::from(each.picks[lane % count]?);
+            let slot = words.iter().position(|&word| word == Some(pick / per_word))?;
+            Some(lane / count * count + slot * per_word + pick % per_word)
+        });
+        Some(self.permute(merged, &sorted))
     }
 
     /// Makes each of the result's two segments where its lanes are, and then joins them. So go two vectors interleaved.

@@ -7,7 +7,7 @@ use num_complex::Complex64;
 use rustfft::FftPlanner;
 use wootz_ir::Result;
 
-use super::roots::{Exponent, LONGEST_CONSTANT, constant, powers, root, table};
+use super::roots::{Exponent, LONGEST_CONSTANT, Roots, constant, table};
 use super::{backward, forward};
 use crate::expand::complex::Complex;
 
@@ -24,14 +24,9 @@ pub fn transform(x: Complex, axis: usize, inverse: bool) -> Result<Complex> {
         .map(|odd| odd * least.div_ceil(odd).next_power_of_two())
         .into_iter()
         .fold(usize::MAX, usize::min);
-    let (chirp, filter) = if padded <= LONGEST_CONSTANT {
-        let chirp = powers(length, 2 * length, Exponent::Square);
-        let filter = constant(builder, element, padded, constant_filter(&chirp, padded))?;
-        (constant(builder, element, length, |k| chirp[k])?, filter)
-    } else {
-        let chirp = table(builder, element, length, 2 * length, Exponent::Square)?;
-        (chirp, computed_filter(chirp, length, padded)?)
-    };
+    let filter = (padded <= LONGEST_CONSTANT).then(|| constant(builder, element, padded, constant_filter(length, padded)));
+    let chirp = table(builder, element, length, 2 * length, Exponent::Square)?;
+    let filter = filter.unwrap_or_else(|| computed_filter(chirp, length, padded))?;
     let chirp = chirp.along(x, axis);
     let spectrum = forward((x * chirp).map(|x| x.resize(&x.dims_with(axis, &[padded]))), axis)?;
     let convolution = backward(spectrum * filter.along(spectrum, axis), axis)?;
@@ -51,19 +46,26 @@ fn computed_filter(chirp: Complex, length: usize, padded: usize) -> Result<Compl
 ///
 /// The points are seen as a matrix, and transformed down its columns and then along its rows. That needs no long
 /// table of roots, and by symmetry only half of the columns and of the rows.
-fn constant_filter(chirp: &[Complex64], padded: usize) -> impl Fn(usize) -> Complex64 + use<> {
-    let point = |at: usize| chirp.get(at.min(padded - at)).map_or(Complex64::ZERO, Complex64::conj);
+fn constant_filter(length: usize, padded: usize) -> impl Fn(usize) -> Complex64 {
+    let (chirp, twists) = (Roots::new(2 * length), Roots::new(padded));
+    let point = |at: usize| match at.min(padded - at) {
+        k if k < length => chirp.get(k * k).conj(),
+        _ => Complex64::ZERO,
+    };
     let power = padded.trailing_zeros().min(padded.ilog2() / 2);
     let height = 1 << power;
     let (width, mut planner) = (padded / height, FftPlanner::new());
     let (down, mut line) = (planner.plan_fft_forward(height), vec![Complex64::ZERO; height]);
+    let mut scratch = vec![Complex64::ZERO; down.get_inplace_scratch_len()];
     let mut rows = vec![Complex64::ZERO; (height / 2 + 1) * width];
     for column in 0..=width / 2 {
         line.iter_mut().enumerate().for_each(|(row, place)| *place = point(row * width + column));
-        down.process(&mut line);
+        down.process_with_scratch(&mut line, &mut scratch);
         for (number, row) in rows.chunks_mut(width).enumerate() {
-            let root = root(column * number, padded);
-            row[(width - column) % width] = root.conj() * line[(height - number) % height];
+            let root = twists.get(column * number);
+            if column > 0 {
+                row[width - column] = root.conj() * line[(height - number) & (height - 1)];
+            }
             row[column] = root * line[number];
         }
     }
