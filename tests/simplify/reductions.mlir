@@ -35,3 +35,17 @@ func.func @main(%x: tensor<2xf32>) -> tensor<f32> {
   %1 = stablehlo.reduce(%0 init: %zero) applies stablehlo.add across dimensions = [0] : (tensor<2xf32>, tensor<f32>) -> tensor<f32>
   return %1 : tensor<f32>
 }
+
+// -----
+// passes: simplify
+// rules: narrow-sum
+// run: @main([100, 100, -3]) == 241
+// run: @main([-128, -128, -128]) == 172
+// CHECK-NOT: i32
+func.func @main(%x: tensor<3xi8>) -> tensor<ui8> {
+  %start = stablehlo.constant dense<300> : tensor<i32>
+  %0 = stablehlo.convert %x : (tensor<3xi8>) -> tensor<3xi32>
+  %1 = stablehlo.reduce(%0 init: %start) applies stablehlo.add across dimensions = [0] : (tensor<3xi32>, tensor<i32>) -> tensor<i32>
+  %2 = stablehlo.convert %1 : (tensor<i32>) -> tensor<ui8>
+  return %2 : tensor<ui8>
+}

@@ -1,14 +1,16 @@
 //! Rules for reductions and contractions, which may take their terms in any order.
 
-use wootz_ir::{BinaryOp, Dims, DotAxes, Op, TensorType, UnaryOp, Value};
+use wootz_ir::{BinaryOp, Builder, Dims, DotAxes, Op, TensorType, UnaryOp, Value};
 
 use super::Rule;
 use super::rewriter::{Expr, Rewriter};
+use crate::core_ops::is_native;
 
 pub const RULES: &[Rule] = &[
     Rule::exact("reduce-of-one", reduce_of_one),
     Rule::exact("merge-reductions", merge_reductions),
     Rule::exact("sum-of-negation", sum_of_negation),
+    Rule::exact("narrow-sum", narrow_sum),
     Rule::exact("transpose-of-dot", transpose_of_dot),
 ];
 
@@ -49,6 +51,22 @@ fn sum_of_negation(cx: &mut Rewriter, expr: &Expr, ty: &TensorType) -> Option<Va
     }
     let (sum, zero) = (cx.emit(expr.op.clone(), &[x, zero]), cx.splat(zero, &ty.dims));
     Some(cx.binary(BinaryOp::Subtract, zero, sum))
+}
+
+/// `narrow(sum(widen(x)))` of integers → the sum in the narrow type, which wraps alike
+fn narrow_sum(cx: &mut Rewriter, expr: &Expr, _: &TensorType) -> Option<Value> {
+    let Op::Convert(to) = expr.op else { return None };
+    let sum = cx.producer(expr.operands[0]).filter(|_| cx.is_used_once(expr.operands[0]))?;
+    let Op::Reduce { axes, combiner } = &sum.op else { return None };
+    let wide = cx.ty(expr.operands[0]).element;
+    let terms = cx.ty(cx.operands_of(sum.operands[0], &Op::Convert(wide))?[0]).element;
+    let are_integers = [terms, wide, to].into_iter().all(|element| element.is_integer() && is_native(element));
+    if combiner.as_binary()? != BinaryOp::Add || !are_integers || !(terms.bits()..wide.bits()).contains(&to.bits()) {
+        return None;
+    }
+    let operands = [0, 1].map(|at| cx.convert(sum.operands[at], to));
+    let combiner = Builder::combiner(BinaryOp::Add, to).ok()?;
+    Some(cx.emit(Op::Reduce { axes: axes.clone(), combiner }, &operands))
 }
 
 /// `transpose(dot(a, b))` → `dot(b, a)`, if it swaps the free axes of the two sides

@@ -181,6 +181,10 @@ fn convert(cast: Cast, x: V<'_>, to: Scalar) -> Option<V<'_>> {
         (_, Bool) => (x & 1).eq(1),
         (I8 | I16, F32 | F64) => x.cast(cast, I32).cast(Cast::Signed, to),
         (F32 | F64, I32) if !is_signed && x.lanes() == 1 => x.cast(Cast::Signed, I64).cast(cast, to),
+        // The last digits of a float of that size count in ones.
+        (F64, I32) if !is_signed => {
+            (x.unary(Unary::Trunc) + 2f64.powi(52)).cast(Cast::Bits, I64).cast(cast, to)
+        }
         (F32 | F64, I32 | I64) if !is_signed => {
             let half = 2f64.powi(to.bits() as i32 - 1);
             let (low, high) = (x.cast(Cast::Signed, to), (x - half).cast(Cast::Signed, to));

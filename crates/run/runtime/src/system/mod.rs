@@ -6,6 +6,7 @@
 #[cfg(target_vendor = "apple")]
 mod apple;
 mod code;
+mod compiler_stack;
 mod core_set;
 mod fork;
 #[cfg(target_os = "linux")]
@@ -18,10 +19,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicUsize};
 
 pub use code::Code;
+pub use compiler_stack::as_compiler;
 pub(crate) use fork::{Process, around_forks};
 pub(crate) use pages::{Access, HUGE_PAGE, Pages, page_bytes};
 use posix::{Posix, System};
-pub use threads::as_compiler;
 pub(crate) use threads::{Cores, current_core, move_off};
 
 const NATIVE: &dyn System = cfg_select! {

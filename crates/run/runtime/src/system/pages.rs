@@ -92,6 +92,13 @@ impl Pages {
         }
     }
 
+    /// Lets the system have the memory behind a range of whole pages, whose contents no longer matter.
+    pub(super) fn discard(&mut self, range: Range<usize>) {
+        assert!(range.start <= range.end && range.end <= self.size, "the range is within the pages");
+        // SAFETY: the range is ours, and is reached only through raw pointers.
+        unsafe { libc::madvise(self.base.add(range.start).as_ptr().cast(), range.len(), libc::MADV_DONTNEED) };
+    }
+
     pub fn append(&mut self, next: Self) {
         assert_eq!(self.address() + self.size, next.address(), "only neighbours are joined");
         self.size += ManuallyDrop::new(next).size;

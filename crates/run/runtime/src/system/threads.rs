@@ -9,16 +9,6 @@ use crate::float_mode::FloatMode;
 
 /// As much as a main thread usually has.
 const STACK_BYTES: usize = 8 << 20;
-/// The compiler recurses into nested functions, and this is several times what the deepest take. Only
-/// the pages that it touches cost anything.
-const COMPILER_STACK_BYTES: usize = 128 << 20;
-
-/// Does some of the compiler's work, or the interpreter's: in the standard floating-point mode, so that
-/// constants always fold alike, and with enough stack for a program that nests as deeply as is allowed.
-pub fn as_compiler<T>(work: impl FnOnce() -> T) -> T {
-    let _mode = FloatMode::STANDARD.enter();
-    stacker::maybe_grow(COMPILER_STACK_BYTES / 2, COMPILER_STACK_BYTES, work)
-}
 
 /// The processors that the process may use. A thread would otherwise inherit those of its parent, which
 /// is whichever caller came first, and may be pinned to one.
