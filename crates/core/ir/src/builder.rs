@@ -2,6 +2,8 @@
 
 use std::cell::{Ref, RefCell};
 
+use smallvec::SmallVec;
+
 use crate::function::ValueInfo;
 use crate::infer::{check_type, result_types};
 use crate::{
@@ -29,6 +31,15 @@ impl Builder {
             function: RefCell::new(Function { name: name.into(), ..Function::default() }),
             ..Self::default()
         }
+    }
+
+    /// With room for so many nodes, which spares a long function the copies of growing.
+    pub fn with_capacity(name: impl Into<String>, nodes: usize) -> Self {
+        let mut builder = Self::new(name);
+        let function = builder.function.get_mut();
+        function.nodes.reserve(nodes);
+        function.values.reserve(nodes + nodes / 8);
+        builder
     }
 
     /// Builds a function of scalars, such as a combiner or a comparator.
@@ -95,10 +106,11 @@ impl Builder {
     pub fn push(&self, op: Op, operands: &[Value]) -> Result<Values> {
         let location = self.location.borrow().clone();
         let mut function = self.function.borrow_mut();
-        let operand_types: Vec<_> = operands.iter().map(|&operand| function.ty(operand)).collect();
+        let operand_types: SmallVec<[_; 4]> = operands.iter().map(|&operand| function.ty(operand)).collect();
         // An error that a formula met came first, and may have caused this one.
         let cause = |error: Error| self.status().err().unwrap_or_else(|| error.at(&location));
         let types = result_types(&op, &operand_types).map_err(cause)?;
+        drop(operand_types);
         types.iter().try_for_each(check_type).map_err(cause)?;
         let depth = op.computations().iter().map(|nested| nested.depth() + 1).max().unwrap_or(0);
         if depth > MAX_DEPTH {

@@ -35,13 +35,13 @@ pub use builder::Builder;
 pub use collective::{Collective, Groups, Pairs, Route, group_size};
 pub use element::{ElementKind, ElementType};
 pub use error::{Error, Result};
-pub use location::{Location, SourcePosition, located_within};
 pub use failure::{ErrorKind, Failure, HostError};
 pub use float_format::{FloatFormat, Specials};
 pub use fourier::{GREATEST_RADIX, is_smooth, prime_factors, root_of_unity};
 pub use function::{Computation, Definition, Function, Node, Value, Values};
 pub use infer::result_types;
 pub use literal::{Element, Literal};
+pub use location::{Location, SourcePosition, located_within};
 pub use op::*;
 pub use tensor::{
     Branch, Extent, Operand, PhiloxStream, PhiloxWords, Tensor, Tridiagonal, index_type, repeat, repeat_while,

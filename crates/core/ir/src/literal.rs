@@ -1,6 +1,7 @@
 //! Tensors whose values are known.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use half::{bf16, f16};
@@ -143,6 +144,17 @@ impl Literal {
     /// The element at a row-major position, if the type is a real float.
     pub fn float_at(&self, position: usize) -> Option<f64> {
         self.ty.element.float_format().map(|format| format.decode(self.bits_at(position) as u64))
+    }
+
+    /// Hashes only samples of a large literal.
+    pub fn hash_briefly(&self, state: &mut impl Hasher) {
+        const WHOLE_BYTES: usize = 4 << 10;
+        let bytes = self.bytes();
+        if bytes.len() <= WHOLE_BYTES {
+            return self.hash(state);
+        }
+        self.ty.hash(state);
+        bytes.chunks(bytes.len() / 64).for_each(|part| state.write(&part[..part.len().min(64)]));
     }
 
     /// The scalar that every element equals, if there is an element.

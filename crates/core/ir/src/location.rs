@@ -56,7 +56,8 @@ fn joined(outer: &str, inner: &str) -> String {
     if first(outer) == first(inner) {
         return inner.into();
     }
-    let is_repeated = |names| inner.strip_prefix(names).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+    let is_repeated =
+        |names| inner.strip_prefix(names).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
     let end = outer.match_indices('/').map(|(at, _)| at).find(|&at| is_repeated(&outer[at + 1..]));
     format!("{}/{inner}", &outer[..end.unwrap_or(outer.len())])
 }

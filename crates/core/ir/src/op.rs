@@ -225,13 +225,8 @@ pub enum Op {
 impl Op {
     /// A hash for tables, which takes only a sample of a large constant.
     pub fn hash_briefly(&self, state: &mut impl Hasher) {
-        const WHOLE_BYTES: usize = 4 << 10;
         match self {
-            Op::Constant(literal) if literal.bytes().len() > WHOLE_BYTES => {
-                let parts = literal.bytes().chunks(literal.bytes().len() / 64);
-                literal.ty().hash(state);
-                parts.for_each(|part| state.write(&part[..part.len().min(64)]));
-            }
+            Op::Constant(literal) => literal.hash_briefly(state),
             _ => self.hash(state),
         }
     }

@@ -72,8 +72,10 @@ pub fn generate(
 ) -> Result<(Image, Interface)> {
     let stages = Stages::towards(back_end, computation, options)?;
     watcher.map_or(Ok(()), |watcher| watcher(&stages))?;
-    let mut interface = stages.plan.interface;
-    Ok((stages.back_end.image(&stages.module, stages.entry, &mut interface)?, interface))
+    // The earlier stages end here, and leave their memory to the back end.
+    let take = |stages: Stages| (stages.back_end, stages.module, stages.entry, stages.plan.interface);
+    let (back_end, module, entry, mut interface) = take(stages);
+    Ok((back_end.image(&module, entry, &mut interface)?, interface))
 }
 
 /// Runs only the back end, for a tool that brings its own plan and vector IR.

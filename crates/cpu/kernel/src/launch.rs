@@ -126,7 +126,9 @@ impl<'b> Host<'b> {
         let end = builder.clock();
         let types = [Scalar::Ptr, Scalar::I64, Scalar::I64, Scalar::I64].map(Into::into);
         let record = builder.module().define("record", Effort::Quick, &types, |_, parameters| {
-            let &[options, kernel, start, end] = parameters else { unreachable!("there are four parameters") };
+            let &[options, kernel, start, end] = parameters else {
+                unreachable!("there are four parameters")
+            };
             Host::new(options).record(kernel, start, end);
             Vec::new()
         });
@@ -135,8 +137,8 @@ impl<'b> Host<'b> {
 
     fn record(&self, kernel: V<'b>, start: V<'b>, end: V<'b>) {
         let (builder, at) = (self.builder(), |base: V<'b>, offset: usize| base.offset(offset as i64));
-        let [counters, room] =
-            [offset_of!(RunOptions, counters), offset_of!(RunOptions, spans)].map(|offset| self.field(offset));
+        let [counters, room] = [offset_of!(RunOptions, counters), offset_of!(RunOptions, spans)]
+            .map(|offset| self.field(offset));
         builder.when(!self.is_null(counters), || {
             let counter = counters.offset(kernel * size_of::<Counter>() as i64);
             for (field, amount) in
@@ -146,7 +148,8 @@ impl<'b> Host<'b> {
             }
         });
         builder.when(!self.is_null(room), || {
-            let [next, limit] = [offset_of!(SpanRoom, next), offset_of!(SpanRoom, end)].map(|field| at(room, field));
+            let [next, limit] =
+                [offset_of!(SpanRoom, next), offset_of!(SpanRoom, end)].map(|field| at(room, field));
             let span = next.load(Scalar::Ptr);
             builder.when(!span.eq(limit.load(Scalar::Ptr)), || {
                 at(span, offset_of!(Span, kernel)).store(kernel);

@@ -120,7 +120,7 @@ impl Pruner {
     /// The live part of a function, with the parameters and results at the given positions.
     fn prune(&mut self, live: &Liveness, parameters: &[usize], results: &[usize]) -> Result<Computation> {
         let old: &Function = live.function;
-        let builder = Builder::new(old.name());
+        let builder = Builder::with_capacity(old.name(), old.nodes().len());
         let mut copies = Copies::new(old);
         for parameter in pick(old.parameters(), parameters) {
             copies.set(&[parameter], &[builder.parameter(old.ty(parameter).clone()).value()]);

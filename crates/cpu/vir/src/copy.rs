@@ -1,6 +1,6 @@
 //! The routine behind `Op::Copy`, so that generated code needs no C library.
 
-use crate::{Body, Instruction, Builder, Function, Machine, ModuleBuilder, Op, Scalar, V, Value};
+use crate::{Body, Builder, Function, Instruction, Machine, ModuleBuilder, Op, Scalar, V, Value};
 
 /// The size of a copy that is short and known, and so is made in place.
 pub(crate) fn inline_size(function: &Function, bytes: Value) -> Option<u64> {

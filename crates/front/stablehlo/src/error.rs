@@ -79,8 +79,7 @@ impl Error {
         let before = before.rsplit('\n').next().unwrap_or_default();
         let after = after.lines().next().unwrap_or_default();
         let column = before.chars().count() + 1;
-        self.location =
-            Some(wootz_ir::SourcePosition::new(file, line as u32, column as u32));
+        self.location = Some(wootz_ir::SourcePosition::new(file, line as u32, column as u32));
 
         let before = &before[before.ceil_char_boundary(before.len().saturating_sub(CONTEXT))..];
         let after = &after[..after.floor_char_boundary(CONTEXT)];

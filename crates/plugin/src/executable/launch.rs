@@ -164,7 +164,8 @@ fn run(
     let mut handler = loaded.program.sites.handler(context, device.ordinal, connections.pool);
     let Connections { pool, cancel, peer, .. } = connections;
     let run = |executable: &Executable, spans: Option<&mut Vec<Span>>| {
-        let connections = Connections { pool, cancel, peer, handler: Some(&mut handler), spans, ..Connections::default() };
+        let connections =
+            Connections { pool, cancel, peer, handler: Some(&mut handler), spans, ..Connections::default() };
         Ok(executable.run(arguments, connections)?)
     };
     if !trace::is_on() {

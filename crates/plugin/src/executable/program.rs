@@ -115,7 +115,9 @@ fn standing_in_for(own: &Manifest, twin: &Artifact) -> Option<Artifact> {
     let is_alike = theirs.instruction_set == own.instruction_set && theirs.host_calls == own.host_calls;
     let manifest = Manifest { host_calls: own.host_calls.clone(), ..Manifest::clone(theirs) };
     // SAFETY: the parts are an artifact's, but for host calls that are equal to its own.
-    is_alike.then(|| unsafe { Artifact::new(manifest.into(), twin.image().to_vec().into(), twin.constants().into()) })
+    is_alike.then(|| unsafe {
+        Artifact::new(manifest.into(), twin.image().to_vec().into(), twin.constants().into())
+    })
 }
 
 fn memories(kinds: Vec<Option<&str>>) -> Result<Vec<u8>> {
@@ -269,7 +271,8 @@ impl PjrtExecutable {
             Ok(wootz_explain::compile(&origin.name, &computation, &choices)?)
         };
         let make = || {
-            let compiling = Subject { name: format!("compiling {} for the trace", origin.name), kernels: Vec::new() };
+            let compiling =
+                Subject { name: format!("compiling {} for the trace", origin.name), kernels: Vec::new() };
             let artifact = trace::record(Arc::new(compiling), device, |_| as_compiler(compile))?;
             let artifact = standing_in_for(own, &artifact).unwrap_or_else(|| self.native().to_artifact());
             let subject = Subject { name: origin.name.clone(), kernels: artifact.manifest().kernels.clone() };

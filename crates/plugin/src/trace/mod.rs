@@ -4,12 +4,12 @@ mod timeline;
 mod xspace;
 
 use std::ffi::c_void;
+use std::ptr;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 use std::time::SystemTime;
-use std::ptr;
 
 use prost::Message;
 use wootz_abi::Span;
@@ -67,7 +67,15 @@ pub fn record<T>(subject: Arc<Subject>, device: i32, work: impl FnOnce(&mut Vec<
     let mut recording = lock(&RECORDING);
     if is_on() {
         recording.spans += spans.len();
-        recording.activities.push(Activity { subject, device, thread, began, ticks, spans: spans.to_vec(), may_lack_spans });
+        recording.activities.push(Activity {
+            subject,
+            device,
+            thread,
+            began,
+            ticks,
+            spans: spans.to_vec(),
+            may_lack_spans,
+        });
     }
     outcome
 }

@@ -16,7 +16,9 @@ const HOST_PLANE: &str = "/host:CPU";
 const FIRST_LINE: i64 = 0x7700_0000;
 
 pub fn of(activities: &[Activity]) -> Space {
-    let Some(origin) = activities.iter().map(|activity| activity.began).min() else { return Space::default() };
+    let Some(origin) = activities.iter().map(|activity| activity.began).min() else {
+        return Space::default();
+    };
     let timestamp_ns = origin.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i64;
     let (mut names, mut lines) = (Names::default(), FxHashMap::<_, Line>::default());
     for activity in activities {
@@ -72,7 +74,8 @@ impl Names {
     }
 
     fn label(&mut self, kernel: &KernelInfo) -> Label {
-        let mut stats = Vec::from_iter(kernel.location.iter().map(|place| self.stat("source", &place.to_string())));
+        let mut stats =
+            Vec::from_iter(kernel.location.iter().map(|place| self.stat("source", &place.to_string())));
         let scope = kernel.location.as_ref().and_then(|place| place.scope.as_deref());
         stats.extend(scope.map(|scope| self.stat("scope", scope)));
         // The first name is the program's, and the last is the op's.
@@ -84,9 +87,11 @@ impl Names {
 
     fn draw(&mut self, activity: &Activity, began: Duration, events: &mut Vec<Event>) {
         let [first, last] = activity.ticks;
-        let picoseconds =
-            |tick: u64| ((began + ticks_to_duration(tick.saturating_sub(first))).as_nanos() as i64).saturating_mul(1000);
-        let event = |kind, start, end, stats| Event { kind, offset_ps: Some(start), duration_ps: end - start, stats };
+        let picoseconds = |tick: u64| {
+            ((began + ticks_to_duration(tick.saturating_sub(first))).as_nanos() as i64).saturating_mul(1000)
+        };
+        let event =
+            |kind, start, end, stats| Event { kind, offset_ps: Some(start), duration_ps: end - start, stats };
         let note = activity.may_lack_spans.then(|| self.stat("note", "later calls of kernels are left out"));
         let kind = self.events.of(&activity.subject.name);
         events.push(event(kind, picoseconds(first), picoseconds(last), Vec::from_iter(note)));
@@ -98,7 +103,8 @@ impl Names {
             let Some(kernel) = activity.subject.kernels.get(span.kernel as usize) else { continue };
             let label = labels.entry(span.kernel).or_insert_with(|| self.label(kernel));
             let (start, end) = (picoseconds(span.start), picoseconds(span.end));
-            let shared = open.iter().zip(&label.scopes).take_while(|&(&at, &kind)| events[at].kind == kind).count();
+            let shared =
+                open.iter().zip(&label.scopes).take_while(|&(&at, &kind)| events[at].kind == kind).count();
             open.truncate(shared);
             for &at in &open {
                 events[at].duration_ps = end - events[at].offset_ps.unwrap_or_default();

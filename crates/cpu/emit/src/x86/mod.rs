@@ -109,7 +109,8 @@ pub fn compile(
         }
         // The names are those that the vector IR shows, before any routine for copies went first.
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        let name = id.checked_sub(module.functions.len() - given).map_or(name.clone(), |id| format!("{name}_{id}"));
+        let name =
+            id.checked_sub(module.functions.len() - given).map_or(name.clone(), |id| format!("{name}_{id}"));
         assembler.function(FunctionId(id), name, &code, &allocated, &frame);
     }
     // An indirect call is either to the host or to a task, which makes no such call itself.

@@ -47,7 +47,7 @@ pub fn emit_loop(
     let captures =
         Captures::new(cx, operands.iter().zip(&slots).filter(|(_, slot)| slot.is_none()).map(|(&x, _)| x));
     let region = |old: &Function, steps: Option<Range>, results: &[usize]| {
-        let mut inner = Rewriter::new(cx.pass, old.name());
+        let mut inner = Rewriter::new(cx.pass, old);
         let range = |slot| counters.after(slot, steps?);
         let state: Vec<_> =
             carried.iter().map(|&s| inner.parameter(cx.ty(operands[s]).clone(), range(s))).collect();
@@ -149,7 +149,7 @@ pub fn emit_case(
     let arguments = merge_arguments(cx, index, branches, arguments);
     let captures = Captures::new(cx, arguments.iter().copied());
     let branches = branches.iter().map(|old| {
-        let mut inner = Rewriter::new(cx.pass, old.name());
+        let mut inner = Rewriter::new(cx.pass, old);
         let imports = captures.declare(cx, &mut inner);
         let arguments: Vec<_> = arguments.iter().map(|&x| import(cx, &mut inner, &imports, x)).collect();
         let results = inner.inline(old, &arguments)?;

@@ -118,7 +118,7 @@ impl Shared<'_> {
         if let Some(new) = self.done.borrow().get(old) {
             return Ok(new.clone());
         }
-        let mut cx = Rewriter::new(self, old.name());
+        let mut cx = Rewriter::new(self, old);
         let parameters: Vec<_> =
             old.parameters().iter().map(|&p| cx.parameter(old.ty(p).clone(), None)).collect();
         let results = cx.inline(old, &parameters)?;

@@ -60,8 +60,12 @@ fn narrow_sum(cx: &mut Rewriter, expr: &Expr, _: &TensorType) -> Option<Value> {
     let Op::Reduce { axes, combiner } = &sum.op else { return None };
     let wide = cx.ty(expr.operands[0]).element;
     let terms = cx.ty(cx.operands_of(sum.operands[0], &Op::Convert(wide))?[0]).element;
-    let are_integers = [terms, wide, to].into_iter().all(|element| element.is_integer() && is_native(element));
-    if combiner.as_binary()? != BinaryOp::Add || !are_integers || !(terms.bits()..wide.bits()).contains(&to.bits()) {
+    let are_integers =
+        [terms, wide, to].into_iter().all(|element| element.is_integer() && is_native(element));
+    if combiner.as_binary()? != BinaryOp::Add
+        || !are_integers
+        || !(terms.bits()..wide.bits()).contains(&to.bits())
+    {
         return None;
     }
     let operands = [0, 1].map(|at| cx.convert(sum.operands[at], to));

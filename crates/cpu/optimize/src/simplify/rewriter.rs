@@ -51,12 +51,13 @@ pub struct Rewriter<'a> {
 }
 
 impl<'a> Rewriter<'a> {
-    pub(super) fn new(pass: &'a Shared<'a>, name: &str) -> Self {
+    pub(super) fn new(pass: &'a Shared<'a>, old: &Function) -> Self {
+        let size = old.nodes().len();
         Self {
             pass,
-            builder: Builder::new(name),
-            entries: Vec::new(),
-            known: FxHashMap::default(),
+            builder: Builder::with_capacity(old.name(), size),
+            entries: Vec::with_capacity(size + old.parameters().len()),
+            known: FxHashMap::with_capacity_and_hasher(size, Default::default()),
             nesting: 0,
         }
     }

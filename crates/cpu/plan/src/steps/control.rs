@@ -23,7 +23,13 @@ impl Steps<'_> {
     }
 
     /// Plans a function that `node` runs. Its kernels lie in the node's scope, and on its line if they have none.
-    fn inner_block(&mut self, node: &Node, function: &Computation, boundary: &Boundary, setting: Setting) -> Block {
+    fn inner_block(
+        &mut self,
+        node: &Node,
+        function: &Computation,
+        boundary: &Boundary,
+        setting: Setting,
+    ) -> Block {
         let first = self.planner.interface.kernels.len();
         let block = self.planner.block(function, boundary, setting);
         for kernel in &mut self.planner.interface.kernels[first..] {
@@ -78,7 +84,12 @@ impl Steps<'_> {
         let (lowered, node) = (self.lowered, self.lowered.node(position));
         let (setting, mut boundary) =
             (lowered.setting.inside_loop(lowered.function, node), self.boundary(node, 0));
-        let condition = self.inner_block(node, condition, &Boundary::new(boundary.parameters.clone(), vec![true]), setting);
+        let condition = self.inner_block(
+            node,
+            condition,
+            &Boundary::new(boundary.parameters.clone(), vec![true]),
+            setting,
+        );
         let in_memory = (0..node.results.len()).filter(|&state| !boundary.results[state]);
         boundary.aliases = in_memory.map(|state| Succession { old: state, new: state }).collect();
         boundary.is_loop_state = true;
@@ -123,7 +134,12 @@ impl Steps<'_> {
         let boundary = Boundary::in_memory(function);
         let key = (function.clone(), self.lowered.setting.machine);
         let callee = self.planner.callees.get(&key).cloned().unwrap_or_else(|| {
-            let block = Rc::new(self.inner_block(self.lowered.node(position), function, &boundary, self.lowered.setting));
+            let block = Rc::new(self.inner_block(
+                self.lowered.node(position),
+                function,
+                &boundary,
+                self.lowered.setting,
+            ));
             self.planner.callees.insert(key, block.clone());
             block
         });

@@ -17,6 +17,7 @@ mod probe;
 mod routines;
 mod workspaces;
 
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -33,6 +34,16 @@ use crate::setting::Setting;
 use crate::tiling::{self, Banded};
 use crate::{Block, Check, HostCall, Interface, Place, Step, Storage, Straight, nest};
 
+/// A constant that is found without reading all of it.
+#[derive(PartialEq, Eq)]
+struct ConstantKey(Literal);
+
+impl Hash for ConstantKey {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash_briefly(state);
+    }
+}
+
 /// What the blocks of a program share.
 #[derive(Default)]
 pub(crate) struct Planner {
@@ -42,7 +53,7 @@ pub(crate) struct Planner {
     /// If so, only the entry knows whether it is safe to stop.
     pub has_donations: bool,
     pub workspaces: SharedWorkspaces,
-    constants: FxHashMap<Literal, usize>,
+    constants: FxHashMap<ConstantKey, usize>,
     /// Inside a batch, the machine has one core.
     callees: FxHashMap<(Computation, wootz_vir::Machine), Rc<Block>>,
     row_axes: RowAxes,
@@ -90,7 +101,10 @@ impl Planner {
     fn constant(&mut self, literal: &Literal) -> Place {
         let constants = &mut self.interface.constants;
         Place::Constant(
-            *self.constants.entry(literal.clone()).or_insert_with(|| append(constants, literal.clone())),
+            *self
+                .constants
+                .entry(ConstantKey(literal.clone()))
+                .or_insert_with(|| append(constants, literal.clone())),
         )
     }
 }

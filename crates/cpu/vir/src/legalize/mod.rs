@@ -77,7 +77,10 @@ pub fn legalize(module: &Module, entry: FunctionId, instructions: &dyn Instructi
         (name.clone(), new)
     };
     let functions = routine.iter().chain(&module.functions).map(legalize).collect();
-    (Module { machine: module.machine, functions, data: module.data.clone() }.verified(), FunctionId(entry.0 + shift))
+    (
+        Module { machine: module.machine, functions, data: module.data.clone() }.verified(),
+        FunctionId(entry.0 + shift),
+    )
 }
 
 /// Copies the instructions of one old function into a builder.
@@ -188,7 +191,9 @@ impl<'o, 'b> Legalizer<'o, 'b> {
                 b.break_if(self.get(operands[0]).parts[0], &self.parts(&operands[1..], &layout));
             }
             &Op::Call(callee) => stay(Op::Call(self.moved(callee)), &all_parts(), &by_type(results)),
-            &Op::CallOnStack(callee) => stay(Op::CallOnStack(self.moved(callee)), &all_parts(), &by_type(results)),
+            &Op::CallOnStack(callee) => {
+                stay(Op::CallOnStack(self.moved(callee)), &all_parts(), &by_type(results))
+            }
             Op::CallIndirect | Op::ReturnIf | Op::AtomicLoad | Op::Prefetch | Op::Clock => {
                 stay(op.clone(), &all_parts(), &by_type(results))
             }

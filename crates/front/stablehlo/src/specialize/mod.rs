@@ -136,7 +136,7 @@ impl<'s> Specializer<'s> {
             "calls and regions nest more than {MAX_NESTING} deep"
         );
         self.active.borrow_mut().push(region);
-        let builder = Builder::new(name);
+        let builder = Builder::with_capacity(name, region.operations.len());
         let scope = Scope {
             program: self,
             builder: &builder,

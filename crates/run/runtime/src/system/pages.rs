@@ -96,7 +96,9 @@ impl Pages {
     pub(super) fn discard(&mut self, range: Range<usize>) {
         assert!(range.start <= range.end && range.end <= self.size, "the range is within the pages");
         // SAFETY: the range is ours, and is reached only through raw pointers.
-        unsafe { libc::madvise(self.base.add(range.start).as_ptr().cast(), range.len(), libc::MADV_DONTNEED) };
+        unsafe {
+            libc::madvise(self.base.add(range.start).as_ptr().cast(), range.len(), libc::MADV_DONTNEED)
+        };
     }
 
     pub fn append(&mut self, next: Self) {

@@ -107,16 +107,17 @@ fn emulated_with_avx512(programs: &[RandomProgram]) -> Vec<std::result::Result<(
         (run(program, &expected.unwrap(), None).unwrap().results, generated.unwrap())
     };
     let compiled = Vec::from_iter(programs.iter().map(compile));
-    let mut calls = Vec::from_iter(compiled.iter().zip(programs).map(|((_, (image, interface)), program)| {
-        let buffer = |allocation: &wootz_abi::Allocation| match allocation.role {
-            Role::Parameter(parameter) | Role::Donated { parameter, .. } => {
-                program.arguments[parameter].bytes().into()
-            }
-            Role::Constant(constant) => interface.constants[constant].bytes().into(),
-            _ => vec![0xff; allocation.bytes_for(1)],
-        };
-        Call { image, buffers: interface.allocations.iter().map(buffer).collect(), status: 0 }
-    }));
+    let mut calls =
+        Vec::from_iter(compiled.iter().zip(programs).map(|((_, (image, interface)), program)| {
+            let buffer = |allocation: &wootz_abi::Allocation| match allocation.role {
+                Role::Parameter(parameter) | Role::Donated { parameter, .. } => {
+                    program.arguments[parameter].bytes().into()
+                }
+                Role::Constant(constant) => interface.constants[constant].bytes().into(),
+                _ => vec![0xff; allocation.bytes_for(1)],
+            };
+            Call { image, buffers: interface.allocations.iter().map(buffer).collect(), status: 0 }
+        }));
     run_with_avx512(&mut calls);
     let verdicts = compiled.iter().zip(calls).map(|((expected, (_, interface)), call)| {
         let mut actual = expected.clone();
@@ -125,7 +126,11 @@ fn emulated_with_avx512(programs: &[RandomProgram]) -> Vec<std::result::Result<(
                 actual[result] = Literal::from_bytes(expected[result].ty().clone(), bytes).unwrap();
             }
         }
-        if call.status == 0 { compare::bits(&actual, expected) } else { Err(format!("status {}", call.status)) }
+        if call.status == 0 {
+            compare::bits(&actual, expected)
+        } else {
+            Err(format!("status {}", call.status))
+        }
     });
     verdicts.collect()
 }
@@ -139,7 +144,10 @@ fn avx512_gives_the_same_bits_under_an_emulator_if_long() {
         let programs = seeds.iter().map(|&seed| generate(seed));
         let programs = Vec::from_iter(programs.filter(|program| !effects::has_any(&program.function)));
         let verdicts = emulated_with_avx512(&programs);
-        programs.into_iter().zip(verdicts).filter_map(|(program, verdict)| verdict.is_err().then_some(program.seed))
+        programs
+            .into_iter()
+            .zip(verdicts)
+            .filter_map(|(program, verdict)| verdict.is_err().then_some(program.seed))
     });
     let failing = Vec::from_iter(failing);
     let alone = |program: &RandomProgram| emulated_with_avx512(std::slice::from_ref(program)).remove(0);

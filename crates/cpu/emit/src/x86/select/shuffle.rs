@@ -252,7 +252,8 @@ impl Selector<'_> {
             slots.fill_with(|| own.next());
             own.next().is_none().then_some(())?;
         }
-        let picks = (0..width / 4).map(|at| words[at % 4].map(|word| word / 4 * (width / 4) + at / 4 * 4 + word % 4));
+        let picks =
+            (0..width / 4).map(|at| words[at % 4].map(|word| word / 4 * (width / 4) + at / 4 * 4 + word % 4));
         let merged = self.merge_at_once(sources, &Pattern::new(4, width, picks, pattern.is_float))?;
         let sorted = pattern.map(width, |lane, _| {
             let pick = usize::from(each.picks[lane % count]?);

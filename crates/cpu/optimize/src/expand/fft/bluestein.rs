@@ -24,7 +24,8 @@ pub fn transform(x: Complex, axis: usize, inverse: bool) -> Result<Complex> {
         .map(|odd| odd * least.div_ceil(odd).next_power_of_two())
         .into_iter()
         .fold(usize::MAX, usize::min);
-    let filter = (padded <= LONGEST_CONSTANT).then(|| constant(builder, element, padded, constant_filter(length, padded)));
+    let filter = (padded <= LONGEST_CONSTANT)
+        .then(|| constant(builder, element, padded, constant_filter(length, padded)));
     let chirp = table(builder, element, length, 2 * length, Exponent::Square)?;
     let filter = filter.unwrap_or_else(|| computed_filter(chirp, length, padded))?;
     let chirp = chirp.along(x, axis);

@@ -96,7 +96,11 @@ pub fn constant(
     Ok(Complex { re: builder.constant(re), im: builder.constant(im.expect("the real parts were filled")?) })
 }
 
-fn fill<const N: usize>(parts: [&mut [u8]; 2], value: impl Fn(usize) -> Complex64, encode: impl Fn(f64) -> [u8; N]) {
+fn fill<const N: usize>(
+    parts: [&mut [u8]; 2],
+    value: impl Fn(usize) -> Complex64,
+    encode: impl Fn(f64) -> [u8; N],
+) {
     let [re, im] = parts.map(|bytes| bytes.as_chunks_mut().0);
     for (k, (re, im)) in re.iter_mut().zip(im).enumerate() {
         let z = value(k);
