@@ -1,5 +1,6 @@
 """The only module that uses JAX's private names. Importing it checks that they are all there."""
 
+import os
 import pkgutil
 from collections.abc import Callable
 from typing import Any
@@ -40,6 +41,10 @@ xla_targets: Callable[[str], dict[str, Any]] = _find(_CORE, "custom_call_targets
 CompileOptions: Any = _find(_CLIENT, "CompileOptions")
 DeviceList: Callable[[tuple[Any, ...]], Any] = _find(_CLIENT, "DeviceList")
 _create_assignment: Callable[[Any], Any] = _find(_CLIENT, "DeviceAssignment.create")
+
+
+# A place in a message or a profile is then the user's, even for a library's function that they handed to us.
+_find("jax._src.source_info_util", "register_exclusion")(os.path.dirname(__file__) + os.sep)
 
 
 def pure_callback_parts() -> tuple[Any, Callable[..., list[Any]]]:

@@ -1,6 +1,7 @@
 """Profiles and the log lead from time back to the user's Python."""
 
 import html
+import inspect
 import re
 
 import jax
@@ -67,3 +68,8 @@ def test_a_loop_in_a_library_function_has_the_line_of_the_call():
     table = wootz.jax.profile(search, jnp.arange(20_000), jnp.arange(20_000)).table
     assert "unknown" not in table
     assert f"test_profile.py:{search.__code__.co_firstlineno + 2}:" in table
+
+
+def test_a_library_function_that_is_given_directly_has_the_line_that_gave_it():
+    table = wootz.jax.profile(jnp.sort, normal(200, 90)).table
+    assert line_of(table, "sort of") == inspect.currentframe().f_lineno - 1

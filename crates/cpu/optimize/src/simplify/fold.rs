@@ -30,6 +30,12 @@ pub fn fold(cx: &mut Rewriter, expr: &Expr, results: &[Value]) -> Option<Values>
         | Op::AfterAll
         | Op::CustomCall(_)
         | Op::Rank => true,
+        // It reads as quickly as a copy, which would stand beside the original.
+        Op::Reverse { .. }
+            if cx.ty(expr.operands[0]).count() > SMALL_ELEMENTS && !cx.is_used_once(expr.operands[0]) =>
+        {
+            true
+        }
         Op::Transpose { .. } | Op::Reverse { .. } => {
             cx.pass.keeps_weights && super::is_weights(cx.ty(expr.operands[0]))
         }
