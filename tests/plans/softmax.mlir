@@ -14,7 +14,7 @@ func.func @main(%arg0: tensor<4096x512xf32>) -> (tensor<4096x512xf32>) {
 }
 // stage: fusion
 // | block 0: the entry
-// |    0  kernel 0: 3 loops from reduce over 4096x512
+// |    0  kernel 0: 3 loops around reduce and 1 more over 4096x512
 // |         in 128 bands: for 4096, fold 512 by 32 lanes, then for 4096, fold 512 by 32 lanes, then for 4096, for 512 by 16 lanes; 128 chunks for the threads
 // |         reads %0; writes %9
 // |         | %2 = "stablehlo.reduce"(%0, %1) ({
@@ -34,7 +34,7 @@ func.func @main(%arg0: tensor<4096x512xf32>) -> (tensor<4096x512xf32>) {
 // |         | %9 = stablehlo.divide %5, %8 : tensor<4096x512xf32>
 // stage: schedule
 // | block 0: the entry
-// |    0  kernel 0: 3 loops from reduce over 4096x512
+// |    0  kernel 0: 3 loops around reduce and 1 more over 4096x512
 // |         in 128 bands: for 4096, fold 512 by 32 lanes, then for 4096, fold 512 by 32 lanes, then for 4096, for 512 by 16 lanes; 128 chunks for the threads
 // |         4096 rows; each touches its own of %0, %2, %5, %7, %9
 // stage: buffers

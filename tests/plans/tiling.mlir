@@ -8,7 +8,7 @@ func.func @main(%arg0: tensor<1024x512xf32>) -> (tensor<1024x512xf32>) {
 }
 // stage: schedule
 // | block 0: the entry
-// |    0  kernel 0: 2 loops from reduce over 1024x512
+// |    0  kernel 0: 2 loops around reduce over 1024x512
 // |         in 32 bands: for 1024, fold 512 by 32 lanes, then for 1024, for 512 by 16 lanes; 32 chunks for the threads
 // |         1024 rows; each touches its own of %0, %2, %4
 // stage: buffers
@@ -57,7 +57,7 @@ func.func @main(%arg0: tensor<64x128xf32>) -> (tensor<64x128xf32>) {
 }
 // stage: schedule
 // | block 0: the entry
-// |    0  kernel 0: 2 loops from reduce over 64x128
+// |    0  kernel 0: 2 loops around reduce over 64x128
 // |         in 32 bands: for 64, fold 128 by 8 lanes, then for 64, for 128 by 4 lanes; 32 chunks for the threads
 // |         64 rows; each touches its own of %0, %2, %4
 
@@ -74,7 +74,7 @@ func.func @main(%arg0: tensor<1024x512xf32>, %arg1: tensor<64x64xf32>) -> (tenso
 }
 // stage: schedule
 // | block 0: the entry
-// |    0  kernel 0: 2 loops from reduce over 1024x512
+// |    0  kernel 0: 2 loops around reduce over 1024x512
 // |         in 32 bands: for 1024, fold 512 by 32 lanes, then for 1024, for 512 by 16 lanes; 32 chunks for the threads
 // |         1024 rows; each touches its own of %0, %3, %6
 // |    1  kernel 1: dot of 64x64, 64x64

@@ -76,6 +76,18 @@ fn a_tall_qr_sums_over_its_rows_in_parts() {
 }
 
 #[test]
+fn prime_lengths_on_both_sides_of_mirroring_the_filter() {
+    for (dims, kind) in
+        [([1, 8191], FftKind::Forward), ([1, 8209], FftKind::Forward), ([3, 10_007], FftKind::Inverse)]
+    {
+        check(&dims, 1e-14, |x| {
+            let spectrum = x.with_imag(x * x).apply(Op::Fft { kind, lengths: x.dims()[1..].into() });
+            vec![spectrum.real(), spectrum.imag()]
+        });
+    }
+}
+
+#[test]
 #[ignore = "it transforms a million points, so only `make test-long` runs it"]
 fn a_prime_length_beyond_the_constant_tables_if_long() {
     check(&[1_048_583], 1e-14, |x| {
