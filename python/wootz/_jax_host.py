@@ -7,7 +7,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from wootz import _jax_partition, _jax_transport, _jax_xla, _native
+from wootz import _interrupt, _jax_partition, _jax_transport, _jax_xla, _native
 from wootz import _jax_private as private
 
 _TYPED_FFI = 1
@@ -17,6 +17,7 @@ _targets: dict[str, tuple[Any, int]] = {}
 
 check_options = _jax_xla.check_options
 partition = _jax_partition.partition
+replace_next_error = _interrupt.replace_next_error
 all_to_all_wire = _jax_transport.all_to_all_wire
 shifts_wire = _jax_transport.shifts_wire
 

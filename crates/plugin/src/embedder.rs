@@ -51,6 +51,10 @@ pub trait Interrupts: Sync {
     /// Told that the token ended a run. The call then returns success, with results that have failed, so
     /// that the embedder can raise an exception of its own.
     fn raise(&self);
+
+    /// Told instead that the token kept a donating call from starting. If the embedder can raise its exception in the
+    /// place of an error, it says so, and the call fails. A host may delete what was donated to one that succeeds.
+    fn raise_in_place_of_error(&self) -> bool;
 }
 
 static EMBEDDER: OnceLock<&dyn Embedder> = OnceLock::new();

@@ -96,8 +96,14 @@ def test_ctrl_c_leaves_a_training_loop_its_weights(side):
                 bump(counter)
         except KeyboardInterrupt:
             assert np.trace(w) == {side} and 0 <= steps - counter[...] <= trial + 1
+
+    # Later errors are left as they are.
+    try:
+        step(w, None)
+    except TypeError:
+        print("refused")
     """
-    run(script)
+    assert run(script) == "refused\n"
 
 
 def test_ctrl_c_leaves_a_long_donating_call_to_finish():
@@ -129,8 +135,9 @@ def test_an_endless_donating_call_can_be_stopped():
     # Nobody wants its result.
     assert interrupted(lambda: count_to(jnp.zeros(2), np.inf).block_until_ready(), 2) and is_idle()
 
-    # A copy to the host does, until the second Ctrl-C.
-    assert interrupted(lambda: np.asarray(count_to(jnp.zeros(2), np.inf)), 0.3) and not is_idle()
+    # A copy to the host does, until the second Ctrl-C. An older JAX drops the copy with the array.
+    assert interrupted(lambda: np.asarray(count_to(jnp.zeros(2), np.inf)), 0.3)
+    assert is_idle() == (jax.__version_info__ < (0, 12, 1))
     assert interrupted(lambda: None, 0.1) and is_idle()
 
     # The last call was brief, so this one cannot be left, and is ended.

@@ -95,7 +95,8 @@ impl Execution<'_> {
         if donates && !token.is_cancelled() {
             interrupts.begin(true);
         }
-        let outcome = if token.is_cancelled() {
+        let is_refused = token.is_cancelled();
+        let outcome = if is_refused {
             launch::abandon(self.loaded);
             Err(Error::interrupted())
         } else if donates {
@@ -105,6 +106,9 @@ impl Execution<'_> {
         };
         if donates {
             interrupts.end_shelter();
+        }
+        if is_refused && donates && interrupts.raise_in_place_of_error() {
+            return outcome;
         }
         // The interrupt may have reached a callback first, and come out as its failure.
         if outcome.is_err() && token.is_cancelled() {

@@ -96,6 +96,15 @@ impl wootz_plugin::Interrupts for Interrupts {
         // SAFETY: it may be called from any thread, attached or not.
         unsafe { pyo3::ffi::PyErr_SetInterrupt() }
     }
+
+    fn raise_in_place_of_error(&self) -> bool {
+        attach(|py| {
+            // One that Python has yet to raise is this same interrupt.
+            drop(py.check_signals());
+            let answer = HOST.wait().backend.bind(py).call_method0("replace_next_error");
+            answer.and_then(|answer| answer.is_truthy()).unwrap_or(false)
+        })
+    }
 }
 
 impl Interrupts {
