@@ -72,3 +72,6 @@ def _load_plugin() -> None:
         private.register_xla_target("wootz_meets_xla", _native.handler_that_meets_xla(), "cpu", 1)
     private.register_profiler(private.load_plugin(_PLUGIN, _native.__file__))
     private.initialize_plugin(_PLUGIN)
+    # It only saves time, so a JAX that has changed goes without.
+    with contextlib.suppress(ImportError):
+        private.skip_needless_cache_keys(lambda backend: _PLUGIN in backend.platform_version)

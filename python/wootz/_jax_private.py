@@ -47,6 +47,23 @@ _create_assignment: Callable[[Any], Any] = _find(_CLIENT, "DeviceAssignment.crea
 _find("jax._src.source_info_util", "register_exclusion")(os.path.dirname(__file__) + os.sep)
 
 
+def skip_needless_cache_keys(is_ours: Callable[[Any], bool]) -> None:
+    """JAX hashes each program for its persistent cache even if there is none, which slows small ones."""
+    cache = _find("jax._src", "compilation_cache")
+    ask_jax = _find("jax._src.compilation_cache", "is_cache_used")
+
+    def is_cache_used(backend: Any) -> bool:
+        # A name that JAX no longer has counts as a use.
+        settings = ("jax_compilation_cache_dir", "jax_share_binary_between_hosts")
+        has_use = (
+            any(getattr(jax.config, name, True) for name in settings)
+            or getattr(cache, "_cache", True) is not None
+        )
+        return bool(ask_jax(backend) and (has_use or not is_ours(backend)))
+
+    cache.is_cache_used = is_cache_used
+
+
 def pure_callback_parts() -> tuple[Any, Callable[..., list[Any]]]:
     """The primitive, and JAX's rule for lowering it."""
     return _find("jax._src.callback", "pure_callback_p"), _find("jax._src.callback", "pure_callback_lowering")

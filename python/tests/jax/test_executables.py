@@ -81,6 +81,22 @@ def test_a_serialised_executable_runs_and_a_damaged_one_is_refused():
         serialize_executable.deserialize_and_load(bytes(damaged), *trees, execution_devices=jax.devices()[:1])
 
 
+def test_programs_are_hashed_for_the_persistent_cache_only_once_there_is_one(tmp_path):
+    script = f"""
+        import jax, numpy as np
+
+        asked = []
+        jax.monitoring.register_event_listener(lambda event, **_: asked.append(event.endswith("use_cache")))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        for folder, platform in [(None, "cpu"), (None, "xla_cpu"), ({str(tmp_path)!r}, "cpu")]:
+            jax.config.update("jax_compilation_cache_dir", folder)
+            jax.jit(lambda x: x + 1)(jax.device_put(np.ones(3), jax.devices(platform)[0]))
+            print(sum(asked))
+    """
+    assert run(script).split() == ["0", "1", "2"]
+    assert len(list(tmp_path.glob("jit__lambda*cache"))) == 1
+
+
 def test_the_persistent_cache_serves_a_second_process(tmp_path):
     script = """
         import jax, numpy as np
