@@ -15,11 +15,12 @@ _SPARE_TOOLS = (3, 4)
 def replace_next_error() -> bool:
     """Has the main thread's next exception replaced, or tells that this Python cannot."""
     monitoring = getattr(sys, "monitoring", None)
-    if monitoring is None or not (
-        free := [tool for tool in _SPARE_TOOLS if monitoring.get_tool(tool) is None]
-    ):
+    if monitoring is None:
         return False
-    tool, main_thread = free[0], threading.main_thread().ident
+    tool = next((tool for tool in _SPARE_TOOLS if monitoring.get_tool(tool) is None), None)
+    if tool is None:
+        return False
+    main_thread = threading.main_thread().ident
 
     def replace(code: CodeType, offset: int, error: BaseException) -> None:
         if threading.get_ident() == main_thread:
