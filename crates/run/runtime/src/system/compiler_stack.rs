@@ -13,7 +13,7 @@ const STACK_BYTES: usize = 128 << 20;
 /// What a stack keeps in memory between uses. Few programs go deeper.
 const KEPT_BYTES: usize = 256 << 10;
 
-/// A new stack and its first page faults take a fifth of the time of a small compilation. Nobody waits for this
+/// A new stack and its first page faults would slow every small compilation. Nobody waits for this
 /// lock, so a `fork` cannot orphan it to any harm.
 static SPARE: Mutex<Option<Pages>> = Mutex::new(None);
 
@@ -32,7 +32,7 @@ pub fn as_compiler<T>(work: impl FnOnce() -> T) -> T {
     }
     let mut stack = SPARE.try_lock().ok().and_then(|mut spare| spare.take()).unwrap_or_else(new_stack);
     let outer = LIMIT.replace(Some(stack.address()));
-    // SAFETY: the pages are aligned and ours alone, the last of them is a guard, and no panic leaves the closure.
+    // SAFETY: the pages are aligned and ours alone, the lowest of them is a guard, and no panic leaves the closure.
     let outcome = unsafe {
         psm::on_stack(stack.start().as_ptr(), stack.size(), || panic::catch_unwind(AssertUnwindSafe(work)))
     };
