@@ -30,7 +30,7 @@ impl<'b> Host<'b> {
     }
 
     fn field(&self, offset: usize) -> V<'b> {
-        self.options.offset(offset as i64).load_invariant(Scalar::Ptr)
+        self.options.at(offset).load_invariant(Scalar::Ptr)
     }
 
     fn is_null(&self, pointer: V<'b>) -> V<'b> {
@@ -62,23 +62,26 @@ impl<'b> Host<'b> {
             return;
         }
         let types = [Scalar::Ptr, Scalar::Ptr, Scalar::Ptr, Scalar::I64].map(Into::into);
-        let fork_join = builder.module().define("fork_join", Effort::Quick, &types, |builder, parameters| {
-            let &[options, task, arguments, chunks] = parameters else {
-                unreachable!("there are four parameters")
-            };
-            let (host, zero) = (Host::new(options), builder.index(0));
-            let (parallel_for, pool) =
-                (host.field(offset_of!(RunOptions, parallel_for)), host.field(offset_of!(RunOptions, pool)));
-            builder.branch(
-                host.is_null(parallel_for),
-                || {
-                    builder.counted(zero..chunks, 1, &[], |chunk, _| {
-                        builder.call_indirect(task, &[arguments, chunk, zero], &[])
-                    })
-                },
-                || builder.call_indirect(parallel_for, &[pool, task, arguments, chunks], &[]),
-            )
-        });
+        let fork_join =
+            builder.module().shared_with_effort("fork_join", Effort::Quick, &types, |builder, parameters| {
+                let &[options, task, arguments, chunks] = parameters else {
+                    unreachable!("there are four parameters")
+                };
+                let (host, zero) = (Host::new(options), builder.index(0));
+                let (parallel_for, pool) = (
+                    host.field(offset_of!(RunOptions, parallel_for)),
+                    host.field(offset_of!(RunOptions, pool)),
+                );
+                builder.branch(
+                    host.is_null(parallel_for),
+                    || {
+                        builder.counted(zero..chunks, 1, &[], |chunk, _| {
+                            builder.call_indirect(task, &[arguments, chunk, zero], &[])
+                        })
+                    },
+                    || builder.call_indirect(parallel_for, &[pool, task, arguments, chunks], &[]),
+                )
+            });
         builder.call(fork_join, &[self.options, builder.function_address(job.task), arguments, chunks]);
     }
 
@@ -125,7 +128,7 @@ impl<'b> Host<'b> {
         work();
         let end = builder.clock();
         let types = [Scalar::Ptr, Scalar::I64, Scalar::I64, Scalar::I64].map(Into::into);
-        let record = builder.module().define("record", Effort::Quick, &types, |_, parameters| {
+        let record = builder.module().shared_with_effort("record", Effort::Quick, &types, |_, parameters| {
             let &[options, kernel, start, end] = parameters else {
                 unreachable!("there are four parameters")
             };
@@ -136,7 +139,7 @@ impl<'b> Host<'b> {
     }
 
     fn record(&self, kernel: V<'b>, start: V<'b>, end: V<'b>) {
-        let (builder, at) = (self.builder(), |base: V<'b>, offset: usize| base.offset(offset as i64));
+        let builder = self.builder();
         let [counters, room] = [offset_of!(RunOptions, counters), offset_of!(RunOptions, spans)]
             .map(|offset| self.field(offset));
         builder.when(!self.is_null(counters), || {
@@ -144,18 +147,18 @@ impl<'b> Host<'b> {
             for (field, amount) in
                 [(offset_of!(Counter, calls), builder.index(1)), (offset_of!(Counter, ticks), end - start)]
             {
-                at(counter, field).store(at(counter, field).load(Scalar::I64) + amount);
+                counter.at(field).store(counter.at(field).load(Scalar::I64) + amount);
             }
         });
         builder.when(!self.is_null(room), || {
             let [next, limit] =
-                [offset_of!(SpanRoom, next), offset_of!(SpanRoom, end)].map(|field| at(room, field));
+                [offset_of!(SpanRoom, next), offset_of!(SpanRoom, end)].map(|field| room.at(field));
             let span = next.load(Scalar::Ptr);
             builder.when(!span.eq(limit.load(Scalar::Ptr)), || {
-                at(span, offset_of!(Span, kernel)).store(kernel);
-                at(span, offset_of!(Span, start)).store(start);
-                at(span, offset_of!(Span, end)).store(end);
-                next.store(at(span, size_of::<Span>()));
+                span.at(offset_of!(Span, kernel)).store(kernel);
+                span.at(offset_of!(Span, start)).store(start);
+                span.at(offset_of!(Span, end)).store(end);
+                next.store(span.at(size_of::<Span>()));
             });
         });
     }

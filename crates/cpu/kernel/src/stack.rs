@@ -54,7 +54,7 @@ pub fn entry_in_scratch(
     let module = ModuleBuilder::new(machine);
     let enter = module.define("enter", Effort::Quick, &[POINTER; 3], |b, parameters| {
         let &[thread_stack, context, table] = parameters else { unreachable!("there are three parameters") };
-        at(context, offset_of!(Context, thread_stack)).store(thread_stack);
+        context.at(offset_of!(Context, thread_stack)).store(thread_stack);
         b.call_indirect(
             b.data_address(module.data(PROGRAM.as_bytes())),
             &[context, table],
@@ -73,29 +73,26 @@ pub fn entry_in_scratch(
         let (options, table, context) = (parameters[0], parameters[1], b.stack_slot(size_of::<Context>()));
         (0..size_of::<RunOptions>())
             .step_by(8)
-            .for_each(|offset| at(context, offset).store(field(options, offset)));
+            .for_each(|offset| context.at(offset).store(field(options, offset)));
         for (function, its_argument, stand_in) in stand_ins {
             let null = b.bits(Scalar::Ptr, 0);
-            at(context, function)
+            context
+                .at(function)
                 .store(field(options, function).eq(null).select(null, b.function_address(stand_in)));
-            at(context, its_argument).store(context);
+            context.at(its_argument).store(context);
         }
-        let top = at(pointer_at(table, scratch), top);
-        at(context, offset_of!(Context, host_options)).store(options);
+        let top = pointer_at(table, scratch).at(top);
+        context.at(offset_of!(Context, host_options)).store(options);
         if let Some(entry) = worker_stacks {
-            at(context, offset_of!(Context, worker_stacks)).store(pointer_at(table, entry));
+            context.at(offset_of!(Context, worker_stacks)).store(pointer_at(table, entry));
         }
         b.call_on_stack(top, enter, &[context, table])
     });
     Some((module.finish(), entry))
 }
 
-fn at(base: V<'_>, offset: usize) -> V<'_> {
-    base.offset(offset as i64)
-}
-
 fn field(base: V<'_>, offset: usize) -> V<'_> {
-    at(base, offset).load(Scalar::Ptr)
+    base.at(offset).load(Scalar::Ptr)
 }
 
 /// A function of the context and `parameters` that runs `body`, on those, back on the thread's own stack.

@@ -277,6 +277,11 @@ impl<'b> V<'b> {
         }
     }
 
+    /// The address of a field that is so many bytes after this pointer.
+    pub fn at(self, bytes: usize) -> Self {
+        self.offset(bytes as i64)
+    }
+
     pub fn load(self, ty: impl Into<Ty>) -> Self {
         self.builder.ordered(Op::Load, &[self], &[ty.into()])[0]
     }

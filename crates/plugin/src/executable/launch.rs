@@ -12,7 +12,7 @@ use wootz_runtime::exchange::{Seat, Session};
 use wootz_runtime::{Cancel, Countdown, Patience};
 
 use super::Loaded;
-use super::program::Traced;
+use super::traced::Traced;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::ffi::RunContext;
@@ -171,6 +171,7 @@ fn run(
     if !trace::is_on() {
         return run(&loaded.program.executable, None);
     }
-    let Traced { executable, subject } = loaded.program.traced(device.ordinal)?;
+    let Traced { twin, subject } = loaded.program.traced(device.ordinal)?;
+    let executable = twin.as_ref().unwrap_or(&loaded.program.executable);
     trace::record(subject.clone(), device.ordinal, |spans| run(executable, Some(spans)))
 }

@@ -8,6 +8,7 @@ mod launch;
 mod layouts;
 mod partition;
 mod program;
+mod traced;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;

@@ -1,9 +1,9 @@
 //! A compiled program, with all that the host may ask of it.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use prost::Message;
-use wootz_artifact::{Artifact, Manifest};
+use wootz_artifact::Artifact;
 use wootz_compile::{Options, machine_of_process};
 use wootz_engine::{Executable, Native};
 use wootz_ir::{Computation, Op};
@@ -16,12 +16,12 @@ use super::assignment::Assignment;
 use super::describe::Description;
 use super::layouts::{choose_for_results, stored_shapes, with_layouts};
 use super::partition::{Partitioned, partition};
+use super::traced::Traced;
 use crate::client::Client;
 use crate::device::MEMORY_KINDS;
 use crate::error::{Error, Result};
 use crate::ffi::Sites;
 use crate::shape::Shape;
-use crate::trace::{self, Subject};
 
 /// Less work than this, in operations and bytes, takes about as long as handing it to another thread.
 const SLIGHT_WORK: u64 = 1 << 14;
@@ -41,12 +41,6 @@ pub struct PjrtExecutable {
     description: OnceLock<Description>,
     text: OnceLock<Result<String>>,
     traced: OnceLock<Result<Traced>>,
-}
-
-/// The same program with its kernels timed, which runs in its place while a trace is taken.
-pub struct Traced {
-    pub executable: Executable,
-    pub subject: Arc<Subject>,
 }
 
 // SAFETY: the description's pointers are to its own constant data, and foreign functions and their states
@@ -106,18 +100,6 @@ fn choices(options: &[u8], mut donations: Vec<(usize, usize)>) -> Result<Options
     donations.sort_unstable();
     let fast_math = is_fast_math(options)?;
     Ok(Options { fast_math, donations, uses_disk_cache: true, ..Options::new(machine_of_process(None)?) })
-}
-
-/// `twin`, with the very host calls that the sites of `own` were made for. Code that was saved on another
-/// processor may have been planned otherwise, and then nothing can stand in for it.
-fn standing_in_for(own: &Manifest, twin: &Artifact) -> Option<Artifact> {
-    let theirs = twin.manifest();
-    let is_alike = theirs.instruction_set == own.instruction_set && theirs.host_calls == own.host_calls;
-    let manifest = Manifest { host_calls: own.host_calls.clone(), ..Manifest::clone(theirs) };
-    // SAFETY: the parts are an artifact's, but for host calls that are equal to its own.
-    is_alike.then(|| unsafe {
-        Artifact::new(manifest.into(), twin.image().to_vec().into(), twin.constants().into())
-    })
 }
 
 fn memories(kinds: Vec<Option<&str>>) -> Result<Vec<u8>> {
@@ -261,24 +243,18 @@ impl PjrtExecutable {
         self.description.get_or_init(|| Description::new(self))
     }
 
-    /// It is compiled at the first need, which the trace shows on the line of that device.
+    /// The same program, compiled again with its kernels timed.
+    pub(super) fn compile_timed(&self) -> Result<Artifact> {
+        let origin = &self.origin;
+        let computation = specialize(&parse(&origin.stablehlo, self.grid())?)?;
+        let computation = with_layouts(computation, [&origin.parameter_layouts, &origin.result_layouts])?;
+        let choices = Options { profile: true, ..choices(&origin.options, self.donations.clone())? };
+        Ok(wootz_explain::compile(&origin.name, &computation, &choices)?)
+    }
+
+    /// It is made at the first need, which the trace shows on the line of that device.
     pub fn traced(&self, device: i32) -> Result<&Traced> {
-        let (origin, own) = (&self.origin, self.native().manifest());
-        let compile = || -> Result<Artifact> {
-            let computation = specialize(&parse(&origin.stablehlo, self.grid())?)?;
-            let computation = with_layouts(computation, [&origin.parameter_layouts, &origin.result_layouts])?;
-            let choices = Options { profile: true, ..choices(&origin.options, self.donations.clone())? };
-            Ok(wootz_explain::compile(&origin.name, &computation, &choices)?)
-        };
-        let make = || {
-            let compiling =
-                Subject { name: format!("compiling {} for the trace", origin.name), kernels: Vec::new() };
-            let artifact = trace::record(Arc::new(compiling), device, |_| as_compiler(compile))?;
-            let artifact = standing_in_for(own, &artifact).unwrap_or_else(|| self.native().to_artifact());
-            let subject = Subject { name: origin.name.clone(), kernels: artifact.manifest().kernels.clone() };
-            Ok(Traced { executable: Executable::load(&artifact)?, subject: Arc::new(subject) })
-        };
-        self.traced.get_or_init(make).as_ref().map_err(Error::clone)
+        self.traced.get_or_init(|| Traced::new(self, device)).as_ref().map_err(Error::clone)
     }
 
     /// The optimised program as StableHLO. Few ask for it, so it is made again rather than kept.

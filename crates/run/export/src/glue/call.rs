@@ -8,7 +8,7 @@ use wootz_vir::{Builder, Cast, Effort, FunctionId, Scalar, V};
 use super::entries::said;
 use super::host::HostContext;
 use super::words::c_item;
-use super::{Glue, IMAGE, POINTER, POOL, at, cpu, for_each, is_null, mode, null, status, symbol, word};
+use super::{Glue, IMAGE, POINTER, POOL, cpu, for_each, is_null, mode, null, status, symbol, word};
 use crate::abi::{Caller, RunOptions};
 use crate::description::{EntryDescription, Program, Slot};
 
@@ -68,7 +68,7 @@ impl<'b> Call<'_, 'b> {
     }
 
     pub(super) fn set_place(&self, index: usize, place: V<'b>) {
-        at(self.places, 8 * index).store(place);
+        self.places.at(8 * index).store(place);
     }
 
     pub(super) fn bytes_of(&self, index: V<'b>) -> V<'b> {
@@ -113,15 +113,15 @@ impl<'b> Call<'_, 'b> {
     fn joint_table(&self, program: V<'b>, instance: V<'b>) -> V<'b> {
         let (b, temporaries) = (self.b, &self.glue.description.joint_temporaries);
         let slot = b.stack_slot(8 * (4 + temporaries.len()));
-        let (numbers, table) = (slot, at(slot, 16));
+        let (numbers, table) = (slot, slot.at(16));
         numbers.store(program + self.entry.first_program as i64);
-        at(numbers, 8).store(instance.cast(Cast::Unsigned, Scalar::I32));
-        self.set_base(Base::Instance, at(numbers, 8));
-        let temporaries = temporaries.iter().map(|&offset| at(self.scratch, offset));
+        numbers.at(8).store(instance.cast(Cast::Unsigned, Scalar::I32));
+        self.set_base(Base::Instance, numbers.at(8));
+        let temporaries = temporaries.iter().map(|&offset| self.scratch.at(offset));
         for (index, pointer) in
             [numbers, self.program_table(program)].into_iter().chain(temporaries).enumerate()
         {
-            at(table, 8 * index).store(pointer);
+            table.at(8 * index).store(pointer);
         }
         table
     }
@@ -155,7 +155,7 @@ impl<'b> Call<'_, 'b> {
     fn image_options(&self, program: V<'b>, caller: V<'b>, context: HostContext<'b>) -> V<'b> {
         let (b, glue) = (self.b, self.glue);
         let inner = b.stack_slot(size_of::<Inner>());
-        (0..size_of::<Inner>()).step_by(8).for_each(|field| at(inner, field).store(null(b)));
+        (0..size_of::<Inner>()).step_by(8).for_each(|field| inner.at(field).store(null(b)));
         let has_no_pool = is_null(context.option(offset_of!(RunOptions, parallel_for)));
         let (kernels, counters) =
             (self.entry.kernels.len() as i64, context.option(offset_of!(RunOptions, counters)));
@@ -174,7 +174,7 @@ impl<'b> Call<'_, 'b> {
             (offset_of!(Inner, cancel), context.option(offset_of!(RunOptions, cancel))),
             (offset_of!(Inner, counters), lacks_counters.select(null(b), own_counters)),
         ] {
-            at(inner, field).store(value);
+            inner.at(field).store(value);
         }
         inner
     }

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use wootz_vir::{Builder, Effort, FunctionId, Scalar, V};
 
 use super::words::{c_array, c_item_at, size_type};
-use super::{Glue, POINTER, POOL, at, is_null, null, refuse_if, symbol};
+use super::{Glue, POINTER, POOL, is_null, null, refuse_if, symbol};
 use crate::abi::{Caller, Refusal};
 use crate::description::EntryDescription;
 
@@ -14,7 +14,7 @@ impl Glue<'_> {
     pub(super) fn exports(&self, entry: &EntryDescription) -> [(FunctionId, String); 4] {
         let call = self.checked_call(entry);
         let facts =
-            self.module.define("facts", Effort::Full, &[], |b, _| vec![at(symbol(b, POOL), entry.facts)]);
+            self.module.define("facts", Effort::Full, &[], |b, _| vec![symbol(b, POOL).at(entry.facts)]);
         [
             (self.plain_call(entry, call), ""),
             (self.full_call(entry, call), "_run"),
@@ -76,5 +76,5 @@ impl Glue<'_> {
 
 /// A field of a `wootz_caller`.
 pub fn said(caller: V<'_>, field: usize) -> V<'_> {
-    at(caller, field).load(Scalar::I64)
+    caller.at(field).load(Scalar::I64)
 }

@@ -8,7 +8,7 @@ use wootz_ir::{Attribute, CustomCall, ElementType, TensorType};
 use wootz_vir::{Builder, Effort, FunctionId, Scalar, Ty, V};
 
 use super::words::{c_array, c_item_at, c_offset, c_size, to_size};
-use super::{Glue, POINTER, at, is_null, mode, null, status, symbol};
+use super::{Glue, POINTER, is_null, mode, null, status, symbol};
 use crate::abi::{Call, RunOptions, Tensor};
 use crate::host::{Action, HostSite};
 use crate::types;
@@ -24,15 +24,15 @@ impl<'b> HostContext<'b> {
         let context = Self(b.stack_slot(32));
         context.0.store(options);
         context.status().store(status(b, Status::HostCallFailed));
-        at(context.0, 16).store(mode);
-        at(context.0, 24).store(first_site);
+        context.0.at(16).store(mode);
+        context.0.at(24).store(first_site);
         context
     }
 
     /// Calls a function of the host's, in the host's mode. It may leave any.
     pub fn call_host(self, function: V<'b>, arguments: &[V<'b>], results: &[Ty]) -> Vec<V<'b>> {
         let b = function.builder();
-        mode::leave(at(self.0, 16).load(Scalar::I64));
+        mode::leave(self.0.at(16).load(Scalar::I64));
         let results = b.call_indirect(function, arguments, results);
         mode::enter(b);
         results
@@ -48,7 +48,7 @@ impl<'b> HostContext<'b> {
 
     /// Its address.
     pub fn status(self) -> V<'b> {
-        at(self.0, 8)
+        self.0.at(8)
     }
 }
 
@@ -75,7 +75,7 @@ impl Glue<'_> {
                 let &[context, index, buffers] = parameters else {
                     unreachable!("there are three parameters")
                 };
-                let index = index + at(context, 24).load(Scalar::I64);
+                let index = index + context.at(24).load(Scalar::I64);
                 for (site, number) in self.description.sites.iter().zip(0i64..) {
                     let is_this = index.eq(number);
                     b.when(is_this, || b.return_if(is_this, &b.call(self.site(site), &[context, buffers])));
@@ -90,7 +90,7 @@ impl Glue<'_> {
         self.module.define("host_site", Effort::Full, &[POINTER; 2], |b, parameters| {
             let (context, buffers) = (HostContext(parameters[0]), parameters[1]);
             let shown = |(position, ty): (usize, &TensorType)| Shown {
-                data: at(buffers, 8 * position).load(Scalar::Ptr),
+                data: buffers.at(8 * position).load(Scalar::Ptr),
                 ty: ty.clone(),
                 name: None,
             };
@@ -128,17 +128,17 @@ impl Glue<'_> {
             b.copy(results[result].data, operands[operand].data, b.index(results[result].ty.bytes() as i64));
         }
         let (call, attributes) = (b.stack_slot(c_size!(b, Call)), self.attributes(b, "", &op.attributes));
-        at(call, c_offset!(b, Call, user)).store(context.user());
+        call.at(c_offset!(b, Call, user)).store(context.user());
         for (field, tensors) in [
             (c_offset!(b, Call, operands), operands),
             (c_offset!(b, Call, results), results),
             (c_offset!(b, Call, attributes), &attributes),
         ] {
             let [array, count] = self.list(b, tensors);
-            at(call, field).store(array);
-            c_item_at(at(call, field), 1).store(count);
+            call.at(field).store(array);
+            c_item_at(call.at(field), 1).store(count);
         }
-        let failed = at(call, c_offset!(b, Call, failed));
+        let failed = call.at(c_offset!(b, Call, failed));
         failed.store(status(b, Status::Success));
         let buffers = c_array(b, &Vec::from_iter(operands.iter().chain(results).map(|shown| shown.data)));
         let out = if let [only] = results { only.data } else { c_item_at(buffers, operands.len()) };
@@ -187,7 +187,7 @@ impl Glue<'_> {
                 ),
             ];
             for (field, value) in fields {
-                at(array, position * c_size!(b, Tensor) + field).store(value);
+                array.at(position * c_size!(b, Tensor) + field).store(value);
             }
         }
         [array, to_size(b.index(tensors.len() as i64))]

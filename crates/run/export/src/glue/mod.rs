@@ -83,11 +83,11 @@ struct Glue<'g> {
 impl Glue<'_> {
     /// The address of a read-only copy of `bytes`.
     fn data<'b>(&self, b: &'b Builder<'b>, bytes: &[u8]) -> V<'b> {
-        at(symbol(b, POOL), self.pool.borrow_mut().add(bytes, 16))
+        symbol(b, POOL).at(self.pool.borrow_mut().add(bytes, 16))
     }
 
     fn words<'b>(&self, b: &'b Builder<'b>, words: impl IntoIterator<Item = usize>) -> V<'b> {
-        at(symbol(b, POOL), self.pool.borrow_mut().add_words(words))
+        symbol(b, POOL).at(self.pool.borrow_mut().add_words(words))
     }
 
     /// `values[index]`, with no table if they are all the same.
@@ -102,10 +102,6 @@ impl Glue<'_> {
 /// The address of a blob or of one of the user's functions.
 fn symbol<'b>(b: &'b Builder<'b>, name: &str) -> V<'b> {
     b.data_address(b.module().data(name.as_bytes()))
-}
-
-fn at(pointer: V<'_>, offset: usize) -> V<'_> {
-    pointer.offset(offset as i64)
 }
 
 /// The address of an item in one of our own arrays of pointers or sizes. For C's, see [`words`].

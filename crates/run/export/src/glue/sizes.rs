@@ -5,7 +5,7 @@ use wootz_vir::{Cast, Effort, FunctionId, Scalar, V};
 
 use super::call::Call;
 use super::words::{c_item_at, from_size, size_type};
-use super::{Glue, POINTER, at, is_null, refuse_if, status};
+use super::{Glue, POINTER, is_null, refuse_if, status};
 use crate::abi::Refusal;
 use crate::description::EntryDescription;
 use crate::ladder::Choice;
@@ -71,7 +71,7 @@ impl Glue<'_> {
         let bytes = b.stack_slot(8 * (entry.arrays() + 1));
         b.copy(bytes, most, b.index(8 * (entry.arrays() as i64 + 1)));
         for (index, port) in ports().enumerate().filter(|(_, port)| port.is_sized()) {
-            at(bytes, 8 * index).store(product(&lengths(port, &chosen.sizes)));
+            bytes.at(8 * index).store(product(&lengths(port, &chosen.sizes)));
         }
         bytes
     }
@@ -136,7 +136,7 @@ impl<'b> Call<'_, 'b> {
                 if let &Some(stage) = stage {
                     body(
                         index,
-                        at(self.scratch, stage),
+                        self.scratch.at(stage),
                         &lengths(port, &chosen.sizes),
                         &lengths(port, &largest),
                     );

@@ -4,7 +4,7 @@ use wootz_llvm::System;
 use wootz_vir::{Builder, Cast, Isa, Scalar, Ty, V};
 
 use super::words::{from_size, size_type, to_size};
-use super::{Glue, at, for_each, null, symbol};
+use super::{Glue, for_each, null, symbol};
 
 /// `void wootz_random_bytes(void *bytes, size_t count)`, which the user defines where there is no system to ask.
 pub const RANDOM_BYTES: &str = "wootz_random_bytes";
@@ -91,7 +91,7 @@ impl Glue<'_> {
         let words = b.stack_slot(16);
         // These stay if the system refuses, as a sandbox may.
         words.store(b.clock());
-        at(words, 8).store(words.to_bits());
+        words.at(8).store(words.to_bits());
         let fill = |name| drop(b.call_indirect(symbol(b, name), &[words, to_size(b.index(16))], &[]));
         // Apple's and Microsoft's system calls are private, so their C libraries make them.
         match self.system() {

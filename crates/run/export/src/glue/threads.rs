@@ -6,7 +6,7 @@ use wootz_vir::{Effort, FunctionId, Scalar};
 
 use super::host::HostContext;
 use super::words::{from_size, size_type, to_size};
-use super::{Glue, POINTER, at, mode};
+use super::{Glue, POINTER, mode};
 use crate::abi::RunOptions;
 
 impl Glue<'_> {
@@ -20,7 +20,7 @@ impl Glue<'_> {
             |b, parameters| {
                 let (context, job) = (HostContext(parameters[0]), b.stack_slot(16));
                 job.store(parameters[1]);
-                at(job, 8).store(parameters[2]);
+                job.at(8).store(parameters[2]);
                 let [function, pool] = [offset_of!(RunOptions, parallel_for), offset_of!(RunOptions, pool)]
                     .map(|at| context.option(at));
                 context.call_host(
@@ -37,7 +37,7 @@ impl Glue<'_> {
     fn task(&self) -> FunctionId {
         let size = size_type(self.module.machine()).into();
         self.module.define("task", Effort::Full, &[POINTER, size, size], |b, parameters| {
-            let [task, arguments] = [0, 8].map(|field| at(parameters[0], field).load(Scalar::Ptr));
+            let [task, arguments] = [0, 8].map(|field| parameters[0].at(field).load(Scalar::Ptr));
             let found = mode::enter(b);
             b.call_indirect(task, &[arguments, from_size(parameters[1]), from_size(parameters[2])], &[]);
             mode::leave(found);

@@ -5,7 +5,7 @@
 
 use wootz_vir::{Builder, Cast, Machine, Scalar, V};
 
-use super::{Glue, POOL, at, symbol};
+use super::{Glue, POOL, symbol};
 
 /// The offset of a field of one of the structures of [`crate::abi`] that are generic over the word.
 macro_rules! c_offset {
@@ -49,7 +49,7 @@ pub fn c_item<'b>(array: V<'b>, index: V<'b>) -> V<'b> {
 }
 
 pub fn c_item_at(array: V<'_>, index: usize) -> V<'_> {
-    at(array, index * array.builder().machine().pointer_bytes)
+    array.at(index * array.builder().machine().pointer_bytes)
 }
 
 /// A C array on the stack.
@@ -64,6 +64,6 @@ impl Glue<'_> {
     pub(super) fn sizes<'b>(&self, b: &'b Builder<'b>, sizes: impl IntoIterator<Item = usize>) -> V<'b> {
         let width = b.machine().pointer_bytes;
         let bytes = sizes.into_iter().flat_map(|size| (size as u64).to_le_bytes().into_iter().take(width));
-        at(symbol(b, POOL), self.pool.borrow_mut().add(&Vec::from_iter(bytes), width))
+        symbol(b, POOL).at(self.pool.borrow_mut().add(&Vec::from_iter(bytes), width))
     }
 }
