@@ -70,7 +70,7 @@ pub fn generate(
     back_end: BackEnd,
     watcher: Option<&Watcher>,
 ) -> Result<(Image, Interface)> {
-    let stages = Stages::towards(back_end, computation, options)?;
+    let stages = Stages::towards(back_end, computation, options, watcher.is_some())?;
     watcher.map_or(Ok(()), |watcher| watcher(&stages))?;
     // The earlier stages end here, and leave their memory to the back end.
     let take = |stages: Stages| (stages.back_end, stages.module, stages.entry, stages.plan.interface);

@@ -58,22 +58,22 @@ fn unsupported(error: wootz_ir::Error) -> Failure {
     error.of_kind(ErrorKind::Unsupported)
 }
 
-/// What is left after `passes`, and after each of them.
+/// What is left after `passes`. `observe` is given what each of them leaves.
 pub fn optimize(
     input: &Computation,
     passes: &[Pass],
     options: &Options,
-) -> Result<(Computation, Vec<PassRun>)> {
+    mut observe: impl FnMut(PassRun),
+) -> Result<Computation> {
     for node in input.nodes() {
         if let Op::Prebuilt { executable, .. } = &node.op {
             return Err(executable.needs_device().of_kind(ErrorKind::InvalidArgument));
         }
     }
-    let mut runs = Vec::new();
     let output = run_passes(input, passes, &options.for_optimizer(), |pass, output, time| {
-        runs.push(PassRun { name: pass.name, output: output.clone(), time });
+        observe(PassRun { name: pass.name, output: output.clone(), time });
     });
-    Ok((output.map_err(unsupported)?, runs))
+    output.map_err(unsupported)
 }
 
 /// An equal computation in which calls are inlined and constants folded, and whose loops and branches take only
@@ -87,14 +87,21 @@ pub fn simplify(computation: &Computation, fast_math: bool) -> wootz_ir::Result<
 impl Stages {
     /// Those of a program that is to run in this process.
     pub fn new(computation: &Computation, options: &Options) -> Result<Self> {
-        Self::towards(BackEnd::just_in_time(options), computation, options)
+        Self::towards(BackEnd::just_in_time(options), computation, options, true)
     }
 
-    pub(crate) fn towards(back_end: BackEnd, computation: &Computation, options: &Options) -> Result<Self> {
+    /// Unless someone will look at them, the passes' outputs are let go at once, and later ones reuse their memory.
+    pub(crate) fn towards(
+        back_end: BackEnd,
+        computation: &Computation,
+        options: &Options,
+        keeps_passes: bool,
+    ) -> Result<Self> {
         check_donations(computation, &options.donations)?;
         let input =
             random::with_state(computation).map_err(unsupported)?.unwrap_or_else(|| computation.clone());
-        let (core, passes) = optimize(&input, PIPELINE, options)?;
+        let mut passes = Vec::new();
+        let core = optimize(&input, PIPELINE, options, |run| passes.extend(keeps_passes.then_some(run)))?;
         let plan = wootz_plan::plan(&core, &options.for_planner()).map_err(unsupported)?;
         let (module, entry) = wootz_kernel::lower(&plan, options.profile);
         let back_end = back_end.for_module(&module);

@@ -7,7 +7,7 @@
 //!
 //! Each pass takes time in proportion to the function's length. Only the module `x86` knows a processor, and the
 //! rest see it as an `instruction::Target`. A function is compiled after its callees, and so knows which registers
-//! they leave alone.
+//! they leave alone. Functions that do not wait for each other are compiled side by side.
 
 #![forbid(unsafe_code)]
 

@@ -16,13 +16,10 @@ mod symbols;
 mod system;
 mod unit;
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{panic, thread};
-
 use inkwell::builder::BuilderError;
 use inkwell::context::Context;
 use inkwell::targets::FileType;
-use wootz_vir::{Effort, FunctionId, Machine, Module, ModuleBuilder, Scalar, StackUse};
+use wootz_vir::{Effort, FunctionId, Machine, Module, ModuleBuilder, Scalar, StackUse, threads};
 
 use crate::generator::Generator;
 pub use crate::generator::{host_processor, version};
@@ -84,10 +81,10 @@ fn compile_for(
     assumed_threads: Option<usize>,
 ) -> Result<Objects> {
     let program = LinkedModule::with(module, Visibility::Closed(entry), tuning);
-    let threads = thread::available_parallelism().map_or(1, usize::from);
+    let threads = threads::available();
     let units = program.units(assumed_threads.unwrap_or(threads));
-    let emitted = in_parallel(&units, threads, |unit| emit(&program, unit, FileType::Object))?;
-    let (files, frames): (_, Vec<_>) = emitted.into_iter().unzip();
+    let emitted = threads::map(&units, threads, |unit| emit(&program, unit, FileType::Object));
+    let (files, frames): (_, Vec<_>) = emitted.into_iter().collect::<Result<_>>()?;
     Ok(Objects { files, stack: stack::measure(&program, entry, &frames.concat()) })
 }
 
@@ -146,27 +143,4 @@ fn emit(
     let (context, generator) = (Context::create(), Generator::borrow(program.module.machine, unit.level)?);
     let module = unit::lower(&context, &generator, program, unit)?;
     stack::with_frames(&context, || generator.emit(&module, file_type))
-}
-
-/// Maps `units` in order of claim. The caller works too, so one unit starts no thread.
-fn in_parallel<T: Send>(
-    units: &[Unit],
-    threads: usize,
-    work: impl Fn(&Unit) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
-    let next = AtomicUsize::new(0);
-    let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < units.len());
-    let worker = || std::iter::from_fn(claim).map(|index| (index, work(&units[index]))).collect::<Vec<_>>();
-    let mut results = thread::scope(|scope| {
-        // If the system refuses a thread, the others do its share.
-        let spawn = |_| thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, worker).ok();
-        let helpers: Vec<_> = (1..threads.min(units.len())).filter_map(spawn).collect();
-        let mut results = worker();
-        for helper in helpers {
-            results.extend(helper.join().unwrap_or_else(|payload| panic::resume_unwind(payload)));
-        }
-        results
-    });
-    results.sort_by_key(|&(index, _)| index);
-    results.into_iter().map(|(_, result)| result).collect()
 }

@@ -70,7 +70,7 @@ pub fn run_passes(
     let signature = |f: &Computation| (f.types(f.parameters()), f.types(f.results()));
     let mut current = function.clone();
     let mut outputs = FxHashMap::default();
-    for pass in passes {
+    for (position, pass) in passes.iter().enumerate() {
         // A pass has nothing to add to its own work.
         if outputs.get(pass.name) == Some(&current) {
             continue;
@@ -84,7 +84,9 @@ pub fn run_passes(
             return Err(Error::new(format!("the {} pass changed the signature of {function:?}", pass.name)));
         }
         observe(pass, &current, start.elapsed());
-        outputs.insert(pass.name, current.clone());
+        if passes[position + 1..].iter().any(|later| later.name == pass.name) {
+            outputs.insert(pass.name, current.clone());
+        }
     }
     Ok(current)
 }

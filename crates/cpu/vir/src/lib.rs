@@ -14,6 +14,7 @@ mod function;
 mod legalize;
 mod module;
 mod outline;
+pub mod threads;
 mod transpose;
 mod types;
 mod value;
@@ -21,7 +22,7 @@ mod verifier;
 
 pub use builder::Builder;
 pub use function::*;
-pub use legalize::{Instructions, Operation, legalize};
+pub use legalize::{Instructions, LegalModule, Operation, legalize};
 pub use module::{DataId, FunctionId, Job, Module, ModuleBuilder, StackUse};
 pub use transpose::transposed_depth;
 pub use types::{Scalar, Ty};

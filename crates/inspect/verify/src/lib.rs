@@ -112,7 +112,8 @@ pub fn verify(
     compiler: Compiler,
 ) -> Result<Verified> {
     let options = &Options { profile: false, ..options.clone() };
-    let (core, passes) = wootz_compile::optimize(computation, compiler.passes, options)?;
+    let mut passes = Vec::new();
+    let core = wootz_compile::optimize(computation, compiler.passes, options, |run| passes.push(run))?;
     let executable = compiler.compile(wootz_plan::plan(&core, &options.for_planner())?, options)?;
     let outcome =
         match executable.run_literals(arguments, Connections { pool: Some(pool), ..Default::default() }) {

@@ -35,7 +35,7 @@ use crate::{
 };
 
 /// What a back end can select instructions for.
-pub trait Instructions {
+pub trait Instructions: Sync {
     fn register_bytes(&self) -> usize;
 
     /// Is asked of arithmetic, comparisons, casts and masked loads, but never of `Bool` vectors. Every back end
@@ -55,32 +55,55 @@ pub struct Operation<'o> {
     pub is_by_constant: bool,
 }
 
-/// The routine behind `Copy` goes first, if the module needs it, and every other function then moves up by one.
 const COPY_ROUTINE: FunctionId = FunctionId(0);
 
 const SHIFT_LEFT: Op = Op::Binary(Binary::ShiftLeft);
 
 /// The legal module, and what `entry` is in it.
 pub fn legalize(module: &Module, entry: FunctionId, instructions: &dyn Instructions) -> (Module, FunctionId) {
-    let copies = module.functions.iter().any(|(_, function)| copy::is_in(function, &function.body));
-    let routine = copies.then(|| ("copy".into(), copy::routine(module.machine)));
-    let (builder, shift) = (ModuleBuilder::new(module.machine), usize::from(copies));
-    let legalize = |(name, old): &(String, Function)| {
-        let splitter = Splitter { register_bytes: instructions.register_bytes() };
+    let legal = LegalModule::new(module, instructions);
+    let each = |(id, (name, _)): (usize, &(String, _))| (name.clone(), legal.function(FunctionId(id)));
+    let functions = legal.sources().enumerate().map(each).collect();
+    (Module { machine: module.machine, functions, data: module.data.clone() }.verified(), legal.moved(entry))
+}
+
+/// A legal module whose functions are made on demand, and on any thread.
+pub struct LegalModule<'m> {
+    module: &'m Module,
+    instructions: &'m dyn Instructions,
+    /// The routine behind `Copy` goes first, if the module needs it, and every other function then moves up by one.
+    copy_routine: Option<(String, Function)>,
+}
+
+impl<'m> LegalModule<'m> {
+    pub fn new(module: &'m Module, instructions: &'m dyn Instructions) -> Self {
+        let copies = module.functions.iter().any(|(_, function)| copy::is_in(function, &function.body));
+        let copy_routine = copies.then(|| ("copy".into(), copy::routine(module.machine)));
+        Self { module, instructions, copy_routine }
+    }
+
+    /// What its functions are made from.
+    pub fn sources(&self) -> impl Iterator<Item = &(String, Function)> {
+        self.copy_routine.iter().chain(&self.module.functions)
+    }
+
+    /// Where one of the old module's functions is.
+    pub fn moved(&self, old: FunctionId) -> FunctionId {
+        FunctionId(old.0 + usize::from(self.copy_routine.is_some()))
+    }
+
+    pub fn function(&self, id: FunctionId) -> Function {
+        let (_, old) = self.sources().nth(id.0).expect("the module has the function");
+        let splitter = Splitter { register_bytes: self.instructions.register_bytes() };
         let parameters = splitter.layout(&old.types(&old.body.parameters));
-        let new = builder.build(old.effort, &splitter.part_types(&parameters), |b, parts| {
-            let memory = Memory::default();
-            let legalizer = Legalizer::new(old, b, instructions, &memory, shift);
+        let types = splitter.part_types(&parameters);
+        ModuleBuilder::new(self.module.machine).build(old.effort, &types, |b, parts| {
+            let (memory, shift) = (Memory::default(), self.moved(FunctionId(0)).0);
+            let legalizer = Legalizer::new(old, b, self.instructions, &memory, shift);
             legalizer.bind(&old.body.parameters, splitter.regrouped(parts, &parameters));
             legalizer.body(&old.body, &old.body.yielded, &splitter.layout(&old.types(&old.body.yielded)))
-        });
-        (name.clone(), new)
-    };
-    let functions = routine.iter().chain(&module.functions).map(legalize).collect();
-    (
-        Module { machine: module.machine, functions, data: module.data.clone() }.verified(),
-        FunctionId(entry.0 + shift),
-    )
+        })
+    }
 }
 
 /// Copies the instructions of one old function into a builder.

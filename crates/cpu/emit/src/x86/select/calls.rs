@@ -112,7 +112,7 @@ impl Selector<'_> {
 
         let (instructions, clobbers) = match *kind {
             Op::Call(id) | Op::CallOnStack(id) => {
-                let (callee, mut call) = (self.callees[id.0], op(Call));
+                let (callee, mut call) = ((self.callees)(id), op(Call));
                 (self.needs.is_dirty, call.address) =
                     (self.needs.is_dirty | callee.is_dirty, Some(Address::of(id)));
                 if let Op::Call(_) = kind {

@@ -26,7 +26,7 @@ mod vectors;
 use iced_x86::Mnemonic;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use wootz_vir::{Binary, Body, Cast, Function, Instruction, Op, Scalar, Ty, Value};
+use wootz_vir::{Binary, Body, Cast, Function, FunctionId, Instruction, Op, Scalar, Ty, Value};
 
 use super::opcode::{Opcode, op};
 use super::{Callee, X86, encode};
@@ -54,7 +54,7 @@ pub struct Needs {
 pub(super) fn select(
     x86: X86,
     function: &Function,
-    callees: &[Callee],
+    callees: &dyn Fn(FunctionId) -> Callee,
     is_public: bool,
 ) -> (Code<Opcode>, Needs) {
     let mut selector = Selector {
@@ -97,7 +97,7 @@ struct Known<'f> {
 struct Selector<'f> {
     x86: X86,
     function: &'f Function,
-    callees: &'f [Callee],
+    callees: &'f dyn Fn(FunctionId) -> Callee,
     code: Code<Opcode>,
     needs: Needs,
     values: Vec<Known<'f>>,
