@@ -223,15 +223,20 @@ def test_many_threads_compile_and_run_at_once():
         assert list(pool.map(work, range(4))) == [[k - k * 150**3] * 10 for k in range(4)]
 
 
-def test_any_number_of_threads_compiles_the_same_code():
+def test_any_number_of_threads_compiles_the_same_code(tmp_path):
     script = """
-        import hashlib, jax, jax.numpy as jnp, numpy as np
+        import jax, jax.numpy as jnp, numpy as np
         def loss(layers, x):
             for weights in layers:
                 x = jax.nn.softmax(jnp.sort(x) @ weights)
             return x.var()
         layers = [np.ones((40 + size, 41 + size), "f") for size in range(8)]
-        compiled = jax.jit(jax.grad(loss)).lower(layers, np.ones((64, 40), "f")).compile()
-        print(hashlib.sha256(compiled.runtime_executable().serialize()).hexdigest())
+        jax.jit(jax.grad(loss)).lower(layers, np.ones((64, 40), "f")).compile()
     """
-    assert run(script, WOOTZ_THREADS="1") == run(script, WOOTZ_THREADS="3")
+
+    def assembly(threads):
+        run(script, WOOTZ_THREADS=threads, WOOTZ_DUMP=str(tmp_path / threads))
+        (listing,) = (tmp_path / threads).glob("*loss*/*asm*")
+        return listing.read_text()
+
+    assert assembly("1") == assembly("3")

@@ -1,5 +1,6 @@
 //! Where in the user's program a node came from.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -43,24 +44,24 @@ impl fmt::Display for SourcePosition {
 pub fn located_within(own: &Location, outer: &Location) -> Location {
     let Some(position) = own else { return outer.clone() };
     match (outer.as_ref().and_then(|outer| outer.scope.as_deref()), &position.scope) {
-        (Some(outer), Some(inner)) if outer.len() < LONGEST_SCOPE && root(outer) != root(inner) => {
-            Some(position.in_scope(Some(joined(outer, inner).into())))
-        }
+        (Some(outer), Some(inner)) if outer.len() < LONGEST_SCOPE => match joined(outer, inner) {
+            Cow::Borrowed(_) => own.clone(),
+            Cow::Owned(scope) => Some(position.in_scope(Some(scope.into()))),
+        },
         _ => own.clone(),
     }
 }
 
-/// Two scopes with the same first name are both whole already.
-fn root(scope: &str) -> Option<&str> {
-    scope.split('/').next()
-}
-
 /// The scope `inner` as seen from outside `outer`, whose last names it may already start with.
-fn joined(outer: &str, inner: &str) -> String {
+fn joined<'i>(outer: &str, inner: &'i str) -> Cow<'i, str> {
+    let first = |scope| str::split(scope, '/').next();
+    if first(outer) == first(inner) {
+        return inner.into();
+    }
     let is_repeated =
         |names| inner.strip_prefix(names).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
     let end = outer.match_indices('/').map(|(at, _)| at).find(|&at| is_repeated(&outer[at + 1..]));
-    format!("{}/{inner}", &outer[..end.unwrap_or(outer.len())])
+    format!("{}/{inner}", &outer[..end.unwrap_or(outer.len())]).into()
 }
 
 #[cfg(test)]
