@@ -11,7 +11,8 @@ from jax.experimental import sparse
 
 # Tiny matrices are straight-line code, and large ones are factorised in blocks.
 MATRICES = [((3, 3), np.float32), ((2, 20, 20), np.float64), ((5, 5), np.complex64)]
-MATRICES += [((150, 150), np.float64), ((2, 40, 40), np.complex128), ((30, 4, 4), np.float32)] * LONG
+MATRICES += [((150, 150), np.float64)]
+MATRICES += [((2, 40, 40), np.complex128), ((30, 4, 4), np.float32)] * LONG
 
 
 @pytest.fixture(autouse=True)

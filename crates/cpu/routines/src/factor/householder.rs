@@ -29,6 +29,13 @@ pub fn unpack<'b>(vectors: MatrixView<'b>, top: V<'b>, [rows, count]: [V<'b>; 2]
     });
 }
 
+/// The factors of `Vᴴ C` over so many rows, from the last up. A vector's greatest entry is its first, and a sum that
+/// began with it would round every small term after it.
+pub fn projection<'b>(factors: [MatrixView<'b>; 2], rows: V<'b>) -> [MatrixView<'b>; 2] {
+    let [v, c] = factors.map(|matrix| matrix.upside_down(rows));
+    [v.adjoint(), c]
+}
+
 /// Takes `-Vᴴ C` to the weights, given `-Vᴴ V`, which it spoils.
 pub fn weigh<'b>([weights, gram, taus]: [MatrixView<'b>; 3], [count, columns]: [V<'b>; 2], adjoint: bool) {
     let taus = if adjoint { taus.adjoint().transposed() } else { taus };
@@ -73,8 +80,8 @@ impl Reflections {
         gram.clear([count; 2]);
         each(zero..height, BLOCK_ROWS, |top| {
             let (depth, v) = ((height - top).min(BLOCK_ROWS as i64), vectors.at(top, 0));
-            rows::subtract(weights, [v.adjoint(), c.at(top, 0)], [count, depth, columns]);
-            rows::subtract(gram, [v.adjoint(), v], [count, depth, count]);
+            rows::subtract(weights, projection([v, c.at(top, 0)], depth), [count, depth, columns]);
+            rows::subtract(gram, projection([v, v], depth), [count, depth, count]);
         });
         weigh([weights, gram, taus], [count, columns], adjoint);
         rows::subtract(c, [vectors, weights], [height, count, columns]);

@@ -7,7 +7,7 @@ use wootz_vir::V;
 
 use super::launch::Span;
 use super::{ByPanels, Stage};
-use crate::factor::householder::{Multiplier, unpack, weigh};
+use crate::factor::householder::{Multiplier, projection, unpack, weigh};
 use crate::factor::matrix::MatrixView;
 use crate::factor::reflection::{KEPT_ROWS, Reflection, first_sums, store_sums, total_sums};
 use crate::factor::rows::{Triangle, subtract, subtract_large};
@@ -209,13 +209,15 @@ impl<'b> Item<'_, 'b> {
         each(b.index(0)..rows, self.plan.piece, |top| {
             let (depth, v) = ((rows - top).min(self.plan.piece as i64), self.panel(self.rows.start + top));
             let c = self.own().at(top, 0);
-            b.when(direct.gt(0), || self.subtract_from_sums(sums, [v.adjoint(), c], [count, depth, direct]));
+            let project = |sums, c, columns| {
+                self.subtract_from_sums(sums, projection([v, c], depth), [count, depth, columns]);
+            };
+            b.when(direct.gt(0), || project(sums, c, direct));
             b.when(direct.lt(columns), || {
                 self.private().fill_from(c.at(0, direct), [depth, columns - direct]);
-                let factors = [v.adjoint(), self.private()];
-                self.subtract_from_sums(sums.at(0, direct), factors, [count, depth, columns - direct]);
+                project(sums.at(0, direct), self.private(), columns - direct);
             });
-            b.when(has_gram, || self.subtract_from_sums(gram, [v.adjoint(), v], [count, depth, count]));
+            b.when(has_gram, || project(gram, v, count));
         });
     }
 
