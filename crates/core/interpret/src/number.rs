@@ -78,12 +78,16 @@ pub fn two_sum(a: f64, b: f64) -> (f64, f64) {
     (sum, (a - (sum - b_kept)) + (b - b_kept))
 }
 
-/// The sum of the products of the pairs, as if computed in twice the precision.
+/// The sum of the products of the pairs, as if computed in three times the precision.
 pub fn sum_of_products(pairs: &[(f64, f64)]) -> f64 {
-    let (mut sum, mut lost) = (0.0, 0.0);
+    let (mut sum, mut lost, mut rest) = (0.0, 0.0, 0.0);
     for &(a, b) in pairs {
         let (next, error) = two_sum(sum, a * b);
-        (sum, lost) = (next, lost + (error + a.mul_add(b, -(a * b))));
+        sum = next;
+        for error in [error, a.mul_add(b, -(a * b))] {
+            let (next, error) = two_sum(lost, error);
+            (lost, rest) = (next, rest + error);
+        }
     }
-    if lost.is_finite() { sum + lost } else { sum }
+    if lost.is_finite() { sum + lost + rest } else { sum }
 }

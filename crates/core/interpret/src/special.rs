@@ -4,6 +4,8 @@ use std::f64::consts::{FRAC_2_SQRT_PI, PI};
 
 use libm::{exp, log, pow};
 
+use crate::number::sum_of_products;
+
 /// The Bernoulli numbers B₂, B₄ and so on.
 const BERNOULLI: [f64; 9] = [
     1.0 / 6.0,
@@ -43,13 +45,15 @@ pub fn digamma(mut x: f64) -> f64 {
         let fraction = x - x.round();
         return if fraction == 0.0 { f64::NAN } else { digamma(1.0 - x) - PI / libm::tan(PI * fraction) };
     }
-    let mut steps = 0.0;
+    let mut parts = Vec::new();
     while x < ASYMPTOTIC {
-        steps += 1.0 / x;
+        parts.push((-1.0, 1.0 / x));
         x += 1.0;
     }
     let terms = BERNOULLI.iter().enumerate().map(|(k, bernoulli)| bernoulli / (2 * k + 2) as f64);
-    log(x) - 0.5 / x - terms.rev().fold(0.0, |sum, term| (sum + term) / (x * x)) - steps
+    let series = terms.rev().fold(0.0, |sum, term| (sum + term) / (x * x));
+    parts.extend([(1.0, log(x)), (-1.0, 0.5 / x + series)]);
+    sum_of_products(&parts)
 }
 
 /// `exp(-|x|) I₁(x)`.

@@ -93,6 +93,25 @@ fn special_functions_match_mpmath() {
 }
 
 #[test]
+fn sums_within_functions_lose_no_digits() {
+    // The true values are mpmath's, and may be missed by one last place.
+    let assert_close = |actual: f64, expected: f64| {
+        assert!(actual.to_bits().abs_diff(expected.to_bits()) <= 1, "{actual:e}, not {expected:e}");
+    };
+    for (x, expected) in
+        [(0.13694583025277396, -7.674191537697262), (0.007899854558019115, -127.14890436446161)]
+    {
+        assert_close(
+            run(Op::Unary(UnaryOp::Digamma), &[Literal::scalar(x)])[0].float_at(0).unwrap(),
+            expected,
+        );
+    }
+    let parts = [-0.4293807294538598, 0.9031235735898334].map(Literal::scalar::<f64>);
+    let log = run(Op::Unary(UnaryOp::Log), &run(Op::Binary(BinaryOp::Complex), &parts));
+    assert_close(run(Op::Unary(UnaryOp::Real), &log)[0].float_at(0).unwrap(), 7.318631153611324e-20);
+}
+
+#[test]
 fn a_long_sum_is_accurate() {
     let op = Op::Reduce { axes: [0][..].into(), combiner: combiner(BinaryOp::Add) };
     let sum = run(op, &[vector(&[1f32; 1000]), Literal::scalar(1e8f32)]);
