@@ -71,7 +71,7 @@ fn samples(scalar: Scalar) -> Vec<u64> {
     }
 }
 
-fn float_cases(s: Scalar, machine: Machine, is_emulated: bool) -> Vec<Case> {
+fn float_cases(s: Scalar, machine: Machine) -> Vec<Case> {
     let mut cases = Vec::new();
     type Map = fn(f64) -> f64;
     let unary: [(Unary, Map); 7] = [
@@ -125,9 +125,7 @@ fn float_cases(s: Scalar, machine: Machine, is_emulated: bool) -> Vec<Case> {
         let expected = move |x, _| {
             let (x, range) = (float(s, x), 2f64.powi(to.bits() as i32));
             let least = if cast == Cast::Signed { -range / 2.0 } else { 0.0 };
-            // Bochs 2.7 takes -0.5 as below the range of a u64.
-            let whole = if is_emulated && to == I64 { x } else { x.trunc() };
-            let integer = (least..least + range).contains(&whole).then_some(x as i128 as u64);
+            let integer = (least..least + range).contains(&x.trunc()).then_some(x as i128 as u64);
             if to.is_float() { Some(float_bits(to, x)) } else { integer }
         };
         cases.push(case(cast, to, move |x, _| x.cast(cast, to), expected));
@@ -263,11 +261,7 @@ fn check_type(s: Scalar) {
     let pairs: Vec<_> = values.iter().flat_map(|&x| values.iter().map(move |&y| [x, y])).collect();
     for configuration in crate::configurations() {
         let machine = Machine::of(configuration.isa);
-        let cases = if s.is_float() {
-            float_cases(s, machine, configuration.is_emulated())
-        } else {
-            integer_cases(s, machine)
-        };
+        let cases = if s.is_float() { float_cases(s, machine) } else { integer_cases(s, machine) };
         let counts: &[usize] = match (configuration.route, configuration.runs()) {
             (Route::Direct(_), _) => &[1, 2, 3, 4, 5, 7, 8, 12, 16, 32, 64],
             _ if crate::is_long() => &[1, 2, 3, 4, 5, 7, 8, 12, 16, 32, 64],

@@ -17,6 +17,8 @@ impl Instructions for X86 {
             Op::Cast(cast @ (Cast::Signed | Cast::Unsigned)) if from.is_float() != to.is_float() => {
                 match (if from.is_float() { to } else { from }, cast) {
                     (I8 | I16, _) => false,
+                    // Bochs, on which AVX-512 code is tested, has the range of these instructions wrong.
+                    (I64, Cast::Unsigned) if from.is_float() => false,
                     _ if is_vector && self.has_avx512() => true,
                     (integer, cast) => cast == Cast::Signed && (integer == I32 || !is_vector),
                 }
