@@ -237,7 +237,12 @@ impl<'c> FunctionLowering<'_, 'c> {
                 aligned(value, result_type().scalar.bytes() as u32)?
             }
             Op::Store => {
-                b.build_store(pointer(), x[1])?.set_alignment(1).map_err(failed)?;
+                // For NEON, LLVM 22 folds a narrowing into a store of three bytes, and picks the wrong ones from 64-bit
+                // lanes. It finds narrowings through other ops too, so no such store may fold.
+                let must_not_fold = self.isa() == Isa::Neon && operand_type(1) == Scalar::I8.lanes(3);
+                let store = b.build_store(pointer(), x[1])?;
+                store.set_volatile(must_not_fold).map_err(failed)?;
+                store.set_alignment(1).map_err(failed)?;
                 return Ok(Vec::new());
             }
             Op::Copy if let Some(routine) = routine => return self.call(routine, x),

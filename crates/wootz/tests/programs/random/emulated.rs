@@ -3,7 +3,7 @@
 use wootz_emulator::{Emulator, TooLarge};
 use wootz_ir::{Builder, Computation, ElementType, Literal, Op, Result, Tensor, TensorType, repeat};
 
-use super::{RandomProgram, compare, effects, products, scope, search_among, seeds};
+use super::{RandomProgram, compare, data, effects, products, scope, search_among, seeds};
 
 #[test]
 fn exported_programs_match_the_interpreter() {
@@ -58,6 +58,26 @@ fn a_narrow_lane_takes_no_bits_from_its_neighbour_as_webassembly_shifts_it() {
     };
     let programs = Vec::from_iter(types.map(program));
     assert_eq!(verdicts(&[("WebAssembly", Emulator::WASM)], &programs), vec![Ok(()); programs.len()]);
+}
+
+/// Padding and a transpose make each column one vector, of just as many lanes as there are rows.
+#[test]
+fn short_vectors_are_narrowed_and_stored_whole() {
+    use ElementType::{F32, F64, I8, I16, I32, I64};
+    let program = |rows: usize, from: ElementType, to: ElementType| {
+        let (ty, mut numbers) = (TensorType::new(from, &[rows, 3]), 10..);
+        let arguments = vec![data::literal(&ty, |_| Literal::from_integer(from, numbers.next().unwrap()))];
+        let function = Builder::function("main", &[ty], |builder, x| {
+            vec![x[0].pad_axis(builder.zero(from), 1, 2, 7).transpose(&[1, 0]).convert(to)]
+        });
+        RandomProgram { function: function.unwrap(), arguments, donations: Vec::new(), seed: 1 }
+    };
+    let narrowings =
+        [(I64, I8), (I64, I16), (I64, I32), (I32, I8), (I32, I16), (I16, I8), (F64, I8), (F32, I8)];
+    let each = |rows| narrowings.map(|(from, to)| program(rows, from, to));
+    let programs = [2, 3, 5, 6, 7].map(each).concat();
+    let emulators = [("AArch64", Emulator::AARCH64), ("WebAssembly", Emulator::WASM)];
+    assert_eq!(verdicts(&emulators, &programs), vec![Ok(()); programs.len()]);
 }
 
 fn any_program(seed: u64) -> RandomProgram {
