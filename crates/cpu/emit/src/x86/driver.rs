@@ -46,21 +46,14 @@ pub fn compile(
         legalize(module, entry, &x86);
     }
     let legal = LegalModule::new(module, &x86);
-    let added = legal.moved(FunctionId(0)).0;
-    let reaches = [vec![Reach::OurCode; added], reaches(module, entry)].concat();
-    let (mut used, mut sizes, mut waiting) = (Vec::new(), Vec::new(), BTreeMap::new());
-    for (id, (name, function)) in legal.sources().enumerate().filter(|&(id, _)| reaches[id] > Reach::Nobody) {
-        // The names are those that the vector IR shows, before any routine for copies went first.
-        let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        let name = id.checked_sub(added).map_or(name.clone(), |id| format!("{name}_{id}"));
-        used.push(FunctionId(id));
-        sizes.push(function.values.len());
-        waiting.insert(id, (name, None));
-    }
+    let reaches = [vec![Reach::OurCode; legal.added()], reaches(module, entry)].concat();
+    let used = Vec::from_iter(legal.ids().filter(|id| reaches[id.0] > Reach::Nobody));
+    let threads = threads_for(used.iter().map(|&id| legal.source(id).1.values.len()));
+    let waiting = used.iter().map(|id| (id.0, None)).collect();
     let assembler = Assembler::new(x86, reaches.len(), inner, lines);
     let callees = vec![OnceLock::new(); reaches.len()];
     let driver = Driver { x86, legal, reaches, callees, output: Mutex::new(Output { assembler, waiting }) };
-    threads::map(&used, threads_for(&sizes), |&id| driver.callee(id));
+    threads::map(&used, threads, |&id| driver.callee(id));
 
     let entry = driver.legal.moved(entry);
     let tasks = used.iter().filter(|&&id| driver.reaches[id.0] == Reach::Anyone && id != entry);
@@ -72,8 +65,8 @@ pub fn compile(
 }
 
 /// One thread takes the longest function, and others as much of the rest as pays for them.
-fn threads_for(sizes: &[usize]) -> usize {
-    let (all, longest) = (sizes.iter().sum::<usize>(), sizes.iter().copied().max().unwrap_or(1));
+fn threads_for(sizes: impl Iterator<Item = usize> + Clone) -> usize {
+    let (all, longest) = (sizes.clone().sum::<usize>(), sizes.max().unwrap_or(1));
     match ((all - longest) / VALUES_FOR_A_THREAD).min(all / longest.max(1)) {
         0 => 1,
         helpers => threads::available().min(1 + helpers),
@@ -112,12 +105,19 @@ impl Driver<'_> {
             is_dirty: needs.is_dirty && !needs.cleans_up,
             depth: frame.depth() + needs.callee_depth,
         };
-        Finished { code, allocated, frame, callee }
+        Finished { name: self.name(id), code, allocated, frame, callee }
+    }
+
+    /// The one that the vector IR shows, before any routine for copies went first.
+    fn name(&self, id: FunctionId) -> String {
+        let name = self.legal.source(id).0.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        id.0.checked_sub(self.legal.added()).map_or_else(|| name.clone(), |old| format!("{name}_{old}"))
     }
 }
 
 /// A function that only needs assembling.
 struct Finished {
+    name: String,
     code: Code<Opcode>,
     allocated: Allocated<Opcode>,
     frame: Frame,
@@ -126,17 +126,17 @@ struct Finished {
 
 struct Output<'l> {
     assembler: Assembler<'l>,
-    /// The functions that are not assembled yet, with their names.
-    waiting: BTreeMap<usize, (String, Option<Finished>)>,
+    /// The functions that are not assembled yet.
+    waiting: BTreeMap<usize, Option<Finished>>,
 }
 
 impl Output<'_> {
     fn add(&mut self, id: FunctionId, finished: Finished) {
-        self.waiting.get_mut(&id.0).expect("only a function that is used is compiled").1 = Some(finished);
+        *self.waiting.get_mut(&id.0).expect("only a function that is used is compiled") = Some(finished);
         while let Some(mut next) = self.waiting.first_entry()
-            && let Some(Finished { code, allocated, frame, .. }) = next.get_mut().1.take()
+            && let Some(Finished { name, code, allocated, frame, .. }) = next.get_mut().take()
         {
-            let (id, (name, _)) = next.remove_entry();
+            let (id, _) = next.remove_entry();
             self.assembler.function(FunctionId(id), name, &code, &allocated, &frame);
         }
     }

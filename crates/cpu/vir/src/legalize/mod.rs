@@ -62,8 +62,7 @@ const SHIFT_LEFT: Op = Op::Binary(Binary::ShiftLeft);
 /// The legal module, and what `entry` is in it.
 pub fn legalize(module: &Module, entry: FunctionId, instructions: &dyn Instructions) -> (Module, FunctionId) {
     let legal = LegalModule::new(module, instructions);
-    let each = |(id, (name, _)): (usize, &(String, _))| (name.clone(), legal.function(FunctionId(id)));
-    let functions = legal.sources().enumerate().map(each).collect();
+    let functions = legal.ids().map(|id| (legal.source(id).0.clone(), legal.function(id))).collect();
     (Module { machine: module.machine, functions, data: module.data.clone() }.verified(), legal.moved(entry))
 }
 
@@ -82,24 +81,33 @@ impl<'m> LegalModule<'m> {
         Self { module, instructions, copy_routine }
     }
 
-    /// What its functions are made from.
-    pub fn sources(&self) -> impl Iterator<Item = &(String, Function)> {
-        self.copy_routine.iter().chain(&self.module.functions)
+    /// How many functions go before the old module's.
+    pub fn added(&self) -> usize {
+        usize::from(self.copy_routine.is_some())
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = FunctionId> {
+        (0..self.added() + self.module.functions.len()).map(FunctionId)
+    }
+
+    /// The name of a function, and what it is made from.
+    pub fn source(&self, id: FunctionId) -> &(String, Function) {
+        self.copy_routine.iter().chain(&self.module.functions).nth(id.0).expect("the module has the function")
     }
 
     /// Where one of the old module's functions is.
     pub fn moved(&self, old: FunctionId) -> FunctionId {
-        FunctionId(old.0 + usize::from(self.copy_routine.is_some()))
+        FunctionId(old.0 + self.added())
     }
 
     pub fn function(&self, id: FunctionId) -> Function {
-        let (_, old) = self.sources().nth(id.0).expect("the module has the function");
+        let (_, old) = self.source(id);
         let splitter = Splitter { register_bytes: self.instructions.register_bytes() };
         let parameters = splitter.layout(&old.types(&old.body.parameters));
         let types = splitter.part_types(&parameters);
         ModuleBuilder::new(self.module.machine).build(old.effort, &types, |b, parts| {
-            let (memory, shift) = (Memory::default(), self.moved(FunctionId(0)).0);
-            let legalizer = Legalizer::new(old, b, self.instructions, &memory, shift);
+            let memory = Memory::default();
+            let legalizer = Legalizer::new(self, old, b, &memory);
             legalizer.bind(&old.body.parameters, splitter.regrouped(parts, &parameters));
             legalizer.body(&old.body, &old.body.yielded, &splitter.layout(&old.types(&old.body.yielded)))
         })
@@ -108,13 +116,11 @@ impl<'m> LegalModule<'m> {
 
 /// Copies the instructions of one old function into a builder.
 struct Legalizer<'o, 'b> {
+    module: &'o LegalModule<'o>,
     old: &'o Function,
     builder: &'b Builder<'b>,
-    instructions: &'o dyn Instructions,
     splitter: Splitter,
     memory: &'o Memory<'b>,
-    /// How many functions go before the old ones.
-    shift: usize,
     /// What each old value has become.
     values: RefCell<Vec<Option<Wide<'b>>>>,
     /// The layout of the results of each open loop.
@@ -123,19 +129,14 @@ struct Legalizer<'o, 'b> {
 
 impl<'o, 'b> Legalizer<'o, 'b> {
     fn new(
+        module: &'o LegalModule<'o>,
         old: &'o Function,
         builder: &'b Builder<'b>,
-        instructions: &'o dyn Instructions,
         memory: &'o Memory<'b>,
-        shift: usize,
     ) -> Self {
-        let splitter = Splitter { register_bytes: instructions.register_bytes() };
+        let splitter = Splitter { register_bytes: module.instructions.register_bytes() };
         let values = RefCell::new(vec![None; old.values.len()]);
-        Self { old, builder, instructions, splitter, memory, shift, values, exits: RefCell::default() }
-    }
-
-    fn moved(&self, function: FunctionId) -> FunctionId {
-        FunctionId(function.0 + self.shift)
+        Self { module, old, builder, splitter, memory, values, exits: RefCell::default() }
     }
 
     fn bind(&self, names: &[Value], values: impl IntoIterator<Item = Wide<'b>>) {
@@ -213,9 +214,9 @@ impl<'o, 'b> Legalizer<'o, 'b> {
                 let layout = self.exits.borrow().last().cloned().expect("a loop is open");
                 b.break_if(self.get(operands[0]).parts[0], &self.parts(&operands[1..], &layout));
             }
-            &Op::Call(callee) => stay(Op::Call(self.moved(callee)), &all_parts(), &by_type(results)),
+            &Op::Call(callee) => stay(Op::Call(self.module.moved(callee)), &all_parts(), &by_type(results)),
             &Op::CallOnStack(callee) => {
-                stay(Op::CallOnStack(self.moved(callee)), &all_parts(), &by_type(results))
+                stay(Op::CallOnStack(self.module.moved(callee)), &all_parts(), &by_type(results))
             }
             Op::CallIndirect | Op::ReturnIf | Op::AtomicLoad | Op::Prefetch | Op::Clock => {
                 stay(op.clone(), &all_parts(), &by_type(results))
@@ -265,7 +266,7 @@ impl<'o, 'b> Legalizer<'o, 'b> {
             Op::Offset => first().offset(x[1].parts[0]).into(),
             Op::StackSlot { bytes } => b.stack_slot(bytes).into(),
             Op::DataAddress(data) => b.data_address(data).into(),
-            Op::FunctionAddress(function) => b.function_address(self.moved(function)).into(),
+            Op::FunctionAddress(function) => b.function_address(self.module.moved(function)).into(),
             Op::Load => splitter.load(self.memory, first(), ty),
             Op::Splat => splitter.splat(first(), ty.lanes),
             Op::Extract { lane } => x[0].lane(self.memory, lane, ty.scalar),
@@ -282,7 +283,8 @@ impl<'o, 'b> Legalizer<'o, 'b> {
 
     /// An op that the back end may lack.
     fn lanewise(&self, op: &Op, operands: &[Value], x: &mut [Wide<'b>], ty: Ty) -> Wide<'b> {
-        let (splitter, from) = (self.splitter, self.old.ty(operands[0]));
+        let (splitter, instructions, from) =
+            (self.splitter, self.module.instructions, self.old.ty(operands[0]));
         let constant = x.get(1).and_then(Wide::known_bits);
         let is_vector = from.lanes > 1 || ty.lanes > 1;
         let operation =
@@ -290,13 +292,13 @@ impl<'o, 'b> Legalizer<'o, 'b> {
         if let (Op::Binary(Binary::Multiply), Some(factor)) = (op, constant)
             && !ty.scalar.is_float()
             && factor.is_power_of_two()
-            && self.instructions.has(Operation { op: &SHIFT_LEFT, ..operation })
+            && instructions.has(Operation { op: &SHIFT_LEFT, ..operation })
         {
             x[1] = splitter.splat(self.builder.bits(ty.scalar, factor.ilog2().into()), ty.lanes);
             return splitter.map(&SHIFT_LEFT, x);
         }
-        if expand::is_needed(operation, self.instructions) {
-            return self.expanded(operands, |x| vec![expand::expand(op, x, ty, self.instructions)]).remove(0);
+        if expand::is_needed(operation, instructions) {
+            return self.expanded(operands, |x| vec![expand::expand(op, x, ty, instructions)]).remove(0);
         }
         match *op {
             Op::Cast(Cast::Bits) => splitter.reinterpret(&x[0], ty),
@@ -328,7 +330,7 @@ impl<'o, 'b> Legalizer<'o, 'b> {
                     .map(|(&parameter, constant)| constant.map_or(parameter, |(ty, bits)| b.bits(ty, bits)));
                 formula(&Vec::from_iter(operands))
             });
-        let inner = Legalizer::new(&function, self.builder, self.instructions, self.memory, self.shift);
+        let inner = Legalizer::new(self.module, &function, self.builder, self.memory);
         inner.bind(&function.body.parameters, given);
         function.body.instructions.iter().for_each(|instruction| inner.instruction(instruction));
         function.body.yielded.iter().map(|&result| inner.get(result)).collect()
