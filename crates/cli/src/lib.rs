@@ -25,7 +25,7 @@ use wootz::{CompileOptions, Engine};
 /// Compiles tensor programs to native code, and runs them.
 #[derive(Parser)]
 #[command(name = "wootz", bin_name = "wootz", version, arg_required_else_help = true)]
-#[command(after_help = "Set WOOTZ_THREADS to choose how many threads run a program.")]
+#[command(after_help = "Set WOOTZ_THREADS to choose how many threads compile and run a program.")]
 enum Command {
     /// Run a program, and print or save its results
     Run(run::Options),

@@ -94,7 +94,7 @@ fn special_functions_match_mpmath() {
 
 #[test]
 fn sums_within_functions_lose_no_digits() {
-    // The true values are mpmath's, and may be missed by one last place.
+    // The true values are mpmath's for digamma, and from exact fractions for log. One last place may be missed.
     let assert_close = |actual: f64, expected: f64| {
         assert!(actual.to_bits().abs_diff(expected.to_bits()) <= 1, "{actual:e}, not {expected:e}");
     };
