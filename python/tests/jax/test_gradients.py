@@ -161,6 +161,17 @@ def chain(rng, values, count):
     return values
 
 
+def reference(fn, inputs):
+    try:
+        return on("xla_cpu", fn, [x.copy() for x in inputs])
+    except jax.errors.JaxRuntimeError as error:
+        # The XLA of jax 0.10 can give an FFT a layout that it then refuses. Op by op, it chooses none.
+        if "fft_thunk" not in str(error):
+            raise
+    with jax.disable_jit():
+        return on("xla_cpu", fn, inputs)
+
+
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))
 @pytest.mark.slow
 def test_random_program(seed):
@@ -173,7 +184,7 @@ def test_random_program(seed):
     with jax.enable_x64():
         inputs = [normal(*shape, dtype=np.float64, seed=which) for which in range(2)]
         fn = jax.jit(jax.value_and_grad(loss), donate_argnums=0)
-        found, expected = (on(platform, fn, [x.copy() for x in inputs]) for platform in ("cpu", "xla_cpu"))
+        found, expected = on("cpu", fn, [x.copy() for x in inputs]), reference(fn, inputs)
     for got, want in zip(found, expected, strict=True):
         assert np.isfinite(want).all()
         np.testing.assert_allclose(got, want, rtol=0, atol=1e-10 * max(1, np.abs(want).max()))
