@@ -47,16 +47,17 @@ pub fn remainder<'b>(x: V<'b>, y: V<'b>) -> V<'b> {
         let body = define("long_division", effort, &[a, b], |v| {
             vec![lane_by_lane(v, |v| long_division(v[0], v[1]))]
         });
-        builder.call(body, &[a, b])
+        builder.call(body, &[a, b])[0]
     };
     let rest = if x.has_fma() {
         // While the quotient has a fraction, its floor is right or, through rounding, one too large.
         let quotient = a / b;
         let rest = floor(quotient).mul_add(-b, a);
-        let is_rare = quotient.ge(least_without_fraction(x)).any();
-        builder.rarely(is_rare, || general(Effort::Quick), &[rest.lt(0.0).select(rest + b, rest)])[0]
+        let (is_rare, usual) = (quotient.ge(least_without_fraction(x)), rest.lt(0.0).select(rest + b, rest));
+        // The two ways make different NaNs, so a lane keeps to its own whatever its neighbours need.
+        builder.rarely(is_rare.any(), || vec![is_rare.select(general(Effort::Quick), usual)], &[usual])[0]
     } else {
-        general(Effort::Full)[0]
+        general(Effort::Full)
     };
     a.lt(b).select(x, rest.times_sign_of(x))
 }

@@ -1,8 +1,8 @@
 //! Elementary functions of `F32` and `F64`, written once in the vector IR for any lane count and target.
 //!
 //! Results are within 2 ULP over the whole range, and special values are C's. Rounding, `Remainder` and
-//! `Fma` are exact. A lane's result depends on neither its neighbours nor the number of lanes, but may
-//! differ between targets with and without FMA, and between a constant exponent and a variable one.
+//! `Fma` are exact. No bit of a lane's result depends on its neighbours. Nor does its value depend on the number of
+//! lanes, but it may differ between targets with and without FMA, and between a constant exponent and a variable one.
 //!
 //! An instruction costs time to compile as well as to run, so usual paths are short and straight, and
 //! rare arguments go to subroutines that a module has once.

@@ -4,7 +4,7 @@ mod machines;
 
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::ElementType::{C64, C128, F32, F64};
-use wootz_ir::{Builder, ElementType, Literal, Op, TensorType, Transposition, TriangularSolve};
+use wootz_ir::{Builder, Computation, ElementType, Literal, Op, TensorType, Transposition, TriangularSolve};
 use wootz_jit::Jit;
 use wootz_routines::factor::schedule;
 use wootz_vir::{Isa, Machine, ModuleBuilder};
@@ -28,9 +28,12 @@ fn types(operands: &[Literal]) -> Vec<TensorType> {
     operands.iter().map(|operand| operand.ty().clone()).collect()
 }
 
+fn function(op: &Op, operands: &[Literal]) -> Computation {
+    Builder::function("main", &types(operands), |b, x| b.apply_many(op.clone(), x).unwrap()).unwrap()
+}
+
 fn interpreted(op: &Op, operands: &[Literal]) -> Vec<Literal> {
-    let function = Builder::function("main", &types(operands), |b, x| b.apply_many(op.clone(), x).unwrap());
-    evaluate(&function.unwrap(), operands, &mut NoHost).unwrap()
+    evaluate(&function(op, operands), operands, &mut NoHost).unwrap()
 }
 
 /// The real numbers that `bytes` hold, or the parts of complex ones.
@@ -39,33 +42,42 @@ fn parts(element: ElementType, bytes: &[u8]) -> Literal {
         .unwrap()
 }
 
-/// Each result must be within four units in the last place of its norm, and nothing else may be written.
-fn check(machines: &[Machine], kind: &str, op: &Op, operands: &[Literal]) {
-    let (expected, types) = (interpreted(op, operands), types(operands));
-    for &machine in machines {
-        let (routine, module) = (schedule(op, &types, machine).unwrap(), ModuleBuilder::new(machine));
-        let context = format!("{op:?} of {} on {machine:?}", types[0]);
-        assert!(routine.kind().ends_with(kind), "{context} is {}", routine.kind());
-        let jobs = routine.emit(&module);
-        let (jit, workers) = (Jit::new(module, &jobs), machine.workers(routine.chunks));
-        let sizes = expected.iter().map(|result| result.bytes().len());
-        let sizes = sizes.chain([routine.scratch_bytes, workers * routine.workspace_bytes]);
-        let mut buffers = Vec::from_iter(sizes.map(|bytes| vec![0xff_u8; bytes + 2 * GUARD]));
-        let inputs = operands.iter().map(|operand| operand.bytes().as_ptr().cast_mut());
-        let pointers = Vec::from_iter(inputs.chain(buffers.iter_mut().map(|x| x[GUARD..].as_mut_ptr())));
-        for (position, job) in jobs.iter().enumerate() {
-            let arguments = [&pointers[..], &[std::ptr::without_provenance_mut(position)]].concat();
-            for chunk in (0..job.chunks).rev() {
-                // SAFETY: the buffers have the sizes that the routine was scheduled for.
-                unsafe { jit.task(position)(arguments.as_ptr(), chunk, chunk % workers) };
-            }
+/// The results of a routine of that `kind`, which must write nothing else.
+fn generated(machine: Machine, kind: &str, op: &Op, operands: &[Literal]) -> Vec<Literal> {
+    let (types, module) = (types(operands), ModuleBuilder::new(machine));
+    let (routine, function) = (schedule(op, &types, machine).unwrap(), function(op, operands));
+    let context = format!("{op:?} of {} on {machine:?}", types[0]);
+    assert!(routine.kind().ends_with(kind), "{context} is {}", routine.kind());
+    let (jobs, results) = (routine.emit(&module), function.types(function.results()));
+    let (jit, workers) = (Jit::new(module, &jobs), machine.workers(routine.chunks));
+    let sizes = results.iter().map(TensorType::bytes);
+    let sizes = sizes.chain([routine.scratch_bytes, workers * routine.workspace_bytes]);
+    let mut buffers = Vec::from_iter(sizes.map(|bytes| vec![0xff_u8; bytes + 2 * GUARD]));
+    let inputs = operands.iter().map(|operand| operand.bytes().as_ptr().cast_mut());
+    let pointers = Vec::from_iter(inputs.chain(buffers.iter_mut().map(|x| x[GUARD..].as_mut_ptr())));
+    for (position, job) in jobs.iter().enumerate() {
+        let arguments = [&pointers[..], &[std::ptr::without_provenance_mut(position)]].concat();
+        for chunk in (0..job.chunks).rev() {
+            // SAFETY: the buffers have the sizes that the routine was scheduled for.
+            unsafe { jit.task(position)(arguments.as_ptr(), chunk, chunk % workers) };
         }
+    }
 
-        let mut guards = buffers.iter().flat_map(|x| x[..GUARD].iter().chain(&x[x.len() - GUARD..]));
-        assert!(guards.all(|&byte| byte == 0xff), "{context} wrote outside a buffer");
-        for (buffer, expected) in buffers.iter().zip(&expected) {
+    let mut guards = buffers.iter().flat_map(|x| x[..GUARD].iter().chain(&x[x.len() - GUARD..]));
+    assert!(guards.all(|&byte| byte == 0xff), "{context} wrote outside a buffer");
+    let result =
+        |(ty, x): (TensorType, Vec<u8>)| Literal::from_bytes(ty, &x[GUARD..x.len() - GUARD]).unwrap();
+    results.into_iter().zip(buffers).map(result).collect()
+}
+
+/// Each result must be within four units in the last place of its norm.
+fn check(machines: &[Machine], kind: &str, op: &Op, operands: &[Literal]) {
+    let expected = interpreted(op, operands);
+    for &machine in machines {
+        let context = format!("{op:?} of {} on {machine:?}", operands[0].ty());
+        for (actual, expected) in generated(machine, kind, op, operands).iter().zip(&expected) {
             let element = expected.ty().element;
-            let both = [&buffer[GUARD..buffer.len() - GUARD], expected.bytes()].map(|x| parts(element, x));
+            let both = [actual, expected].map(|x| parts(element, x.bytes()));
             let Some(format) = element.real().float_format() else {
                 assert_eq!(both[0], both[1], "{context}");
                 continue;
@@ -134,6 +146,36 @@ fn every_machine_has_every_algorithm_by_panels() {
 fn every_machine_has_every_algorithm_in_lanes() {
     for (variant, (element, _)) in CASES.into_iter().enumerate() {
         check_every_algorithm(&machines::runnable(), "in each lane", element, [19, 7 + variant], variant);
+    }
+}
+
+/// Two threads may factor one matrix among different neighbours. These are mostly zeros of either sign, so that
+/// some need no rotation where others do.
+#[test]
+fn a_matrix_has_the_same_factors_among_any_neighbours() {
+    const COUNT: usize = 64;
+    let ops = [Op::Lu, Op::Qr, Op::Eigh { lower: true }, Op::Svd { full: true }];
+    for (op, element) in ops.iter().flat_map(|op| [(op, F32), (op, C128)]) {
+        let (mut rng, machine) = (fastrand::Rng::with_seed(1), Machine::host());
+        let (lanes, matrix_bytes) = (machine.line_bytes / element.real().bytes(), 9 * element.bytes());
+        let entries = (0..COUNT * matrix_bytes / element.real().bytes()).map(|_| {
+            let size = if rng.u8(..4) == 0 { 1.0 } else { 0.0 };
+            Literal::from_f64(element.real(), if rng.bool() { size } else { -size })
+        });
+        let mixed = Vec::from_iter(entries.flat_map(|entry| entry.bytes().to_vec()));
+        let alone = Vec::from_iter(mixed.chunks(matrix_bytes).flat_map(|matrix| matrix.repeat(lanes)));
+        let ty = TensorType::new(element, &[COUNT * (1 + lanes), 3, 3]);
+        let operand = Literal::from_bytes(ty, &[mixed, alone].concat()).unwrap();
+        for result in generated(machine, "in each lane", op, &[operand]) {
+            let members = Vec::from_iter(result.bytes().chunks(result.bytes().len() / result.ty().dims[0]));
+            for at in 0..COUNT {
+                assert_eq!(
+                    members[at],
+                    members[COUNT + at * lanes + at % lanes],
+                    "{op:?} of {element:?}, {at}"
+                );
+            }
+        }
     }
 }
 

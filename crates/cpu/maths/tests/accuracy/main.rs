@@ -57,19 +57,30 @@ fn map<I: Copy, O: Copy + Default>(
     })
 }
 
-/// The results for each instruction set that runs here, which are checked not to depend on the lane count.
-fn evaluate(function: Function, scalar: Scalar, rows: &[Arguments]) -> Vec<(Isa, Vec<f64>)> {
+/// [`map`] for one of the functions.
+fn results(
+    function: Function,
+    scalar: Scalar,
+    rows: &[Arguments],
+    shape: (Isa, usize),
+    linkage: Linkage,
+) -> Option<Vec<f64>> {
     let arity = match function {
         Fma => 3,
         Pow | Atan2 | Remainder => 2,
         _ => 1,
     };
+    if scalar == Scalar::F64 {
+        return map(shape, [scalar; 2], rows, |x| apply(function, &x[..arity], linkage));
+    }
     let singles: Vec<_> = rows.iter().map(|row| row.map(|x| x as f32)).collect();
-    let run = |shape, linkage| match scalar {
-        Scalar::F32 => map(shape, [scalar; 2], &singles, |x| apply(function, &x[..arity], linkage))
-            .map(|results: Vec<f32>| results.into_iter().map(f64::from).collect()),
-        _ => map(shape, [scalar; 2], rows, |x| apply(function, &x[..arity], linkage)),
-    };
+    let results: Vec<f32> = map(shape, [scalar; 2], &singles, |x| apply(function, &x[..arity], linkage))?;
+    Some(results.into_iter().map(f64::from).collect())
+}
+
+/// The results for each instruction set that runs here, which are checked not to depend on the lane count.
+fn evaluate(function: Function, scalar: Scalar, rows: &[Arguments]) -> Vec<(Isa, Vec<f64>)> {
+    let run = |shape, linkage| results(function, scalar, rows, shape, linkage);
     let on = |isa| {
         let vector = run((isa, Machine::of(isa).vector_bytes / scalar.bytes()), Linkage::Inline)?;
         for lanes in if samples::is_long() { &[1, 3, 32][..] } else { &[1] } {
@@ -122,6 +133,28 @@ fn f32_is_within_the_limit() {
 #[test]
 fn f64_is_within_the_limit() {
     check_limit(Scalar::F64, 600);
+}
+
+/// Two threads may compute one row among different neighbours, so even the sign of a NaN counts here.
+#[test]
+fn a_lane_has_the_same_bits_among_any_neighbours() {
+    let functions = APPROXIMATE.into_iter().chain([Remainder, Fma]);
+    for (function, scalar) in functions.flat_map(|f| [(f, Scalar::F32), (f, Scalar::F64)]) {
+        let mut sampler = samples::Sampler::new(scalar);
+        let special = sampler.special();
+        let mixed = sampler.rows(2048, |s| [(); 3].map(|()| s.one_of(&special)));
+        for isa in Isa::available() {
+            let lanes = Machine::of(isa).vector_bytes / scalar.bytes();
+            let alone = mixed.iter().flat_map(|row| std::iter::repeat_n(row, lanes));
+            let rows = Vec::from_iter(mixed.iter().chain(alone).copied());
+            let found = results(function, scalar, &rows, (isa, lanes), Linkage::Inline).unwrap();
+            let (among_others, alone) = found.split_at(mixed.len());
+            for (at, row) in mixed.iter().enumerate() {
+                let [x, y] = [among_others[at], alone[at * lanes + at % lanes]].map(f64::to_bits);
+                assert!(x == y, "{function:?}{row:?} in {scalar:?} on {isa:?}: {x:#x}, but {y:#x} alone");
+            }
+        }
+    }
 }
 
 #[test]

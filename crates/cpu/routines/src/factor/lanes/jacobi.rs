@@ -15,7 +15,7 @@ const MOST_SWEEPS: i64 = 60;
 pub fn diagonalise<'b>(a: Across<'b>, values: Across<'b>, vectors: Option<Across<'b>>) {
     let (field, epsilon) = (a.view.field, a.epsilon());
     vectors.into_iter().for_each(Across::make_identity);
-    sweep(a, |p, q| {
+    sweep(a, vectors, |p, q| {
         let (first, second, between) = (a.get(p, p).re, a.get(q, q).re, a.get(p, q));
         let negligible = (first * second).abs().max((epsilon * SCALED_SIZE).powi(2)) * epsilon.powi(2);
         let is_needed = between.add_square(first.like(0.0)).gt(negligible);
@@ -43,7 +43,7 @@ pub fn orthogonalise<'b>(a: Across<'b>, values: Across<'b>, vectors: Option<Acro
     let (b, zero, epsilon) = (a.view.start.builder(), a.constant(0.0), a.epsilon());
     let rows = || a.index(0)..a.ends()[0];
     vectors.into_iter().for_each(Across::make_identity);
-    sweep(a, |p, q| {
+    sweep(a, vectors, |p, q| {
         let sums = b.counted(rows(), 1, &[vec![zero.re; 2], zero.parts()].concat(), |k, sums| {
             let (x, y) = (a.get(k, p), a.get(k, q));
             let between = x.conj().mul_add(y, Number::from_parts(&sums[2..]));
@@ -82,14 +82,16 @@ fn each_pair<'b>(
     })
 }
 
-/// `rotate` tells in which lanes it did.
-fn sweep<'b>(a: Across<'b>, rotate: impl FnOnce(V<'b>, V<'b>) -> V<'b>) {
+/// `rotate` changes `a` and `vectors`, and tells in which lanes it did.
+fn sweep<'b>(a: Across<'b>, vectors: Option<Across<'b>>, rotate: impl FnOnce(V<'b>, V<'b>) -> V<'b>) {
     let b = a.view.start.builder();
     b.repeat(&[b.index(1)], |count| {
         let did = each_pair(a, &[b.bits(Scalar::Bool, 0)], |p, q, did| vec![did[0] | rotate(p, q).any()])[0];
         b.break_if(!did | count[0].eq(MOST_SWEEPS), &[]);
         vec![count[0] + 1]
     });
+    // A rotation that only other lanes needed may have changed the sign of a zero. Adding 0 makes them all positive.
+    vectors.into_iter().chain([a]).for_each(|x| x.change(|entry, _, _| entry.map(|part| part + 0.0)));
 }
 
 /// Puts a row of real `values` in order, and the columns of `others` with them.
