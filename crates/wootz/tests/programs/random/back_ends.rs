@@ -1,5 +1,7 @@
 //! Random programs on our own back end, which must give the bits that LLVM gives.
 
+use std::collections::BTreeMap;
+
 use wootz_abi::Role;
 use wootz_compile::{BackEnd, Extensions, Isa, Machine, Stages};
 use wootz_engine::{Executable, Result};
@@ -93,66 +95,68 @@ fn a_disassembler_reads_what_the_emitter_meant() {
     });
 }
 
-/// For each program, how the emitter's AVX-512 code under the emulator differs from LLVM's for the same plans on this
-/// processor.
-fn emulated_with_avx512(programs: &[RandomProgram]) -> Vec<std::result::Result<(), String>> {
+fn avx512_machine(program: &RandomProgram) -> Machine {
     let machines = [Machine::of(Isa::Avx512), Machine::of(Isa::Avx512).with(Extensions::BYTES)];
-    let compile = |program: &RandomProgram| {
-        let machine = machines[program.seed as usize / 2 % machines.len()];
-        let expected = native::compile(&program.function, &options(program, machine.on_host(), true));
-        let options = options(program, machine, false);
-        let generated = as_compiler(|| {
-            wootz_compile::generate(&program.function, &options, BackEnd::direct(machine).unwrap(), None)
-        });
-        (run(program, &expected.unwrap(), None).unwrap().results, generated.unwrap())
-    };
-    let compiled = Vec::from_iter(programs.iter().map(compile));
-    let mut calls =
-        Vec::from_iter(compiled.iter().zip(programs).map(|((_, (image, interface)), program)| {
-            let buffer = |allocation: &wootz_abi::Allocation| match allocation.role {
-                Role::Parameter(parameter) | Role::Donated { parameter, .. } => {
-                    program.arguments[parameter].bytes().into()
-                }
-                Role::Constant(constant) => interface.constants[constant].bytes().into(),
-                _ => vec![0xff; allocation.bytes_for(1)],
-            };
-            Call { image, buffers: interface.allocations.iter().map(buffer).collect(), status: 0 }
-        }));
-    run_with_avx512(&mut calls);
-    let verdicts = compiled.iter().zip(calls).map(|((expected, (_, interface)), call)| {
-        let mut actual = expected.clone();
-        for (allocation, bytes) in interface.allocations.iter().zip(&call.buffers) {
-            if let Role::Result(result) | Role::Donated { result, .. } = allocation.role {
-                actual[result] = Literal::from_bytes(expected[result].ty().clone(), bytes).unwrap();
-            }
-        }
-        if call.status == 0 {
-            compare::bits(&actual, expected)
-        } else {
-            Err(format!("status {}", call.status))
-        }
-    });
-    verdicts.collect()
+    machines[program.seed as usize / 2 % machines.len()]
 }
 
+/// Each program's results under the emulator, from the AVX-512 code of `back_end`.
+fn emulated_with_avx512(programs: &[RandomProgram], back_end: fn(Machine) -> BackEnd) -> Vec<Vec<Literal>> {
+    let compile = |program: &RandomProgram| {
+        let options = options(program, avx512_machine(program), false);
+        as_compiler(|| wootz_compile::generate(&program.function, &options, back_end(options.machine), None))
+    };
+    let compiled = Vec::from_iter(programs.iter().map(|program| compile(program).unwrap()));
+    let mut calls = Vec::from_iter(compiled.iter().zip(programs).map(|((image, interface), program)| {
+        let buffer = |allocation: &wootz_abi::Allocation| match allocation.role {
+            Role::Parameter(parameter) | Role::Donated { parameter, .. } => {
+                program.arguments[parameter].bytes().into()
+            }
+            Role::Constant(constant) => interface.constants[constant].bytes().into(),
+            _ => vec![0xff; allocation.bytes_for(1)],
+        };
+        Call { image, buffers: interface.allocations.iter().map(buffer).collect(), status: 0 }
+    }));
+    run_with_avx512(&mut calls);
+    let results = compiled.iter().zip(programs).zip(calls).map(|(((_, interface), program), call)| {
+        assert_eq!(call.status, 0, "seed {}", program.seed);
+        let types = program.function.types(program.function.results());
+        let mut results = BTreeMap::new();
+        for (allocation, bytes) in interface.allocations.iter().zip(&call.buffers) {
+            if let Role::Result(result) | Role::Donated { result, .. } = allocation.role {
+                results.insert(result, Literal::from_bytes(types[result].clone(), bytes).unwrap());
+            }
+        }
+        results.into_values().collect()
+    });
+    results.collect()
+}
+
+/// The emitter's code must give the bits of LLVM's for the same plans on this processor. But Bochs 2.7 rounds a few
+/// results wrongly, such as ties in `f16`. Where the two differ, it must give those of LLVM's under the emulator.
 #[test]
 #[ignore = "it needs the emulator Bochs, and minutes"]
 fn avx512_gives_the_same_bits_under_an_emulator_if_long() {
-    // The emulator is slow to start, so only a program that fails among others gets one to itself.
-    let seeds = Vec::from_iter(seeds(0, 5_000));
-    let failing = seeds.chunks(100).flat_map(|seeds| {
+    let (seeds, emitter) = (Vec::from_iter(seeds(0, 5_000)), |machine| BackEnd::direct(machine).unwrap());
+    let mut differing = Vec::new();
+    // The emulator is slow to start, so only a program that differs among others gets one to itself.
+    for seeds in seeds.chunks(100) {
         let programs = seeds.iter().map(|&seed| generate(seed));
         let programs = Vec::from_iter(programs.filter(|program| !effects::has_any(&program.function)));
-        let verdicts = emulated_with_avx512(&programs);
-        programs
-            .into_iter()
-            .zip(verdicts)
-            .filter_map(|(program, verdict)| verdict.is_err().then_some(program.seed))
+        for (program, actual) in programs.iter().zip(emulated_with_avx512(&programs, emitter)) {
+            let options = options(program, avx512_machine(program).on_host(), true);
+            let expected =
+                run(program, &native::compile(&program.function, &options).unwrap(), None).unwrap();
+            differing.extend(compare::bits(&actual, &expected.results).is_err().then_some(program.seed));
+        }
+    }
+    search_among(differing.iter().copied(), false, generate, |program| {
+        let [actual, expected] = [emitter, |_| BackEnd::Llvm]
+            .map(|back_end| emulated_with_avx512(std::slice::from_ref(program), back_end).remove(0));
+        compare::bits(&actual, &expected)
     });
-    let failing = Vec::from_iter(failing);
-    let alone = |program: &RandomProgram| emulated_with_avx512(std::slice::from_ref(program)).remove(0);
-    search_among(failing.iter().copied(), false, generate, alone);
-    assert_eq!(failing, [], "these fail only among others");
+    eprintln!("the emulator and this processor differ on {differing:?}");
+    assert!(differing.len() <= seeds.len().div_ceil(100), "that is too many to be the emulator's rounding");
 }
 
 #[test]

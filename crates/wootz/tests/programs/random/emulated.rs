@@ -70,6 +70,7 @@ fn short_vectors_are_narrowed_and_stored_whole() {
         let function = Builder::function("main", &[ty], |builder, x| {
             vec![x[0].pad_axis(builder.zero(from), 1, 2, 7).transpose(&[1, 0]).convert(to)]
         });
+        // An odd seed has the code tuned as hot, and so vectorised.
         RandomProgram { function: function.unwrap(), arguments, donations: Vec::new(), seed: 1 }
     };
     let narrowings =
