@@ -126,12 +126,24 @@ impl<'s, 'b> Iteration<'s, 'b> {
         varying.into_iter().fold(sum + builder.constant_lanes(scalar, ramp), add)
     }
 
+    /// The [`terms`](Self::terms) in one lane, as `I64`. Several vectors are summed first, since to take out a lane
+    /// costs more than to add.
+    fn terms_in_lane(&self, index: &Index, lane: usize) -> Vec<(V<'b>, i64)> {
+        let long = |atom: V<'b>| atom.cast(Cast::Signed, Scalar::I64);
+        let (mut terms, is_vector) = (self.terms(index), |(atom, _): &(V<'b>, i64)| atom.lanes() > 1);
+        while let Some(first) = terms.iter().position(is_vector)
+            && let Some(next) = terms[first + 1..].iter().position(is_vector)
+        {
+            let ((x, a), (y, b)) = (terms.remove(first), terms[first + next]);
+            terms[first + next] = (long(x) * a + long(y) * b, 1);
+        }
+        terms.into_iter().map(|(atom, coefficient)| (long(atom.lane(lane)), coefficient)).collect()
+    }
+
     /// An index in one lane, as `I64`.
     fn index_in_lane(&self, index: &Index, lane: usize) -> V<'b> {
-        let add = |sum: V<'b>, (atom, coefficient): (V<'b>, i64)| {
-            sum + atom.lane(lane).cast(Cast::Signed, Scalar::I64) * coefficient
-        };
-        self.terms(index).into_iter().fold(self.scope.builder.index(0), add)
+        let add = |sum: V<'b>, (atom, coefficient): (V<'b>, i64)| sum + atom * coefficient;
+        self.terms_in_lane(index, lane).into_iter().fold(self.scope.builder.index(0), add)
             + self.constant_in_lane(index, lane)
     }
 
@@ -143,9 +155,9 @@ impl<'s, 'b> Iteration<'s, 'b> {
     pub fn address(&self, base: V<'b>, offset: &Index, lane: usize, scalar: Scalar) -> V<'b> {
         let bytes = scalar.bytes() as i64;
         let add = |address: V<'b>, (atom, coefficient): (V<'b>, i64)| {
-            address.offset(atom.lane(lane).cast(Cast::Signed, Scalar::I64) * coefficient.wrapping_mul(bytes))
+            address.offset(atom * coefficient.wrapping_mul(bytes))
         };
-        self.terms(offset)
+        self.terms_in_lane(offset, lane)
             .into_iter()
             .fold(base, add)
             .offset(self.constant_in_lane(offset, lane).wrapping_mul(bytes))
