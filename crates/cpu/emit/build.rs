@@ -48,8 +48,10 @@ fn form(code: Code) -> Option<((bool, usize), String)> {
         };
     }
     let text = format!(
-        "Form {{ code: Code::{code:?}, operands: {operands:?}, memory_bytes: {}, immediate: OpKind::{:?}, needs: {needs} }}",
+        "Form {{ code: Code::{code:?}, operands: {operands:?}, memory_bytes: {}, lane_bytes: {}, \
+         immediate: OpKind::{:?}, needs: {needs} }}",
         u8::try_from(info.memory_size().size()).ok()?,
+        info.broadcast_memory_size().size(),
         immediate.1,
     );
     Some(((is_evex, immediate.0), text))

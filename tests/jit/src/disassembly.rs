@@ -68,7 +68,7 @@ fn agree(ours: &str, theirs: &str) -> bool {
         && ours.iter().zip(&theirs).all(|(ours, theirs)| ours == theirs || is_bits_of(ours, theirs))
 }
 
-/// Names, and numbers in decimal. A displacement of zero is none.
+/// Names, and numbers in decimal. A displacement of zero is none. Only objdump says how often a lane is repeated.
 fn tokens(text: &str) -> Vec<String> {
     let text = text.replace("movabs", "mov").replace("+0x0]", "]").replace(" - ", "-").replace('-', " -");
     let token = |word: &str| {
@@ -76,5 +76,8 @@ fn tokens(text: &str) -> Vec<String> {
         let number = digits.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
         number.map_or(word.into(), |number| format!("{sign}{number}"))
     };
-    text.split([' ', ',', '+', '[', ']']).filter(|word| !word.is_empty()).map(token).collect()
+    text.split([' ', ',', '+', '[', ']'])
+        .filter(|word| !word.is_empty() && !word.starts_with("{1to"))
+        .map(token)
+        .collect()
 }

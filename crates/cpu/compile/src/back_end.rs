@@ -6,7 +6,7 @@ use wootz_link::Image;
 use wootz_llvm::Objects;
 pub use wootz_llvm::Tuning;
 use wootz_plan::Interface;
-use wootz_vir::{FunctionId, Isa, Machine, Module};
+use wootz_vir::{FunctionId, Machine, Module};
 
 use crate::{Options, Result};
 
@@ -22,15 +22,14 @@ pub enum BackEnd {
 }
 
 impl BackEnd {
-    /// Our own, if there is one for the machine, whether or not it is trusted there.
+    /// Our own, if there is one for the machine.
     pub fn direct(machine: Machine) -> Option<Self> {
         Emitter::new(machine).map(Self::Direct)
     }
 
-    /// The one for code that is to run in this process. The emitter's AVX-512 code has not run on a processor.
+    /// The one for code that is to run in this process.
     pub fn just_in_time(options: &Options) -> Self {
-        let is_ours = options.machine.isa == Isa::Avx2 && !options.prefers_llvm;
-        Self::direct(options.machine).filter(|_| is_ours).unwrap_or(Self::Llvm)
+        Self::direct(options.machine).filter(|_| !options.prefers_llvm).unwrap_or(Self::Llvm)
     }
 
     /// This one, unless only LLVM can be trusted with the module.

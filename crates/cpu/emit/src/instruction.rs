@@ -206,6 +206,8 @@ pub enum Kind {
     Plain,
     /// Its result's low bytes are its one input. From memory, that is a load which a reader may take over.
     Move,
+    /// Every lane of its result is its one input. From memory, some readers can take that over too.
+    Splat,
     /// It stays, and no access of memory moves past it.
     Effect,
     /// It sets the condition for the steps right after it.
@@ -357,7 +359,11 @@ pub trait Target: Copy {
     /// An instruction that reads the input at `position` from memory instead. It has no address yet.
     fn reading_memory(self, instruction: &Selected<Self>, position: usize) -> Option<Selected<Self>>;
 
-    /// The same, for an input of which memory has only `bytes`. Inputs from `first` on may be exchanged for it.
+    /// One that reads a lane of so many `bytes` from memory, and repeats it, where `instruction` reads a vector.
+    fn repeating_lane(self, instruction: &Selected<Self>, bytes: usize) -> Option<Selected<Self>>;
+
+    /// [`reading_memory`](Self::reading_memory), for an input of which memory has only `bytes`. Inputs from `first` on
+    /// may be exchanged for it.
     fn folded(
         self,
         instruction: &Selected<Self>,

@@ -3,7 +3,7 @@
 use std::mem;
 
 use crate::code::{Code, Label, Step};
-use crate::instruction::{Kind, Target};
+use crate::instruction::{Kind, Selected, Target};
 
 /// Drops what nothing reads, and has a load's one reader do the loading where it can.
 pub fn tidy<T: Target>(code: &mut Code<T::Opcode>, target: T) {
@@ -27,7 +27,7 @@ fn find_live<O>(code: &mut Code<O>) -> (Vec<bool>, Vec<u8>) {
                 match instruction.kind {
                     Kind::Effect => true,
                     Kind::Test => mem::take(&mut is_condition_read),
-                    Kind::Plain | Kind::Move | Kind::Conditional => is_read,
+                    Kind::Plain | Kind::Move | Kind::Splat | Kind::Conditional => is_read,
                 }
             }
             Step::Fixed(fixed) => {
@@ -72,15 +72,14 @@ fn fold_loads<T: Target>(code: &mut Code<T::Opcode>, is_kept: &mut [bool], reads
                 && let Some(at) =
                     instruction.input(input).map(|temp| loaded_at[temp.index()]).filter(|&at| at > barrier)
                 && let Step::Plain(load) = &earlier[at]
-                && let Some(folded) = target.folded(instruction, [0, input], load.memory_bytes())
+                && let Some(folded) = taking_over(load, instruction, input, target)
             {
                 (*instruction, is_kept[at]) = (folded, false);
-                instruction.address = load.address;
             }
         }
         match (instruction.kind, instruction.result) {
             (Kind::Effect, _) => barrier = position,
-            (Kind::Move, Some(result))
+            (Kind::Move | Kind::Splat, Some(result))
                 if instruction.address.is_some() && reads[result.register.index()] == 1 =>
             {
                 loaded_at[result.register.index()] = position;
@@ -88,4 +87,18 @@ fn fold_loads<T: Target>(code: &mut Code<T::Opcode>, is_kept: &mut [bool], reads
             _ => {}
         }
     }
+}
+
+/// `reader`, doing what `load` did for its input at `position`.
+fn taking_over<T: Target>(
+    load: &Selected<T>,
+    reader: &Selected<T>,
+    position: usize,
+    target: T,
+) -> Option<Selected<T>> {
+    let is_splat = load.kind == Kind::Splat;
+    let bytes = if is_splat { load.result?.bytes() } else { load.memory_bytes() };
+    let mut folded = target.folded(reader, [0, position], bytes)?;
+    folded.address = load.address;
+    if is_splat { target.repeating_lane(&folded, load.memory_bytes()) } else { Some(folded) }
 }

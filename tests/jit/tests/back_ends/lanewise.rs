@@ -5,6 +5,8 @@ use wootz_jit::{Call, Route};
 use wootz_vir::Scalar::{self, *};
 use wootz_vir::{Binary, Cast, Condition, Machine, Unary, V};
 
+use crate::Configuration;
+
 /// Operands and results are the bits of one lane. `None` is a result that the IR leaves open.
 struct Case {
     name: String,
@@ -234,7 +236,26 @@ fn integer_cases(s: Scalar, machine: Machine) -> Vec<Case> {
         let expected = move |x, y| Some(if y < width { integer_binary(op, s, x, y) } else { x });
         cases.push(case(op, s, move |x, y| y.lt_unsigned(width as i64).select(x.binary(op, y), x), expected));
     }
+    let is_less = move |x, y| 0u64.wrapping_sub((signed(s, x) < signed(s, y)).into());
     cases.extend([
+        case(
+            "Mask and",
+            s,
+            move |x, y| x.lt(y).cast(Cast::Signed, s) & y,
+            move |x, y| Some(is_less(x, y) & y),
+        ),
+        case(
+            "Or mask",
+            s,
+            move |x, y| x | x.lt(y).cast(Cast::Signed, s),
+            move |x, y| Some(x | is_less(x, y)),
+        ),
+        case(
+            "Negated flag",
+            s,
+            move |x, y| -x.lt(y).cast(Cast::Unsigned, s),
+            move |x, y| Some(is_less(x, y)),
+        ),
         case("Negate", s, |x, _| -x, |x, _| Some(x.wrapping_neg())),
         case("Abs", s, |x, _| x.abs(), move |x, _| Some(signed(s, x).unsigned_abs())),
         case("Popcount", s, |x, _| x.unary(Unary::Popcount), |x, _| Some(x.count_ones().into())),
@@ -256,10 +277,12 @@ fn in_memory(scalar: Scalar) -> Scalar {
     if scalar == Bool { I8 } else { scalar }
 }
 
-fn check_type(s: Scalar) {
+/// The operand on the `repeated` side is one lane in memory, which each op loads for itself.
+fn check_type(s: Scalar, repeated: Option<usize>) {
     let values = samples(s);
     let pairs: Vec<_> = values.iter().flat_map(|&x| values.iter().map(move |&y| [x, y])).collect();
-    for configuration in crate::configurations() {
+    let is_wanted = |each: &Configuration| repeated.is_none() || matches!(each.route, Route::Direct(_));
+    for configuration in crate::configurations().filter(is_wanted) {
         let machine = Machine::of(configuration.isa);
         let cases = if s.is_float() { float_cases(s, machine) } else { integer_cases(s, machine) };
         let counts: &[usize] = match (configuration.route, configuration.runs()) {
@@ -271,9 +294,12 @@ fn check_type(s: Scalar) {
         for &lanes in counts {
             let slot = 8 * lanes;
             let image = &configuration.compile(3, |_, pointers| {
-                let [x, y] = [0, 1]
-                    .map(|index| pointers[index].load(in_memory(s).lanes(lanes)).cast(Cast::Unsigned, s));
+                let whole =
+                    [0, 1].map(|side| pointers[side].load(in_memory(s).lanes(lanes)).cast(Cast::Unsigned, s));
                 for (index, case) in cases.iter().enumerate() {
+                    let [x, y] = [0, 1].map(|side| {
+                        if repeated == Some(side) { pointers[side].load(s).splat(lanes) } else { whole[side] }
+                    });
                     let result = (case.emit)(x, y).cast(Cast::Unsigned, in_memory(case.result));
                     pointers[2].offset((index * slot) as i64).store(result);
                 }
@@ -291,7 +317,9 @@ fn check_type(s: Scalar) {
             unsafe { configuration.run(&mut calls) };
             for (pairs, call) in pairs.chunks(lanes).zip(calls) {
                 for (case, output) in cases.iter().zip(call.buffers[2].chunks(slot)) {
-                    for (&[x, y], bytes) in pairs.iter().zip(output.chunks(case.result.bytes())) {
+                    for (pair, bytes) in pairs.iter().zip(output.chunks(case.result.bytes())) {
+                        let [x, y] = [0, 1]
+                            .map(|side| if repeated == Some(side) { pairs[0][side] } else { pair[side] });
                         let found = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
                         let Some(expected) = (case.expected)(x, y) else { continue };
                         let is_nan = |bits| case.result.is_float() && float(case.result, bits).is_nan();
@@ -309,12 +337,20 @@ fn check_type(s: Scalar) {
 
 #[test]
 fn integers() {
-    [Bool, I8, I16, I32, I64].into_iter().for_each(check_type);
+    [Bool, I8, I16, I32, I64].into_iter().for_each(|scalar| check_type(scalar, None));
 }
 
 #[test]
 fn floats() {
-    [F32, F64].into_iter().for_each(check_type);
+    [F32, F64].into_iter().for_each(|scalar| check_type(scalar, None));
+}
+
+/// With AVX-512, the op's own instruction can do the repeating.
+#[test]
+fn operands_repeated_from_memory() {
+    for scalar in [I16, I32, I64, F32, F64] {
+        [0, 1].into_iter().for_each(|side| check_type(scalar, Some(side)));
+    }
 }
 
 #[test]

@@ -15,6 +15,8 @@ struct Form {
     /// What each may be. Zeros follow the last.
     operands: [u16; 4],
     memory_bytes: u8,
+    /// The size of a lane that it can repeat in place of those, or 0.
+    lane_bytes: u8,
     immediate: OpKind,
     needs: u8,
 }
@@ -59,6 +61,7 @@ fn form<R: Copy>(
     FORMS[instruction.opcode.mnemonic as usize].iter().find(|form| {
         form.operands.iter().zip(kinds).all(|(&allowed, kind)| allowed & kind != 0 || allowed | kind == 0)
             && memory_bytes.is_none_or(|bytes| bytes == form.memory_bytes.into())
+            && instruction.opcode.lane_bytes.is_none_or(|bytes| bytes == form.lane_bytes)
             && form.needs & !x86.features == 0
     })
 }
@@ -112,8 +115,11 @@ pub fn concrete(x86: X86, instruction: &Instruction<Opcode, Register>) -> iced_x
         concrete.set_memory_index(index.map_or(Named::None, |index| whole(index, Class::General)));
         concrete.set_memory_index_scale(1 << shift);
         concrete.set_memory_displacement64(i64::from(displacement) as u64);
-        // With this, the encoder takes as few bytes as hold it.
-        concrete.set_memory_displ_size((displacement != 0).into());
+        // With 1, the encoder takes as few bytes as hold it. But Bochs, on which AVX-512 code is also tested, misreads
+        // the short form in this one instruction.
+        let size = if form.code == Code::EVEX_Vpinsrb_xmm_xmm_r32m8_imm8 { 8 } else { 1 };
+        concrete.set_memory_displ_size(if displacement == 0 { 0 } else { size });
+        concrete.set_is_broadcast(instruction.opcode.lane_bytes.is_some());
     }
     if let Some(immediate) = instruction.immediate {
         concrete.set_op_kind(operands.len() as u32, form.immediate);

@@ -8,7 +8,11 @@ use crate::instruction::{Address, Base, Class, Input, Place, Register, View};
 pub fn text(instruction: &Concrete) -> String {
     let operand = |operand| match (operand, instruction.address) {
         (Input::Register(view), _) => name(view),
-        (Input::Memory(bytes), address) => memory(address.expect("it has an address"), bytes),
+        (Input::Memory(bytes), address) => {
+            let size =
+                instruction.opcode.lane_bytes.map_or_else(|| size(bytes, "ptr"), |lane| size(lane, "bcst"));
+            size + &memory(address.expect("it has an address"))
+        }
     };
     let mut operands = Vec::from_iter(operands(instruction).map(operand));
     if let Some(mask) = instruction.predicate {
@@ -33,7 +37,7 @@ fn name(View { register, class, bytes }: View<Register>) -> String {
     }
 }
 
-fn memory(Address { base, index, shift, displacement }: Address<Register>, bytes: u8) -> String {
+fn memory(Address { base, index, shift, displacement }: Address<Register>) -> String {
     let base = match base {
         Base::Register(base) => name(whole(base)),
         Base::Place(Place::Data(data)) => format!("data.{data}"),
@@ -46,7 +50,10 @@ fn memory(Address { base, index, shift, displacement }: Address<Register>, bytes
         ..0 => format!(" - {}", displacement.unsigned_abs()),
         _ => format!(" + {displacement}"),
     };
+    format!("[{base}{index}{displacement}]")
+}
+
+fn size(bytes: u8, access: &str) -> String {
     let sizes = ["byte", "word", "dword", "qword", "xmmword", "ymmword", "zmmword"];
-    let size = bytes.checked_ilog2().map(|size| format!("{} ptr ", sizes[size as usize])).unwrap_or_default();
-    format!("{size}[{base}{index}{displacement}]")
+    bytes.checked_ilog2().map(|size| format!("{} {access} ", sizes[size as usize])).unwrap_or_default()
 }

@@ -10,7 +10,7 @@ mod listing;
 mod opcode;
 mod select;
 
-use wootz_vir::{Body, Dot, Isa, Machine, Op};
+use wootz_vir::{Body, Isa, Machine, Op};
 
 pub use self::driver::compile;
 use self::kinds::feature;
@@ -33,10 +33,10 @@ impl X86 {
         })
     }
 
-    /// Code for AVX-VNNI and AVX-512 BF16 has been disassembled, but neither a processor nor an emulator has run it.
+    /// Code for AVX-VNNI has been disassembled, but neither a processor nor an emulator has run it.
     pub fn is_untried(self, body: &Body) -> bool {
         body.instructions.iter().any(|instruction| match instruction.op {
-            Op::Dot(dot) => dot == Dot::Bf16 || self.features & feature::AVX_VNNI != 0,
+            Op::Dot(_) => self.features & feature::AVX_VNNI != 0,
             _ => instruction.op.bodies().any(|body| self.is_untried(body)),
         })
     }

@@ -12,6 +12,8 @@ pub struct Opcode {
     exchange: Exchange,
     /// Whether it means something else with an input in memory.
     needs_registers: bool,
+    /// If its vector in memory is one lane that it repeats, the size of that.
+    pub lane_bytes: Option<u8>,
 }
 
 /// What an instruction becomes if its inputs change places.
@@ -68,7 +70,7 @@ pub fn op<R: Copy>(mnemonic: Mnemonic) -> Instruction<Opcode, R> {
 }
 
 fn exchanging<R: Copy>(mnemonic: Mnemonic, exchange: Exchange) -> Instruction<Opcode, R> {
-    Instruction::new(Opcode { mnemonic, exchange, needs_registers: false })
+    Instruction::new(Opcode { mnemonic, exchange, needs_registers: false, lane_bytes: None })
 }
 
 pub fn commuting(mnemonic: Mnemonic) -> Selected<X86> {
@@ -81,7 +83,12 @@ pub fn mirrored(mnemonic: Mnemonic, [own, other]: [u8; 2]) -> Selected<X86> {
 }
 
 pub fn on_registers(mnemonic: Mnemonic) -> Selected<X86> {
-    Instruction::new(Opcode { mnemonic, exchange: Exchange::Impossible, needs_registers: true })
+    Instruction::new(Opcode {
+        mnemonic,
+        exchange: Exchange::Impossible,
+        needs_registers: true,
+        lane_bytes: None,
+    })
 }
 
 /// Of the addend and the two factors. See [`FUSED`] for the flags.
@@ -166,5 +173,11 @@ impl Target for X86 {
         };
         new.inputs[position] = Some(Input::Memory(bytes));
         Some(new)
+    }
+
+    fn repeating_lane(self, instruction: &Selected<Self>, bytes: usize) -> Option<Selected<Self>> {
+        let mut new = *instruction;
+        new.opcode.lane_bytes = Some(bytes as u8);
+        encode::exists(self, &new).then_some(new)
     }
 }

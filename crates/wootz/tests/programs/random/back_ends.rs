@@ -175,8 +175,8 @@ fn instructions_that_the_emitter_has_not_run_are_left_to_llvm() {
         matches!(as_compiler(|| Stages::new(&function, &options)).unwrap().back_end, BackEnd::Direct(_))
     };
     let avx_vnni = Machine::of(Isa::Avx2).with(Extensions::ALL);
-    assert!(!is_ours(avx_vnni, "i8", "i32") && !is_ours(native::widest(), "f32", "f32"));
-    assert!(is_ours(avx_vnni, "f32", "f32") && is_ours(Machine::of(Isa::Avx2), "i8", "i32"));
+    assert!(!is_ours(avx_vnni, "i8", "i32") && is_ours(avx_vnni, "f32", "f32"));
+    assert!(is_ours(Machine::of(Isa::Avx2), "i8", "i32") && is_ours(native::widest(), "i8", "i32"));
 }
 
 #[test]

@@ -248,6 +248,17 @@ impl Selector<'_> {
         }
     }
 
+    /// The second of `x` in the lanes that a mask register has, and the first elsewhere.
+    pub(super) fn blend_under(&mut self, mask: Operand, x: [Operand; 2], ty: Ty) -> Operand {
+        self.typed(op(by_size(ty.scalar, [Vpblendmb, Vpblendmw, Vblendmps, Vblendmpd])).under(mask), ty, &x)
+    }
+
+    /// The mask of which `value` keeps only each lane's lowest bit. To negate that gives the mask again.
+    pub(super) fn mask_behind(&self, value: Value) -> Option<Value> {
+        let (Op::Binary(Binary::And), &[mask, bits]) = self.definition(value)? else { return None };
+        (self.known(mask).is_mask && self.number(bits) == Some(1)).then_some(mask)
+    }
+
     pub(super) fn choose(&mut self, condition: Value, x: [Value; 2], ty: Ty) -> Operand {
         let [on_true, on_false] = x.map(|value| self.get(value));
         if class(ty) == Class::General {
@@ -255,9 +266,8 @@ impl Selector<'_> {
             return self.alike(move_if(holds).of_kind(Kind::Conditional), &[on_false, on_true]);
         }
         if self.x86.has_avx512() {
-            let blend = op(by_size(ty.scalar, [Vpblendmb, Vpblendmw, Vblendmps, Vblendmpd]))
-                .under(self.predicate(condition));
-            return self.typed(blend, ty, &[on_false, on_true]);
+            let mask = self.predicate(condition);
+            return self.blend_under(mask, [on_false, on_true], ty);
         }
         let mask = if ty.lanes == 1 { self.scalar_mask(condition, size(ty)) } else { self.get(condition) };
         match x.map(|value| self.number(value)) {

@@ -6,7 +6,7 @@ use wootz_vir::{ANY_LANE, Binary, Cast, Op, Scalar, Ty, Value};
 
 use super::pattern::{Pattern, SEGMENT};
 use super::{Operand, Selector, by_size, size, widths};
-use crate::x86::opcode::{on_registers, op};
+use crate::x86::opcode::op;
 
 impl Selector<'_> {
     pub(super) fn splat(&mut self, scalar: Value, ty: Ty) -> Operand {
@@ -132,8 +132,6 @@ impl Selector<'_> {
             (Scalar::F32, _) => op(Vinsertps).with(16 * lane as i64),
             (Scalar::F64, 0) => op(Vmovsd),
             (Scalar::F64, _) => op(Vmovlhps),
-            // Bochs, on which this code is tested, misreads the offset of a byte in memory under AVX-512.
-            (Scalar::I8, _) if self.x86.has_avx512() => on_registers(Vpinsrb).with(lane as i64),
             _ => op(by_size(kind, [Vpinsrb, Vpinsrw, Vpinsrd, Vpinsrq])).with(lane as i64),
         };
         self.alike(instruction, &[vector, x])

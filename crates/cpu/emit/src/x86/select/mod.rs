@@ -26,7 +26,7 @@ mod vectors;
 use iced_x86::Mnemonic;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use wootz_vir::{Binary, Body, Cast, Function, FunctionId, Instruction, Op, Scalar, Ty, Value};
+use wootz_vir::{Binary, Body, Cast, Function, FunctionId, Instruction, Op, Scalar, Ty, Unary, Value};
 
 use super::opcode::{Opcode, op};
 use super::{Callee, X86, encode};
@@ -359,6 +359,12 @@ impl<'f> Selector<'f> {
             Op::Offset if self.is_small_offset(x[1]) => return (None, None),
             Op::Insert { .. } if self.known(result).is_inserted_into && self.known(result).reads == 1 => {
                 return (None, None);
+            }
+            Op::Unary(Unary::Negate)
+                if ty.lanes > 1
+                    && let Some(mask) = self.mask_behind(x[0]) =>
+            {
+                return (Some(self.get(mask)), self.known(mask).twin);
             }
             _ if let Some(mask) = twin.filter(|_| ty.lanes > 1) => self.spread(mask, ty),
             Op::Unary(op) if ty.scalar.is_float() => self.float_unary(op, x[0], ty),

@@ -6,7 +6,7 @@ use wootz_vir::{Binary, Scalar};
 
 use super::pattern::{Pattern, SEGMENT};
 use super::{Operand, Selector, by_size};
-use crate::instruction::Class;
+use crate::instruction::{Class, Kind};
 use crate::x86::opcode::{mirrored, on_registers, op};
 
 /// The index by which a shuffle of bytes makes a zero.
@@ -50,7 +50,7 @@ impl Selector<'_> {
     pub(super) fn broadcast(&mut self, x: Operand, size: usize, width: usize) -> Operand {
         let doubles = if width == SEGMENT { Vmovddup } else { Vbroadcastsd };
         let mnemonic = by_size(integer(size), [Vpbroadcastb, Vpbroadcastw, Vbroadcastss, doubles]);
-        self.sized(op(mnemonic), Class::Vector, width, &[x.sized(SEGMENT)])
+        self.sized(op(mnemonic).of_kind(Kind::Splat), Class::Vector, width, &[x.sized(SEGMENT)])
     }
 
     fn indices(&mut self, pattern: &Pattern) -> Operand {

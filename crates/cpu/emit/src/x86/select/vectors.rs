@@ -54,10 +54,18 @@ impl Selector<'_> {
         let bits = i64::from(ty.scalar.bits());
         let cleared =
             || [(x, y), (y, x)].into_iter().find_map(|(mask, other)| Some([self.inverted(mask)?, other]));
+        let masked =
+            || [(x, y), (y, x)].into_iter().find_map(|(mask, other)| Some((self.known(mask).twin?, other)));
         match binary {
             Binary::And if let Some(operands) = cleared() => {
                 let operands = operands.map(|value| self.get(value));
                 self.bitwise(op, [Vpandn, Vpandnq, Vandnps], operands)
+            }
+            // That saves making a vector of the mask register.
+            Binary::And | Binary::Or if let Some((mask, other)) = masked() => {
+                let (other, is_or) = (self.get(other), binary == Binary::Or);
+                let fill = self.repeated(ty.scalar, other.bytes(), if is_or { u64::MAX } else { 0 });
+                self.blend_under(mask, if is_or { [other, fill] } else { [fill, other] }, ty)
             }
             Binary::Or
                 if let Some((rotated, left)) =
