@@ -147,9 +147,9 @@ fn rows_of_a_table_beyond_the_cache() {
 
 #[test]
 fn columns_whose_rows_share_a_cache_set() {
-    let kernels = check(&[203, 512], 1e-15, |x| vec![(x * x).sum(&[0])]);
+    let kernels = check(&[203, 1024], 1e-15, |x| vec![(x * x).sum(&[0])]);
     // Each partial sum has as many rows as a set has lines.
-    assert_kernels(&kernels, &["reduce over 26x512"]);
+    assert_kernels(&kernels, &["reduce over 26x1024"]);
 }
 
 #[test]

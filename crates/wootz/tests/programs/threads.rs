@@ -72,7 +72,7 @@ fn sorts_of_rows() {
 #[test]
 fn products() {
     check_workspaces(&program(
-        "1024x1024xf32",
+        "1280x1280xf32",
         "%y = stablehlo.dot_general %x, %x, contracting_dims = [1] x [1] : (X, X) -> X",
     ));
 }
