@@ -11,7 +11,7 @@ pub fn job(module: &ModuleBuilder, abreast: &Abreast, block: &Block) -> Job {
     let task = module.define("abreast", Effort::Quick, &Job::PARAMETERS, |builder, parameters| {
         let &[mut arguments, chunk, worker] = parameters else { unreachable!("a task has three parameters") };
         for (member, &first) in abreast.members.iter().zip(&abreast.firsts) {
-            let (task, own) = (nest::task(module, member, block), chunk - first as i64);
+            let (task, own) = (nest::task(module, member, block, &[]), chunk - first as i64);
             let (zero, all) = (builder.index(0), builder.index(member.schedule.chunks() as i64));
             if member.schedule.is_parallel {
                 builder.when(own.lt_unsigned(all), || _ = builder.call(task, &[arguments, own, worker]));

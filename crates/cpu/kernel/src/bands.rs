@@ -20,11 +20,12 @@ pub fn job(module: &ModuleBuilder, banded: &Banded, storages: &[Storage], block:
                 .offset(worker * worker_bytes as i64 + local.offset as i64 - band * local.band_bytes as i64),
             None => given(storage),
         };
+        let locals = Vec::from_iter(banded.locals.iter().map(|local| local.storage));
         for member in &banded.members {
             let own = member.nest.storages();
             let array = builder.stack_slot(POINTER_BYTES * own.len());
             store_pointers(array, own.into_iter().map(start));
-            builder.call(nest::task(module, member, block), &[array, band, worker]);
+            builder.call(nest::task(module, member, block, &locals), &[array, band, worker]);
         }
         Vec::new()
     });

@@ -18,6 +18,8 @@ pub struct Scope<'s, 'b> {
     pub bases: FxHashMap<Storage, V<'b>>,
     /// Loads from these see the nest's own stores.
     pub stored: Vec<Storage>,
+    /// Of these, memory has only the part that this call's own iterations touch.
+    pub partial: Vec<Storage>,
     pub linkage: Linkage,
 }
 

@@ -20,12 +20,18 @@ const COLD: Cycles = 1_000.0;
 /// From this many, maths functions are written out rather than called.
 const HOT: Cycles = 100_000.0;
 
-/// Defines the task that does one chunk of a nest. Its arguments are the nest's storages.
-pub fn task(module: &ModuleBuilder, scheduled: &ScheduledNest, block: &Block) -> FunctionId {
+/// Defines the task that does one chunk of a nest. Its arguments are the nest's storages, of which the
+/// `partial` ones have only that chunk's part.
+pub fn task(
+    module: &ModuleBuilder,
+    scheduled: &ScheduledNest,
+    block: &Block,
+    partial: &[Storage],
+) -> FunctionId {
     let ScheduledNest { info, nest, .. } = scheduled;
     module.define(&info.name, effort(scheduled, block), &Job::PARAMETERS, |_, parameters| {
         let bases = addresses(parameters[0], nest.storages()).collect();
-        Loops::new(scheduled, block, bases, parameters[1]).run();
+        Loops::new(scheduled, block, bases, partial, parameters[1]).run();
         Vec::new()
     })
 }
@@ -36,7 +42,7 @@ pub fn for_window(module: &ModuleBuilder, window: &WindowNest, block: &Block) ->
     let types = [vec![Scalar::Ptr.into(); 2], vec![Scalar::I64.into(); 2 * bounds.len()]].concat();
     module.define(&scheduled.info.name, effort(scheduled, block), &types, |builder, parameters| {
         let bases = addresses(parameters[0], window.arguments()).chain([(*storage, parameters[1])]).collect();
-        let mut loops = Loops::new(scheduled, block, bases, builder.index(0));
+        let mut loops = Loops::new(scheduled, block, bases, &[*storage], builder.index(0));
         for (bound, ends) in bounds.iter().zip(parameters[2..].chunks(2)) {
             loops.ranges[bound.axis] = ends[0] * bound.scale as i64..ends[1] * bound.scale as i64;
         }
@@ -112,6 +118,7 @@ impl<'s, 'b> Loops<'s, 'b> {
         scheduled: &'s ScheduledNest,
         block: &Block,
         bases: FxHashMap<Storage, V<'b>>,
+        partial: &[Storage],
         chunk: V<'b>,
     ) -> Self {
         let ScheduledNest { nest, schedule, .. } = scheduled;
@@ -126,8 +133,16 @@ impl<'s, 'b> Loops<'s, 'b> {
         let linkage = if work(scheduled, block) < HOT { Linkage::Shared } else { Linkage::Inline };
         let (builder, body) = (chunk.builder(), nest.body());
         let runs = Runs::of(nest, &body);
-        let scope =
-            Scope { builder, exprs: &nest.exprs, schedule, runs, bases, stored: nest.stored(), linkage };
+        let scope = Scope {
+            builder,
+            exprs: &nest.exprs,
+            schedule,
+            runs,
+            bases,
+            stored: nest.stored(),
+            partial: partial.into(),
+            linkage,
+        };
         let (ranges, partial) = ranges(nest, schedule, chunk);
         Self { scope, nest, body, ranges, partial, in_place, given_vectors: None, prefetched: Vec::new() }
     }
@@ -181,7 +196,7 @@ impl<'s, 'b> Loops<'s, 'b> {
                 if let Some(columns) = columns {
                     let mut first = counters.to_vec();
                     (first[axis], first[columns]) = (counter, self.ranges[columns].start);
-                    prefetch::rows(&self.scope, &self.body, &first, [axis, columns]);
+                    prefetch::rows(&self.scope, &self.body, &first, [axis, columns], self.ranges[axis].end);
                 }
                 inner(counter, lanes, state)
             });

@@ -14,9 +14,15 @@ const MOST_LINES: usize = 8;
 /// How far ahead of a window's nest its streams are asked for, counting only what it touches.
 const BYTES_AHEAD: usize = 2048;
 
-/// For the start of a trip of the loop over `rows`. The vector loop is directly inside it, and its counter is
-/// at its first position.
-pub fn rows<'b>(scope: &Scope<'_, 'b>, body: &[ExprId], counters: &[V<'b>], [rows, columns]: [usize; 2]) {
+/// For the start of a trip of the loop over `rows`, which stops at `end`. The vector loop is directly inside it, and
+/// its counter is at its first position.
+pub fn rows<'b>(
+    scope: &Scope<'_, 'b>,
+    body: &[ExprId],
+    counters: &[V<'b>],
+    [rows, columns]: [usize; 2],
+    end: V<'b>,
+) {
     let (exprs, machine, mut ahead) = (scope.exprs, scope.builder.machine(), counters.to_vec());
     if exprs.extents()[rows] < FEWEST_ROWS {
         return;
@@ -31,8 +37,13 @@ pub fn rows<'b>(scope: &Scope<'_, 'b>, body: &[ExprId], counters: &[V<'b>], [row
             && (range.max - range.min) * bytes as i128 >= machine.second_cache_bytes as i128
             && row_bytes >= machine.line_bytes / 2
         {
-            ahead[rows] = (counters[rows] + ROWS_AHEAD).min(exprs.extents()[rows] as i64 - 1);
-            let iteration = Iteration::evaluate(scope, &ahead, 1, &exprs.needed_for(offset.exprs()));
+            // A later row's index is really loaded, so it must exist.
+            let needed = exprs.needed_for(offset.exprs());
+            let is_partial = |&id: &ExprId| matches!(&exprs[id], Expr::Load { storage, .. } if scope.partial.contains(storage));
+            let end =
+                if needed.iter().any(is_partial) { end } else { end.like(exprs.extents()[rows] as i64) };
+            ahead[rows] = (counters[rows] + ROWS_AHEAD).min(end - 1);
+            let iteration = Iteration::evaluate(scope, &ahead, 1, &needed);
             let row = iteration.address(scope.bases[storage], offset, 0, memory_type(exprs.element(id)));
             (0..row_bytes)
                 .step_by(machine.line_bytes)

@@ -1,10 +1,12 @@
 //! Factorisations, transforms and loops at sizes that the random programs do not reach.
 
 use wootz_compile::{Stage, Stages};
+use wootz_engine::Connections;
 use wootz_interpret::{NoHost, evaluate};
 use wootz_ir::{
     BinaryOp, Builder, ElementType, FftKind, Literal, Op, Tensor, Transposition, TriangularSolve,
 };
+use wootz_runtime::Guard;
 
 use crate::native;
 
@@ -143,6 +145,31 @@ fn rows_of_a_table_beyond_the_cache() {
     let prefetching = code.split("\n\n").filter(|function| function.contains("prefetch"));
     assert_eq!(prefetching.count(), 2, "the gather and the scatter, in\n{code}");
     check(&[3000, 40], 0.0, |x| vec![x.apply(Op::Call(function))]);
+}
+
+/// A band has room only for its own indices, so those of later rows are not there to be read.
+#[test]
+fn a_prefetch_reads_no_index_beyond_its_band() {
+    let text = "func.func @main(%x: tensor<1x20000x8xf32>, %first: tensor<i64>) -> tensor<200000x1x8xf32> {
+      %iota = stablehlo.iota dim = 0 : tensor<400000xi64>
+      %firsts = stablehlo.broadcast_in_dim %first, dims = [] : (tensor<i64>) -> tensor<400000xi64>
+      %list = stablehlo.add %iota, %firsts : tensor<400000xi64>
+      %pairs = stablehlo.reshape %list : (tensor<400000xi64>) -> tensor<200000x2xi64>
+      %rows = \"stablehlo.gather\"(%x, %pairs) {slice_sizes = array<i64: 1, 1, 8>, dimension_numbers =
+        #stablehlo.gather<offset_dims = [1, 2], collapsed_slice_dims = [1], start_index_map = [0, 1], index_vector_dim = 1>
+      } : (tensor<1x20000x8xf32>, tensor<200000x2xi64>) -> tensor<200000x1x8xf32>
+      return %rows : tensor<200000x1x8xf32>
+    }";
+    let function = wootz_stablehlo::parse("rows", text.as_bytes()).unwrap().specialize("main", &[]).unwrap();
+    let table = Vec::from_iter((0..20000 * 8).map(|at| at as f32));
+    let input = [Literal::from_slice(&[1, 20000, 8], &table), Literal::from_slice(&[], &[-5_i64])]
+        .map(Result::unwrap);
+    let expected = evaluate(&function, &input, &mut NoHost).unwrap();
+    for machine in native::machines() {
+        let code = native::compile(&function, &native::Options::new(machine)).unwrap();
+        let guarded = Connections { guard: Some(Guard::After), ..Connections::default() };
+        assert!(code.run_literals(&input, guarded).unwrap() == expected, "{machine:?}");
+    }
 }
 
 #[test]

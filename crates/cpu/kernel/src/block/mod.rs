@@ -323,7 +323,7 @@ impl<'p, 'b> Emitter<'p, 'b> {
         let mut inner_arrays = Vec::new();
         let (jobs, pointers, is_parallel): (_, Vec<_>, _) = match &kernel.code {
             KernelCode::Nest(scheduled @ ScheduledNest { nest, schedule, .. }) => {
-                let job = Job { task: nest::task(module, scheduled, block), chunks: schedule.chunks() };
+                let job = Job { task: nest::task(module, scheduled, block, &[]), chunks: schedule.chunks() };
                 (vec![job], nest.storages().into_iter().map(address).collect(), schedule.is_parallel)
             }
             KernelCode::Banded(banded) => {
