@@ -3,7 +3,7 @@
 //! Their results are compared by norm. So that they also feed later steps, each is undone or applied to a
 //! product of whole numbers, and what comes of that is rounded.
 
-use wootz_ir::ElementType::{C64, C128, F32, F64, I32};
+use wootz_ir::ElementType::{Bool, C64, C128, F32, F64, I32};
 use wootz_ir::{Dims, Direction, FftKind, Op, Tensor, Transposition, TriangularSolve};
 
 use super::data::{self, SMALL};
@@ -98,10 +98,22 @@ fn lu(s: &mut Scope) -> Option<()> {
     s.keep(results[1])
 }
 
+/// A column with nothing to clear is left as it is, but the least rounding error in it has it reflected, with a `τ` of
+/// 2 that negates its row. These are the factors as if that were always so.
+fn always_reflected<'b>(packed: Tensor<'b>, taus: Tensor<'b>) -> [Tensor<'b>; 2] {
+    let ([row, _], is_left) = (last_two(packed), taus.eq(0.0));
+    let below = packed.dims()[row] - taus.dims()[row];
+    let rows = is_left.pad_axis(packed.builder().zero(Bool), row, 0, below as i64);
+    let is_negated = rows.broadcast(&packed.dims(), &Dims::from_iter(0..=row)) & part(packed, Direction::Le);
+    [is_negated.select(-packed, packed), is_left.select(taus.full_like(2.0), taus)]
+}
+
 fn qr(s: &mut Scope) -> Option<()> {
     let a = dominant(matrices(s, false));
     let factors = s.builder.apply_many(Op::Qr, &[a]).unwrap();
-    s.inexact.extend(factors.iter().map(|x| x.value()).filter(|_| s.rng.bool()));
+    s.inexact.extend(
+        always_reflected(factors[0], factors[1]).map(Tensor::value).into_iter().filter(|_| s.rng.bool()),
+    );
     let (r, [row, column]) = (triangle(factors[0], false), last_two(a));
     let multiply = |left, adjoint, c| {
         s.builder.apply(Op::HouseholderMultiply { left, adjoint }, &[factors[0], factors[1], c])
