@@ -167,6 +167,8 @@ fn a_prefetch_reads_no_index_beyond_its_band() {
     let expected = evaluate(&function, &input, &mut NoHost).unwrap();
     for machine in native::machines() {
         let code = native::compile(&function, &native::Options::new(machine)).unwrap();
+        let kernels = native::kernel_names(&code);
+        assert!(matches!(&kernels[..], [only] if only.contains("loops around")), "not in bands: {kernels:?}");
         let guarded = Connections { guard: Some(Guard::After), ..Connections::default() };
         assert!(code.run_literals(&input, guarded).unwrap() == expected, "{machine:?}");
     }
