@@ -181,3 +181,31 @@ fn a_shared_running_sum_is_accurate_and_never_falls() {
         assert!((f64::from(sum) - exact).abs() <= 8.0 * f64::from(f32::EPSILON) * exact, "{sum} for {exact}");
     }
 }
+
+/// The parts write one tensor, and the middle one writes it over its own operand while the others run.
+#[test]
+fn parts_of_a_concatenation_run_side_by_side_over_an_operand() {
+    for (dims, axis) in [([370, 2], 0), ([2, 370], 1), ([90_000, 2], 0), ([2, 90_000], 1)] {
+        let (input, length) = ([argument(&TensorType::new(ElementType::F32, &dims))], dims[axis]);
+        let function = Builder::function("main", &[input[0].ty().clone()], |builder, x| {
+            let half = x[0].slice_axis(axis, 0..length / 2);
+            let operand = builder.concatenate(&[half + half, half * half], axis);
+            let (first, last) = (length / 3, length * 2 / 3);
+            let parts = [(x[0], 0..first), (operand, first..last), (x[0], last..length)]
+                .map(|(whole, range)| whole.slice_axis(axis, range));
+            // With this, no part can start before the operand is whole.
+            let zero = builder.constant(Literal::from_integer(ElementType::F32, 0));
+            let greatest = operand.reduce(BinaryOp::Maximum, zero, &[0, 1]);
+            vec![builder.concatenate(&parts.map(|part| part * greatest.broadcast(&part.dims(), &[])), axis)]
+        })
+        .unwrap();
+        let expected = evaluate(&function, &input, &mut NoHost).unwrap();
+        let mut kernels = Vec::new();
+        for machine in native::machines() {
+            let code = native::compile(&function, &native::Options::new(machine)).unwrap();
+            assert!(native::run(&code, &input).unwrap() == expected, "{dims:?} on {machine:?}");
+            kernels.extend(native::kernel_names(&code));
+        }
+        assert!(kernels.iter().any(|name| name.contains("beside")), "{dims:?}: {kernels:?}");
+    }
+}

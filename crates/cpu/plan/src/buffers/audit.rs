@@ -171,11 +171,13 @@ impl Memory<'_> {
                 KernelCode::Nest(scheduled) => self.iterations_keep_apart(&scheduled.nest, read, written),
                 KernelCode::Banded(banded) => self.members_keep_apart(banded, read, written),
                 KernelCode::Abreast(abreast) => {
-                    let touches =
-                        |nest: &&Nest| nest.loaded().contains(&read) || nest.stored().contains(&written);
-                    let nests =
-                        Vec::from_iter(abreast.members.iter().map(|member| &member.nest).filter(touches));
-                    matches!(nests[..], [nest] if self.iterations_keep_apart(nest, read, written))
+                    // The parts of a concatenation all store to it, each to elements of its own.
+                    let nests = || abreast.members.iter().map(|member| &member.nest);
+                    let readers = Vec::from_iter(nests().filter(|nest| nest.loaded().contains(&read)));
+                    let stored =
+                        nests().map(|nest| stored_bytes(nest, written)).fold(0, usize::saturating_add);
+                    matches!(readers[..], [nest] if self.iterations_keep_apart(nest, read, written))
+                        && stored <= self.block.bytes[written]
                 }
                 KernelCode::Routine { operands, windows, .. } => {
                     let is_multiplied = operands.iter().any(|start| start.storage == read)
@@ -216,10 +218,16 @@ impl Memory<'_> {
             }
             _ => true,
         };
-        let each_bytes: usize = stores().map(|store| width(store.value)).sum();
-        let all_bytes = nest.exprs.extents().iter().fold(each_bytes, |bytes, &n| bytes.saturating_mul(n));
-        nest.evaluated().into_iter().all(loads_its_own) && all_bytes <= self.block.bytes[written]
+        nest.evaluated().into_iter().all(loads_its_own)
+            && stored_bytes(nest, written) <= self.block.bytes[written]
     }
+}
+
+/// Over all iterations, so that what is stored twice counts twice.
+fn stored_bytes(nest: &Nest, storage: Storage) -> usize {
+    let stores = nest.stores.iter().filter(|store| store.storage == storage);
+    let each: usize = stores.map(|store| nest.exprs.element(store.value).bytes()).sum();
+    nest.exprs.extents().iter().fold(each, |bytes, &n| bytes.saturating_mul(n))
 }
 
 #[cfg(test)]
